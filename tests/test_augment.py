@@ -22,7 +22,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.files import write_atomically
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
-from raydebias.study.spec import SearchSpec
+from raydebias.spec.fields import SearchSpec
 from raydebias.train.config import Setting, TrainConfig
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs

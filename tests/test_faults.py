@@ -36,7 +36,7 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.files import to_json_lines
 from raydebias.models.loading import load_start
 from raydebias.models.tokens import tokenise
-from raydebias.study.spec_file import read_study
+from raydebias.spec.file import read_study
 from raydebias.study.tracking import ENVIRONMENT
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter

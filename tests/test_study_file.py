@@ -10,7 +10,7 @@ from support import TINY, as_json, command, refusal
 
 from raydebias.analysis.scores import Scorer
 from raydebias.data.task import load_task
-from raydebias.study.spec_file import read_study, shipped_studies
+from raydebias.spec.file import read_study, shipped_studies
 from raydebias.train.config import Setting
 
 

@@ -52,7 +52,7 @@ def train(
     from raydebias.data import augment, spec, splits, task
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
-    from raydebias.study.spec_file import parse_overrides, validate, with_overrides
+    from raydebias.spec.file import parse_overrides, validate, with_overrides
     from raydebias.train.config import Setting, TrainConfig
 
     given = {"method": method, "model": {"name": model} if model else {}} | (

@@ -50,8 +50,8 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Search debiasing methods, confirm the best over fresh seeds, and write the report."""
+    from raydebias.spec.file import parse_overrides
     from raydebias.study.launch import Request, launch, plan_in_words, terminal
-    from raydebias.study.spec_file import parse_overrides
 
     overrides = parse_overrides(changes or [])
     request = Request(
@@ -155,7 +155,7 @@ def init(
     label_names: LabelNames = None,
 ) -> None:
     """Write a commented study file for your own data."""
-    from raydebias.study.template import study_file
+    from raydebias.spec.template import study_file
 
     require(not out.exists(), f"{out} exists already. Remove it, or choose another --out.")
     layout = layout_of(premise, hypothesis, label, label_names)

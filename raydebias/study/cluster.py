@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.study.spec import Resources
+from raydebias.spec.fields import Resources
 
 _JOIN_SECONDS = 180  # `ray up` returns before its first workers have joined
 _ENVIRONMENT = {

@@ -20,6 +20,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.task import Task
 from raydebias.files import write_atomically, write_json
 from raydebias.models.loading import Start, load_start, save_description
+from raydebias.spec.fields import StudySpec
 from raydebias.storage import Store
 from raydebias.study import preflight, provenance, trial
 from raydebias.study.cluster import Cluster
@@ -28,7 +29,6 @@ from raydebias.study.ledger import Ledger
 from raydebias.study.monitor import Monitor
 from raydebias.study.publish import publish
 from raydebias.study.search import Search
-from raydebias.study.spec import StudySpec
 from raydebias.study.tuning import Stage
 from raydebias.train.config import Setting
 from raydebias.train.inputs import prepare_inputs

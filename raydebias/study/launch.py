@@ -11,10 +11,10 @@ import yaml
 from rich.console import Console
 
 from raydebias.errors import RaydebiasError, require, unknown
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.file import PROFILES, read_study
 from raydebias.storage import StorageError
 from raydebias.study.cluster import Cluster
-from raydebias.study.spec import StudySpec
-from raydebias.study.spec_file import PROFILES, read_study
 
 if TYPE_CHECKING:
     from raydebias.analysis.record import Run

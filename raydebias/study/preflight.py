@@ -8,10 +8,10 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.spec.fields import Resources
 from raydebias.storage import Store
 from raydebias.study import trial
 from raydebias.study.cluster import Cluster
-from raydebias.study.spec import Resources
 from raydebias.train import hardware
 
 _REMINDER_SECONDS = 30

@@ -16,7 +16,7 @@ from raydebias.data.spec import parts_of
 from raydebias.data.task import Task
 from raydebias.errors import require
 from raydebias.files import digest
-from raydebias.study.spec import StudySpec
+from raydebias.spec.fields import StudySpec
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
 # These change how much is run, how fast, or how it is described, and never what a run computes.

@@ -16,8 +16,8 @@ from raydebias.data.augment import Augmentation
 from raydebias.files import sqlite_uri, write_json
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
+from raydebias.spec.fields import SearchSpec, StudySpec
 from raydebias.study.ledger import Ledger
-from raydebias.study.spec import SearchSpec, StudySpec
 from raydebias.train.config import Setting
 
 _REPEATS_TO_GIVE_UP = 100

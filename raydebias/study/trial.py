@@ -17,8 +17,8 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.models.loading import weights_of
 from raydebias.models.tokens import Ragged, tokenise
+from raydebias.spec.fields import Resources
 from raydebias.storage import StorageError, Store
-from raydebias.study.spec import Resources
 from raydebias.train import hardware
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting, TrainConfig

@@ -11,7 +11,7 @@ import pydantic
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require, unknown
-from raydebias.study.spec import StudySpec
+from raydebias.spec.fields import StudySpec
 
 PROFILES = ("cpu", "gpu")
 MAX_BYTES = 2**18
