@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BOTH_CORES := -n 2 --dist loadfile
 
 .PHONY: demo study test test-slow cluster-test lint
 
@@ -10,10 +11,10 @@ study: .venv/installed
 	$(BIN)/python -m raydebias.study hans_sweep $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(BOTH_CORES) $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest -m slow $(BOTH_CORES) $(ARGS)
 
 cluster-test: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow tests/test_cluster.py

@@ -17,9 +17,9 @@ import psutil
 import pyarrow
 import pyarrow.parquet
 
-from raydebias.analysis.record import Record
 from raydebias.data.generated import generate
 from raydebias.data.sources import load_named
+from raydebias.record.folder import Record
 
 TRIVIAL = {"model": {"name": "scratch", "width": 4, "layers": 1}, "train": {"batch_size": 256}}
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from raydebias.analysis.record import Record
+from raydebias.record.folder import Record
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"
 GAMMAS = [0.25 * step for step in range(12)]  # gamma 0 is the baseline

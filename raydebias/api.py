@@ -31,7 +31,7 @@ def load_study(folder: StrPath) -> Study:
     from pandas import DataFrame
 
     from raydebias.analysis.findings import find
-    from raydebias.analysis.record import Record
+    from raydebias.record.folder import Record
     from raydebias.report.answer import answer
     from raydebias.report.tables import trial_rows
 
@@ -54,25 +54,30 @@ def run_study(
     address: str | None = None,
     storage: str | None = None,
     retry_failed: bool = False,
+    serial: bool = False,
+    keep_weights: str | None = None,
 ) -> Study:
     """Runs or resumes a study, as `python -m raydebias.study` does; `overrides` is its --set.
 
     A Ray session that is already open is used, and left open.
     """
-    from raydebias.study.launch import Request, launch, terminal
+    from raydebias.study.launch import launch, terminal
+    from raydebias.study.request import Request
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
     request = Request(
-        os.fspath(study),
-        Path(out) if out else None,
-        Path(data_dir) if data_dir else None,
-        profile,
-        trials,
-        seeds,
-        workers,
-        overrides or {},
-        address,
-        storage or os.environ.get("RAYDEBIAS_STORAGE"),
-        retry_failed,
+        study=os.fspath(study),
+        out=Path(out) if out else None,
+        data_dir=Path(data_dir) if data_dir else None,
+        profile=profile,
+        trials=trials,
+        seeds=seeds,
+        workers=workers,
+        keep_weights=keep_weights,
+        overrides=overrides or {},
+        address=address,
+        storage=storage or os.environ.get("RAYDEBIAS_STORAGE"),
+        retry_failed=retry_failed,
+        serial=serial,
     )
-    return load_study(launch(request, terminal())["out"])
+    return load_study(launch(request, terminal())[0].out)

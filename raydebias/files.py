@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import tempfile
 import urllib.parse
 import uuid
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.errors import RaydebiasError, require
+
+PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # the name of a file that is being written
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -32,15 +35,23 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         raise RaydebiasError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def write_if_changed(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which gets its name only when whole. Nothing is ever overwritten."""
     require(not path.exists() or (path.is_dir() and not any(path.iterdir())), f"{path} exists already. Choose another.")
+    # An existing folder is filled and not replaced, since it may be a shell's working folder or a mount.
+    inside = path.exists()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+    with tempfile.TemporaryDirectory(dir=path if inside else path.parent, prefix=".") as scratch:
         (partial := Path(scratch, "partial")).mkdir()
         yield partial
-        partial.replace(path)
+        for made in list(partial.iterdir()) if inside else [partial]:
+            made.replace(path / made.relative_to(partial))
 
 
 def to_json_lines(values: Iterable[Any]) -> str:

@@ -2,12 +2,13 @@
 
 import contextlib
 import re
+import urllib.parse
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from raydebias.errors import RaydebiasError, cause_of
+from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import write_atomically
 
 
@@ -25,6 +26,15 @@ def redact(text: str) -> str:
 class Store:
     uri: str = field(repr=False)
     prefix: str = ""
+
+    @staticmethod
+    def at(place: str) -> "Store":
+        """A bucket's URI, or a folder as a path or a file: URI."""
+        if place.startswith("file:"):
+            parts = urllib.parse.urlsplit(place)
+            require(parts.netloc in ("", "localhost"), "A folder's URI has three slashes, as in file:///mnt/shared.")
+            place = urllib.parse.unquote(parts.path)
+        return Store(place if "://" in place else str(Path(place).expanduser().resolve()))
 
     def __str__(self) -> str:
         return f"{redact(self.uri)} ({self.prefix})" if self.prefix else redact(self.uri)

@@ -1,6 +1,9 @@
+import shutil
+
+import filelock
 import pytest
 import torch
-from support import DATA, QUICK, finished_study
+from support import DATA, serial
 
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
@@ -28,6 +31,24 @@ def generated():
 
 
 @pytest.fixture(scope="session")
-def study(tmp_path_factory):
-    """A finished study that tests only read."""
-    return finished_study(tmp_path_factory.mktemp("study") / "demo", *QUICK)
+def study(tmp_path_factory, worker_id):
+    """A finished study that tests only read. Whichever test process needs it first makes it for all."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "demo"
+    with filelock.FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        if not folder.with_suffix(".log").exists():
+            serial(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def mlflow_store(study, tmp_path_factory):
+    return shutil.copy(study / "mlflow.db", tmp_path_factory.mktemp("mlflow"))
+
+
+@pytest.fixture
+def shared_mlflow(mlflow_store, tmp_path, monkeypatch):
+    """One real store for many small studies, since creating one takes longer than they do."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{mlflow_store}")
+    monkeypatch.chdir(tmp_path)  # its artifacts go to the working folder

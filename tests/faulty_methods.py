@@ -1,10 +1,12 @@
 """Losses that go wrong, for study files to name."""
 
 import os
+from pathlib import Path
 
 import torch
 
 import raydebias
+from raydebias.methods.none import none
 
 
 def _plain(logits, labels):
@@ -14,3 +16,24 @@ def _plain(logits, labels):
 nan = raydebias.Method(lambda logits, labels: _plain(logits, labels) * float("nan"))
 greedy = raydebias.Method(lambda logits, labels: _plain(logits, labels) + torch.empty(2**60, dtype=torch.uint8)[0])
 fatal = raydebias.Method(lambda logits: os._exit(1))
+own_warmup = raydebias.Method(
+    lambda logits, labels, warmup: _plain(logits, labels), parameters={"warmup": raydebias.Parameter(3)}
+)
+
+
+def faults_file():
+    return Path(os.environ["FAULTS"])
+
+
+def _passing(logits, labels, progress):
+    """The baseline's loss. Late in training it raises once for each x in the file, and notes its process."""
+    if progress > 0.9:
+        with Path(os.environ["FAULTS"] + ".pids").open("a") as file:
+            print(os.getpid(), file=file)
+        if left := faults_file().read_text():
+            faults_file().write_text(left[1:])
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return none(logits, labels)
+
+
+passing = raydebias.Method(_passing)

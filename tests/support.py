@@ -15,11 +15,12 @@ from unittest import mock
 import psutil
 
 from raydebias import cli
+from raydebias.record.folder import Record
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ["RAYDEBIAS_DATA"]).resolve() if os.environ.get("RAYDEBIAS_DATA") else None
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-QUICK = ("--trials", 11, "--seeds", 3)
+SMALL = ("--set", "data.train_rows=300", "--set", "model={width: 8, layers: 1}")
 STUDY = (sys.executable, "-m", "raydebias.study")
 
 # Tests talk to loopback only, whatever this machine is set up to use.
@@ -53,6 +54,18 @@ def refusal(*words):
     done = command(*words)
     assert done.code == 2 and "Traceback" not in done.err, done
     return done.err
+
+
+def serial(folder, *words, study="demo"):
+    """Runs a study in this process, and returns its record."""
+    done = command("study", study, "--out", folder, "--serial", *words)
+    assert done.code == 0, done.err
+    folder.with_suffix(".log").write_text(done.err + done.out)
+    return Record.open(folder)
+
+
+def results(folder):
+    return {path.parent.name: path.read_bytes() for path in folder.glob("trials/*/result.json")}
 
 
 def start_study(folder, *words, study="demo", env=None, before=(), **options):
@@ -127,10 +140,11 @@ def listening(port):
 
 
 def mlflow_runs(folder, uri=None):
-    from raydebias.study.tracking import import_mlflow, tracking_uri
+    from raydebias.tracking.store import import_mlflow, tracking_uri
 
     client = import_mlflow().MlflowClient(uri or tracking_uri(folder))
-    return client, client.search_runs([each.experiment_id for each in client.search_experiments()])
+    study = Record.open(folder).manifest.id
+    return client, client.search_runs([e.experiment_id for e in client.search_experiments() if e.name.endswith(study)])
 
 
 def assert_records_agree(folder, uri=None):
@@ -138,7 +152,6 @@ def assert_records_agree(folder, uri=None):
     import optuna
     import pandas
 
-    from raydebias.analysis.record import Record
     from raydebias.files import sqlite_uri
 
     record = Record.open(folder)
@@ -148,9 +161,10 @@ def assert_records_agree(folder, uri=None):
     assert sorted(pandas.read_csv(folder / "trials.csv", dtype=str).run_id) == sorted(record.runs)
     trials = optuna.load_study(study_name=None, storage=sqlite_uri(folder / "optuna.db")).trials
     assert "RUNNING" not in {trial.state.name for trial in trials}
-    searched = [run for run in runs if run.origin in ("default", "sampled") and run.status == "complete"]
-    assert sorted((t.user_attrs["run_id"], t.values) for t in trials if t.state.name == "COMPLETE") == sorted(
-        (run.run_id, [run.accuracy(name) for name in record.axes("select")]) for run in searched
+    searched = [run for run in runs if run.origin in ("baseline", "default", "sampled") and run.status == "complete"]
+    told = [t for t in trials if t.state.name == "COMPLETE" and record.runs[t.user_attrs["run_id"]].origin != "grid"]
+    assert sorted((t.user_attrs["run_id"], t.values) for t in told) == sorted(
+        (run.run_id, [run.accuracy(name) for name in record.spec.data.selection]) for run in searched
     )
     logged = [run for run in mlflow_runs(folder, uri)[1] if run.data.tags["stage"] != "summary"]
     assert sorted((run.data.tags["run_id"], run.info.status) for run in logged) == sorted(

@@ -10,7 +10,7 @@ import optuna
 import pandas
 import pytest
 import torch
-from support import assert_records_agree, finished_study, refusal
+from support import assert_records_agree, refusal, serial
 
 from raydebias.analysis.resemblance import resembling_subcases
 from raydebias.data import augment
@@ -22,7 +22,8 @@ from raydebias.errors import RaydebiasError
 from raydebias.files import write_atomically
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
-from raydebias.spec.fields import SearchSpec
+from raydebias.spec.file import read_study
+from raydebias.spec.space import Space
 from raydebias.train.config import Setting, TrainConfig
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
@@ -220,27 +221,37 @@ def test_senseless_augmentation_is_refused(entry, message):
 
 
 def test_kind_and_amount_are_searched():
-    from raydebias.study.search import _as_drawn, draw
+    from raydebias.plan.search import as_drawn, draw
 
-    search = SearchSpec(methods=("none", "poe"), augment=("passive+inversion", "all", "none"))
+    search = {"methods": ["none", "poe"], "augment": ["passive+inversion", "all", "none"]}
+    space = Space(read_study("hans_sweep", {"search": search})["cpu"])
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    drawn = [Setting.of(draw(search, study.ask())["values"]) for _ in range(80)]
+    drawn = [draw(space, method, study.ask()) for method in space.methods * 40]
     assert len({(each.method, each.augmentation and each.augmentation.name) for each in drawn}) == 6
     assert all(("augment_pairs" in trial.params) == (trial.params["augment"] != "none") for trial in study.trials)
-    assert all(_as_drawn(search, each) for each in drawn)
-    assert [each.name for each in search.defaults()] == ["none augment=inversion+passive:4000", "poe overlap:6"]
+    assert all(as_drawn(space, each) for each in drawn)
+    assert [space.default(method).name for method in space.methods] == [
+        "none augment=inversion+passive:4000",
+        "poe overlap:6",
+    ]
 
 
+@pytest.mark.usefixtures("shared_mlflow")
 def test_hans_frontier_with_a_trivial_model(data_dir, tmp_path):
     changes = ["model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=256"]
     changes.append("grid=[{method: poe, bias_model: overlap, augment: all, bias_augmented: true}]")
     options = [word for change in changes for word in ("--set", change)]
-    folder = finished_study(tmp_path / "out", "--profile", "cpu", "--seeds", 1, *options, study="hans_frontier")
+    folder = serial(tmp_path / "out", "--profile", "cpu", "--seeds", 1, *options, study="hans_frontier").folder
     record = assert_records_agree(folder)
-    assert len(pandas.read_parquet(folder / "augmentation.parquet")) == record.study["augmentation"]["rows"]
+    assert len(pandas.read_parquet(folder / "augmentation.parquet")) == record.manifest.augmentation.rows
     groups = json.loads((folder / "frontier.json").read_text())["by_resemblance"]
     for run in record.where(stage="confirm"):
         pooled = sum(group["accuracy"][run.config] * len(group["subcases"]) for group in groups) / 30
         assert pooled == pytest.approx(run.accuracy("hans/test"))
     page = (folder / "report.html").read_text()
     assert "chosen with knowledge of it" in page and "unlike the generated pairs, non-entailment (3)" in page
+    more = ("--set", "grid=[{augment: passive, augment_pairs: 1100}]", "--seeds", 0)
+    before = pandas.read_parquet(folder / "augmentation.parquet")
+    assert serial(folder, *options, *more, study="hans_frontier").manifest.augmentation.kinds["passive"] == 1100
+    after = pandas.read_parquet(folder / "augmentation.parquet")
+    assert after.groupby("kind").head(1000).values.tolist() == before.values.tolist()

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from support import ROOT, TINY
 
-from raydebias.analysis.record import Record
+from raydebias.record.folder import Record
 from raydebias.storage import redact
 
 

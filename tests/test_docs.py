@@ -4,15 +4,17 @@ import csv
 import json
 import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, wait_for
+from support import ROOT, command, wait_for
 
-from raydebias.analysis.record import Record
+from raydebias.record.folder import Record
 
 
 def blocks(page, language):
@@ -28,14 +30,26 @@ def follow_the_tutorial(folder, venv):
     shutil.copy(ROOT / "docs/examples/make_replies.py", folder)
     (folder / "last_step.py").write_text(*blocks("tutorial.md", "python"))
     assert shell("".join(blocks("tutorial.md", "bash")) + "python last_step.py", folder, venv).wait() == 0
+    assert_the_tutorials_results(folder)
+
+
+def assert_the_tutorials_results(folder):
     found = json.loads((folder / "runs/replies/frontier.json").read_text())
     assert found["confirmed"] and not found["missing"] and len(found["configs"]) == 3
     predictions = list(csv.DictReader((folder / "predictions.csv").open()))
     assert len(predictions) == 600 and {row["prediction"] for row in predictions} == {"yes", "no"}
 
 
+@pytest.mark.usefixtures("shared_mlflow")
 def test_the_tutorial(tmp_path):
-    follow_the_tutorial(tmp_path, sys.prefix)
+    """In this process. The slow test of an installed package runs it in a shell."""
+    runpy.run_path(ROOT / "docs/examples/make_replies.py", run_name="__main__")
+    _, *lines = "".join(blocks("tutorial.md", "bash")).replace("\\\n", "").splitlines()
+    for line in lines:
+        words = shlex.split(line.replace("python -m raydebias.study", "raydebias study --serial"))
+        assert (done := command(*words[1:])).code == 0, done.err
+    exec(*blocks("tutorial.md", "python"), {})
+    assert_the_tutorials_results(tmp_path)
 
 
 def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
@@ -44,7 +58,7 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     wait_for(lambda: list(tmp_path.glob("runs/mine/trials/*/run.json")) or process.poll() is not None)
     (tmp_path / "mine.py").unlink()
     assert process.wait() == 0
-    _, default, drawn = Record.open(tmp_path / "runs/mine").where(status="complete")
+    _, default, _, drawn = Record.open(tmp_path / "runs/mine").where(status="complete")
     assert default.config == "mine:DISCOUNT weight=0.1 mine:FIRST_WORD:0" and drawn.setting["weight"] != 0.1
     assert default.metrics["bias/accuracy"] > 0.85 and default.accuracy("generated/challenge_dev") > 0.5
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -74,6 +75,26 @@ def test_bf16_stays_close_to_float32(device):
 def test_an_uncovered_architecture_uses_the_stock_forward_pass():
     config = transformers.DistilBertConfig(vocab_size=60, dim=32, n_heads=4, n_layers=1, hidden_dim=48)
     assert type(classifier_for(transformers.DistilBertForSequenceClassification(config))) is Classifier
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_dropout_site_of_the_stock_model_is_on_the_fast_path(name):
+    """With one site dropping nearly everything, both paths lose the same values, whatever they draw."""
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_config(CONFIGS[name], attn_implementation="eager")
+    with torch.no_grad():
+        for weight in model.parameters():  # biases start at zero, which would hide a site before a dense layer
+            weight.add_(0.1 * torch.randn_like(weight))
+    sites, tokens = [each for each in model.modules() if isinstance(each, torch.nn.Dropout)], random_tokens(9)
+    plain = Classifier(model.eval())(tokens)["logits"]
+    for site in sites:
+        for each in sites:
+            each.p = (1 - 2**-16) * (each is site)
+        with mock.patch("torch.nn.functional.dropout", lambda values, p, *_, **__: values * (p == 0)):
+            expected = Classifier(model.train())(tokens)["logits"]
+        with mock.patch("numpy.random.SFC64", lambda seed: mock.Mock(random_raw=lambda n: np.zeros(n, np.uint64))):
+            torch.testing.assert_close(classifier_for(model)(tokens)["logits"], expected, atol=1e-4, rtol=0)
+        assert not torch.allclose(expected, plain, atol=1e-3)
 
 
 def test_dropout_keeps_its_rate_and_the_mean():

@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 import pytest
 from support import (
-    QUICK,
     ROOT,
+    SMALL,
     STUDY,
     alive,
     as_json,
@@ -25,19 +25,19 @@ from support import (
     kill,
     listening,
     refusal,
+    results,
     run_study,
     start_study,
     wait_for,
 )  # fmt: skip
 
-from raydebias.analysis.record import Record
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
-from raydebias.files import to_json_lines
 from raydebias.models.loading import load_start
 from raydebias.models.tokens import tokenise
+from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
-from raydebias.study.tracking import ENVIRONMENT
+from raydebias.tracking.store import ENVIRONMENT
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
@@ -46,15 +46,11 @@ ONE_LONG_RUN = ("--trials", 0, "--seeds", 0, "--set", "train.epochs=6", "--set",
 ONE_LONG_RUN += ("--set", "resources.checkpoint_seconds=0.2")
 
 
-def results(folder):
-    return {path.parent.name: path.read_bytes() for path in folder.glob("trials/*/result.json")}
-
-
-@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_kill_9_at_random_moments(tmp_path, kills, request):
     folder, draw, before = tmp_path / "study", random.Random(kills), {}
     words = ("--trials", 2 * kills, "--seeds", 2)
-    for turn in range(kills):
+    for turn in range(1, kills + 1):
         process = start_study(folder, *words)
         if turn % 3:
             wait_for(lambda p=process, n=len(before): len(results(folder)) > n or p.poll() is not None)  # noqa: B008
@@ -72,11 +68,17 @@ def test_kill_9_at_random_moments(tmp_path, kills, request):
     assert before and before.items() <= results(folder).items()
     assert len(record.where(stage="search", status="complete")) == 1 + 2 * kills
     assert not record.where(status="failed") and not json.loads((folder / "frontier.json").read_text())["missing"]
+    lines = folder.with_suffix(".log").read_text().splitlines()
+    assert all(line.startswith(("[", "  ", "Study ")) for line in lines[: lines.index("")]), lines  # none of Ray's logs
 
 
-def test_a_second_driver_is_refused_and_ctrl_c_leaves_nothing(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+def test_a_second_driver_is_refused_and_a_signal_leaves_nothing(tmp_path, stop):
+    (long := tmp_path / ("t" * 57)).mkdir()
     folder, words = tmp_path / "study", ("--set", "train.epochs=500")
-    process = start_study(folder, *words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start_study(
+        folder, *words, env={"TMPDIR": str(long)}, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     wait_for(lambda: list(folder.glob("trials/*/work/progress.json")), process)
     everything = family(process)
     try:
@@ -84,13 +86,14 @@ def test_a_second_driver_is_refused_and_ctrl_c_leaves_nothing(tmp_path):
         addresses = {c.laddr.ip for each in alive(everything) for c in each.net_connections() if c.status == "LISTEN"}
         assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         assert not any("dashboard.py" in " ".join(each.cmdline()) for each in alive(everything))  # asks cloud metadata
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, stop)
         assert process.wait(60) == 130
         wait_for(lambda: not alive(everything), seconds=30)
     finally:
         kill(everything)
     assert "To resume, run the same command" in process.output() and "Traceback" not in process.output()
-    assert "The search has finished 0 of its 11 runs." in as_json("report", folder)["missing"]
+    assert "The search has finished 0 of its 15 runs." in as_json("report", folder)["missing"]
+    assert not list(long.glob("raydebias*")) and not (folder / ".scratch").exists()
 
 
 def checkpointed_worker(folder, process, beyond=0):
@@ -164,24 +167,43 @@ def test_two_workers_under_ray_train(tmp_path, one_dies):
     assert run.workers == 2 and bool(run.resumed_at) == one_dies and run.accuracy("generated/validation") > 0.85
 
 
-@pytest.mark.slow
-def test_failed_trials_are_recorded_and_the_study_goes_on(tmp_path):
-    grid = "grid=[{method: ['faulty_methods:nan', 'faulty_methods:greedy', 'faulty_methods:fatal']}]"
-    folder = finished_study(tmp_path / "study", "--trials", 1, "--seeds", 1, "--set", grid, cwd=ROOT / "tests")
+def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_new_process(study, tmp_path):
+    folder = shutil.copytree(study, tmp_path / "moved")
+    (tmp_path / "faults").write_text("x")
+    changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}]}
+    changes["resources"] = {"checkpoint_seconds": 0.01, "max_concurrent": 1}
+    code = f"""
+import ray, ray._private.node, raydebias
+ray._private.node.Node.start_api_server = lambda *_, **__: None
+ray.init("local", include_dashboard=False, num_cpus=2, num_gpus=0)
+study = raydebias.run_study("demo", out={str(folder)!r}, trials=16, seeds=0, profile="cpu", overrides={changes})
+print((study.trials.stage == "search").sum(), ray.is_initialized())
+"""
+    env = {**os.environ, "FAULTS": str(tmp_path / "faults")}
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT / "tests", env=env)
+    assert printed.split()[-2:] == ["19", "True"]
     record = assert_records_agree(folder)
-    causes = {run.config.partition(":")[2]: run.cause for run in record.where(status="failed")}
-    assert "NaN" in causes["nan"] and "Out of memory" in causes["greedy"] and "died 4 times" in causes["fatal"]
-    found = json.loads((folder / "frontier.json").read_text())
-    assert found["missing"] == ["3 of 7 runs failed, and count in no mean."]
-    assert [(each["n"], each["y_interval"], each["verdict"]) for each in found["configs"]] == [(1, None, None)] * 2
-    assert "Out of memory" in (folder / "report.html").read_text()
+    assert Record.open(study).runs.items() <= record.runs.items()
+    diverged, retried = record.where(origin="grid")
+    assert diverged.status == "failed" and "NaN" in diverged.cause
+    assert retried.resumed_at[0] > 0 and len(set((tmp_path / "faults.pids").read_text().split())) == 2
+    # A worker under Tune gives what --serial gave for the baseline.
+    assert np.array_equal(*(record.logits(run, "generated/validation") for run in (retried, record.where()[0])))
 
 
 @pytest.mark.slow
-def test_a_study_stops_when_its_first_trials_all_fail_alike(tmp_path):
+def test_a_trial_whose_process_keeps_dying_fails_and_the_study_goes_on(tmp_path):
+    words = (*SMALL, "--trials", 1, "--seeds", 0, "--set", "grid=[{method: 'faulty_methods:fatal'}]")
+    record = assert_records_agree(finished_study(tmp_path / "study", *words, cwd=ROOT / "tests"))
+    assert [run.status for run in record.where()] == ["complete", "failed", "complete"]
+    assert "died 4 times" in record.where()[1].cause
+
+
+@pytest.mark.slow
+def test_a_study_under_tune_stops_when_its_first_trials_all_fail_alike(tmp_path):
     process = run_study(tmp_path / "study", "--set", "train.lr=1e30")
     assert process.returncode == 2 and "all failed" in process.output() and "NaN" in process.output()
-    assert len(Record.open(tmp_path / "study").where(status="failed")) == 3
+    assert len(Record.open(tmp_path / "study").where(status="failed")) == 3 and "Traceback" not in process.output()
 
 
 @pytest.mark.slow
@@ -227,7 +249,7 @@ def test_a_full_disk_gives_a_message_and_keeps_earlier_results(study, tmp_path):
     script = """mount -t tmpfs -o size=64m full disk || exit 77
         cp -r "$0" disk/study; cat /dev/zero > disk/filler 2> /dev/null; truncate -s -30K disk/filler
         "$@"; code=$?; cp -r disk/study after; exit $code"""
-    words = [*STUDY, "demo", "--out", "disk/study", *map(str, QUICK), "--trials", "14"]
+    words = [*STUDY, "demo", "--out", "disk/study", "--serial", "--trials", "18"]
     private = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace")
@@ -236,17 +258,3 @@ def test_a_full_disk_gives_a_message_and_keeps_earlier_results(study, tmp_path):
     assert "No space left" in done.stderr or "disk is full" in done.stderr
     assert results(study).items() <= results(tmp_path / "after").items()
     assert not Record.open(tmp_path / "after").where(status="failed")
-
-
-def test_a_changed_spec_or_changed_data_is_refused(study, tmp_path):
-    message = refusal("study", "demo", "--out", study, "--set", "train.lr=0.01")
-    assert "train.lr was 0.003 and is now 0.01" in message
-    rows, path = generate("train").records()[:300], tmp_path / "train.jsonl"
-    path.write_text(to_json_lines(rows))
-    words = ("--trials", 0, "--seeds", 0, "--set", f"data={{train: own/train, sets: {{own/train: {{path: {path}}}}}}}")
-    process = start_study(tmp_path / "study", *words)
-    wait_for((tmp_path / "study" / "study.json").exists, process)
-    kill(family(process))
-    process.wait()
-    path.write_text(to_json_lines(rows[::-1]))
-    assert "the data in own/train was" in refusal("study", "demo", "--out", tmp_path / "study", *words)

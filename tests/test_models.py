@@ -12,7 +12,7 @@ import transformers
 from support import TINY, as_json, command, mlflow_runs, refusal
 
 from raydebias.data.generated import generate
-from raydebias.study.tracking import import_mlflow, tracking_uri
+from raydebias.tracking.store import import_mlflow, tracking_uri
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import pyarrow.parquet
 import pytest
-from support import alive, as_json, family, free_port, kill, wait_for
+from support import SMALL, alive, as_json, family, free_port, kill, serial, wait_for
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.record import Record
+from raydebias.record.folder import Record
 from raydebias.report import figures, tables
 from raydebias.report.answer import answer
 
@@ -41,13 +41,11 @@ def page():
 
 
 def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, page):
-    folder = shutil.copytree(study, tmp_path / "study", ignore=shutil.ignore_patterns("mlflow.db"))
+    folder = shutil.copytree(study, tmp_path / "study")
+    serial(folder, "--set", "data.also=[generated/challenge_test]")
     for path in folder.glob("trials/*/result.json"):
         run = json.loads(path.read_text())
         path.write_text(json.dumps(run | {"config": run["config"].replace("poe", HOSTILE)}))
-    about = json.loads((folder / "study.json").read_text())
-    about["spec"]["data"]["also"] = ["generated/challenge_dev"]
-    (folder / "study.json").write_text(json.dumps(about))
     sets = pyarrow.parquet.read_table(folder / "sets.parquet")
     pyarrow.parquet.write_table(sets.set_column(1, "premise", [[HOSTILE] * len(sets)]), folder / "sets.parquet")
     found = as_json("report", folder)
@@ -63,14 +61,42 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
         == page.locator("h3", has_text="importances").count()
         == 1
     )
-    page.select_option("#view", "generated/challenge_dev")
-    assert "generated/challenge_dev" in page.locator(".view:visible .ytitle").text_content()
+    assert page.locator(".y2title", has_text="expected best generated/challenge_dev").count() == 1
+    page.select_option("#view", "generated/challenge_test")
+    assert "generated/challenge_test" in page.locator(".view:visible .ytitle").text_content()
     assert page.faults == [] and requests == [(folder / "report.html").as_uri()]
 
     assert not any(cell.startswith("=") for row in csv.reader((folder / "trials.csv").open()) for cell in row)
     assert r"\$a\_b\$ \& 50\% \textbackslash{}input\{x\}\textbar{}" in (folder / "table.tex").read_text()
     assert r"=\<img src=x onerror=alert(1)\>" in (folder / "table.md").read_text()
     assert (folder / "frontier.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_table_compiles_whatever_the_names(study, tmp_path):
+    findings = find(Record.open(study))
+    table = tables.main_table(findings, findings.main)
+    hostile = replace(table, rows=[[f"[{HOSTILE}#~^", *row[1:]] for row in table.rows], caption=HOSTILE)
+    (tmp_path / "hostile.tex").write_text(tables.latex(hostile))
+    shutil.copy(study / "table.tex", tmp_path)
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table}\input{hostile}\end{document}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True, input=""
+    )
+    assert done.returncode == 0 and "Output written on paper.pdf" in done.stdout, done.stdout
+
+
+@pytest.mark.usefixtures("shared_mlflow")
+def test_tables_tell_a_frozen_bias_model_from_one_trained_alongside(tmp_path):
+    grid = "grid=[{method: [poe, reweight], bias_model: hypothesis}]"
+    serial(tmp_path / "study", *SMALL, "--trials", 0, "--seeds", 1, "--set", grid)
+    table = (tmp_path / "study/table.md").read_text()
+    assert "| poe hypothesis:384 |" in table and "| reweight hypothesis:384 frozen |" in table
+    for name in ("reweight hypothesis:384", "reweight hypothesis:384 frozen"):
+        exported = as_json("export", tmp_path / "study", "--out", tmp_path / name, "--config", name)
+        assert exported["config"] == "reweight hypothesis:384"
 
 
 @pytest.mark.parametrize(("interval", "shown_whole"), [((0.66, 0.94), True), ((-2, 3.6), False)])
@@ -103,7 +129,7 @@ def test_the_printed_link_shows_the_runs_and_two_can_be_compared(study, page):
 def test_a_collapse_to_chance_is_no_gain_over_a_baseline_below_it(study):
     record = Record.open(study)
     for run in record.where(stage="confirm"):
-        run.metrics["generated/challenge/accuracy"] = 0.0 if run.config == "baseline" else 1 / 3
+        run.metrics["generated/challenge/accuracy"] = 0.0 if run.arm == "baseline" else 1 / 3
     assert "Nothing beats chance" in (said := answer(find(record))) and "No configuration is clearly better" in said
 
 

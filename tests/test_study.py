@@ -1,30 +1,30 @@
-"""A study from its command to its files, with real Ray, Optuna and MLflow."""
+"""A study from its command to its files, with real Optuna and MLflow."""
 
 import json
-import shutil
+import os
 import subprocess
 import sys
 
 import pandas
 import pytest
 import safetensors.numpy
-from support import ROOT, as_json, assert_records_agree, finished_study, mlflow_runs, refusal
+from support import SMALL, assert_records_agree, free_port, mlflow_runs, refusal, serial
 
 import raydebias
-from raydebias.analysis.record import Record
+from raydebias.record.folder import Record
 
 
 def test_the_records_agree_and_the_search_sees_no_test_set(study):
     record = assert_records_agree(study)
     searched = record.where(stage="search")
-    assert [run.origin for run in searched] == ["baseline", *["default"] * 4, *["sampled"] * 7]
+    assert [run.origin for run in searched] == ["baseline", *["default"] * 4, *["sampled"] * 10]
     for run in searched:
-        assert set(safetensors.numpy.load_file(record.run_folder(run) / "logits.safetensors")) == set(
-            record.axes("select")
+        assert set(safetensors.numpy.load_file(study / "trials" / run.run_id / "logits.safetensors")) == set(
+            record.spec.data.selection
         )
         assert not any(name.startswith(("generated/test/", "generated/challenge/")) for name in run.metrics)
     assert {run.seed for run in record.where(stage="confirm")} == {1, 2, 3} and {run.seed for run in searched} == {0}
-    assert len(list(study.rglob("model.safetensors"))) == len(record.by_config("confirm"))
+    assert len(list(study.rglob("model.safetensors"))) == len(record.where(stage="confirm"))
     assert not list(study.glob("trials/*/work"))
 
 
@@ -39,9 +39,11 @@ def test_the_frontier_is_made_of_the_means_in_trials_csv(study):
     assert trials[trials.method != "dfl"].gamma.isna().all() and trials[trials.method == "mce"].w.notna().all()
 
 
-def test_the_terminal_shows_none_of_rays_logs(study):
-    lines = study.with_suffix(".log").read_text().splitlines()
-    assert all(line.startswith("[") for line in lines[5 : lines.index("")]), lines
+def test_a_progress_line_names_the_sets_of_its_scores(study):
+    lines, record = study.with_suffix(".log").read_text().splitlines(), Record.open(study)
+    run = record.where(stage="confirm")[0]
+    scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in record.spec.data.selection)
+    assert any(line.endswith(f"confirm baseline, seed 1: {scores}") for line in lines)
     assert any(line.startswith("This study ran on generated data.") for line in lines)
 
 
@@ -60,23 +62,20 @@ def test_mlflow_has_curves_tags_data_sets_and_the_report(study):
     assert {run.data.tags["config"] for run in runs if run.data.tags.get("on_frontier") == "true"} == on
 
 
-def test_more_trials_extend_a_moved_study_inside_an_open_ray_session(study, tmp_path):
-    folder = shutil.copytree(study, tmp_path / "moved")
-    code = f"""
-import ray, ray._private.node, raydebias
-ray._private.node.Node.start_api_server = lambda *_, **__: None
-ray.init("local", include_dashboard=False, num_cpus=2, num_gpus=0)
-study = raydebias.run_study("demo", out={str(folder)!r}, trials=13, seeds=3, profile="cpu")
-print((study.trials.stage == "search").sum(), ray.is_initialized())
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-2:] == ["14", "True"]
-    assert Record.open(study).runs.items() <= assert_records_agree(folder).runs.items()
+@pytest.mark.slow
+def test_serial_imports_no_ray_and_takes_one_worker(tmp_path):
+    words = [sys.executable, "-X", "importtime", "-m", "raydebias.study", "demo", "--serial", *map(str, SMALL)]
+    env = {**os.environ, "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{free_port()}"}
+    done = subprocess.run([*words, "--trials=0", "--seeds=0"], capture_output=True, text=True, cwd=tmp_path, env=env)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "torch" in imported and "ray" not in imported
+    assert "Lower --workers" in refusal("study", "demo", "--serial", "--workers", 2, "--dry-run")
 
 
+@pytest.mark.usefixtures("shared_mlflow")
 def test_hans_sweep_on_real_data(data_dir, tmp_path):
-    folder = finished_study(
-        tmp_path / "study", "--trials", 1, "--seeds", 0, "--set", "data.train_rows=8000", study="hans_sweep"
-    )
+    words = ("--trials", 1, "--seeds", 0, "--set", "data.train_rows=8000", "--profile", "cpu")
+    folder = serial(tmp_path / "study", *words, study="hans_sweep").folder
     found, baseline = json.loads((folder / "frontier.json").read_text()), Record.open(folder).where()[0]
     assert (
         baseline.accuracy("snli/validation") > 0.55 and "hans/select/heuristic/constituent/entailed" in baseline.metrics
@@ -87,23 +86,3 @@ def test_hans_sweep_on_real_data(data_dir, tmp_path):
 
 def test_the_public_names():
     assert all(getattr(raydebias, name) for name in raydebias.__all__)
-
-
-def test_a_folder_of_format_1_opens_whole(tmp_path):
-    folder = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "old")
-    then = json.loads((folder / "frontier.json").read_text())
-    study = raydebias.load_study(folder)
-    assert len(study.trials) == 6 and study.frontier.name.tolist() == [each["name"] for each in then["configs"]]
-    for now, before in zip(as_json("report", folder)["configs"], then["configs"], strict=True):
-        assert [now[key] for key in ("n", "x", "y", "verdict")] == [before[key] for key in ("n", "x", "y", "verdict")]
-    exported = as_json("export", folder, "--out", tmp_path / "model")
-    scores = as_json("evaluate", tmp_path / "model", "generated/test")["sets"]["generated/test"]
-    assert scores["accuracy"] == pytest.approx(exported["metrics"]["generated/test/accuracy"], abs=1e-3)
-    words = json.loads((folder / "study.json").read_text())["command"].split()[4:]
-    record = assert_records_agree(finished_study(folder, *words, "--seeds", 3))
-    assert set(study.trials.run_id) < set(record.runs) and len(record.runs) == 8
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "study.json").write_text('{"format_version": 99}')
-    assert "Upgrade raydebias" in refusal("report", tmp_path)

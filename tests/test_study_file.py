@@ -11,7 +11,6 @@ from support import TINY, as_json, command, refusal
 from raydebias.analysis.scores import Scorer
 from raydebias.data.task import load_task
 from raydebias.spec.file import read_study, shipped_studies
-from raydebias.train.config import Setting
 
 
 @pytest.mark.parametrize("name", shipped_studies())
@@ -46,6 +45,10 @@ def test_the_plan_has_each_methods_default_first():
         ("data.out_of_domain.select=snli/hard", "is a test set"),
         ("data.in_domain.select=snli/test_hard", "is a test set"),
         ("resources.workers=4096", "Lower --workers"),
+        ("grid=[{lr: 0}]", "lr must be above 0"),
+        ("search.ranges.epochs={low: 1, high: 2.5}", "epochs must be a whole number"),
+        ("search.ranges.warmup={low: 0, high: 1}", "warmup must be at least 0 and under 1"),
+        ("confirm.keep_weights=frist", "Did you mean 'first'"),
         ("name=../up", "cannot name a folder"),
     ],
 )
@@ -69,13 +72,14 @@ def test_bad_yaml(tmp_path, text, message):
 
 
 def test_a_parameter_is_drawn_only_where_it_is_used():
-    from raydebias.study.search import draw
+    from raydebias.plan.search import draw
+    from raydebias.spec.space import Space
 
-    search = read_study("hans_sweep")["cpu"].search
+    space = Space(read_study("hans_sweep")["cpu"])
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    drawn = [Setting.of(draw(search, study.ask())["values"]) for _ in range(200)]
-    for trial in study.trials:
-        own = {"dfl": {"dfl.gamma"}, "mce": {"mce.w"}}.get(trial.params["method"], set())
+    drawn = [draw(space, method, study.ask()) for method in space.methods * 34]
+    for setting, trial in zip(drawn, study.trials, strict=True):
+        own = {"dfl": {"dfl.gamma"}, "mce": {"mce.w"}}.get(setting.method, set())
         assert {name for name in trial.params if "." in name} == own
     capacities = {each.bias_capacity for each in drawn}
     assert 0 in capacities and 4 <= min(capacities - {0}) < 10 and 500 < max(capacities) <= 1024

@@ -1,11 +1,15 @@
 """The loop on the generated task, whose truth is known."""
 
+import functools
+import json
 import subprocess
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 from support import ROOT, TINY
@@ -160,6 +164,21 @@ def test_frozen_models_are_shared_but_never_across_data(tmp_path):
     assert stored_after(train, setting("learned_mixin", "bow")) == 1
     assert stored_after(train, setting("reweight", "bow", bias_capacity=0)) == 2
     assert stored_after(train.take(range(199, -1, -1)), setting("reweight", "bow")) == 3
+
+
+def test_fp16_skips_a_step_that_overflows_resumes_its_scale_and_learns_as_float32_does(tmp_path):
+    inputs, tokenizer = small_inputs(ModelConfig("scratch", dropout=0), rows=1280)
+    recipe = replace(RECIPE, precision="fp16", batch_size=32)
+    fitter = Fitter(inputs, recipe, 0, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
+    with mock.patch("torch.amp.GradScaler", functools.partial(torch.amp.GradScaler, init_scale=2.0**22)):
+        whole = fitter.fit(setting())
+        resumed = fitter.fit(setting())
+    notes = json.loads(safetensors.numpy.load_file(max(tmp_path.iterdir()))["notes"].tobytes())
+    assert 1 < notes["scaler"]["scale"] < 2**22 and resumed.history.resumed_at == [30]
+    torch.testing.assert_close(resumed.classifier.state_dict(), whole.classifier.state_dict(), atol=0, rtol=0)
+    exact = Fitter(inputs, replace(recipe, precision="fp32"), 0).fit(setting())
+    assert accuracy(whole, tokenizer, "validation") == pytest.approx(accuracy(exact, tokenizer, "validation"), abs=0.03)
+    assert accuracy(whole, tokenizer, "validation") > 0.85
 
 
 @pytest.mark.filterwarnings("ignore:overflow")

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -40,10 +41,17 @@ def trained(case, team):
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
     added = replace(generate("test").take(range(16)), extra={"kind": list(KINDS) * 4}) if chosen.augmentation else None
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take(range(5)), chosen.bias_models, added)
-    fitted = Fitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, team).fit(chosen)
+    gradients, clip = [], torch.nn.utils.clip_grad_norm_
+
+    def noting(weights, *rest, **more):
+        gradients.append(torch.cat([weight.grad.flatten() for weight in weights if weight.grad is not None]).cpu())
+        return clip(weights, *rest, **more)
+
+    with mock.patch("torch.nn.utils.clip_grad_norm_", noting):
+        fitted = Fitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, team).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}
-    return {**weights, "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
+    return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
 
 
 @pytest.fixture(scope="module", params=["cpu", "cuda"])
@@ -69,6 +77,8 @@ def test_two_workers_equal_one(together, number):
     alone = trained(CASES[number], Team(device))
     first, second = (safetensors.numpy.load_file(folder / f"{number}-{rank}") for rank in (0, 1))
     assert first["logits"].shape == (5, 3)
+    # Adam and clipping would hide a gradient of the wrong scale, so the first is compared raw.
+    assert np.linalg.norm(first["gradient"] - alone["gradient"]) < 1e-2 * np.linalg.norm(alone.pop("gradient"))
     for name, expected in alone.items():
         assert np.array_equal(first[name], second[name]), name
         # Five steps move a weight by up to 3e-3.

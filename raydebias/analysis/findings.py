@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis import selection, statistics
+from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point, frontier
-from raydebias.analysis.record import BASELINE, Record, Run
+from raydebias.analysis.scores import Scorer
+from raydebias.record.folder import Record
+from raydebias.record.values import Run
+from raydebias.spec.fields import BASELINE
 
 
 @dataclass(frozen=True)
@@ -42,63 +46,79 @@ class View:
 @dataclass(frozen=True)
 class Findings:
     record: Record
+    scorers: dict[str, Scorer]
     confirmed: bool
-    runs: dict[str, list[Run]]
+    baseline: str | None  # the tuned one, which every verdict is against
+    runs: dict[str, list[Run]]  # its runs come first
     views: list[View]  # the study's own out-of-domain set comes first
     recommended: str | None
     in_domain_pick: str | None
     reasons: dict[str, list[str]]
     missing: list[str]
+    efforts: dict[str, Effort]
 
     @property
     def main(self) -> View:
         return self.views[0]
+
+    @property
+    def baseline_trials(self) -> int:
+        return len(self.record.where(stage="search", status="complete", arm=BASELINE))
 
     def mean(self, config: str, metric: str) -> float | None:
         return _mean(self.runs[config], metric)
 
     def share_right(self, config: str) -> np.ndarray:
         """For each pair of the main out-of-domain set, the share of the configuration's runs that get it right."""
-        scorer, name = self.record.scorers[self.main.y], self.main.y
+        scorer, name = self.scorers[self.main.y], self.main.y
         answers = [scorer.predictions(self.record.logits(run, name)) for run in self.runs[config]]
         return np.mean(np.array(answers) == scorer.gold, axis=0)
 
 
 def _mean(runs: list[Run], metric: str) -> float | None:
-    return float(np.mean([run.metrics[metric] for run in runs])) if metric in runs[0].metrics else None
+    values = [run.metrics[metric] for run in runs if metric in run.metrics]
+    return float(np.mean(values)) if len(values) == len(runs) else None
 
 
 def find(record: Record) -> Findings:
-    confirmed = BASELINE in record.by_config("confirm")
+    record.require_whole()
+    data = record.spec.data
+    scorers = {name: Scorer(each, record.manifest.labels, data.collapse) for name, each in record.sets.items()}
+    confirmed = selection.tuned_baseline(record, among=record.by_config("confirm"))
+    baseline = confirmed or selection.tuned_baseline(record)
     runs = record.by_config("confirm" if confirmed else "search")
-    x, y = record.axes("test" if confirmed else "select")
-    others = [name for name in record.spec["data"]["also"] if confirmed and name not in (x, y)]
-    x_curves = [record.scorers[x].under_shifts(record.logits(run, x))[:, :1] for run in runs.get(BASELINE, [])]
+    runs = {name: runs[name] for name in sorted(runs, key=lambda name: name != baseline)}
+    x, y = (data.in_domain.test, data.out_of_domain.test) if confirmed else data.selection
+    every = [run for own in runs.values() for run in own]
+    others = [name for name in data.also if confirmed and name not in (x, y)]
+    unscored = [name for name in others if not all(run.has_score(name) for run in every)]
+    x_curves = [scorers[x].under_shifts(record.logits(run, x))[:, :1] for run in runs.get(str(baseline), [])]
+    views = [_view(record, scorers[n], runs, baseline, x, n, x_curves) for n in (y, *others) if n not in unscored]
     reasons = selection.to_confirm(record)
-    return Findings(
-        record,
-        confirmed,
-        runs,
-        [_view(record, runs, x, name, x_curves) for name in (y, *others)],
-        selection.recommended(record),
-        selection.in_domain_pick(record),
-        reasons,
-        _missing(record, list(reasons)),
-    )
+    missing = _missing(record, list(reasons)) + [f"Not every run has scored {name} yet." for name in unscored]
+    picks = selection.recommended(record), selection.in_domain_pick(record)
+    return Findings(record, scorers, bool(confirmed), baseline, runs, views, *picks, reasons, missing, efforts(record))
 
 
-def _view(record: Record, runs: dict[str, list[Run]], x: str, y: str, x_curves: list[np.ndarray]) -> View:
+def _view(
+    record: Record,
+    scorer: Scorer,
+    runs: dict[str, list[Run]],
+    baseline: str | None,
+    x: str,
+    y: str,
+    x_curves: list[np.ndarray],
+) -> View:
     arms = {name: np.array([[run.accuracy(x), run.accuracy(y)] for run in own]) for name, own in runs.items()}
-    points = frontier(arms, BASELINE)
-    scorer = record.scorers[y]
+    points = frontier(arms, baseline)
     chance = float(np.bincount(scorer.gold).max() / len(scorer.gold))
     above = statistics.above_chance({name: arm[:, 1] for name, arm in arms.items()}, chance, len(scorer.gold))
     curves = [
         np.hstack([x_curve, scorer.under_shifts(record.logits(run, y))])
-        for run, x_curve in zip(runs.get(BASELINE, []), x_curves, strict=True)
+        for run, x_curve in zip(runs.get(str(baseline), []), x_curves, strict=True)
     ]
     shifted = {
-        point.name: shifted_baseline(np.array(curves), point.x) for point in points if curves and point.name != BASELINE
+        point.name: shifted_baseline(np.array(curves), point.x) for point in points if curves and point.name != baseline
     }
     beyond = statistics.compare({name: (arms[name][:, 1], scores) for name, scores in shifted.items()})
     controls = {
@@ -124,10 +144,10 @@ def shifted_baseline(curves: np.ndarray, x: float) -> np.ndarray:
 def _missing(record: Record, to_confirm: list[str]) -> list[str]:
     spec, notes = record.spec, []
     searched = [run for run in record.where(stage="search") if run.status != "unfinished"]
-    planned = record.study["search_runs"]
+    planned = record.manifest.search_runs
     if len(searched) < planned:
         notes.append(f"The search has finished {len(searched)} of its {planned} runs.")
-    seeds = spec["confirm"]["seeds"]
+    seeds = spec.confirm.seeds
     confirmed = record.by_config("confirm")
     short = {name: len(confirmed.get(name, [])) for name in to_confirm if len(confirmed.get(name, [])) < seeds}
     if seeds and not confirmed:

@@ -27,10 +27,10 @@ def resembling_subcases(kinds: Iterable[str]) -> set[str]:
 def by_resemblance(findings: Findings) -> list[dict[str, Any]]:
     """A group of subcases an entry, with each configuration's mean accuracy on it. Empty without HANS or augment."""
     record, name = findings.record, findings.main.y
-    if "augmentation" not in record.study or not is_hans(pairs := record.sets[name].pairs):
+    if not (added := record.manifest.augmentation) or not is_hans(pairs := record.sets[name].pairs):
         return []
     subcases, labels = np.array(pairs.extra["subcase"]), np.array(pairs.label)
-    alike = np.isin(subcases, list(resembling_subcases(record.study["augmentation"]["kinds"])))
+    alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))
     right = {config: findings.share_right(config) for config in findings.runs}
     return [
         {

@@ -5,26 +5,35 @@ from collections.abc import Collection
 import numpy as np
 
 from raydebias.analysis.frontier import undominated
-from raydebias.analysis.record import BASELINE, Record, Run
+from raydebias.record.folder import Record
+from raydebias.record.values import Run
+from raydebias.spec.fields import BASELINE
 
 
 def selection_scores(record: Record) -> dict[str, tuple[float, float]]:
-    x, y = record.axes("select")
+    x, y = record.spec.data.selection
     return {name: (runs[0].accuracy(x), runs[0].accuracy(y)) for name, runs in record.by_config("search").items()}
 
 
-def best_within(record: Record, points: float, among: Collection[str] | None = None) -> str | None:
-    """The best out of domain, of those within `points` of the baseline in domain. Ties go to the in-domain score."""
+def tuned_baseline(record: Record, among: Collection[str] | None = None) -> str | None:
+    """The plain run that is best in domain, as anyone would tune a model who was not debiasing it."""
     scores = selection_scores(record)
-    if BASELINE not in scores:
+    plain = [run.config for run in record.where(stage="search", status="complete", arm=BASELINE)]
+    return max((name for name in plain if among is None or name in among), key=scores.__getitem__, default=None)
+
+
+def best_within(record: Record, points: float, among: Collection[str] | None = None) -> str | None:
+    """The best out of domain, of those within `points` of the tuned baseline in domain. Ties go to that score."""
+    scores = selection_scores(record)
+    if (baseline := tuned_baseline(record)) is None:
         return None
-    floor = scores[BASELINE][0] - points / 100 - 1e-9
+    floor = scores[baseline][0] - points / 100 - 1e-9
     allowed = [name for name, (x, _) in scores.items() if x >= floor and (among is None or name in among)]
     return max(allowed, key=lambda name: scores[name][::-1], default=None)
 
 
 def recommended(record: Record) -> str | None:
-    return best_within(record, record.spec["confirm"]["within"])
+    return best_within(record, record.spec.confirm.within)
 
 
 def in_domain_pick(record: Record) -> str | None:
@@ -36,19 +45,21 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     """Each configuration to confirm, with the reasons."""
     scores = selection_scores(record)
     runs: dict[str, Run] = {name: found[0] for name, found in record.by_config("search").items()}
-    picks = [(BASELINE, "baseline"), (recommended(record), "recommended"), (in_domain_pick(record), "in-domain pick")]
+    picks: list[tuple[str | None, str]] = [(BASELINE, "baseline")]
+    picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
+    picks += [(recommended(record), "recommended"), (in_domain_pick(record), "in-domain pick")]
     picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid"]
-    for method in dict.fromkeys(run.setting["method"] for run in runs.values() if run.config != BASELINE):
-        own = [name for name, run in runs.items() if run.setting["method"] == method and name != BASELINE]
-        picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {method}"))
+    for arm in dict.fromkeys(run.arm for run in runs.values() if run.config != BASELINE):
+        own = [name for name, run in runs.items() if run.arm == arm]
+        picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {arm}"))
     if scores:
         front = sorted(
             np.array(list(scores))[undominated(np.array(list(scores.values())))].tolist(), key=scores.__getitem__
         )
-        kept = np.linspace(0, len(front) - 1, min(len(front), record.spec["confirm"]["pareto"])).round().astype(int)
+        kept = np.linspace(0, len(front) - 1, min(len(front), record.spec.confirm.pareto)).round().astype(int)
         picks += [(front[i], "search frontier") for i in kept]
     reasons: dict[str, list[str]] = {}
     for name, reason in picks:
-        if name in runs:
+        if name and name in runs:
             reasons.setdefault(name, []).append(reason)
     return reasons

@@ -1,8 +1,10 @@
 """Commands that write, run or open a study."""
 
 import contextlib
+import os
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,32 +48,35 @@ def study(
         str | None, Option(envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints.")
     ] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the failed trials again.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the study and print its plan.")] = False,
+    keep_weights: Annotated[
+        str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
+    ] = None,
+    serial: Annotated[bool, Option("--serial", help="Run trials one by one in this process, without Ray.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and list what it would do.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search debiasing methods, confirm the best over fresh seeds, and write the report."""
     from raydebias.spec.file import parse_overrides
-    from raydebias.study.launch import Request, launch, plan_in_words, terminal
+    from raydebias.study.launch import launch, terminal
+    from raydebias.study.request import Request
 
-    overrides = parse_overrides(changes or [])
     request = Request(
-        study, out, data_dir, profile, trials, seeds, workers, overrides, address, storage, retry_failed, dry_run
-    )
+        study=study, out=out, data_dir=data_dir, profile=profile, trials=trials, seeds=seeds, workers=workers,
+        keep_weights=keep_weights, overrides=parse_overrides(changes or []), address=address, storage=storage,
+        retry_failed=retry_failed, serial=serial, dry_run=dry_run,
+    )  # fmt: skip
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            plan = launch(request, terminal())
+            plan, findings = launch(request, terminal())
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. To resume, run the same command again.", file=sys.stderr)
         raise Exit(130) from None
-    if not dry_run:
-        from raydebias.analysis.findings import find
-        from raydebias.analysis.record import Record
-
-        _show(find(Record.open(Path(plan["out"]))), as_json)
+    if findings:
+        _show(findings, as_json)
     elif as_json:
-        print_json(plan)
+        print_json(asdict(plan))
     else:
-        print(f"{plan_in_words(plan)}\n  First:   {'; '.join(plan['first_configs'][:_MOST_ROWS])}")
+        print(*plan.in_words(), f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}", sep="\n")
 
 
 def _show(findings: "Findings", as_json: bool) -> None:
@@ -88,27 +93,55 @@ def _show(findings: "Findings", as_json: bool) -> None:
     print()
     for line in (answer.answer(findings), *answer.picks(findings), *answer.cautions(findings)):
         say(line)
-    print(f"\nReport: {folder / 'report.html'}\nMLflow: raydebias ui {shlex.quote(str(folder))}")
+    print(f"\nReport: {findings.record.paths.page}\nMLflow: raydebias ui {shlex.quote(str(folder))}")
 
 
 def report(folder: Folder, as_json: AsJson = False) -> None:
     """Rebuild a study's report, finished or not, and send MLflow whatever it lacks."""
-    from raydebias.analysis.record import Record
+    from raydebias.analysis.findings import find
+    from raydebias.record.folder import Record
+    from raydebias.record.lock import if_idle
     from raydebias.study.launch import terminal
-    from raydebias.study.lock import if_idle
     from raydebias.study.publish import publish
-    from raydebias.study.tracking import Tracker
+    from raydebias.tracking.mirror import Tracker
 
     record = Record.open(folder)
-    with if_idle(folder) as idle:  # a running study keeps MLflow current itself
-        findings = publish(record, terminal(), Tracker(record) if idle else None)
+    if os.access(folder, os.W_OK):
+        with if_idle(folder) as idle:  # a running study keeps MLflow current itself
+            findings = publish(record, terminal(), Tracker(record) if idle else None)
+    else:
+        print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
+        findings = find(record)
     _show(findings, as_json)
+
+
+def prune(
+    folder: Folder,
+    keep: Annotated[str, Option(help="first: each configuration's first seed, which export uses. Or none.")] = "first",
+    as_json: AsJson = False,
+) -> None:
+    """Delete a study's kept weights. Its scores stay, and a new set then needs those runs trained again."""
+    from raydebias.record.folder import Record
+    from raydebias.record.ledger import delete_weights
+    from raydebias.record.lock import if_idle
+
+    require(keep in ("first", "none"), f"--keep takes first or none, not {keep!r}.")
+    record = Record.open(folder)
+    with if_idle(folder) as idle:
+        require(idle, f"A study is running in {folder}. Wait for it.")
+        by_seed = (sorted(own, key=lambda run: run.seed) for own in record.by_config("confirm").values())
+        runs = [run for own in by_seed for run in own[keep == "first" :] if record.weights(run)]
+        freed, names = delete_weights(record, runs), [f"{run.config}, seed {run.seed}" for run in runs]
+    if as_json:
+        print_json({"bytes": freed, "runs": names})
+    else:
+        say(f"Freed {freed / 1e6:,.1f} MB." + f" A new set would train these again: {'; '.join(names)}." * bool(names))
 
 
 def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Start MLflow's UI on a study, and print the link to its runs. Ctrl-C stops it."""
-    from raydebias.analysis.record import Record
-    from raydebias.study.ui import serve
+    from raydebias.record.folder import Record
+    from raydebias.tracking.ui import serve
 
     serve(Record.open(folder), port, say)
 
@@ -127,13 +160,14 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a confirmed configuration's model as a Hugging Face folder."""
-    from raydebias.analysis.record import Record
+    from raydebias.record.folder import Record
     from raydebias.study import export as exporting
+    from raydebias.tracking.mirror import Tracker
 
     record = Record.open(folder)
     run = exporting.choose(record, config, within)
     exporting.export(record, run, out)
-    uri = exporting.log_model(record, run, out) if mlflow else None
+    uri = Tracker(record).log_model(run, out) if mlflow else None
     if as_json:
         about = {"config": run.config, "run_id": run.run_id, "seed": run.seed, "metrics": run.metrics}
         print_json({"out": str(out), **about, "model_uri": uri})

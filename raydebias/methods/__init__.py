@@ -1,13 +1,10 @@
 """Debiasing methods, a file each. The files use tensor methods, so reading a study file imports no torch."""
 
-import functools
-
 from raydebias import plugins
 from raydebias.methods._protocol import Method, Parameter, Preparation
 
 __all__ = ["Method", "Parameter", "Preparation", "find_method"]
 
 
-@functools.cache
 def find_method(name: str) -> Method:
     return plugins.find(name, Method, "method", __name__, "raydebias.methods")

@@ -1,23 +1,26 @@
 """A study's result in words."""
 
+from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.record import Record
 from raydebias.data.task import is_hans
+from raydebias.record.folder import Record
 from raydebias.report.tables import percent, points
+from raydebias.spec.fields import BASELINE
 
 
 def selection_rule(record: Record) -> str:
-    x, y = record.axes("select")
-    within = record.spec["confirm"]["within"]
-    return f"the best {y} within {within:g} point{'s' * (within != 1)} of the baseline's {x}"
+    x, y = record.spec.data.selection
+    within = record.spec.confirm.within
+    tuned = "tuned " * (len(record.where(stage="search", status="complete", arm=BASELINE)) > 1)
+    return f"the best {y} within {within:g} point{'s' * (within != 1)} of the {tuned}baseline's {x}"
 
 
 def answer(findings: Findings) -> str:
     view = findings.main
     if not view.points:
         return "No run has finished yet."
-    sentences = ["This study ran on generated data."] * findings.record.study["generated"]
+    sentences = ["This study ran on generated data."] * findings.record.manifest.generated
     if not any(each.above_chance for each in view.controls.values()):
         scores = [point.y for point in view.points]
         sentences.append(
@@ -55,14 +58,30 @@ def _confirmed(view: View) -> str:
     )
 
 
+def tuning(findings: Findings) -> str:
+    """Whether the comparison was fair to the baseline."""
+    counts = ", ".join(f"{arm} {each.trials + each.grid}" for arm, each in findings.efforts.items())
+    if findings.baseline_trials < 2:
+        return (
+            "The baseline was not tuned, so a gain may owe something to its learning rate. To tune it, give "
+            f"search.ranges.lr and more trials. Runs in the search: {counts}."
+        )
+    return (
+        f"Verdicts are against the tuned baseline, {findings.baseline}: the best on "
+        f"{findings.record.spec.data.in_domain.select} of its {findings.baseline_trials} runs"
+        f"{' that has been confirmed' * (findings.baseline != selection.tuned_baseline(findings.record))}. "
+        f"Runs in the search: {counts}."
+    )
+
+
 def picks(findings: Findings) -> list[str]:
     """What each selection rule chose, and how that choice then scored."""
     record, view = findings.record, findings.main
     rules = [
         (f"Recommended, by target-informed selection ({selection_rule(record)})", findings.recommended),
-        (f"In-domain-only selection (the best {record.axes('select')[0]})", findings.in_domain_pick),
+        (f"In-domain-only selection (the best {record.spec.data.selection[0]})", findings.in_domain_pick),
     ]
-    lines = []
+    lines = [tuning(findings)] * bool(view.points)
     for rule, name in rules:
         if point := view.point(name):
             verdict = f" ({point.verdict} against the baseline)" if point.verdict else ""
@@ -76,19 +95,27 @@ def picks(findings: Findings) -> list[str]:
 
 def cautions(findings: Findings) -> list[str]:
     record, view = findings.record, findings.main
-    notes = [*findings.missing, *record.study["warnings"]]
+    notes = [*findings.missing, *record.manifest.warnings]
     if one_class := sum(each.degenerate_runs for each in view.controls.values()):
         notes.append(f"{one_class} run(s) give one answer to 99% or more of {view.y}, and are marked one-class.")
     notes += [
-        f"{name} is a subset ({about['rows']:,} of {about['full_rows']:,} pairs), so scores differ from papers'."
-        for name, about in record.study["splits"].items()
-        if about["subset"]
+        f"{name} is a subset ({about.rows:,} of {about.full_rows:,} pairs), so scores differ from papers'."
+        for name, about in record.manifest.splits.items()
+        if about.subset
     ]
-    if "augmentation" in record.study and is_hans(record.sets[view.y].pairs):
+    if record.manifest.augmentation and is_hans(record.sets[view.y].pairs):
         notes.append(
             "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "
             "A gain on the subcases that resemble them is no evidence of robustness to other shortcuts."
         )
-    if record.study.get("earlier_versions"):
-        notes.append("Some runs were made under other package versions, which study.json lists.")
+    if record.manifest.earlier_versions:
+        notes.append("Some runs were made under other package versions or commits, which study.json lists.")
+    if changed := record.manifest.changed_code:
+        notes.append(f"The code of {', '.join(changed)} differs between those commits, and runs of both are pooled.")
+    if again := [run for run in record.where() if run.scored_by_other_weights]:
+        sets = ", ".join(dict.fromkeys(name for run in again for name in run.scored_by_other_weights))
+        notes.append(
+            f"{len(again)} run(s) were trained again to score {sets}, and came out otherwise than at first, as "
+            "happens on other hardware. Their other scores are those of the first training."
+        )
     return notes

@@ -1,5 +1,6 @@
 """Writes everything that is derived from a study's record."""
 
+from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,15 @@ def summary(findings: Findings) -> dict[str, Any]:
         "x": f"{view.x}/accuracy",
         "y": f"{view.y}/accuracy",
         "confirmed": findings.confirmed,
-        "generated": record.study["generated"],
+        "generated": record.manifest.generated,
         "answer": answer(findings),
         "selection_rule": selection_rule(record),
+        "baseline": findings.baseline,
+        "baseline_tuned": findings.baseline_trials > 1,
+        "search": {arm: asdict(each) for arm, each in findings.efforts.items()},
         "recommended": findings.recommended,
         "in_domain_pick": findings.in_domain_pick,
-        "collapse": record.spec["data"]["collapse"],
+        "collapse": record.spec.data.collapse,
         "chance": view.chance,
         "missing": findings.missing,
         "configs": view.configs(),
@@ -35,18 +39,18 @@ def summary(findings: Findings) -> dict[str, Any]:
 
 
 def write_report(findings: Findings) -> list[Path]:
-    folder = findings.record.folder
+    paths = findings.record.paths
     tables.write_trials(findings.record)
-    write_json(folder / "frontier.json", summary(findings))
-    write_atomically(folder / "report.html", _page(findings))
-    written = ["report.html", "frontier.json", "trials.csv"]
+    write_json(paths.summary, summary(findings))
+    write_atomically(paths.page, _page(findings))
+    written = [paths.page, paths.summary, paths.trials]
     if findings.main.points:
         table = tables.main_table(findings, findings.main)
-        write_atomically(folder / "table.md", tables.markdown(table))
-        write_atomically(folder / "table.tex", tables.latex(table))
-        figures.print_frontier(findings, folder / "frontier")
-        written += ["table.md", "table.tex", "frontier.pdf", "frontier.png"]
-    return [folder / name for name in written]
+        for path, form in zip(paths.tables, (tables.markdown, tables.latex), strict=True):
+            write_atomically(path, form(table))
+        figures.print_frontier(findings, paths.figures[0])
+        written += [*paths.tables, *paths.figures]
+    return written
 
 
 def _page(findings: Findings) -> str:
@@ -66,6 +70,8 @@ def _page(findings: Findings) -> str:
         views=[(view.y, charts.frontier(findings, view), tables.main_table(findings, view)) for view in views],
         reasons=findings.reasons if findings.confirmed else {},
         every_set=details.every_set(findings),
+        effort=details.effort(findings),
+        expected_best=charts.expected_best(findings),
         published=details.published(findings),
         resemblance=details.resemblance(findings),
         reliance=details.reliance(findings),

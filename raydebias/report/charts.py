@@ -12,6 +12,7 @@ from raydebias.analysis.findings import Findings, View
 from raydebias.files import read_json
 from raydebias.report.figures import GREY, Scene, colours_of, scene_of
 from raydebias.report.tables import percent
+from raydebias.spec.fields import BASELINE
 
 Chart = dict[str, Any]
 _MOST_HEAT_MAP_LEVELS = 12
@@ -100,9 +101,12 @@ def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
         scores = {point.name: (point.x, point.y) for point in view.points}
         sets, kind = (view.x, view.y), "Each mark is a mean over fresh seeds."
     else:
-        scores, sets = selection.selection_scores(record), record.axes("select")
+        scores, sets = selection.selection_scores(record), record.spec.data.selection
         kind = "Each mark is one search run on the selection sets, and its other settings vary too."
-    return [_Scored(name, searched[name][0].setting, pair) for name, pair in scores.items()], sets, kind
+    settings = {name: runs[0].recipe | runs[0].setting for name, runs in searched.items()}
+    varied = {key for runs in searched.values() for key in runs[0].setting}
+    settings = {name: {k: v for k, v in values.items() if k in varied} for name, values in settings.items()}
+    return [_Scored(name, settings[name], pair) for name, pair in scores.items()], sets, kind
 
 
 def _levels(scored: list[_Scored], factor: str) -> list[Any]:
@@ -114,6 +118,7 @@ def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str]) -> Chart:
     # Capacities span 0 to thousands, so they stand in order and not to scale.
     ordered = factor == "bias_capacity" or isinstance(levels[0], str)
     scale = {"type": "category", "categoryarray": list(map(_text, levels))} if ordered else {}
+    scale |= {"type": "log"} if factor == "lr" else {}
     traces = []
     for method, colour in colours_of(each.setting["method"] for each in scored).items():
         own = [each for each in scored if each.setting["method"] == method and factor in each.setting]
@@ -162,8 +167,32 @@ def _heat_maps(scored: list[_Scored], factors: list[str], sets: tuple[str, str])
     return found
 
 
+def expected_best(findings: Findings) -> Chart | None:
+    """Each method's expected best selection score against its number of trials."""
+    if all(each.trials < 2 for each in findings.efforts.values()):
+        return None
+    sets = findings.record.spec.data.selection
+    traces = [
+        {
+            "name": _text(arm), "legendgroup": _text(arm), "showlegend": not suffix, "mode": "lines+markers",
+            "x": list(range(1, len(curve) + 1)), "y": _percent(curve), "line": {"color": colour},
+            "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
+        }
+        for arm, colour in colours_of(findings.efforts, black=[BASELINE]).items()
+        for suffix, curve in zip(("", "2"), findings.efforts[arm].expected_best.values(), strict=True)
+    ]  # fmt: skip
+    step = 1 + max(each.trials for each in findings.efforts.values()) // 10
+    axes = {
+        "xaxis": _axis("trials", domain=[0, 0.44], dtick=step),
+        "xaxis2": _axis("trials", domain=[0.56, 1], anchor="y2", dtick=step),
+        "yaxis": _axis(f"expected best {sets[0]} (%)"),
+        "yaxis2": _axis(f"expected best {sets[1]} (%)", anchor="x2"),
+    }
+    return _chart(traces, 360, **axes)
+
+
 def _importances(findings: Findings) -> list[tuple[str, Chart]]:
-    path = findings.record.folder / "importances.json"
+    path = findings.record.paths.importances
     if not path.exists():
         return []
     bars = [

@@ -1,22 +1,27 @@
 """The report's lesser tables: other metrics, breakdowns, published figures, examples and provenance."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.record import BASELINE, Record
 from raydebias.analysis.resemblance import by_resemblance
-from raydebias.report.tables import NOTHING, Table, data_label, percent
+from raydebias.record.folder import Record
+from raydebias.report.tables import NOTHING, Table, data_label, label, percent
 
 MOST_CONFIGS = 16  # side by side
 _EXAMPLES = 4
 
 
 def _shown_configs(findings: Findings) -> list[str]:
-    ranked = sorted(findings.main.points, key=lambda point: (point.name != BASELINE, not point.on_frontier, -point.y))
+    ranked = sorted(findings.main.points, key=lambda p: (p.name != findings.baseline, not p.on_frontier, -p.y))
     kept = {point.name for point in ranked[:MOST_CONFIGS]}
     return [name for name in findings.runs if name in kept]
+
+
+def _labels(findings: Findings, configs: list[str]) -> list[str]:
+    return [label(findings.runs[config][0]) for config in configs]
 
 
 def _metrics(findings: Findings) -> list[str]:
@@ -31,11 +36,11 @@ def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str
         return f"{mean:,.0f}" if mean is not None and metric.endswith("/n") else percent(mean)
 
     rows = [[metric.removeprefix(prefix), *(cell(config, metric) for config in configs)] for metric in metrics]
-    return Table(["", *configs], rows, caption)
+    return Table(["", *_labels(findings, configs)], rows, caption)
 
 
 def every_set(findings: Findings) -> Table:
-    wanted = [*(f"{name}/accuracy" for name in findings.record.study["splits"]), "bias/accuracy"]
+    wanted = [*(f"{name}/accuracy" for name in findings.record.manifest.splits), "bias/accuracy"]
     caption = "Mean accuracy in per cent. bias is the bias model's own accuracy on the in-domain selection set."
     return _by_metric(findings, [name for name in wanted if name in _metrics(findings)], "", caption)
 
@@ -43,7 +48,7 @@ def every_set(findings: Findings) -> Table:
 def breakdowns(findings: Findings) -> list[tuple[str, Table]]:
     found = []
     for view in findings.views:
-        for column in ("label", *findings.record.study["splits"][view.y]["by"]):
+        for column in ("label", *findings.record.sets[view.y].by):
             prefix = f"{view.y}/{column}/"
             if metrics := [name for name in _metrics(findings) if name.startswith(prefix)]:
                 found.append(
@@ -66,7 +71,7 @@ def resemblance(findings: Findings) -> Table | None:
     ]
     unlike = [subcase for group in groups if not group["resembles"] for subcase in group["subcases"]]
     caption = f"Mean accuracy in per cent on {findings.main.y}. Unlike the generated pairs: {', '.join(unlike)}."
-    return Table(["subcases", *configs], rows, caption)
+    return Table(["subcases", *_labels(findings, configs)], rows, caption)
 
 
 def reliance(findings: Findings) -> list[Table]:
@@ -82,23 +87,21 @@ def reliance(findings: Findings) -> list[Table]:
 
 def published(findings: Findings) -> Table | None:
     record = findings.record
-    if not (paper := record.spec["published"]):
+    if not (paper := record.spec.published):
         return None
-    metrics = list(dict.fromkeys(metric for scores in paper["scores"].values() for metric in scores))
+    metrics = list(dict.fromkeys(metric for scores in paper.scores.values() for metric in scores))
     rows = []
-    for key, scores in paper["scores"].items():
+    for key, scores in paper.scores.items():
         own = [name for name, runs in findings.runs.items() if key in (name, runs[0].setting["method"])]
         for config in own or [""]:
             pairs = [(findings.mean(config, m) if config else None, scores.get(m)) for m in metrics]
             cells = [f"{percent(ours)} / {NOTHING if theirs is None else f'{theirs:.1f}'}" for ours, theirs in pairs]
-            rows.append([config or key, *cells])
-    model = record.spec["model"]
-    differs = ["model"] * (paper["model"] not in (model["name"], model["vectors"]) or model["layers"] is not None)
-    differs += ["training data"] * record.study["splits"][record.spec["data"]["train"]]["subset"]
+            rows.append([label(findings.runs[config][0]) if config else key, *cells])
+    model = record.spec.model
+    differs = ["model"] * (paper.model not in (model.name, model.vectors) or model.layers is not None)
+    differs += ["training data"] * record.manifest.splits[record.spec.data.train].subset
     warning = f" Ours differs in {' and '.join(differs)}, so compare trends and not figures." if differs else ""
-    caption = (
-        f"Ours / published, in per cent. Published: {paper['source']}, with {paper['model']}. {data_label(record)}"
-    )
+    caption = f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}. {data_label(record)}"
     return Table(["configuration", *metrics], rows, caption + warning)
 
 
@@ -113,9 +116,9 @@ class Examples:
 def examples(findings: Findings) -> list[Examples]:
     """Pairs on which most of a configuration's seeds are right and most of the baseline's wrong, or the reverse."""
     record, name = findings.record, findings.main.y
-    if BASELINE not in findings.runs:
+    if findings.baseline is None:
         return []
-    pairs, before, found = record.sets[name].pairs, findings.share_right(BASELINE), []
+    pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline), []
     for config in _shown_configs(findings)[1:]:
         after = findings.share_right(config)
         changed = {"fixed": (before < 0.5) & (after > 0.5), "broke": (before > 0.5) & (after < 0.5)}
@@ -125,7 +128,9 @@ def examples(findings: Findings) -> list[Examples]:
             for row in np.random.RandomState(0).permutation(np.flatnonzero(mask))[:_EXAMPLES]
         ]
         table = Table(["", "premise", "hypothesis", "gold label"], rows)
-        found.append(Examples(config, int(changed["fixed"].sum()), int(changed["broke"].sum()), table))
+        found.append(
+            Examples(label(findings.runs[config][0]), int(changed["fixed"].sum()), int(changed["broke"].sum()), table)
+        )
     return found
 
 
@@ -135,35 +140,56 @@ def failures(record: Record) -> Table:
 
 
 def sources(record: Record) -> Table:
-    added = {"augmentation": record.study["augmentation"]} if "augmentation" in record.study else {}
+    added = {"augmentation": record.manifest.augmentation} if record.manifest.augmentation else {}
     rows = [
-        [
-            name,
-            f"{about['rows']:,}",
-            f"subset of {about['full_rows']:,}" if about["subset"] else "",
-            about["source"],
-            about["hash"],
-        ]
-        for name, about in (record.study["splits"] | added).items()
+        [name, f"{about.rows:,}", f"subset of {about.full_rows:,}" if about.subset else "", about.source, about.hash]
+        for name, about in (record.manifest.splits | added).items()
     ]
     return Table(["set", "pairs", "", "source", "hash"], rows)
 
 
+def effort(findings: Findings) -> Table:
+    sets, arms = findings.record.spec.data.selection, findings.efforts
+    shared = min((len(each.expected_best[sets[0]]) for each in arms.values() if each.trials > each.failed), default=1)
+    rows = [
+        [arm, str(each.trials), str(each.failed), str(each.grid)]
+        + [percent(curve[n - 1] if curve else None) for curve in each.expected_best.values() for n in (shared, 0)]
+        for arm, each in arms.items()
+    ]
+    header = [f"{name}, {which}" for name in sets for which in (f"best of {shared}", "best of all its trials")]
+    caption = (
+        "The expected best selection score, in per cent, of that many trials drawn from a method's complete ones "
+        "(Dodge et al. 2019). A curve that still rises could change the order with more trials. With few trials it "
+        "underestimates the best, and it ignores that TPE learns from earlier ones."
+        + " The method none is augmentation alone."
+        * ("none" in arms)
+    )
+    return Table(["method", "trials", "failed", "grid runs", *header], rows, caption)
+
+
+def _own_recipes(record: Record) -> dict[str, dict[str, float]]:
+    """Where a run's recipe is not the study's, and its name does not say so."""
+    train = vars(record.spec.train)
+    found = {r.config: {k: v for k, v in r.recipe.items() if v != r.setting.get(k, train[k])} for r in record.where()}
+    return {config: own for config, own in found.items() if own}
+
+
 def provenance(record: Record) -> Table:
-    study, runs = record.study, record.where()
-    devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {study["hardware"]["device"]})
+    study, runs = record.manifest, record.where()
+    devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {study.hardware["device"]})
     minutes = sum(run.seconds * run.workers for run in runs) / 60
 
-    def listed(values: dict[str, object]) -> str:
+    def listed(values: Mapping[str, object]) -> str:
         return ", ".join(f"{key} {value}" for key, value in values.items() if value is not None)
 
     rows = [
-        ["Command", study["command"]],
-        ["Model", listed({**record.spec["model"], "commit": study["model"]["commit"]})],
-        ["Training", listed({**record.spec["train"], "precision": study["precision"]})],
-        ["Coarser labels", f"scored by the {record.spec['data']['collapse']} rule"],
-        ["Hardware", f"{', '.join(devices)}; profile {study['profile']}"],
+        ["Command", study.command],
+        ["Model", listed({**vars(record.spec.model), "commit": study.model.commit})],
+        ["Training", listed({**vars(record.spec.train), "precision": study.precision})],
+        *(["Except for", f"{config}: {listed(own)}"] for config, own in _own_recipes(record).items()),
+        ["Coarser labels", f"scored by the {record.spec.data.collapse} rule"],
+        ["Hardware", f"{', '.join(devices)}; profile {study.profile}"],
         ["Compute", f"{len(runs)} runs, {minutes:.1f} worker-minutes"],
-        ["Versions", listed(study["versions"])],
+        ["Versions", listed(study.versions)],
     ]
     return Table([], rows)

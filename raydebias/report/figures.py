@@ -5,7 +5,7 @@ import io
 import itertools
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ import numpy as np
 from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.record import BASELINE
 from raydebias.files import write_atomically
 from raydebias.report.tables import data_label
+from raydebias.spec.fields import BASELINE
 
 GREY = "#777777"
 _COLOURS = (
@@ -36,9 +36,9 @@ class Scene:
     y_limits: tuple[float, float]
 
 
-def colours_of(names: Iterable[str]) -> dict[str, str]:
+def colours_of(names: Iterable[str], black: Collection[str | None] = (BASELINE, "none")) -> dict[str, str]:
     palette = itertools.cycle(_COLOURS)
-    return {name: "#000000" if name in (BASELINE, "none") else next(palette) for name in dict.fromkeys(names)}
+    return {name: "#000000" if name in black else next(palette) for name in dict.fromkeys(names)}
 
 
 def _limits(values: list[float]) -> tuple[float, float]:
@@ -47,9 +47,9 @@ def _limits(values: list[float]) -> tuple[float, float]:
 
 
 def scene_of(findings: Findings, view: View) -> Scene:
-    named = [point for point in view.points if findings.confirmed or point.on_frontier or point.name == BASELINE]
-    named = sorted(named, key=lambda point: (point.name != BASELINE, not point.on_frontier))
-    colours = colours_of(point.name for point in named)
+    named = [point for point in view.points if findings.confirmed or point.on_frontier or point is view.points[0]]
+    named = sorted(named, key=lambda point: (point.name != findings.baseline, not point.on_frontier))
+    colours = colours_of((point.name for point in named), black=[findings.baseline])
     # The search scored no set but the study's own two.
     search = selection.selection_scores(findings.record) if view is findings.main else {}
     seen = [*((point.x, point.y) for point in view.points), *search.values()]

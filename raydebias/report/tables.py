@@ -7,8 +7,10 @@ from typing import Any
 
 from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.record import Record
 from raydebias.files import to_csv, write_atomically
+from raydebias.record.folder import Record
+from raydebias.record.values import Run
+from raydebias.train.recipe import TUNABLE
 
 NOTHING = "–"
 _FIRST_COLUMNS = (
@@ -31,19 +33,24 @@ class Table:
 
 def trial_rows(record: Record) -> tuple[list[str], list[list[Any]]]:
     rows = [
-        {**run.setting, **run.metrics, "seconds": round(run.seconds, 2), "cause": run.cause}
+        {**run.recipe, **run.setting, **run.metrics, "seconds": round(run.seconds, 2), "cause": run.cause}
         | {name: getattr(run, name) for name in ("run_id", "stage", "status", "config", "seed")}
         for run in record.where()
         if run.status != "unfinished"
     ]
-    others = {name for row in rows for name in row} - set(_FIRST_COLUMNS)
+    others = {*TUNABLE, *(name for row in rows for name in row)} - set(_FIRST_COLUMNS)
     header = [*_FIRST_COLUMNS, *sorted(others, key=lambda name: ("/" in name, not name.endswith("/accuracy"), name))]
     return header, [[row.get(name) for name in header] for row in rows]
 
 
 def write_trials(record: Record) -> None:
     header, rows = trial_rows(record)
-    write_atomically(record.folder / "trials.csv", to_csv([header, *rows]))
+    write_atomically(record.paths.trials, to_csv([header, *rows]))
+
+
+def label(run: Run) -> str:
+    """Its configuration's name, which leaves out `frozen` where the method always freezes its bias model."""
+    return run.config + " frozen" * (bool(run.setting.get("frozen")) and "frozen" not in run.config.split())
 
 
 def percent(value: float | None) -> str:
@@ -108,8 +115,10 @@ def points_table(found: Sequence[Point], x: str, y: str) -> Table:
 
 def main_table(findings: Findings, view: View) -> Table:
     columns = _columns(view.points, view.x, view.y) + _control_columns([view.controls[p.name] for p in view.points])
+    columns[0] = "configuration", [label(findings.runs[point.name][0]) for point in view.points]
+    tuned = f"tuned over {findings.baseline_trials} runs" if findings.baseline_trials > 1 else "which was not tuned"
     caption = (
-        "Mean accuracy in per cent over n fresh seeds, and its difference from the baseline's."
+        f"Mean accuracy in per cent over n fresh seeds, and its difference from the first row's: the baseline, {tuned}."
         if findings.confirmed
         else "Unconfirmed: accuracy in per cent of single runs on the selection sets."
     )
@@ -118,13 +127,13 @@ def main_table(findings: Findings, view: View) -> Table:
 
 def data_label(record: Record) -> str:
     """What a table or figure must say of its origin when it stands alone."""
-    name = record.spec["data"]["train"]
-    train = record.study["splits"][name]
-    kind = "Generated data. " if record.study["generated"] else ""
-    subset = f", a subset of its {train['full_rows']:,}" if train["subset"] else ""
-    model = record.spec["model"]
-    encoder = "InferSent" if model["architecture"] == "infersent" else model["name"]
-    return f"{kind}Model {encoder}, trained on {train['rows']:,} pairs of {name}{subset}."
+    name = record.spec.data.train
+    train = record.manifest.splits[name]
+    kind = "Generated data. " if record.manifest.generated else ""
+    subset = f", a subset of its {train.full_rows:,}" if train.subset else ""
+    model = record.spec.model
+    encoder = "InferSent" if model.architecture == "infersent" else model.name
+    return f"{kind}Model {encoder}, trained on {train.rows:,} pairs of {name}{subset}."
 
 
 def _one_line(text: str) -> str:

@@ -1,6 +1,7 @@
 """Reads a study file: YAML, its profiles, and overrides from the command line."""
 
 import dataclasses
+import json
 import typing
 from collections.abc import Mapping
 from importlib import resources
@@ -12,6 +13,7 @@ import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require, unknown
 from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
 
 PROFILES = ("cpu", "gpu")
 MAX_BYTES = 2**18
@@ -60,14 +62,21 @@ def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(resources.files("raydebias") / "studies")).glob("*.yaml"))}
 
 
+def find_study(study: str) -> Path:
+    if (path := Path(study)).is_file():
+        return path
+    require(path.suffix.lower() not in (".yaml", ".yml"), f"There is no file {study}.")
+    if study not in shipped_studies():
+        raise unknown("study", study, shipped_studies())
+    return shipped_studies()[study]
+
+
 def read_study(study: str, overrides: Mapping[str, Any] | None = None) -> dict[str, StudySpec]:
     """The spec under each profile. All are checked, so that a mistake shows before any cluster is reached."""
-    path = Path(study)
-    if not path.is_file():
-        require(path.suffix.lower() not in (".yaml", ".yml"), f"There is no file {study}.")
-        if study not in shipped_studies():
-            raise unknown("study", study, shipped_studies())
-        path = shipped_studies()[study]
+    return {name: build_spec(values, overrides or {}) for name, values in read_profiles(find_study(study)).items()}
+
+
+def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
     require(path.stat().st_size <= MAX_BYTES, f"{path} is over the limit of {MAX_BYTES >> 10} KiB for a study file.")
     try:
         written = parse_yaml(path.read_text(encoding="utf-8-sig"), str(path))
@@ -80,17 +89,25 @@ def read_study(study: str, overrides: Mapping[str, Any] | None = None) -> dict[s
         if name not in PROFILES:
             raise unknown("profile", name, PROFILES)
         require(isinstance(changes or {}, dict), f"profiles.{name} must be a mapping.")
-    specs = {}
-    for profile in PROFILES:
-        implied = {"name": path.stem, "resources": {"gpus": int(profile == "gpu")}}
-        values = _merged(_merged(implied, written), profiles.get(profile) or {})
-        spec = validate(StudySpec, with_overrides(_files_beside(values, path.parent), overrides or {}))
-        if spec.confirm.seeds is None:
-            spec = dataclasses.replace(
-                spec, confirm=dataclasses.replace(spec.confirm, seeds=5 if profile == "gpu" else 3)
-            )
-        specs[profile] = spec
-    return specs
+    found = {}
+    for profile, gpus, seeds in zip(PROFILES, (0, 1), (3, 5), strict=True):
+        implied = {"name": path.stem, "resources": {"gpus": gpus}, "confirm": {"seeds": seeds}}
+        found[profile] = _files_beside(_merged(_merged(implied, written), profiles.get(profile) or {}), path.parent)
+    return found
+
+
+def build_spec(values: dict[str, Any], overrides: Mapping[str, Any]) -> StudySpec:
+    spec = validate(StudySpec, with_overrides(values, overrides))
+    if spec.confirm.seeds is None:
+        spec = dataclasses.replace(
+            spec, confirm=dataclasses.replace(spec.confirm, seeds=5 if spec.resources.gpus else 3)
+        )
+    Space(spec).check()
+    return spec
+
+
+def plain(spec: StudySpec) -> dict[str, Any]:
+    return json.loads(json.dumps(dataclasses.asdict(spec)))
 
 
 def with_overrides(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,12 +128,20 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def _files_beside(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A file named in a study file is looked for from that file's folder."""
-    return {
-        key: _files_beside(value, folder) if isinstance(value, dict)
-        else str(folder / Path(value).expanduser()) if key in ("path", "vectors") and isinstance(value, str)
-        else value
-        for key, value in values.items()
-    }  # fmt: skip
+    found = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            value = _files_beside(value, folder) if key != "model" else _model_beside(value, folder)
+        elif key in ("path", "vectors") and isinstance(value, str):
+            value = str(folder / Path(value).expanduser())
+        found[key] = value
+    return found
+
+
+def _model_beside(model: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A name is a hub id, or a folder as it stands, unless there is such a model beside the study file."""
+    beside = folder / Path(str(model.get("name"))).expanduser()
+    return _files_beside(model, folder) | ({"name": str(beside)} if (beside / "config.json").is_file() else {})
 
 
 T = typing.TypeVar("T")
@@ -134,13 +159,14 @@ def validate(kind: type[T], values: Any, prefix: str = "") -> T:
 
 
 def _checked(kind: Any, values: Any, where: str) -> Any:
-    """Refuses unknown keys with the nearest valid one. One value may stand for a list of one."""
+    """Refuses unknown keys with the nearest valid one. One value may stand for a list, and null drops an entry."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is tuple:
         listed = values if isinstance(values, list | tuple) else [] if values is None else [values]
         return [_checked(arguments[0], value, where) for value in listed]
     if isinstance(values, dict) and origin is dict:
-        return {key: _checked(arguments[1], value, f"{where}{key}.") for key, value in values.items()}
+        given = {key: value for key, value in values.items() if value is not None or arguments[1] is Any}
+        return {key: _checked(arguments[1], value, f"{where}{key}.") for key, value in given.items()}
     record = next((each for each in (kind, *arguments) if dataclasses.is_dataclass(each)), None)
     if not (record and isinstance(values, dict)):
         return values

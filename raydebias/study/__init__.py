@@ -1,1 +1,1 @@
-"""Studies: the spec, the search, and the adapters to Ray, Optuna and MLflow."""
+"""Conducts a study: from its file through the plan and its execution to the record, the report and MLflow."""

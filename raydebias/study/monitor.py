@@ -13,12 +13,16 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from raydebias.analysis import selection
-from raydebias.analysis.record import Record, Run
 from raydebias.errors import cause_of
-from raydebias.storage import StorageError, Store, redact
-from raydebias.study import trial
-from raydebias.study.tracking import Tracker
+from raydebias.execution.queue import Queue
+from raydebias.execution.trial import PROGRESS
+from raydebias.plan.jobs import confirmations
+from raydebias.plan.outline import most_confirmed
+from raydebias.record.ledger import Ledger
+from raydebias.record.paths import work_store
+from raydebias.record.values import Run
+from raydebias.storage import StorageError, redact
+from raydebias.tracking.mirror import Tracker
 
 _RECENT_RUNS = 10
 _TRACKING_SECONDS = 5
@@ -26,13 +30,18 @@ _STOP_SECONDS = 3  # an interrupted study does not wait longer for MLflow
 
 
 class Monitor:
-    def __init__(self, record: Record, store: Store, console: Console) -> None:
-        self.record, self.store, self.console = record, store, console
-        self.tracker = Tracker(record)
-        self.in_flight: dict[str, Run] = {}
+    def __init__(self, ledger: Ledger, console: Console, at_once: int, live: bool) -> None:
+        self.record, self.store, self.console, self._at_once = ledger.record, ledger.store, console, at_once
+        self.tracker = Tracker(self.record)
+        self.queue: Queue | None = None
+        self._live = live and console.is_terminal  # it would write over a debugger's prompt
+        self._most_confirmed = most_confirmed(self.record.spec)
         self._progress: dict[str, dict[str, Any]] = {}
-        self._at_once = 1
         self._stopping = threading.Event()
+
+    @property
+    def _in_flight(self) -> list[str]:
+        return list(self.queue.in_flight) if self.queue else []
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -40,27 +49,24 @@ class Monitor:
         tracking = threading.Thread(target=self._keep_tracking, daemon=True)
         showing = threading.Thread(target=self._keep_showing, args=[live], daemon=True)
         patience: float | None = _STOP_SECONDS
-        with live if self.console.is_terminal else contextlib.nullcontext():
+        with live if self._live else contextlib.nullcontext():
             tracking.start()
             showing.start()
             try:
                 yield
                 patience = None
             finally:
-                self.in_flight.clear()
+                self.queue = None
                 self._stopping.set()
                 showing.join(_STOP_SECONDS)
                 tracking.join(patience)
 
     def _keep_showing(self, live: Live) -> None:
         while not self._stopping.wait(1):
-            self._at_once = max(self._at_once, len(self.in_flight))
             with contextlib.suppress(StorageError):  # the trial reports it
-                self._progress = {
-                    run.run_id: json.loads(trial.work_store(self.store, run.run_id).read(trial.PROGRESS) or "{}")
-                    for run in list(self.in_flight.values())
-                }
-            if self.console.is_terminal:
+                stores = {run_id: work_store(self.store, run_id) for run_id in self._in_flight}
+                self._progress = {run_id: json.loads(each.read(PROGRESS) or "{}") for run_id, each in stores.items()}
+            if self._live:
                 live.update(self._table(), refresh=True)
 
     def _keep_tracking(self) -> None:
@@ -68,7 +74,7 @@ class Monitor:
         warned = last = False
         while not last:
             last = self._stopping.is_set()
-            flying = {run.run_id: self._progress.get(run.run_id, {}) for run in list(self.in_flight.values())}
+            flying = {run_id: self._progress.get(run_id, {}) for run_id in self._in_flight}
             try:
                 self.tracker.catch_up(flying)
             except Exception as error:
@@ -79,9 +85,10 @@ class Monitor:
 
     def announce(self, run: Run) -> None:
         """A log file gets a line a run in place of the live table."""
-        if not self.console.is_terminal:
-            cells = self._cells(run)
-            scores = f"{cells[4]} / {cells[5]}" if run.status == "complete" else f"failed: {run.cause}"
+        if not self._live:
+            scores = f"failed: {run.cause}"
+            if run.status == "complete":
+                scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in self.record.spec.data.selection)
             self.console.print(f"[{self._status()}] {run.stage} {run.config}, seed {run.seed}: {scores}")
 
     def _cells(self, run: Run) -> list[str]:
@@ -89,21 +96,20 @@ class Monitor:
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
         state = {"complete": f"{run.seconds:.0f} s", "failed": "failed"}.get(run.status, running)
         scores = [
-            f"{run.accuracy(name):.1%}" if run.status == "complete" else "" for name in self.record.axes("select")
+            f"{run.accuracy(name):.1%}" if run.status == "complete" else "" for name in self.record.spec.data.selection
         ]
         return [run.stage, run.config, str(run.seed), state, *scores]
 
     def _status(self) -> str:
         finished = [run for run in self.record.where() if run.finished]
-        searched = sum(run.stage == "search" for run in finished)
-        seeds, searching = self.record.spec["confirm"]["seeds"], searched < self.record.study["search_runs"]
-        # Until the search ends, the configurations to confirm are a guess.
-        guess = 1 + len(self.record.spec["search"]["methods"]) + self.record.spec["confirm"]["pareto"] // 2
-        chosen = len(selection.to_confirm(self.record)) if seeds else 0
-        planned = self.record.study["search_runs"]
-        confirming = max(chosen, min(planned, guess if self.record.spec["search"]["trials"] else planned) * searching)
-        total = max(len(self.record.runs), planned + seeds * confirming)
-        text = f"{len(finished)} of {'about ' * (searching and seeds > 0)}{total} runs"
+        spec, planned = self.record.spec, self.record.manifest.search_runs
+        searching = sum(run.stage == "search" for run in finished) < planned
+        total = len(self.record.runs)
+        if searching:  # until the search ends, the configurations to confirm are a guess
+            total = max(total, planned + len(spec.fresh_seeds) * self._most_confirmed)
+        else:
+            total += len(confirmations(spec, self.record))
+        text = f"{len(finished)} of {'up to ' * bool(searching and spec.fresh_seeds)}{total} runs"
         if seconds := [run.seconds for run in finished if run.status == "complete"]:
             underway = sum(each["step"] / each["steps"] for each in self._progress.values() if each)
             left = max(0, total - len(finished) - underway) * statistics.mean(seconds) / self._at_once
@@ -111,10 +117,10 @@ class Monitor:
         return text
 
     def _table(self) -> Table:
-        flying = list(self.in_flight.values())
+        flying = [self.record.runs[run_id] for run_id in self._in_flight]
         recent = sorted((run for run in self.record.where() if run.finished), key=lambda run: run.finished or 0)
-        table = Table("stage", "configuration", "seed", "progress", *self.record.axes("select"), box=None)
-        table.title, table.title_justify = Text(f"{self.record.spec['name']}: {self._status()}"), "left"
+        table = Table("stage", "configuration", "seed", "progress", *self.record.spec.data.selection, box=None)
+        table.title, table.title_justify = Text(f"{self.record.spec.name}: {self._status()}"), "left"
         for run in [*recent[-_RECENT_RUNS:], *flying]:
             table.add_row(*map(Text, self._cells(run)), style={"failed": "red", "unfinished": "bold"}.get(run.status))
         return table

@@ -3,12 +3,12 @@
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings, find
-from raydebias.analysis.record import Record
 from raydebias.errors import cause_of
+from raydebias.record.folder import Record
 from raydebias.report.answer import answer
 from raydebias.report.build import write_report
 from raydebias.storage import redact
-from raydebias.study.tracking import Tracker
+from raydebias.tracking.mirror import Tracker
 
 
 def publish(record: Record, console: Console, tracker: Tracker | None) -> Findings:
@@ -16,7 +16,6 @@ def publish(record: Record, console: Console, tracker: Tracker | None) -> Findin
     files = write_report(findings)
     if tracker:
         try:
-            tracker.catch_up({})
             tracker.summarise(findings, answer(findings), files)
         except Exception as error:  # the results are on disk, whatever MLflow does
             console.print(

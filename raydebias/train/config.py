@@ -1,46 +1,21 @@
-"""What defines a run: the training recipe, and the debiasing setting. Imports no torch."""
+"""A setting: the method, and whatever else a study varies between runs. Imports no torch."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from raydebias.data import augment
 from raydebias.data.augment import Augmentation
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.methods import find_method
+from raydebias.methods import Method, find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS
-from raydebias.models.bias import find_bias_model
+from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import ModelConfig
-from raydebias.plugins import fingerprint
+from raydebias.train.recipe import TUNABLE, TrainConfig
 
-PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 MAX_CAPACITY = 100_000
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
-
-
-@dataclass(frozen=True)
-class TrainConfig:
-    epochs: int = 1
-    batch_size: int = 32  # over all workers
-    lr: float = 3e-4
-    weight_decay: float = 0.01
-    warmup: float = 0.06
-    max_grad_norm: float = 1.0
-    bias_lr: float = 1e-3
-    bias_epochs: int = 2  # of a frozen bias model
-    precision: str = "auto"
-    score_in_fp32: bool = True  # or else in the training precision
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "lr", "max_grad_norm", "bias_lr", "bias_epochs"):
-            require(0 < getattr(self, name) < math.inf, f"train.{name} must be above 0, not {getattr(self, name)}.")
-        for name in ("weight_decay", "warmup"):
-            require(
-                0 <= getattr(self, name) < 1, f"train.{name} must be at least 0 and under 1, not {getattr(self, name)}."
-            )
-        if self.precision not in PRECISIONS:
-            raise unknown("train.precision", self.precision, PRECISIONS)
 
 
 @dataclass(frozen=True)
@@ -56,13 +31,15 @@ class Setting:
     from_baseline: bool = False
     augmentation: Augmentation | None = None
     bias_augmented: bool = False  # the bias model learns from the generated pairs too
+    recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`
 
     @staticmethod
     def of(values: Mapping[str, Any]) -> "Setting":
         name = str(values.get("method", "none"))
         method = find_method(name)
         bias_keys = ("bias_model", "bias_capacity", "frozen", "anneal", "bias_augmented") if method.uses_bias else ()
-        valid = ("method", *method.parameters, *bias_keys, "from_baseline", "augment", "augment_pairs")
+        tunable = [key for key in TUNABLE if key not in method.parameters]
+        valid = ("method", *method.parameters, *tunable, *bias_keys, "from_baseline", "augment", "augment_pairs")
         for key in values:
             if key not in valid:
                 raise unknown(f"setting for {name}:", key, valid)
@@ -71,10 +48,10 @@ class Setting:
             for key, each in method.parameters.items()
         }
         switches = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
-        added = _augmentation(values)
+        added, recipe = _augmentation(values), _recipe({key: values[key] for key in tunable if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
         if not method.uses_bias:
-            return Setting(name, parameters, None, None, augmentation=added, **switches)
+            return Setting(name, parameters, None, None, augmentation=added, recipe=recipe, **switches)
 
         require(values.get("bias_model"), f"{name} needs a bias_model, such as hypothesis, bow or overlap.")
         names = [part.strip() for part in str(values["bias_model"]).split("+")]
@@ -96,7 +73,7 @@ class Setting:
                 f"{name} trains its bias model on the main model's batches, so bias_augmented cannot be false.",
             )
             switches["bias_augmented"] = True
-        return Setting(name, parameters, "+".join(names), capacity, augmentation=added, **switches)
+        return Setting(name, parameters, "+".join(names), capacity, augmentation=added, recipe=recipe, **switches)
 
     def values(self) -> dict[str, Any]:
         """The inverse of `of`. Switches that are off are left out, so that new ones never change a run's id."""
@@ -108,6 +85,7 @@ class Setting:
             **bias,
             **({"augment": added.name, "augment_pairs": added.pairs} if added else {}),
             **{key: True for key in _SWITCHES if getattr(self, key)},
+            **self.recipe,
         }
 
     @property
@@ -116,8 +94,9 @@ class Setting:
 
     @property
     def name(self) -> str:
-        if self == Setting():
-            return "baseline"
+        recipe = [f"{key}={value:.10g}" for key, value in self.recipe.items()]
+        if replace(self, recipe={}) == Setting():
+            return " ".join(["baseline", *recipe])
         method = find_method(self.method)
         shown = [
             f"{key}={value:.10g}"
@@ -128,15 +107,22 @@ class Setting:
         added = [f"augment={self.augmentation.name}:{self.augmentation.pairs}"] if self.augmentation else []
         implied = {"frozen": "frozen", "joint": "bias_augmented"}.get(str(method.bias))
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
-        return " ".join([self.method, *shown, *bias, *added, *switches])
+        return " ".join([self.method, *shown, *bias, *added, *switches, *recipe])
 
-    def versions(self) -> dict[str, int | str]:
-        method = find_method(self.method)
-        found = {self.method: fingerprint(self.method, method.version, method.loss)}
-        for name in self.bias_models:
-            model = find_bias_model(name)
-            found[f"bias model {name}"] = fingerprint(name, model.version, model.features)
-        return found | ({"augmentation": augment.VERSION} if self.augmentation else {})
+    def training(self, study: TrainConfig) -> TrainConfig:
+        """The recipe that the main model really trains with."""
+        own = replace(study, **self.recipe)
+        return replace(own, batch_size=max(own.batch_size, find_method(self.method).balanced_batch or 1))
+
+    def beside(self, study: TrainConfig) -> "Setting":
+        """Without what the study's recipe gives anyway, so that one experiment has one name."""
+        usual, own = replace(self, recipe={}).training(study), self.training(study)
+        return replace(self, recipe={k: getattr(own, k) for k in self.recipe if getattr(own, k) != getattr(usual, k)})
+
+    def definitions(self) -> dict[str, Method | BiasModel]:
+        return {self.method: find_method(self.method)} | {
+            f"bias model {name}": find_bias_model(name) for name in self.bias_models
+        }
 
     def require_fits(self, model: ModelConfig) -> None:
         require(
@@ -158,6 +144,15 @@ def _whole(name: str, value: Any, low: int, high: int) -> int:
     number = _number(name, value, low, high)
     require(number.is_integer(), f"{name} must be a whole number, not {value}.")
     return int(number)
+
+
+def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    recipe: dict[str, Any] = {
+        key: _whole(key, value, 1, 2**31) if TUNABLE[key] is int else _number(key, value, 0, math.inf)
+        for key, value in values.items()
+    }
+    TrainConfig(**recipe)  # checks the bounds
+    return recipe
 
 
 def _augmentation(values: Mapping[str, Any]) -> Augmentation | None:

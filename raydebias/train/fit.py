@@ -17,18 +17,23 @@ from raydebias.models.tokens import Ragged
 from raydebias.storage import Store
 from raydebias.train.batches import Batches
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.hardware import best_precision
 from raydebias.train.inputs import Inputs, standardise
 from raydebias.train.learner import BiasLearner, FeatureBias, FrozenBias, Learner, bias_rows, combine
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
 from raydebias.train.predict import evaluating, map_rows, predict
+from raydebias.train.recipe import TrainConfig
 from raydebias.train.team import Team
 from raydebias.train.used_words import only_used_words
 
 FINISH_ROWS = 4096
 
 Arrays = dict[str, np.ndarray]
+
+
+def _finish_rows(batches: Batches) -> np.ndarray:
+    return batches.order(batches.epochs)[:FINISH_ROWS]
 
 
 @dataclass(frozen=True)
@@ -63,19 +68,33 @@ class Fitter:
     def fit(
         self, setting: Setting, watch: Callable[[History], None] | None = None, rows: np.ndarray | None = None
     ) -> Fitted:
-        precision = best_precision(self.team.device) if self.config.precision == "auto" else self.config.precision
-        plain = replace(self, config=replace(self.config, precision=precision), inputs=self.inputs.for_run(None))
+        """What a run needs first (a baseline, teacher or frozen bias model) keeps the study's recipe, to be shared."""
         start = self.inputs.start
-        start = replace(start, weights=plain._baseline_weights()) if setting.from_baseline else start
-        own = replace(plain, inputs=self.inputs.for_run(setting.augmentation)) if setting.augmentation else plain
-        return own._fit(setting, start, watch, rows)
+        if setting.from_baseline:
+            start = replace(start, weights=self._for(Setting())._baseline_weights())
+        return self._for(setting)._fit(setting, start, watch, rows)
+
+    def restore(self, setting: Setting, weights: Arrays) -> Fitted:
+        """The model that `fit` gave, from its kept weights."""
+        own = self._for(setting)
+        classifier = classifier_for(replace(self.inputs.start, weights=weights).build()).to(self.team.device)
+        return own._finished(setting, classifier, History(0), own._batches(setting, None))
+
+    def _for(self, setting: Setting) -> "Fitter":
+        precision = best_precision(self.team.device) if self.config.precision == "auto" else self.config.precision
+        inputs = self.inputs.for_run(setting.augmentation)
+        return replace(self, config=replace(self.config, precision=precision), inputs=inputs)
+
+    def _batches(self, setting: Setting, rows: np.ndarray | None) -> Batches:
+        config = setting.training(self.config)
+        rows = np.arange(self.inputs.training_rows) if rows is None else rows
+        classes = self.inputs.labels[rows] if find_method(setting.method).balanced_batch else None
+        return Batches(rows, config.batch_size, config.epochs, self.seed, classes)
 
     def _fit(
         self, setting: Setting, start: Start, watch: Callable[[History], None] | None, rows: np.ndarray | None
     ) -> Fitted:
-        inputs, team, config = self.inputs, self.team, self.config
-        method = find_method(setting.method)
-        rows = np.arange(inputs.training_rows) if rows is None else rows
+        inputs, team, config = self.inputs, self.team, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
         prepared = self._prepared(setting)
 
@@ -86,23 +105,23 @@ class Fitter:
             for name in setting.bias_models
         ]
         learner = Learner(classifier, biases, prepared, setting, inputs, config.precision, team).to(team.device)
-        batches = Batches(rows, config.batch_size, config.epochs, self.seed)
-        if method.balanced_batch:
-            batches = replace(batches, size=max(method.balanced_batch, batches.size), balance_by=inputs.labels[rows])
+        batches = self._batches(setting, rows)
         # The hypothesis alone can keep words that truncation cuts from the pair.
         read = [inputs.tokens, *(bias.features for bias in biases if isinstance(bias, FeatureBias) and bias.shared)]
         ids = [each.values[: each.offsets[inputs.training_rows], 0] for each in read if isinstance(each, Ragged)]
         decay = np.prod(1 - config.lr * config.weight_decay * rate_factors(len(batches), config.warmup))
         with only_used_words(classifier, ids, float(decay)):
             history = optimise(learner, classifier, batches, config, team, self.checkpoints, watch)
+        bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
+        return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
 
-        sample = batches.order(config.epochs)[:FINISH_ROWS]
-        scoring = "fp32" if config.score_in_fp32 else config.precision
-        fitted = Fitted(classifier, history, team, scoring, self._bias_accuracy(biases, method, sample))
-        if method.finish:
-            logits = torch.from_numpy(fitted.logits(inputs.tokens.take(sample)))
-            fitted = replace(fitted, finish=method.finish(logits, torch.from_numpy(inputs.labels[sample])))
-        return fitted
+    def _finished(self, setting: Setting, classifier: Classifier, history: History, batches: Batches) -> Fitted:
+        fitted = Fitted(classifier, history, self.team, "fp32" if self.config.score_in_fp32 else self.config.precision)
+        if (finish := find_method(setting.method).finish) is None:
+            return fitted
+        sample = _finish_rows(batches)
+        logits = torch.from_numpy(fitted.logits(self.inputs.tokens.take(sample)))
+        return replace(fitted, finish=finish(logits, torch.from_numpy(self.inputs.labels[sample])))
 
     def _joint_bias(self, name: str, setting: Setting, classifier: Classifier) -> FeatureBias:
         model, inputs = find_bias_model(name), self.inputs

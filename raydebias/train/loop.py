@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from raydebias.errors import RaydebiasError
 from raydebias.train.batches import Batches
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import TrainConfig
+from raydebias.train.recipe import TrainConfig
 from raydebias.train.team import Team
 
 CURVE_POINTS = 200  # at most

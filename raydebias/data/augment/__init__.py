@@ -1,10 +1,11 @@
 """Counterexamples to the overlap shortcut, made from the training sentences."""
 
+import contextlib
 import functools
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -15,7 +16,7 @@ from raydebias.data.augment.clauses import TENSES, find_clauses
 from raydebias.data.augment.stock import Stock
 from raydebias.data.augment.transformations import KINDS
 from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, read_pairs, words
-from raydebias.errors import require, unknown
+from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import to_parquet
 
 VERSION = 1  # raised when a change gives other pairs
@@ -59,14 +60,16 @@ def generate(
     kept: Path | None = None,
     held_out: Iterable[Pairs] = (),
 ) -> Pairs:
-    """Enough pairs for any of `wanted`, or as many as the sentences give. `kept` is read instead, where it exists.
+    """Enough pairs for any of `wanted`, or as many as the sentences give. Those in the file `kept` come first.
 
     No pair has a sentence of `held_out`, which one as short as "The doctor slept" otherwise could by chance.
     """
     source = f"generated from {train.source}"
-    if kept and kept.exists():
-        return replace(read_pairs(kept, Layout(by=("kind",))), source=source)
     counts, names = _needed(wanted), _label_names(labels)
+    earlier = _kept_rows(kept)
+    have = Counter(row[3] for row in earlier)
+    if not counts - have:
+        return _as_pairs(source, earlier)
     stock = Stock(find_clauses([*train.hypothesis, *train.premise]))
     require(
         stock.enough,
@@ -74,8 +77,22 @@ def generate(
         f"rows of {train.source} have too few. Raise data.train_rows, or leave augment out.",
     )
     barred = {tuple(words(text)) for pairs in held_out for text in {*pairs.premise, *pairs.hypothesis}}
-    rows = [row for kind in KINDS for row in islice(_draws(stock, kind, names, barred), counts[kind])]
-    premise, hypothesis, label, kind = map(list, zip(*rows, strict=True))
+    fresh = [row for kind in KINDS for row in islice(_draws(stock, kind, names, barred), have[kind], counts[kind])]
+    return _as_pairs(source, earlier + fresh)
+
+
+def _kept_rows(path: Path | None) -> list[tuple[str, str, str, str]]:
+    """A lost or damaged file gives none. They are then drawn again, and the study checks their hash."""
+    with contextlib.suppress(RaydebiasError):
+        if path and path.exists():
+            pairs = read_pairs(path, Layout(by=("kind",)))
+            return list(zip(pairs.premise, pairs.hypothesis, pairs.label, pairs.extra["kind"], strict=True))
+    return []
+
+
+def _as_pairs(source: str, rows: list[tuple[str, str, str, str]]) -> Pairs:
+    by_kind = sorted(rows, key=lambda row: list(KINDS).index(row[3]))
+    premise, hypothesis, label, kind = map(list, zip(*by_kind, strict=True))
     return Pairs(source, premise, hypothesis, label, {"kind": kind})
 
 

@@ -1,13 +1,10 @@
 """Bias models, a file each. A bias model is its features; the network over them is built from its description."""
 
-import functools
-
 from raydebias import plugins
 from raydebias.models.bias._protocol import BiasModel, Corpus
 
 __all__ = ["BiasModel", "Corpus", "find_bias_model"]
 
 
-@functools.cache
 def find_bias_model(name: str) -> BiasModel:
     return plugins.find(name, BiasModel, "bias model", __name__, "raydebias.bias_models")

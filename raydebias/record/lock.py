@@ -7,12 +7,13 @@ from pathlib import Path
 import filelock
 
 from raydebias.errors import RaydebiasError
+from raydebias.record.paths import Paths
 
 
 @contextlib.contextmanager
 def if_idle(folder: Path) -> Iterator[bool]:
     """Takes the lock if it is free, and says whether it did."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    lock = filelock.FileLock(Paths(folder).lock, blocking=False)
     try:
         with contextlib.suppress(filelock.Timeout):
             lock.acquire()

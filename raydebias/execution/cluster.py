@@ -1,22 +1,33 @@
-"""Starts a private Ray on this machine or joins a cluster, and says what it can run."""
+"""Starts a private Ray on this machine or joins a cluster, and checks its nodes."""
 
 import contextlib
 import logging
 import os
+import signal
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.execution.machine import Machine, Nodes
 from raydebias.spec.fields import Resources
+from raydebias.storage import Store
+
+if TYPE_CHECKING:
+    from raydebias.execution.queue import Queue
+    from raydebias.execution.trial import Workload
 
 _JOIN_SECONDS = 180  # `ray up` returns before its first workers have joined
+_LOOK_SECONDS, _REMINDER_SECONDS = 2, 30
+_LONGEST_TEMPORARY_PATH = 32  # Ray adds 70 characters for its sockets, whose paths may have 103
 _ENVIRONMENT = {
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it answers SIGTERM with a C++ stack
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` makes Ray upload the working folder and reinstall it
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints tables whatever the verbosity
@@ -28,22 +39,13 @@ _ENVIRONMENT = {
 }
 
 
-@dataclass(frozen=True)
-class Nodes:
-    cpus: float
-    gpus: float
-    count: int = 1
-
-    def workers(self, resources: Resources) -> int:
-        by_gpus = self.gpus * int(1 / resources.gpus) if resources.gpus else self.cpus
-        return self.count * int(min(self.cpus // resources.cpus, by_gpus))
-
-
 def _nodes(resources: Any, count: int = 1) -> Nodes:
     return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count)
 
 
-class Cluster:
+class Cluster(Machine):
+    has_workers = True
+
     def __init__(self, address: str | None, say: Callable[[str], None]) -> None:
         bootstrap = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves this on the head
         self._launched = yaml.safe_load(bootstrap.read_text()) if bootstrap.exists() else {}
@@ -52,7 +54,7 @@ class Cluster:
         self.local = self._address == "local" and not self._borrowed
         self._say = say
         self._scalable: list[Nodes] = []
-        self._here: Nodes | None = None
+        self._slots, self._looked, self._had_room = 1, -float("inf"), time.monotonic()
         require(
             not self._address.startswith("ray://"),
             "Ray Client is not supported. Use `ray job submit`, or run on a node.",
@@ -65,7 +67,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[None]:
-        """Joins a cluster at once. A private Ray starts only at `start`, after the study's inputs have been checked."""
+        """Joins a cluster at once. A private Ray starts only once there is a job for it."""
         try:
             if not self.local:
                 self._join()
@@ -75,9 +77,9 @@ class Cluster:
                 sys.modules["ray"].shutdown()
                 sys.modules["ray._private.worker"].__dict__["_worker_logs_enabled"] = True
 
-    def start(self) -> None:
-        if not self.local:
-            return
+    def _start(self) -> None:
+        if len(os.fsencode(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())) > _LONGEST_TEMPORARY_PATH:
+            os.environ["RAY_TMPDIR"] = "/tmp"
         import ray
         import ray._private.node
         import ray._private.ray_constants
@@ -87,8 +89,7 @@ class Cluster:
         # The API server asks three clouds' metadata addresses where it is, whatever the settings.
         api_server, node.start_api_server = node.start_api_server, lambda *_, **__: None
         try:
-            here = self.present()[0]
-            self._init(num_cpus=int(here.cpus), num_gpus=int(here.gpus), include_dashboard=False)
+            self._init(num_cpus=int(self.here.cpus), num_gpus=int(self.here.gpus), include_dashboard=False)
         finally:
             node.start_api_server = api_server
 
@@ -97,7 +98,14 @@ class Cluster:
         import ray._private.worker
 
         ray._private.worker._worker_logs_enabled = False  # or Ray's notices of dead workers break into the table
-        ray.init(self._address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        handler = signal.getsignal(signal.SIGTERM)
+        try:
+            ray.init(self._address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        except SystemExit:  # from the SIGTERM handler that Ray puts in place of ours
+            raise KeyboardInterrupt from None
+        finally:
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, handler)
 
     def _join(self) -> None:
         import ray._private.state
@@ -127,40 +135,85 @@ class Cluster:
             time.sleep(1)
 
     def present(self) -> list[Nodes]:
-        if not self.local:
-            import ray
+        if self.local:
+            return [self.here]
+        import ray
 
-            return [_nodes(node["Resources"]) for node in ray.nodes() if node["Alive"]]
-        if self._here is None:
-            import joblib
-            import torch
-
-            self._here = Nodes(joblib.cpu_count(), torch.cuda.device_count())
-        return [self._here]
+        return [_nodes(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
     def workers(self, resources: Resources, scaled_up: bool = True) -> int:
         """How many workers fit now or, by default, once the cluster has grown."""
         choices = [self.present(), self._scalable if scaled_up else []]
         return max(sum(kind.workers(resources) for kind in nodes) for nodes in choices)
 
-    def default_profile(self) -> str:
-        return "gpu" if self.workers(Resources(gpus=1)) else "cpu"
+    def _slots_now(self, resources: Resources) -> int:
+        """Gives up on a cluster that has had no room for too long."""
+        if (now := time.monotonic()) - self._looked > _LOOK_SECONDS:
+            self._looked, self._slots = now, self.slots(resources)
+            if self.workers(resources, scaled_up=False) >= (resources.workers or 1):
+                self._had_room = now
+            require(now - self._had_room <= 60 * resources.wait_minutes, _no_room(resources))
+        return self._slots
 
-    def fit(self, resources: Resources) -> Resources:
-        """Settles the number of workers, and refuses a trial that could never start."""
-        room = self.workers(resources)
-        workers = resources.workers or (2 if resources.gpus == 1 and room > 1 else 1)
-        require(resources.gpus in (0, 1) or workers == 1, "A trial's workers cannot share a GPU: set resources.gpus=1.")
-        present = self.present()
-        require(
-            workers <= room,
-            f"A trial needs {workers} worker(s) with {resources.cpus} CPU and {resources.gpus:g} GPU each, but "
-            f"{'this machine' if self.local else 'the cluster'} has {sum(n.cpus for n in present):g} CPUs and "
-            f"{sum(n.gpus for n in present):g} GPUs and can hold {room}. Lower --workers, or use --profile cpu.",
-        )
-        return replace(resources, workers=workers)
+    def hardware(self, resources: Resources) -> dict[str, str]:
+        """Asks a worker, since the head may have no GPU. The request also makes an autoscaler start the first node."""
+        if self.local:
+            return super().hardware(resources)
+        import ray
 
-    def slots(self, resources: Resources) -> int:
-        """How many trials to have in flight."""
-        room = max(1, self.workers(resources) // (resources.workers or 1))
-        return min(room, resources.max_concurrent or room)
+        answer = ray.remote(_hardware).options(num_cpus=resources.cpus, num_gpus=resources.gpus).remote(resources)
+        deadline = time.monotonic() + 60 * resources.wait_minutes
+        while True:
+            if not self.workers(resources, scaled_up=False):
+                wanted = f"{resources.cpus} CPU and {resources.gpus:g} GPU"
+                self._say(f"Waiting for a node with {wanted}; {len(self.present())} up.")
+            if ray.wait([answer], timeout=min(_REMINDER_SECONDS, 60 * resources.wait_minutes))[0]:
+                return _get(answer)
+            require(time.monotonic() < deadline, _no_room(resources))
+
+    def check_storage(self, store: Store, marker: bytes) -> None:
+        """Nodes that join later make the same check at the start of each trial."""
+        super().check_storage(store, marker)
+        if self.local:
+            return
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        from raydebias.execution.trial import check_storage
+
+        nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+        check = ray.remote(check_storage)
+        _get([check.options(num_cpus=0, scheduling_strategy=place).remote(store, marker) for place in places])
+
+    def run(self, queue: "Queue", load: "Workload") -> None:
+        import ray
+
+        from raydebias.execution.tuning import run_with_tune
+
+        if not ray.is_initialized():
+            self._start()
+        self._had_room = time.monotonic()
+        run_with_tune(queue, load, lambda: self._slots_now(load.resources))
+
+
+def _hardware(resources: Resources) -> dict[str, str]:
+    return Machine().hardware(resources)
+
+
+def _no_room(resources: Resources) -> str:
+    return (
+        f"The cluster had no room for a trial for {resources.wait_minutes:g} minutes. "
+        "See `ray status`, or raise resources.wait_minutes."
+    )
+
+
+def _get(references: Any) -> Any:
+    import ray
+
+    try:
+        return ray.get(references)
+    except ray.exceptions.RayTaskError as error:
+        raise RaydebiasError(cause_of(error.cause)) from None
+    except ray.exceptions.RayError as error:
+        raise RaydebiasError(f"A node could not run raydebias. Is it installed there? ({cause_of(error)})") from None

@@ -10,11 +10,12 @@ import time
 import urllib.request
 from collections.abc import Callable
 
-from raydebias.analysis.record import Record
 from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.record.folder import Record
+from raydebias.record.lock import if_idle
 from raydebias.storage import redact
-from raydebias.study.lock import if_idle
-from raydebias.study.tracking import ENVIRONMENT, Tracker, tracking_uri
+from raydebias.tracking.mirror import Tracker
+from raydebias.tracking.store import ENVIRONMENT, tracking_uri
 
 _RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning"  # the shorter link opens a page for LLM traces
 
@@ -36,7 +37,7 @@ def serve(record: Record, port: int, say: Callable[[str], None]) -> None:
     except OSError as error:
         raise RaydebiasError(f"Cannot listen on port {port} ({error.strerror}). Choose another with --port.") from error
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--no-serve-artifacts", "--default-artifact-root", (record.folder.resolve() / "mlartifacts").as_uri()]
+    command += ["--no-serve-artifacts", "--default-artifact-root", record.paths.artifacts.resolve().as_uri()]
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     address = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryFile("w+") as log:

@@ -1,0 +1,96 @@
+"""What this machine can run, and running it in this process."""
+
+import bdb
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from raydebias.errors import require
+from raydebias.spec.fields import Resources
+from raydebias.storage import Store
+
+if TYPE_CHECKING:
+    from raydebias.execution.queue import Queue
+    from raydebias.execution.trial import Workload
+
+
+@dataclass(frozen=True)
+class Nodes:
+    cpus: float
+    gpus: float
+    count: int = 1
+
+    def workers(self, resources: Resources) -> int:
+        by_gpus = self.gpus * int(1 / resources.gpus) if resources.gpus else self.cpus
+        return self.count * int(min(self.cpus // resources.cpus, by_gpus))
+
+
+class Machine:
+    """Runs one job after another, with no Ray. `Cluster` runs them side by side."""
+
+    has_workers = False  # in other processes
+
+    @contextlib.contextmanager
+    def session(self) -> Iterator[None]:
+        yield
+
+    @cached_property
+    def here(self) -> Nodes:
+        import joblib
+        import torch
+
+        return Nodes(joblib.cpu_count(), torch.cuda.device_count())
+
+    def present(self) -> list[Nodes]:
+        return [self.here]
+
+    def workers(self, resources: Resources) -> int:
+        return min(1, self.here.workers(resources))
+
+    def default_profile(self) -> str:
+        return "gpu" if self.workers(Resources(gpus=1)) else "cpu"
+
+    def fit(self, resources: Resources) -> Resources:
+        """Settles the number of workers, and refuses a trial that could never start."""
+        room, present = self.workers(resources), self.present()
+        workers = resources.workers or (2 if resources.gpus == 1 and room > 1 else 1)
+        require(resources.gpus in (0, 1) or workers == 1, "A trial's workers cannot share a GPU: set resources.gpus=1.")
+        require(
+            workers <= room,
+            f"A trial needs {workers} worker(s) with {resources.cpus} CPU and {resources.gpus:g} GPU each, but there "
+            f"is room for {room} on {sum(n.cpus for n in present):g} CPUs and {sum(n.gpus for n in present):g} GPUs "
+            "(--serial has one at most). Lower --workers, or use --profile cpu.",
+        )
+        return replace(resources, workers=workers)
+
+    def slots(self, resources: Resources) -> int:
+        """How many trials to have in flight."""
+        room = max(1, self.workers(resources) // (resources.workers or 1))
+        return min(room, resources.max_concurrent or room)
+
+    def hardware(self, resources: Resources) -> dict[str, str]:
+        from raydebias.execution.trial import worker_device
+        from raydebias.train.hardware import describe
+
+        return describe(worker_device(resources))
+
+    def check_storage(self, store: Store, marker: bytes) -> None:
+        from raydebias.execution.trial import MARKER
+
+        store.write(MARKER, marker)
+
+    def run(self, queue: "Queue", load: "Workload") -> None:
+        from raydebias.execution.trial import Fault, work, worker_device
+        from raydebias.train.team import Team
+
+        while queue.has_next():
+            job, fault = queue.take(), None
+            try:
+                work(load, job, Team(worker_device(load.resources)), "here")
+            except bdb.BdbQuit:
+                raise KeyboardInterrupt from None
+            except Exception as error:
+                fault = Fault.of(error)
+            queue.settle(job, fault)

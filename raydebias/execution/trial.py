@@ -1,0 +1,153 @@
+"""A job, as a worker runs it. It reads the workload and writes the storage, and touches nothing else."""
+
+import contextlib
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from raydebias.data.pairs import Pairs
+from raydebias.errors import cause_of
+from raydebias.models.loading import weights_of
+from raydebias.models.tokens import Ragged, tokenise
+from raydebias.plan.jobs import Job
+from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, work_store
+from raydebias.record.values import Training
+from raydebias.spec.fields import Resources
+from raydebias.storage import StorageError, Store
+from raydebias.train import hardware
+from raydebias.train.checkpoints import Checkpoints
+from raydebias.train.fit import Fitted, Fitter
+from raydebias.train.inputs import Inputs
+from raydebias.train.loop import Diverged, History
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.team import Team
+
+MARKER, PROGRESS, OUTCOME, FAULT = ".storage-check", "progress.json", "outcome.json", "fault.json"
+KEPT_WEIGHTS = "kept.safetensors"
+_PROGRESS_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class TokenisedSets:
+    """The only sets that a stage can score. Sets overlap, so each distinct pair is predicted once."""
+
+    tokens: Ragged
+    rows: dict[str, np.ndarray]
+
+    @staticmethod
+    def of(sets: dict[str, Pairs], tokenizer: Any) -> "TokenisedSets":
+        place: dict[tuple[str, str], int] = {}
+        rows = {name: np.array([place.setdefault(pair, len(place)) for pair in sets[name].texts()]) for name in sets}
+        premises, hypotheses = zip(*place, strict=True)
+        return TokenisedSets(tokenise(tokenizer, premises, hypotheses), rows)
+
+    def logits(self, fitted: Fitted, names: tuple[str, ...]) -> dict[str, np.ndarray]:
+        needed = np.unique(np.concatenate([self.rows[name] for name in names]))
+        distinct = fitted.logits(self.tokens.take(needed))
+        return {name: distinct[needed.searchsorted(self.rows[name])] for name in names}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What every job of a stage needs. On a cluster it is put in the object store once."""
+
+    inputs: Inputs
+    sets: TokenisedSets
+    config: TrainConfig
+    resources: Resources
+    store: Store
+    marker: bytes
+    plugins: dict[tuple[str, str], Any]
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str  # diverged, storage, error or died
+    cause: str
+
+    @staticmethod
+    def of(error: BaseException) -> "Fault":
+        kind = "diverged" if isinstance(error, Diverged) else "storage" if isinstance(error, StorageError) else "error"
+        full = isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+        advice = "Out of memory. Lower train.batch_size or resources.max_concurrent. " * full
+        return Fault(kind, advice + cause_of(error))
+
+
+def check_storage(store: Store, marker: bytes) -> None:
+    if store.read(MARKER) != marker:
+        raise StorageError(
+            f"The node {socket.gethostname()} cannot see the storage at {store}. "
+            "Pass --storage with a folder that every node mounts, or a bucket URI."
+        )
+
+
+def worker_device(resources: Resources) -> torch.device:
+    return hardware.local_device() if resources.gpus else torch.device("cpu")
+
+
+def is_done(store: Store, job: Job) -> bool:
+    """A driver that was killed may have left a finished job unrecorded."""
+    work = work_store(store, job.run_id)
+    return bool(work.read(OUTCOME) and (raw := work.read(LOGITS)) and set(job.sets) <= set(safetensors.numpy.load(raw)))
+
+
+@contextlib.contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        hardware.release_memory()
+
+
+def work(load: Workload, job: Job, workers: Team, node: str) -> None:
+    check_storage(load.store, load.marker)
+    store = work_store(load.store, job.run_id)
+    began = reported = time.monotonic()
+    earlier: list[float] = []
+
+    def watch(history: History) -> None:
+        nonlocal reported
+        if workers.rank == 0 and (not earlier or time.monotonic() - reported > _PROGRESS_SECONDS):
+            store.write(PROGRESS, json.dumps({**vars(history), "node": node, "pid": os.getpid()}).encode())
+            reported = time.monotonic()
+        if not earlier:  # time trained before a checkpoint counts too
+            earlier.append(max(0.0, history.seconds - (time.monotonic() - began)))
+
+    checkpoints = Checkpoints(store / "checkpoints", load.resources.checkpoint_seconds)
+    fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache_store(load.store))
+    with _threads(load.resources.cpus):
+        if job.from_weights:
+            fitted = fitter.restore(job.setting, safetensors.numpy.load(store.read(KEPT_WEIGHTS) or b""))
+        else:
+            fitted = fitter.fit(job.setting, watch)
+        logits = load.sets.logits(fitted, job.sets)
+    nodes = [node] * workers.size
+    if workers.size > 1:
+        torch.distributed.all_gather_object(nodes, node)
+    if workers.rank:
+        return
+    store.remove(OUTCOME)
+    store.write(LOGITS, safetensors.numpy.save(logits))
+    if job.keep_weights:
+        store.write(WEIGHTS, safetensors.numpy.save(weights_of(fitted.classifier.model)))
+    training = Training(
+        seconds=time.monotonic() - began + sum(earlier),
+        workers=workers.size,
+        hardware={"device": hardware.describe(workers.device)["device"], "nodes": len(set(nodes))},
+        metrics={} if fitted.bias_accuracy is None else {"bias/accuracy": fitted.bias_accuracy},
+        curve=fitted.history.curve,
+        resumed_at=fitted.history.resumed_at,
+        exportable=fitted.finish is None,
+    )
+    store.write(OUTCOME, json.dumps(asdict(training)).encode())

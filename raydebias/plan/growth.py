@@ -1,0 +1,116 @@
+"""How a study with runs may change: it can grow, and nothing that its runs saw can differ."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from raydebias.data.pairs import Pairs
+from raydebias.errors import require
+from raydebias.plan.identity import is_built_in, parts_of
+from raydebias.record.folder import Record
+from raydebias.record.values import Manifest
+from raydebias.spec.fields import BASELINE, StudySpec
+from raydebias.spec.file import plain
+from raydebias.spec.space import Space
+
+_FREE = (
+    "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
+    "confirm.seeds", "confirm.keep_weights",
+    "data.sets", "model.vectors",  # files may move, since their contents are compared
+)  # fmt: skip
+_MAY_BE_ADDED = ("search.ranges.", "search.default_bias_model.")
+
+
+def _differences(old: Any, new: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
+    elif old != new:
+        yield where, old, new
+
+
+def _refuse(record: Record, changes: list[tuple[str, Any, Any]]) -> None:
+    listed = "; ".join(f"{where} was {old} and is now {new}" for where, old, new in changes[:8])
+    require(
+        not changes,
+        f"{record.folder} holds a different study: {listed}. A study can gain sets, methods, grid entries, ranges, "
+        "trials and seeds, but what its runs saw cannot change. Undo the change, or choose another --out.",
+    )
+
+
+def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
+    """The spec that was asked for, with whatever else the record has results of."""
+    old, done = record.spec, record.where(status="complete")
+    free = (*_FREE, *["model.name"] * Path(asked.model.name).is_dir())
+    changes = [
+        (where, was, now)
+        for where, was, now in _differences(plain(old), plain(asked))
+        if not f"{where}.".startswith(tuple(f"{name}." for name in free))
+        and not (was is None and where.startswith(_MAY_BE_ADDED))
+    ]
+    _refuse(record, changes)
+    scored = [name for name in old.data.also if any(run.has_score(name) for run in done)]
+    also = tuple(dict.fromkeys([*scored, *asked.data.also]))
+    tried = [run.arm for run in done if run.origin in ("default", "sampled") and run.arm != BASELINE]
+    methods = asked.search.methods + tuple(each for each in dict.fromkeys(tried) if each not in asked.search.methods)
+    listed = {setting.name for setting in Space(asked).grid}
+    return replace(
+        asked,
+        data=replace(asked.data, also=also, sets=old.data.sets | asked.data.sets),
+        search=replace(asked.search, methods=methods),
+        grid=asked.grid + tuple(run.setting for run in done if run.origin == "grid" and run.config not in listed),
+        probe=old.probe or asked.probe,
+    )
+
+
+def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any]]:
+    """The methods and bias models whose version or code differs. Loaded code compares only under one Python."""
+    comparable = {"code": (old.code, new.code)} if old.versions["python"] == new.versions["python"] else {}
+    return {
+        name: (f"the {what} of {name}", was[name], now[name])
+        for what, (was, now) in (comparable | {"version": (old.method_versions, new.method_versions)}).items()
+        for name in was
+        if name in now and was[name] != now[name]
+    }
+
+
+def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Manifest:
+    """Refuses other data, weights or code than the record's runs had."""
+    old, done = record.manifest, record.where(status="complete")
+    seen = {name for name in old.splits if name not in old.spec.data.also or any(run.has_score(name) for run in done)}
+    changes: list[tuple[str, Any, Any]] = [
+        (f"the {what} in {name}", getattr(old.splits[name], key), getattr(new.splits[name], key))
+        for name in old.splits
+        for what, key in (("data", "hash"), ("grouping of labels", "classes"))
+        if name in seen
+    ]
+    model = "model.vectors, cut to the words of every set," if old.spec.model.vectors else "model.name"
+    changes += [(f"the hash of the weights of {model}", old.model.hash, new.model.hash)]
+    if generated and old.augmentation:
+        kinds = np.array(generated.extra["kind"])
+        rows = [row for kind, n in (old.augmentation.kinds or {}).items() for row in np.flatnonzero(kinds == kind)[:n]]
+        changes += [("the generated pairs' hash", old.augmentation.hash, generated.take(rows).digest())]
+    # Another release or commit vouches for its own methods by their version numbers, so that is only noted.
+    used = {part for run in done for part in parts_of(run.setting)}
+    edited = {name: change for name, change in changed_parts(old, new).items() if name in used}
+    noted = [
+        name
+        for name in edited
+        if is_built_in(name) and _release(old) != _release(new) and edited[name][0].startswith("the code")
+    ]
+    changes += [change for name, change in edited.items() if name not in noted]
+    _refuse(record, [change for change in changes if change[1] != change[2]])
+    return replace(
+        new,
+        id=old.id,
+        precision=old.precision,
+        changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
+        earlier_versions=(*old.earlier_versions, *[old.versions] * (old.versions != new.versions and bool(done))),
+    )
+
+
+def _release(manifest: Manifest) -> tuple[str | None, str]:
+    return manifest.versions["raydebias"], (manifest.versions.get("commit") or "").removesuffix("-dirty")

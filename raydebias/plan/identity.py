@@ -1,0 +1,133 @@
+"""A run's identity: what determines its weights, the code included."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Iterable
+from types import CodeType, FunctionType
+from typing import Any
+
+from raydebias import plugins
+from raydebias.data import augment
+from raydebias.files import digest
+from raydebias.methods import Method
+from raydebias.models.bias import BiasModel
+from raydebias.record.values import Manifest
+from raydebias.train.config import Setting
+
+_LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
+_NOT_CODE = ("parameters", "capacity", "search", "version")  # a setting holds the values that were used
+
+
+def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
+    spec = manifest.spec
+    model = {key: value for key, value in vars(spec.model).items() if key not in ("name", "revision", "vectors")}
+    code = {name: [manifest.method_versions[name], manifest.code.get(name)] for name in parts_of(setting.values())}
+    rows = [manifest.splits[spec.data.train].hash, manifest.labels]
+    recipe = vars(spec.train) | {"precision": manifest.precision}
+    return digest([rows, manifest.model.hash, model, recipe, setting.values(), code, seed])[:12]
+
+
+def parts_of(setting: dict[str, Any]) -> list[str]:
+    """The names of the code that a stored setting runs."""
+    biases = [f"bias model {name}" for name in setting.get("bias_model", "").split("+") if name]
+    return [setting["method"], *biases, *["augmentation"] * ("augment" in setting)]
+
+
+def _home(part: str) -> tuple[str, str]:
+    name = part.removeprefix("bias model ")
+    return "raydebias.methods" if name == part else "raydebias.models.bias", name
+
+
+def is_built_in(part: str) -> bool:
+    package, name = _home(part)
+    return name in plugins.built_in(package)
+
+
+def users_definitions(settings: Iterable[Setting]) -> dict[tuple[str, str], Method | BiasModel]:
+    found = (item for setting in settings for item in setting.definitions().items())
+    return {_home(part): definition for part, definition in found if not is_built_in(part)}
+
+
+def versions_and_code(settings: Iterable[Setting]) -> tuple[dict[str, int | str], dict[str, str]]:
+    """Each part's version, with a hash of the source for a user's; and a hash of the code that is loaded."""
+    versions: dict[str, int | str] = {}
+    code = {}
+    for setting in settings:
+        versions |= {"augmentation": augment.VERSION} if setting.augmentation else {}
+        for name, definition in setting.definitions().items():
+            if name not in code:
+                versions[name], code[name] = definition.version, LoadedCode(definition, is_built_in(name)).hash
+                with contextlib.suppress(OSError, TypeError):
+                    if not is_built_in(name):
+                        function: Any = definition.loss if isinstance(definition, Method) else definition.features
+                        versions[name] = f"{definition.version} ({digest(inspect.getsource(function))[:8]})"
+    return versions, code
+
+
+class LoadedCode:
+    """Walks a definition's functions, the helpers and constants that they name, and the values bound to them."""
+
+    def __init__(self, definition: Method | BiasModel, built_in: bool = False) -> None:
+        self._skipped = _LIBRARIES if built_in else _LIBRARIES | {"raydebias"}
+        self._open: list[int] = []
+        self.packages: set[str] = set()
+        names = [field.name for field in dataclasses.fields(definition) if field.name not in _NOT_CODE]
+        self.hash = digest([self._describe(getattr(definition, name)) for name in names])[:8]
+
+    def _describe(self, value: Any) -> Any:
+        if id(value) in self._open:
+            return "itself"
+        self._open.append(id(value))
+        try:
+            return self._contents(value)
+        finally:
+            self._open.pop()
+
+    def _contents(self, value: Any) -> Any:
+        match value:
+            case None | int() | float() | str() | bytes():
+                return repr(value)
+            case list() | tuple():
+                return list(map(self._describe, value))
+            case set() | frozenset() | dict():
+                items = value.items() if isinstance(value, dict) else value
+                return sorted(digest(self._describe(item)) for item in items)
+            case CodeType():
+                return [value.co_code.hex(), value.co_names, self._describe(value.co_consts)]
+            case functools.partial():
+                return self._describe([value.func, value.args, value.keywords])
+            case FunctionType() | type() if _package(value) in self._skipped:
+                return [value.__qualname__, self._describe(getattr(value, "__wrapped__", None))]
+            case FunctionType():
+                self.packages.add(_package(value))
+                bound = [cell.cell_contents for cell in value.__closure__ or ()]
+                return self._describe([value.__code__, value.__defaults__, value.__kwdefaults__, bound, _named(value)])
+            case type():
+                self.packages.add(_package(value))
+                own = {k: v for k, v in vars(value).items() if not k.startswith("__") or inspect.isfunction(v)}
+                return self._describe([own, value.__bases__])
+        if hasattr(value, "tolist"):  # an array or a tensor
+            return self._describe(value.tolist())
+        held = [getattr(value, name, None) for name in ("__func__", "__self__", "__wrapped__", "fget")]
+        own = _package(type(value)) not in self._skipped or (callable(value) and hasattr(value, "forward"))
+        return self._describe([type(value), held, getattr(value, "__dict__", None) if own else None])
+
+
+def _package(value: Any) -> str:
+    return (value.__module__ or "").partition(".")[0]
+
+
+def _named(function: FunctionType) -> dict[str, Any]:
+    """The constants and its own package's helpers that a function names. A list or a dict may be a mere cache."""
+    codes, found = [function.__code__], {}
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+        for name in code.co_names:
+            value = function.__globals__.get(name)
+            helper = isinstance(value, FunctionType | type) and _package(value) == _package(function)
+            if helper or (isinstance(value, int | float | str | tuple) and not name.startswith("__")):
+                found[name] = value
+    return found

@@ -1,0 +1,131 @@
+"""What a command is about to do, for --dry-run and for the head of a study's output."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from raydebias.analysis import selection
+from raydebias.plan.jobs import confirmations, lacking, owed
+from raydebias.record.folder import Record
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
+
+_MOST_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Missing:
+    """What a study with runs still lacks."""
+
+    search_runs: int
+    confirm_runs: int  # of the configurations chosen so far
+    sets: list[str]
+    score_from_weights: list[str]
+    train_again: list[str]
+
+
+@dataclass(frozen=True)
+class Outline:
+    name: str
+    profile: str
+    out: str
+    model: str
+    train: str
+    train_rows: int | None
+    selection_sets: list[str]
+    test_sets: list[str]
+    search_runs: int
+    first_configs: list[str]
+    seeds: int
+    workers: int
+    trials_at_once: int
+    kept_weights: int  # runs, at most
+    weights_bytes: int | None  # of them all
+    missing: Missing | None
+
+    def in_words(self) -> list[str]:
+        rows = f"up to {self.train_rows:,} pairs" if self.train_rows else "all"
+        confirm = f"{self.seeds} fresh seeds each, on {', '.join(self.test_sets)}" if self.seeds else "skipped"
+        size = f"{self.weights_bytes / 1e6:,.0f} MB" if self.weights_bytes else "of a size not yet known"
+        weights = f"up to {self.kept_weights} models, {size}, to score new sets and export; see --keep-weights"
+        return [
+            f"Study {self.name}, profile {self.profile}, in {self.out}",
+            *(_missing_in_words(self.missing) if self.missing else []),
+            f"  Model:   {self.model}, on {rows} of {self.train}",
+            f"  Search:  {self.search_runs} runs, scored on {' and '.join(self.selection_sets)}",
+            f"  Confirm: {confirm}",
+            f"  Weights: {weights if self.kept_weights else 'none are kept'}",
+            f"  Compute: {self.trials_at_once} trial(s) at once, {self.workers} worker(s) each",
+        ]
+
+
+def named(names: list[str]) -> str:
+    return "; ".join(names[:_MOST_NAMED]) + f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+
+
+def _missing_in_words(missing: Missing) -> list[str]:
+    sets, scored, again = ", ".join(missing.sets), missing.score_from_weights, missing.train_again
+    lines = {
+        f"{missing.search_runs} search run(s), and the confirmation of any that they put forward": missing.search_runs,
+        f"{missing.confirm_runs} confirmation run(s)": missing.confirm_runs,
+        f"{sets} for {len(scored)} run(s), from kept weights and with no training": scored,
+        f"{sets} for {len(again)} run(s) without kept weights, which are trained again while their stored scores "
+        f"stay: {named(again)}": again,
+    }
+    return [f"  Missing: {line}" for line, applies in lines.items() if applies] or ["  Missing: nothing"]
+
+
+def search_runs(spec: StudySpec, record: Record | None) -> int:
+    """The most that the search will hold. An arm with nothing left to vary can make it fewer."""
+    runs = record.where(stage="search") if record else []
+    trials = {run.config for run in runs if run.origin != "grid"}
+    grid = {run.config for run in runs if run.origin == "grid"} | {each.name for each in Space(spec).grid}
+    return len(grid - trials) + max(len(trials), 1 + spec.search.trials)
+
+
+def most_confirmed(spec: StudySpec) -> int:
+    """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's."""
+    space = Space(spec)
+    return 1 + len(space.grid) + min(spec.search.trials, 3 + len(space.arms) + spec.confirm.pareto)
+
+
+def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
+    runs = owed(spec, record) + record.where(status="failed") * retry_failed
+    redone = [run.stage for run in runs if run.status != "complete"]
+    complete = [run for run in runs if run.status == "complete"]
+    return Missing(
+        search_runs(spec, record) - len(record.where(stage="search")) + redone.count("search"),
+        len(confirmations(spec, record)) + redone.count("confirm"),
+        list(dict.fromkeys(name for run in complete for name in lacking(spec, record, run))),
+        [f"{run.config}, seed {run.seed}" for run in complete if record.weights(run)],
+        [f"{run.config}, seed {run.seed}" for run in complete if not record.weights(run)],
+    )
+
+
+def outline(
+    spec: StudySpec, profile: str, folder: Path, record: Record | None, slots: int, model_bytes: int | None, retry: bool
+) -> Outline:
+    space, missing = Space(spec), record and _missing(spec, record, retry)
+    configs = most_confirmed(spec)
+    if record and missing:
+        chosen = len({*selection.to_confirm(record), *record.by_config("confirm")})
+        configs = min(max(chosen, configs), chosen + missing.search_runs)
+    kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
+    first = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]
+    return Outline(
+        name=spec.name,
+        profile=profile,
+        out=str(folder),
+        model=spec.model.name,
+        train=spec.data.train,
+        train_rows=spec.data.train_rows,
+        selection_sets=list(spec.data.selection),
+        test_sets=list(spec.data.tests),
+        search_runs=search_runs(spec, record),
+        first_configs=["baseline", *dict.fromkeys(setting.name for setting in first)],
+        seeds=len(spec.fresh_seeds),
+        workers=spec.resources.workers or 1,
+        trials_at_once=slots,
+        kept_weights=kept,
+        weights_bytes=model_bytes and kept * model_bytes,
+        missing=missing,
+    )

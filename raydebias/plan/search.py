@@ -1,0 +1,124 @@
+"""Chooses the search's runs: the baseline, the grid, and then a trial for whichever arm has had fewest."""
+
+import contextlib
+import logging
+import warnings
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial
+
+from raydebias.data.augment import Augmentation
+from raydebias.methods import find_method
+from raydebias.models.bias import find_bias_model
+from raydebias.ranges import Range
+from raydebias.record.folder import Record
+from raydebias.record.values import Run, arm_of
+from raydebias.spec.fields import BASELINE
+from raydebias.spec.space import Space
+from raydebias.train.config import Setting
+from raydebias.train.recipe import TUNABLE
+
+OBJECTIVES = ["maximize", "maximize"]  # in domain, and out of domain
+_RANDOM_TRIALS = 5  # an arm's first ones, before TPE has anything to go on
+_REPEATS_TO_GIVE_UP = 100
+
+
+def _number(trial: Any, name: str, span: Range, kind: type = float) -> float:
+    if kind is int:
+        return trial.suggest_int(name, round(span.low), round(span.high), log=span.log)
+    # Three figures keep a configuration's name short, and still exact.
+    return min(max(float(f"{trial.suggest_float(name, span.low, span.high, log=span.log):.3g}"), span.low), span.high)
+
+
+def draw(space: Space, arm: str, trial: Any) -> Setting:
+    """Each parameter is drawn only where the arm uses it."""
+    values: dict[str, Any] = {k: _number(trial, k, span, TUNABLE[k]) for k, span in space.recipe_ranges.items()}
+    if arm == BASELINE:
+        return space.setting(values)
+    values |= {name: _number(trial, f"{arm}.{name}", span) for name, span in space.method_ranges(arm).items()}
+    if find_method(arm).uses_bias:
+        bias = values["bias_model"] = trial.suggest_categorical("bias_model", space.search.bias_models)
+        can_be_linear = find_bias_model(bias.split("+")[0].strip()).reads != "pair"
+        linear = can_be_linear and trial.suggest_float("linear", 0, 1, step=0.25) == 1
+        values["bias_capacity"] = 0 if linear else _number(trial, "bias_capacity", space.capacity_range(bias), int)
+    if space.search.augment:
+        values["augment"] = trial.suggest_categorical("augment", space.search.augment)
+    if values.get("augment", "none") != "none":
+        values["augment_pairs"] = _number(trial, "augment_pairs", space.pairs_range, int)
+    return space.setting(values | {"method": arm})
+
+
+def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
+    """The draws that give this setting, or None if it lies outside the search's space."""
+    added, arm = setting.augmentation, arm_of(setting.values())
+    spelt = {Augmentation.of(kinds, 0).kinds: kinds for kinds in space.augmenting}
+    given = {
+        **{name: setting.recipe.get(name, getattr(space.spec.train, name)) for name in TUNABLE},
+        **{f"{arm}.{name}": value for name, value in setting.parameters.items()},
+        "augment": spelt.get(added.kinds) if added else "none",
+        "augment_pairs": added and added.pairs,
+        "method": arm,
+        "bias_model": setting.bias_model,
+        "bias_capacity": setting.bias_capacity,
+        "linear": float(setting.bias_capacity == 0),
+    }
+    fixed = optuna.trial.FixedTrial(given)
+    with warnings.catch_warnings(action="error"), contextlib.suppress(ValueError, UserWarning):
+        fixed.suggest_categorical("method", space.arms)
+        return fixed if draw(space, arm, fixed) == setting else None
+    return None
+
+
+class Search:
+    """A draw depends on the seed and its own arm's runs alone, so neither a pause nor another method changes it."""
+
+    def __init__(self, space: Space, record: Record) -> None:
+        optuna.logging.set_verbosity(logging.ERROR)
+        self.space, self.record = space, record
+        self._told: dict[str, FrozenTrial | None] = {}
+
+    def settings(self) -> Iterator[tuple[Setting, str]]:
+        """Each with its origin. The caller notes a run in the record before it asks for the next."""
+        taken = {run.config for run in self.record.where(stage="search")}
+        for setting, origin in [(Setting(), "baseline"), *((each, "grid") for each in self.space.grid)]:
+            if setting.name not in taken:
+                yield setting, origin
+        arms = list(self.space.arms)
+        while arms:
+            runs = self.record.where(stage="search")
+            trials = [run.arm for run in runs if run.origin != "grid"]
+            if len(trials) > self.space.search.trials:  # the baseline's first run is on top of `trials`
+                return
+            arm = min(arms, key=trials.count)
+            if chosen := self._next_of(arm, runs):
+                yield chosen
+            else:
+                arms.remove(arm)
+
+    def _next_of(self, arm: str, runs: list[Run]) -> tuple[Setting, str] | None:
+        taken, own = {run.config for run in runs}, [run for run in runs if run.arm == arm]
+        if (default := self.space.default(arm)).name not in taken:
+            return default, "default"
+        seed = zlib.crc32(f"{self.space.search.seed} {arm} {len(own)}".encode())
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        study = optuna.create_study(directions=OBJECTIVES, sampler=sampler)
+        study.add_trials(filter(None, (self.as_trial(run) for run in own if run.finished)))
+        for repeat in range(_REPEATS_TO_GIVE_UP):
+            setting = draw(self.space, arm, study.ask())
+            if setting.name not in taken and arm_of(setting.values()) == arm:
+                return setting, "sampled"
+            study.sampler = optuna.samplers.RandomSampler(seed ^ (repeat + 1))  # TPE would go back to the same place
+        return None
+
+    def as_trial(self, run: Run) -> FrozenTrial | None:
+        """A failed run scores nothing, so that the sampler keeps away from a rate that diverges."""
+        if run.run_id not in self._told:
+            fixed = as_drawn(self.space, Setting.of(run.setting))
+            scores = [run.accuracy(name) if run.status == "complete" else 0 for name in self.record.spec.data.selection]
+            self._told[run.run_id] = fixed and optuna.trial.create_trial(
+                values=scores, params=fixed.params, distributions=fixed.distributions, user_attrs={"run_id": run.run_id}
+            )
+        return self._told[run.run_id]

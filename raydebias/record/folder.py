@@ -1,0 +1,132 @@
+"""Reads a study's folder. That writes nothing, and runs no code from it."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+import pydantic
+import safetensors.numpy
+
+from raydebias.data.pairs import Pairs
+from raydebias.data.task import EvalSet
+from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.files import read_json, to_parquet, write_json
+from raydebias.record import format1
+from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
+from raydebias.record.values import FORMAT_VERSION, Manifest, Run
+from raydebias.spec.fields import StudySpec
+
+_UNREADABLE = (RaydebiasError, OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError)
+_RUN = pydantic.TypeAdapter(Run)
+
+
+class Record:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.paths, self.manifest = folder, Paths(folder), manifest
+        self.runs: dict[str, Run] = {}
+
+    @staticmethod
+    def open(folder: Path, mending: bool = False) -> "Record":
+        """When `mending`, a run whose result is damaged counts as unfinished."""
+        path = Paths(folder).manifest
+        require(path.is_file(), f"{folder} is not a study's folder: it has no study.json.")
+        study = read_json(path)
+        version = study.get("format_version") if isinstance(study, dict) else None
+        require(
+            version in (1, FORMAT_VERSION),
+            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade raydebias.",
+        )
+        try:
+            study = format1.upgraded_manifest(study) if version == 1 else study
+            record = Record(folder, pydantic.TypeAdapter(Manifest).validate_python(study))
+        except _UNREADABLE as error:
+            raise RaydebiasError(f"{path} does not describe a study ({cause_of(error)}).") from error
+        runs = filter(None, (record._read_run(each.name, mending) for each in record.paths.runs.glob("*/")))
+        record.runs = {run.run_id: run for run in sorted(runs, key=lambda run: run.number)}
+        return record
+
+    def _read_run(self, run_id: str, mending: bool) -> Run | None:
+        for path in filter(Path.exists, (self.paths.of_run(run_id, name) for name in (RESULT, PLANNED))):
+            with contextlib.suppress(*[RaydebiasError] * mending), self.reading(path):
+                return _RUN.validate_python(format1.upgraded_run(read_json(path), self.spec.train) | {"run_id": run_id})
+        return None
+
+    @contextlib.contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except _UNREADABLE as error:
+            raise RaydebiasError(
+                f"{path} is missing or damaged ({cause_of(error.__cause__ or error):.200}). "
+                f"The study's command makes it again: {self.manifest.command} --out {self.folder}"
+            ) from error
+
+    @property
+    def spec(self) -> StudySpec:
+        return self.manifest.spec
+
+    def save_manifest(self) -> None:
+        write_json(self.paths.manifest, self.manifest.as_json())
+
+    def where(self, **wanted: object) -> list[Run]:
+        # A copy first, because the display and MLflow read while the search adds runs.
+        return [run for run in list(self.runs.values()) if all(getattr(run, k) == v for k, v in wanted.items())]
+
+    def by_config(self, stage: str) -> dict[str, list[Run]]:
+        """The complete runs."""
+        grouped: dict[str, list[Run]] = {}
+        for run in self.where(stage=stage, status="complete"):
+            grouped.setdefault(run.config, []).append(run)
+        return grouped
+
+    def logits(self, run: Run, set_name: str) -> np.ndarray:
+        with self.reading(path := self.paths.of_run(run.run_id, LOGITS)):
+            return safetensors.numpy.load_file(path)[set_name]
+
+    def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
+        """Those of a complete run, by set, if its file is whole."""
+        with contextlib.suppress(*_UNREADABLE):
+            if run.status == "complete":
+                return safetensors.numpy.load_file(self.paths.of_run(run.run_id, LOGITS))
+        return {}
+
+    def weights(self, run: Run) -> Path | None:
+        """The file of a complete run's weights, if it was kept and is whole."""
+        path = self.paths.of_run(run.run_id, WEIGHTS)
+        with contextlib.suppress(*_UNREADABLE), safetensors.safe_open(path, "numpy"):
+            return path if run.status == "complete" else None
+        return None
+
+    def require_whole(self) -> None:
+        for run in self.where(status="complete"):
+            with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy"):
+                pass
+
+    @cached_property
+    def sets(self) -> dict[str, EvalSet]:
+        sets = {}
+        with self.reading(self.paths.sets):
+            table = pyarrow.parquet.ParquetFile(self.paths.sets).read()
+            for name, about in self.manifest.splits.items():
+                if about.classes is not None:
+                    rows, by = table.filter(np.array(table["set"]) == name).to_pydict(), about.by or ()
+                    extra = dict(zip(by, map(list, zip(*rows["by"], strict=True)), strict=True))
+                    pairs = Pairs(about.source, rows["premise"], rows["hypothesis"], rows["label"], extra)
+                    sets[name] = EvalSet(pairs, about.classes, by)
+        return sets
+
+
+def sets_as_parquet(sets: dict[str, EvalSet]) -> bytes:
+    """The scored pairs, in the order of each run's logits."""
+    rows = [
+        (name, *texts, label, by)
+        for name, each in sets.items()
+        for texts, label, *by in zip(
+            each.pairs.texts(), each.pairs.label, *(each.pairs.extra[column] for column in each.by), strict=True
+        )
+    ]
+    names = ["set", "premise", "hypothesis", "label", "by"]
+    return to_parquet(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))

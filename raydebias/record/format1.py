@@ -1,0 +1,21 @@
+"""Reads format 1 as format 2.
+
+The migration on disk is one atomic write of study.json, when the study next runs. Its runs' files stay as they are.
+"""
+
+import shlex
+from typing import Any
+
+from raydebias.train.recipe import TUNABLE, TrainConfig
+
+
+def upgraded_manifest(study: dict[str, Any]) -> dict[str, Any]:
+    source = shlex.split(study["command"])[3]
+    return study | {"format_version": 2, "source": source, "source_hash": None, "code": {}}
+
+
+def upgraded_run(run: dict[str, Any], train: TrainConfig) -> dict[str, Any]:
+    recipe = {name: getattr(train, name) for name in TUNABLE}
+    if calibrated := run["setting"]["method"] == "mce_ci":
+        recipe["batch_size"] = max(train.batch_size, 256)
+    return {"recipe": recipe, "exportable": not calibrated} | run

@@ -1,0 +1,99 @@
+"""Writes a study's record. Only the holder of the lock does, and each file appears whole or not at all."""
+
+import contextlib
+import re
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+import numpy as np
+import safetensors.numpy
+
+from raydebias.files import PARTIAL, write_atomically, write_json
+from raydebias.record.folder import Record
+from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, work_store
+from raydebias.record.values import Run, Training
+from raydebias.storage import Store
+
+Logits = dict[str, np.ndarray]
+_SAME_MODEL = 1e-3  # in logits; rounding differs with the batches in which pairs are scored
+
+
+class Ledger:
+    def __init__(self, record: Record, store: Store, measure: Callable[[Logits], dict[str, float]]) -> None:
+        self.record, self.paths, self.store, self.measure = record, record.paths, store, measure
+
+    def save(self, run: Run) -> Run:
+        """A run is noted before it starts, so that a killed study takes the same one up again."""
+        unfinished = run.status == "unfinished"
+        write_json(self.paths.of_run(run.run_id, PLANNED if unfinished else RESULT), asdict(run))
+        if unfinished:
+            self.paths.of_run(run.run_id, RESULT).unlink(missing_ok=True)
+        self.record.runs[run.run_id] = run
+        return run
+
+    def complete(self, run: Run, training: Training, logits: Logits, weights: bytes | None) -> Run:
+        """Stored logits stay. A run that was trained again for a new set is checked against them."""
+        if not (stored := self.record.stored_logits(run)) and not self.record.weights(run):
+            run = replace(run, **vars(training), status="complete", finished=time.time(), scored_by_other_weights=[])
+            self.paths.of_run(run.run_id, WEIGHTS).unlink(missing_ok=True)
+        if not all(np.allclose(logits[name], stored[name], atol=_SAME_MODEL) for name in logits.keys() & stored):
+            added = [name for name in logits if name not in (*stored, *run.scored_by_other_weights)]
+            run, weights = self.save(replace(run, scored_by_other_weights=run.scored_by_other_weights + added)), None
+        if weights:
+            write_atomically(self.paths.of_run(run.run_id, WEIGHTS), weights)
+        write_atomically(self.paths.of_run(run.run_id, LOGITS), safetensors.numpy.save(logits | stored))
+        run = self.save(self._measured(run, logits | stored))
+        work_store(self.store, run.run_id).clear()
+        return run
+
+    def fail(self, run: Run, cause: str, training: Training) -> Run:
+        return self.save(replace(run, **vars(training), status="failed", cause=cause, finished=time.time()))
+
+    def _measured(self, run: Run, logits: Logits) -> Run:
+        own = {name: value for name, value in run.metrics.items() if name == "bias/accuracy"}
+        return replace(run, metrics=own | self.measure(logits))
+
+    def refresh_scores(self) -> None:
+        """Scores follow from logits and sets, and a set's `by` columns may have changed."""
+        for run in self.record.where():
+            if (logits := self.record.stored_logits(run)) and (measured := self._measured(run, logits)) != run:
+                self.save(measured)
+
+    def retry_failed(self) -> None:
+        for run in self.record.where(status="failed"):
+            self.save(replace(run, **vars(Training()), status="unfinished", cause=None, finished=None))
+
+    def forget(self, run: Run) -> None:
+        work_store(self.store, run.run_id).clear()
+        for name in (PLANNED, RESULT):
+            self.paths.of_run(run.run_id, name).unlink(missing_ok=True)
+        del self.record.runs[run.run_id]
+
+    def clear_cache(self) -> None:
+        cache = cache_store(self.store)
+        for name in filter(re.compile("[0-9a-f]{16}").fullmatch, cache.names()):
+            cache.remove(name)
+        if not cache.names():
+            cache.clear()
+
+
+def remove_leftovers(record: Record) -> None:
+    """What a killed study left half done, known by its exact name, since users keep files here too."""
+    shutil.rmtree(record.paths.scratch, ignore_errors=True)
+    for path in list(record.folder.rglob(".*")):
+        with contextlib.suppress(FileNotFoundError):
+            if PARTIAL.fullmatch(path.name):
+                path.unlink()
+            elif path.parent == record.folder and path.is_dir() and re.fullmatch(r"\.mlflow-\w{8}", path.name):
+                shutil.rmtree(path)  # format 1's scratch folder
+
+
+def delete_weights(record: Record, runs: list[Run]) -> int:
+    """Returns the bytes freed."""
+    paths = [path for run in runs if (path := record.paths.of_run(run.run_id, WEIGHTS)).exists()]
+    freed = sum(path.stat().st_size for path in paths)
+    for path in paths:
+        path.unlink()
+    return freed

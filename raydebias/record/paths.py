@@ -1,0 +1,31 @@
+"""Where everything lies in a study's folder."""
+
+from pathlib import Path
+
+from raydebias.storage import Store
+
+PLANNED, RESULT, LOGITS, WEIGHTS = "run.json", "result.json", "logits.safetensors", "model.safetensors"
+
+
+class Paths:
+    def __init__(self, folder: Path) -> None:
+        self.manifest, self.lock, self.runs = folder / "study.json", folder / ".lock", folder / "trials"
+        self.sets, self.generated = folder / "sets.parquet", folder / "augmentation.parquet"
+        self.model, self.scratch = folder / "model", folder / ".scratch"
+        self.optuna, self.importances = folder / "optuna.db", folder / "importances.json"
+        self.mlflow, self.artifacts = folder / "mlflow.db", folder / "mlartifacts"
+        self.page, self.summary, self.trials = folder / "report.html", folder / "frontier.json", folder / "trials.csv"
+        self.tables = folder / "table.md", folder / "table.tex"
+        self.figures = folder / "frontier.pdf", folder / "frontier.png"
+
+    def of_run(self, run_id: str, name: str) -> Path:
+        return self.runs / run_id / name
+
+
+def work_store(store: Store, run_id: str) -> Store:
+    """A run's checkpoints and progress, and its result on the way to the driver."""
+    return store / "trials" / run_id / "work"
+
+
+def cache_store(store: Store) -> Store:
+    return store / "cache"

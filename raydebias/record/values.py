@@ -1,0 +1,104 @@
+"""What study.json and a run's files hold. They are checked once, when read."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from raydebias.spec.fields import BASELINE, StudySpec
+from raydebias.train.recipe import TUNABLE
+
+FORMAT_VERSION = 2
+PROBE = "probe"  # the single words of `probe: true`, scored like a set
+
+
+@dataclass(frozen=True)
+class Split:
+    source: str
+    rows: int
+    full_rows: int | None
+    subset: bool
+    unlabelled: int
+    labels: dict[str, int]
+    hash: str
+    classes: dict[str, tuple[str, ...]] | None = None  # of a scored set
+    by: tuple[str, ...] | None = None
+    kinds: dict[str, int] | None = None  # of generated pairs
+
+
+@dataclass(frozen=True)
+class StartingModel:
+    commit: str | None
+    hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    id: str
+    spec: StudySpec
+    source: str  # the study's name or file, as it was asked for
+    source_hash: str | None  # of that file's values, which shows when a shipped study has changed
+    search_runs: int
+    labels: tuple[str, ...]
+    generated: bool  # the task is
+    splits: dict[str, Split]
+    augmentation: Split | None = None
+    warnings: tuple[str, ...]
+    model: StartingModel
+    method_versions: dict[str, int | str]
+    code: dict[str, str]  # a hash of each method's and bias model's loaded code
+    changed_code: tuple[str, ...] = ()  # built-in ones that another release or commit changed while the study ran
+    versions: dict[str, str | None]
+    earlier_versions: tuple[dict[str, str | None], ...] = ()
+    profile: str
+    precision: str
+    hardware: dict[str, str]
+    command: str
+
+    def as_json(self) -> dict[str, Any]:
+        optional = ("classes", "by", "kinds", "augmentation")
+        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """What a worker reports of a run."""
+
+    seconds: float = 0.0
+    workers: int = 1
+    hardware: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    curve: list[dict[str, int | float]] = field(default_factory=list)
+    resumed_at: list[int] = field(default_factory=list)
+    exportable: bool = True  # not where the method's last step lies outside the network
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Training):
+    run_id: str
+    number: int  # its place in the order of starting
+    stage: str  # search or confirm
+    origin: str  # baseline, grid, default, sampled or confirm
+    config: str
+    setting: dict[str, Any]
+    recipe: dict[str, int | float]  # the tunable part of `train`, as it was used
+    seed: int
+    started: float
+    status: str = "unfinished"  # then complete or failed
+    cause: str | None = None
+    finished: float | None = None
+    scored_by_other_weights: list[str] = field(default_factory=list)  # sets, after a retraining that came out otherwise
+
+    @property
+    def arm(self) -> str:
+        return arm_of(self.setting)
+
+    def accuracy(self, set_name: str) -> float:
+        return self.metrics[f"{set_name}/accuracy"]
+
+    def has_score(self, set_name: str) -> bool:
+        return f"{set_name}/accuracy" in self.metrics
+
+
+def arm_of(setting: dict[str, Any]) -> str:
+    """Its method, or the baseline for plain training under any recipe."""
+    return BASELINE if setting["method"] == "none" and set(setting) <= {"method", *TUNABLE} else setting["method"]

@@ -1,0 +1,87 @@
+"""A study from its open record to its report: search, confirm, publish."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from rich.console import Console
+
+from raydebias.analysis.findings import Findings
+from raydebias.execution.machine import Machine
+from raydebias.execution.queue import Queue, stopped
+from raydebias.execution.trial import MARKER, TokenisedSets, Workload
+from raydebias.plan.database import SearchDatabase
+from raydebias.plan.identity import users_definitions
+from raydebias.plan.jobs import Job, confirm_jobs, search_jobs, sets_of
+from raydebias.plan.search import Search
+from raydebias.record.values import Run
+from raydebias.report.tables import write_trials
+from raydebias.spec.space import Space
+from raydebias.study.monitor import Monitor
+from raydebias.study.opening import OpenStudy
+from raydebias.study.publish import publish
+from raydebias.train.inputs import Inputs, prepare_inputs
+
+
+class Conductor:
+    def __init__(self, study: OpenStudy, machine: Machine, console: Console) -> None:
+        self.study, self.machine, self.console = study, machine, console
+        self.ledger, self.record, self.spec = study.ledger, study.ledger.record, study.ledger.record.spec
+        self.monitor = Monitor(self.ledger, console, machine.slots(self.spec.resources), live=machine.has_workers)
+        self.marker = uuid.uuid4().hex.encode()
+
+    def run(self, retry_failed: bool) -> Findings:
+        ledger, record = self.ledger, self.record
+        if retry_failed:
+            ledger.retry_failed()
+        write_trials(record)
+        try:
+            with self.monitor.watching():
+                self.machine.check_storage(ledger.store, self.marker)
+                search = Search(Space(self.spec), record)
+                self.database = SearchDatabase(search)
+                self._run_stage("search", search_jobs(ledger, search.settings()))
+                self._close_search()
+                self._run_stage("confirm", confirm_jobs(ledger))
+            ledger.clear_cache()
+            ledger.store.remove(MARKER)
+            return publish(record, self.console, self.monitor.tracker)
+        finally:
+            shutil.rmtree(record.paths.scratch, ignore_errors=True)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        study, task = self.study, self.study.task
+        bias_models = sorted({name for setting in study.settings for name in setting.bias_models})
+        held = study.sets[self.spec.data.in_domain.select]
+        return prepare_inputs(study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated)
+
+    def _run_stage(self, stage: str, jobs: Iterator[Job]) -> None:
+        queue = self.monitor.queue = Queue(self.ledger, jobs, self._finished)
+        if queue.has_next():
+            study, spec = self.study, self.spec
+            # The search's workers are never sent a test set.
+            sets = TokenisedSets.of({name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer)
+            config, own = (
+                replace(spec.train, precision=self.record.manifest.precision),
+                users_definitions(study.settings),
+            )
+            load = Workload(self.inputs, sets, config, spec.resources, self.ledger.store, self.marker, own)
+            self.machine.run(queue, load)
+
+    def _finished(self, run: Run) -> None:
+        write_trials(self.record)
+        self.database.add(run)
+        self.monitor.announce(run)
+
+    def _close_search(self) -> None:
+        record, done = self.record, self.record.where(stage="search")
+        if not record.where(status="complete"):
+            raise stopped(len(done), done[-1].cause)
+        self.database.save_importances()
+        if len(done) < record.manifest.search_runs:
+            self.console.print(f"The search ended after {len(done)} runs: no method has anything left to vary.")
+        record.manifest = replace(record.manifest, search_runs=len(done))
+        record.save_manifest()

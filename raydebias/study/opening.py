@@ -1,0 +1,165 @@
+"""Loads what a study trains on, checks it against the folder's runs, and writes the manifest."""
+
+import json
+import platform
+import shutil
+import subprocess
+import tempfile
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from raydebias.analysis.scores import Scorer
+from raydebias.audit.reliance import Probe
+from raydebias.data import augment
+from raydebias.data.pairs import Pairs
+from raydebias.data.sources import GENERATED
+from raydebias.data.spec import parts_of as parts_of_set
+from raydebias.data.task import Task
+from raydebias.execution.machine import Machine
+from raydebias.files import write_if_changed
+from raydebias.models.loading import Start, load_start, save_description
+from raydebias.plan.growth import changed_parts, grown_manifest
+from raydebias.plan.identity import parts_of, versions_and_code
+from raydebias.plan.outline import search_runs
+from raydebias.record.folder import Record, sets_as_parquet
+from raydebias.record.ledger import Ledger, remove_leftovers
+from raydebias.record.values import PROBE, Manifest, Split, StartingModel
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
+from raydebias.storage import Store
+from raydebias.study.request import Request
+from raydebias.train.config import Setting
+
+_PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
+
+
+@dataclass(frozen=True)
+class OpenStudy:
+    ledger: Ledger
+    task: Task
+    settings: list[Setting]  # they cover every method, bias model and augmentation that a run can need
+    start: Start
+    tokenizer: Any
+    generated: Pairs | None
+    sets: dict[str, Pairs]
+
+
+def open_study(
+    request: Request, folder: Path, profile: str, spec: StudySpec, task: Task, machine: Machine, earlier: Record | None
+) -> OpenStudy:
+    settings = Space(spec).reachable()
+    settings += [Setting.of(run.setting) for run in (earlier.where(status="complete") if earlier else [])]
+    start, tokenizer = load_start(spec.model, task.labels, task.train, [each.pairs for each in task.sets.values()])
+    generated, shortfalls = _generated_pairs(spec, task, settings, earlier)
+    hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
+    best_precision = hardware.pop("precision")
+    splits = {spec.data.train: _split(task.train, task.full_rows.get(spec.data.train))}
+    for name, each in task.sets.items():
+        splits[name] = _split(each.pairs, task.full_rows.get(name), classes=each.classes, by=each.by)
+    manifest = Manifest(
+        id=uuid.uuid4().hex[:8],
+        spec=spec,
+        source=request.study,
+        source_hash=request.source_hash(profile, earlier),
+        search_runs=search_runs(spec, earlier),
+        labels=task.labels,
+        generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
+        splits=splits,
+        augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
+        warnings=(*task.warnings, *shortfalls),
+        model=StartingModel(start.commit, start.digest()),
+        method_versions=versions,
+        code=code,
+        versions={"python": platform.python_version(), **{k: version(k) for k in _PACKAGES}, "commit": _commit()},
+        profile=profile,
+        precision=best_precision if spec.train.precision == "auto" else spec.train.precision,
+        hardware=hardware,
+        command=request.command(profile, spec, earlier),
+    )
+    record = Record(folder, grown_manifest(earlier, manifest, generated) if earlier else manifest)
+    # Studies can share one bucket, so each has its own corner.
+    store = Store.at(request.storage) / record.manifest.id if request.storage else Store.at(str(folder))
+    probe = Probe(task.train, task.labels) if spec.probe else None
+    ledger = Ledger(record, store, _Measure(spec, task, probe))
+    remove_leftovers(record)
+    if earlier:
+        record.runs = earlier.runs
+        _forget_outdated(ledger, set(changed_parts(earlier.manifest, manifest)), set(versions))
+    record.save_manifest()
+    write_if_changed(record.paths.sets, sets_as_parquet(task.sets))
+    if generated:
+        write_if_changed(record.paths.generated, augment.as_parquet(generated))
+    record.paths.scratch.mkdir()
+    with tempfile.TemporaryDirectory(dir=record.paths.scratch) as scratch:
+        save_description(start.config, tokenizer, Path(scratch))
+        for path in filter(Path.is_file, Path(scratch).rglob("*")):
+            write_if_changed(record.paths.model / path.relative_to(scratch), path.read_bytes())
+    ledger.refresh_scores()
+    sets = {name: each.pairs for name, each in task.sets.items()} | ({PROBE: probe.pairs} if probe else {})
+    return OpenStudy(ledger, task, settings, start, tokenizer, generated, sets)
+
+
+def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> None:
+    """A run without a result goes, with its checkpoints, once its code has changed or its method has left the study."""
+    for run in ledger.record.where():
+        if run.status != "complete":
+            parts = set(parts_of(run.setting))
+            if parts & changed or (run.status == "unfinished" and parts - current):
+                ledger.forget(run)
+    if changed:
+        ledger.clear_cache()
+
+
+def _generated_pairs(
+    spec: StudySpec, task: Task, settings: list[Setting], earlier: Record | None
+) -> tuple[Pairs | None, list[str]]:
+    """Those that were made before stay, so that a study trains on the same ones under any later lexicon."""
+    wanted = [setting.augmentation for setting in settings if setting.augmentation]
+    kinds = earlier and earlier.manifest.augmentation and earlier.manifest.augmentation.kinds
+    stored = [augment.Augmentation((kind,), count) for kind, count in (kinds or {}).items()]
+    if not wanted + stored:
+        return None, []
+    held_out = [task.sets[name].pairs for name in vars(spec.data.out_of_domain).values()]
+    kept = earlier.paths.generated if earlier and stored else None
+    generated = augment.generate(task.train, task.labels, wanted + stored, kept, held_out)
+    return generated, augment.shortfalls(generated, wanted + stored)
+
+
+def _split(pairs: Pairs, full_rows: int | None, **more: Any) -> Split:
+    subset = full_rows is not None and len(pairs) < full_rows
+    counts = pairs.label_counts()
+    return Split(pairs.source, len(pairs), full_rows, subset, pairs.unlabelled, counts, pairs.digest(), **more)
+
+
+def _commit() -> str | None:
+    """Of the checkout that this code runs from, or that pip installed it from."""
+    root = Path(__file__).parents[2]
+    if (root / ".git").exists() and shutil.which("git"):
+        words = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        return subprocess.run(words, capture_output=True, text=True).stdout.strip() or None
+    origin = json.loads(distribution("raydebias").read_text("direct_url.json") or "{}")
+    return origin.get("vcs_info", {}).get("commit_id")
+
+
+class _Measure:
+    def __init__(self, spec: StudySpec, task: Task, probe: Probe | None) -> None:
+        self.scorers = {name: Scorer(each, task.labels, spec.data.collapse) for name, each in task.sets.items()}
+        self.probe, self.test_name = probe, spec.data.in_domain.test
+        self.test = task.sets[self.test_name].pairs
+
+    def __call__(self, logits: dict[str, np.ndarray]) -> dict[str, float]:
+        metrics = {
+            f"{name}/{metric}": value
+            for name, scorer in self.scorers.items()
+            if name in logits
+            for metric, value in scorer.of_logits(logits[name]).items()
+        }
+        if self.probe and PROBE in logits:
+            metrics |= self.probe.metrics(logits[PROBE], self.test, logits[self.test_name])
+        return metrics

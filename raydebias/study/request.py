@@ -1,0 +1,99 @@
+"""What a command asks for, and the spec that this gives for a new or an existing folder."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from raydebias.errors import RaydebiasError
+from raydebias.files import digest
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.file import build_spec, find_study, plain, read_profiles, validate
+
+if TYPE_CHECKING:
+    from raydebias.record.folder import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    study: str
+    out: Path | None = None
+    data_dir: Path | None = None
+    profile: str | None = None
+    trials: int | None = None
+    seeds: int | None = None
+    workers: int | None = None
+    keep_weights: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    address: str | None = None
+    storage: str | None = field(default=None, repr=False)
+    retry_failed: bool = False
+    serial: bool = False
+    dry_run: bool = False
+
+    @cached_property
+    def written(self) -> dict[str, dict[str, Any]]:
+        """The study file's values under each profile."""
+        return read_profiles(find_study(self.study))
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        keys = ("search.trials", "confirm.seeds", "resources.workers", "confirm.keep_weights")
+        flags = dict(zip(keys, (self.trials, self.seeds, self.workers, self.keep_weights), strict=True))
+        return {**self.overrides, **{key: value for key, value in flags.items() if value is not None}}
+
+    def source_hash(self, profile: str, record: "Record | None") -> str | None:
+        return record.manifest.source_hash if record and self.outdates(record) else digest(self.written[profile])
+
+    def outdates(self, record: "Record") -> bool:
+        """Whether this names the shipped study that the record came from, and that may have changed since."""
+        manifest = record.manifest
+        shipped = manifest.source == self.study and not os.path.isfile(self.study)
+        return shipped and manifest.source_hash != digest(self.written[manifest.profile])
+
+    def spec(self, profile: str, record: "Record | None") -> StudySpec:
+        values = self.written[profile]
+        if record and self.outdates(record):
+            values = plain(record.spec) | {"resources": values["resources"]}
+        return build_spec(values, self.changes)
+
+    def command(self, profile: str, spec: StudySpec, record: "Record | None") -> str:
+        """What reproduces the study in an empty folder, with whatever earlier commands added to it."""
+        runs = record.where() if record else []
+        trials = max(spec.search.trials, sum(run.origin in ("default", "sampled") for run in runs))
+        seeds = max(len(spec.fresh_seeds), len({run.seed for run in runs if run.stage == "confirm"}))
+        words = ["python", "-m", "raydebias.study", self.study, "--profile", profile]
+        words += ["--trials", str(trials), "--seeds", str(seeds)]
+        words += ["--workers", str(spec.resources.workers)] * (spec.resources.workers != 1)
+        values = plain(spec)
+        del values["search"]["trials"], values["confirm"]["seeds"], values["resources"]["workers"]
+        written = self.written[profile]
+        with contextlib.suppress(RaydebiasError):  # a file may be whole only with its overrides
+            written = plain(validate(StudySpec, written))
+        for key, value in _assignments(written, values):
+            text = yaml.safe_dump([value], default_flow_style=True, width=10**6, sort_keys=False).strip()[1:-1]
+            words += ["--set", f"{key}={text}"]
+        return shlex.join(words)
+
+
+def _assignments(written: dict[str, Any], wanted: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The overrides that turn one spec's values into the other's."""
+    found = []
+    for part, value in wanted.items():
+        if isinstance(value, dict) and isinstance(before := written.get(part), dict):
+            found += [(f"{part}.{k}", _patch(before.get(k), v)) for k, v in value.items() if v != before.get(k)]
+        elif value != written.get(part):
+            found.append((part, value))
+    return found
+
+
+def _patch(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {key: _patch(old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}

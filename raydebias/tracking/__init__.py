@@ -1,0 +1,1 @@
+"""Mirrors a record in MLflow. Its only user."""

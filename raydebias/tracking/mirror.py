@@ -1,0 +1,188 @@
+"""Keeps MLflow in step with the record. It only ever catches up, so an outage or a kill loses nothing."""
+
+import contextlib
+import json
+import re
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from raydebias.analysis.findings import Findings
+from raydebias.errors import RaydebiasError, cause_of
+from raydebias.record.folder import Record
+from raydebias.record.values import Run
+from raydebias.storage import redact
+from raydebias.tracking.store import import_mlflow, prepare_database, tracking_uri
+
+SUMMARY = "summary"
+_STATUS = {"complete": "FINISHED", "failed": "FAILED"}
+
+
+def metric_name(name: str) -> str:
+    """MLflow refuses most punctuation, and names that a path would shorten."""
+    parts = (re.sub(r"[^\w\-. ]|^\.+", "_", part) or "_" for part in name.split("/"))
+    return "/".join(parts)[:250].rstrip("/")
+
+
+@dataclass
+class _Logged:
+    """What MLflow holds of a run."""
+
+    mlflow_id: str
+    status: str
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    step: float | None = None  # the last of its curve, once known
+    run: Run | None = None  # as it was when last sent
+
+
+class Tracker:
+    def __init__(self, record: Record) -> None:
+        self.record, self.manifest = record, record.manifest
+        self.client: Any = None
+        self.experiment = ""
+        self._logged: dict[str, _Logged] = {}
+
+    def connect(self) -> None:
+        mlflow, artifacts, study = import_mlflow(), prepare_database(self.record.paths), self.manifest.id
+        client = mlflow.MlflowClient(tracking_uri(self.record.folder))
+        found = client.search_experiments(filter_string=f"tags.`raydebias.study` = {json.dumps(study)}")
+        name, mark = f"{self.record.spec.name} {study}", {"raydebias.study": study}
+        self.experiment = found[0].experiment_id if found else client.create_experiment(name, artifacts, mark)
+        self._logged, page = {}, None
+        while page is None or page.token:
+            page = client.search_runs([self.experiment], run_view_type=3, page_token=page and page.token)  # deleted too
+            for run in page:
+                status = run.info.status if run.info.lifecycle_stage == "active" else "DELETED"
+                logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics)
+                self._logged[run.data.tags.get("run_id", "")] = logged
+        self.client = client
+
+    @contextlib.contextmanager
+    def _connected(self) -> Any:
+        """After a failure, what MLflow holds is looked up again: a call may have worked and lost its answer."""
+        try:
+            if self.client is None:
+                self.connect()
+            yield
+        except BaseException:
+            self.client = None
+            raise
+
+    def catch_up(self, progress: Mapping[str, Mapping[str, Any]]) -> None:
+        """`progress` holds the runs in flight. Any other unfinished run is shown as killed."""
+        with self._connected():
+            for run in self.record.where():
+                wanted = _STATUS.get(run.status) or ("RUNNING" if run.run_id in progress else "KILLED")
+                logged = self._logged.get(run.run_id, _Logged("", ""))
+                if logged.status != "DELETED" and (
+                    logged.run is not run or logged.status != wanted or not run.finished
+                ):
+                    self._update(run, wanted, run.curve or progress.get(run.run_id, {}).get("curve", []))
+
+    def _created(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _Logged:
+        if run_id not in self._logged:
+            made = self.client.create_run(self.experiment, int(started * 1000), {"run_id": run_id, **tags}, name)
+            self._logged[run_id] = _Logged(made.info.run_id, "RUNNING", step=0)
+        return self._logged[run_id]
+
+    def _params(self, run: Run) -> dict[str, str]:
+        spec = self.record.spec
+        parts = {
+            "model": vars(spec.model),
+            "train": vars(spec.train) | run.recipe | {"precision": self.manifest.precision},
+        }
+        values = {f"{part}.{key}": value for part, fields in parts.items() for key, value in fields.items()}
+        values |= {"lr": run.recipe["lr"], **run.setting, "seed": run.seed}
+        return {metric_name(key): str(value) for key, value in values.items() if value is not None}
+
+    def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> None:
+        """MLflow can neither change a parameter nor drop a metric, so such a run is replaced."""
+        if logged := self._logged.get(run.run_id):
+            sets = tuple(f"{metric_name(name)}/" for name in self.manifest.splits)
+            stale = [name for name in logged.metrics if name.startswith(sets) and name not in scores]
+            if stale or any(params.get(key, value) != value for key, value in logged.params.items()):
+                self.client.set_tag(logged.mlflow_id, "run_id", f"{run.run_id} (replaced)")
+                self.client.delete_run(self._logged.pop(run.run_id).mlflow_id)
+
+    def _update(self, run: Run, status: str, curve: list[dict[str, float]]) -> None:
+        from mlflow.entities import Metric, Param
+
+        params, now = self._params(run), int(time.time() * 1000)
+        scores = {metric_name(k): v for k, v in (run.metrics | {"seconds": run.seconds}).items() if run.finished}
+        self._retire_if_wrong(run, params, scores)
+        tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
+        logged = self._created(run.run_id, f"{run.config} seed {run.seed}", run.started, tags)
+        theirs = logged.mlflow_id
+        metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
+        if logged.status != status or not run.finished:
+            if logged.step is None:
+                logged.step = max((m.step for m in self.client.get_metric_history(theirs, "train/loss")), default=0)
+            points = [point for point in curve if point["step"] > logged.step]
+            metrics += [
+                Metric(f"train/{k}", v, now, int(p["step"])) for p in points for k, v in p.items() if k != "step"
+            ]
+            logged.step = max([logged.step, *(point["step"] for point in points)])
+        added = [Param(key, value) for key, value in params.items() if key not in logged.params]
+        if added or scores.keys() - logged.metrics.keys():
+            self.client.log_inputs(theirs, self._datasets(run))
+        if added or metrics:
+            self.client.log_batch(theirs, metrics, added)
+        if logged.status != status and run.cause:
+            self.client.set_tag(theirs, "cause", run.cause)
+        if logged.status != status == "RUNNING":
+            self.client.update_run(theirs, status)
+        elif logged.status != status:
+            self.client.set_terminated(theirs, status, int(1000 * run.finished) if run.finished else now)
+        logged.status, logged.params, logged.metrics, logged.run = status, params, scores, run
+
+    def _datasets(self, run: Run) -> list[Any]:
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        data = self.record.spec.data
+        roles = {data.train: "training", **dict.fromkeys(data.selection, "selection")}
+        return [
+            DatasetInput(
+                Dataset(name, about.hash, "raydebias", json.dumps({"source": about.source}),
+                        profile=json.dumps({"num_rows": about.rows})),
+                [InputTag("mlflow.data.context", roles.get(name, "test"))],
+            )
+            for name, about in self.manifest.splits.items()
+            if name in roles or run.has_score(name)
+        ]  # fmt: skip
+
+    def summarise(self, findings: Findings, answer: str, files: list[Path]) -> None:
+        """Tags the runs on the frontier, and attaches the report to one summary run."""
+        self.catch_up({})
+        with self._connected():
+            on = {run.run_id for p in findings.main.points if p.on_frontier for run in findings.runs[p.name]}
+            for run_id in self.record.runs:
+                if (logged := self._logged[run_id]).status != "DELETED":
+                    self.client.set_tag(logged.mlflow_id, "on_frontier", str(run_id in on).lower())
+            if SUMMARY in self._logged and self._logged[SUMMARY].status == "DELETED":
+                del self._logged[SUMMARY]
+            summary = self._created(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY}).mlflow_id
+            self.client.set_tag(summary, "mlflow.note.content", answer)
+            for path in files:
+                self.client.log_artifact(summary, str(path))
+            self.client.set_terminated(summary)
+
+    def log_model(self, run: Run, folder: Path) -> str:
+        """Logs an exported folder under the run that trained it, and returns the model's URI."""
+        pins = [f"{name}=={str(self.manifest.versions[name]).partition('+')[0]}" for name in ("torch", "transformers")]
+        try:
+            self.catch_up({})
+            logged = self.client.create_logged_model(self.experiment, "model", self._logged[run.run_id].mlflow_id)
+            with tempfile.TemporaryDirectory() as scratch:
+                flavour = import_mlflow().transformers
+                flavour.save_model(str(folder), scratch, task="text-classification", pip_requirements=pins)
+                self.client.log_model_artifacts(logged.model_id, scratch)
+            self.client.finalize_logged_model(logged.model_id, "READY")
+        except Exception as error:  # MLflow passes on the errors of its many stores
+            raise RaydebiasError(
+                f"{folder} is written, but MLflow did not take it: {redact(cause_of(error))}"
+            ) from None
+        return logged.model_uri
