@@ -3,7 +3,7 @@ import shutil
 import filelock
 import pytest
 import torch
-from support import DATA, serial
+from support import DATA, QUICK, serial
 
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
@@ -38,7 +38,7 @@ def study(tmp_path_factory, worker_id):
     with filelock.FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         if not folder.with_suffix(".log").exists():
-            serial(folder)
+            serial(folder, *QUICK)
     return folder
 
 

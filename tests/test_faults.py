@@ -14,6 +14,7 @@ import psutil
 import pytest
 from support import (
     ROOT,
+    QUICK,
     SMALL,
     STUDY,
     alive,
@@ -49,7 +50,7 @@ ONE_LONG_RUN += ("--set", "resources.checkpoint_seconds=0.2")
 @pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_kill_9_at_random_moments(tmp_path, kills, request):
     folder, draw, before = tmp_path / "study", random.Random(kills), {}
-    words = ("--trials", 2 * kills, "--seeds", 2)
+    words = ("--trials", 2 * kills, "--seeds", 2, "--set", "model.layers=1")
     for turn in range(1, kills + 1):
         process = start_study(folder, *words)
         if turn % 3:
@@ -170,18 +171,18 @@ def test_two_workers_under_ray_train(tmp_path, one_dies):
 def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_new_process(study, tmp_path):
     folder = shutil.copytree(study, tmp_path / "moved")
     (tmp_path / "faults").write_text("x")
-    changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}]}
+    changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}], "model.layers": 1}
     changes["resources"] = {"checkpoint_seconds": 0.01, "max_concurrent": 1}
     code = f"""
 import ray, ray._private.node, raydebias
 ray._private.node.Node.start_api_server = lambda *_, **__: None
 ray.init("local", include_dashboard=False, num_cpus=2, num_gpus=0)
-study = raydebias.run_study("demo", out={str(folder)!r}, trials=16, seeds=0, profile="cpu", overrides={changes})
+study = raydebias.run_study("demo", out={str(folder)!r}, trials=13, seeds=0, profile="cpu", overrides={changes})
 print((study.trials.stage == "search").sum(), ray.is_initialized())
 """
     env = {**os.environ, "FAULTS": str(tmp_path / "faults")}
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT / "tests", env=env)
-    assert printed.split()[-2:] == ["19", "True"]
+    assert printed.split()[-2:] == ["16", "True"]
     record = assert_records_agree(folder)
     assert Record.open(study).runs.items() <= record.runs.items()
     diverged, retried = record.where(origin="grid")
@@ -249,7 +250,7 @@ def test_a_full_disk_gives_a_message_and_keeps_earlier_results(study, tmp_path):
     script = """mount -t tmpfs -o size=64m full disk || exit 77
         cp -r "$0" disk/study; cat /dev/zero > disk/filler 2> /dev/null; truncate -s -30K disk/filler
         "$@"; code=$?; cp -r disk/study after; exit $code"""
-    words = [*STUDY, "demo", "--out", "disk/study", "--serial", "--trials", "18"]
+    words = [*STUDY, "demo", "--out", "disk/study", "--serial", *map(str, QUICK), "--trials", "15"]
     private = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace")

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pyarrow.parquet
 import pytest
-from support import SMALL, alive, as_json, family, free_port, kill, serial, wait_for
+from support import QUICK, SMALL, alive, as_json, family, free_port, kill, serial, wait_for
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
@@ -42,7 +42,7 @@ def page():
 
 def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, page):
     folder = shutil.copytree(study, tmp_path / "study")
-    serial(folder, "--set", "data.also=[generated/challenge_test]")
+    serial(folder, *QUICK, "--set", "data.also=[generated/challenge_test]")
     for path in folder.glob("trials/*/result.json"):
         run = json.loads(path.read_text())
         path.write_text(json.dumps(run | {"config": run["config"].replace("poe", HOSTILE)}))

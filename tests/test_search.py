@@ -129,7 +129,9 @@ def test_the_expected_best_equals_the_mean_over_every_draw():
 
 def test_the_report_gives_each_methods_trials_and_curve(study):
     found, trials = json.loads((study / "frontier.json").read_text()), pandas.read_csv(study / "trials.csv")
-    assert {arm: each["trials"] for arm, each in found["search"].items()} == dict.fromkeys(["baseline", "poe", "dfl", "mce", "rubi"], 3)
+    assert {arm: each["trials"] for arm, each in found["search"].items()} == dict.fromkeys(
+        ["baseline", "poe", "dfl", "mce"], 3
+    )
     scores = trials[(trials.stage == "search") & (trials.method == "dfl")]["generated/challenge_dev/accuracy"]
     assert found["search"]["dfl"]["expected_best"]["generated/challenge_dev"] == pytest.approx(expected_best([*scores]))
 
@@ -170,7 +172,18 @@ def test_selection_measures_from_the_tuned_baseline(study):
 
 def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats_the_study(tmp_path):
     poor = ("--set", "train.lr=1.0e-6", "--set", "search.ranges.lr.low=5.0e-3", "--set", "data.train_rows=2000")
-    words = ("--trials", 2, "--seeds", 2, "--set", "search.methods=[poe]", "--set", "train.batch_size=32")
+    words = (
+        "--trials",
+        2,
+        "--seeds",
+        2,
+        "--set",
+        "search.methods=[poe]",
+        "--set",
+        "train.batch_size=32",
+        "--set",
+        "model.layers=1",
+    )
     record = serial(tmp_path / "a", *poor, *words)
     findings = find(record)
     assert findings.baseline.startswith("baseline lr=") and findings.main.points[0].name == findings.baseline

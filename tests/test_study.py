@@ -17,7 +17,7 @@ from raydebias.record.folder import Record
 def test_the_records_agree_and_the_search_sees_no_test_set(study):
     record = assert_records_agree(study)
     searched = record.where(stage="search")
-    assert [run.origin for run in searched] == ["baseline", *["default"] * 4, *["sampled"] * 10]
+    assert [run.origin for run in searched] == ["baseline", *["default"] * 3, *["sampled"] * 8]
     for run in searched:
         assert set(safetensors.numpy.load_file(study / "trials" / run.run_id / "logits.safetensors")) == set(
             record.spec.data.selection

@@ -147,7 +147,7 @@ def _missing(record: Record, to_confirm: list[str]) -> list[str]:
     planned = record.manifest.search_runs
     if len(searched) < planned:
         notes.append(f"The search has finished {len(searched)} of its {planned} runs.")
-    seeds = spec.confirm.seeds
+    seeds = len(spec.fresh_seeds)
     confirmed = record.by_config("confirm")
     short = {name: len(confirmed.get(name, [])) for name in to_confirm if len(confirmed.get(name, [])) < seeds}
     if seeds and not confirmed:

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.trial import TrialState
@@ -30,7 +31,11 @@ class SearchDatabase:
         if run.stage == "search" and run.finished and run.run_id not in self._added:
             self._added.add(run.run_id)
             if told := self.search.as_trial(run):
-                about = {"params": told.params, "distributions": told.distributions, "user_attrs": told.user_attrs}
+                about: dict[str, Any] = {
+                    "params": told.params,
+                    "distributions": told.distributions,
+                    "user_attrs": told.user_attrs,
+                }
                 self.study.add_trial(optuna.create_trial(state=TrialState.FAIL, **about) if run.cause else told)
 
     def save_importances(self) -> None:

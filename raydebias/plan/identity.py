@@ -112,8 +112,8 @@ class LoadedCode:
         if hasattr(value, "tolist"):  # an array or a tensor
             return self._describe(value.tolist())
         held = [getattr(value, name, None) for name in ("__func__", "__self__", "__wrapped__", "fget")]
-        own = _package(type(value)) not in self._skipped or (callable(value) and hasattr(value, "forward"))
-        return self._describe([type(value), held, getattr(value, "__dict__", None) if own else None])
+        holds_state = _package(type(value)) not in self._skipped or (callable(value) and hasattr(value, "forward"))
+        return self._describe([type(value), held, getattr(value, "__dict__", None) if holds_state else None])
 
 
 def _package(value: Any) -> str:

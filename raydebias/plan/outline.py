@@ -104,7 +104,7 @@ def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
 def outline(
     spec: StudySpec, profile: str, folder: Path, record: Record | None, slots: int, model_bytes: int | None, retry: bool
 ) -> Outline:
-    space, missing = Space(spec), record and _missing(spec, record, retry)
+    space, missing = Space(spec), _missing(spec, record, retry) if record else None
     configs = most_confirmed(spec)
     if record and missing:
         chosen = len({*selection.to_confirm(record), *record.by_config("confirm")})

@@ -21,7 +21,7 @@ from raydebias.spec.space import Space
 from raydebias.train.config import Setting
 from raydebias.train.recipe import TUNABLE
 
-OBJECTIVES = ["maximize", "maximize"]  # in domain, and out of domain
+OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
 _RANDOM_TRIALS = 5  # an arm's first ones, before TPE has anything to go on
 _REPEATS_TO_GIVE_UP = 100
 
@@ -118,7 +118,14 @@ class Search:
         if run.run_id not in self._told:
             fixed = as_drawn(self.space, Setting.of(run.setting))
             scores = [run.accuracy(name) if run.status == "complete" else 0 for name in self.record.spec.data.selection]
-            self._told[run.run_id] = fixed and optuna.trial.create_trial(
-                values=scores, params=fixed.params, distributions=fixed.distributions, user_attrs={"run_id": run.run_id}
+            self._told[run.run_id] = (
+                None
+                if fixed is None
+                else optuna.trial.create_trial(
+                    values=scores,
+                    params=fixed.params,
+                    distributions=fixed.distributions,
+                    user_attrs={"run_id": run.run_id},
+                )
             )
         return self._told[run.run_id]

@@ -42,7 +42,6 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
             request.spec(profile, None)
 
     from raydebias.data.task import load_task
-    from raydebias.models.size import weights_bytes
     from raydebias.plan.outline import outline
     from raydebias.record.lock import if_idle
 
@@ -52,6 +51,8 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
         profile = request.profile or (earlier.manifest.profile if earlier else machine.default_profile())
         spec = _spec_for(request, profile, earlier, console)
         spec = replace(spec, resources=machine.fit(spec.resources))
+        from raydebias.models.size import weights_bytes
+
         slots, size = machine.slots(spec.resources), weights_bytes(spec.model) if spec.fresh_seeds else None
         plan = outline(spec, profile, folder, earlier, slots, size, request.retry_failed)
         if request.dry_run:
