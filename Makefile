@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTH_CORES := -n 2 --dist loadfile
 
-.PHONY: demo study test test-slow cluster-test lint
+.PHONY: demo study test test-slow calibration cluster-test lint
 
 demo: .venv/installed
 	$(BIN)/python -m raydebias.study demo
@@ -15,6 +15,9 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow $(BOTH_CORES) $(ARGS)
+
+calibration: .venv/installed-dev
+	$(BIN)/python -m pytest -q -s tests/test_calibration.py
 
 cluster-test: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow tests/test_cluster.py

@@ -31,6 +31,7 @@ def load_study(folder: StrPath) -> Study:
     from pandas import DataFrame
 
     from raydebias.analysis.findings import find
+    from raydebias.analysis.recommendation import recommended
     from raydebias.record.folder import Record
     from raydebias.report.answer import answer
     from raydebias.report.tables import trial_rows
@@ -38,7 +39,7 @@ def load_study(folder: StrPath) -> Study:
     findings = find(Record.open(Path(folder)))
     header, rows = trial_rows(findings.record)
     tables = DataFrame(rows, columns=header), DataFrame(findings.main.configs())
-    return Study(Path(folder), answer(findings), findings.confirmed, findings.recommended, *tables)
+    return Study(Path(folder), answer(findings), findings.confirmed, recommended(findings), *tables)
 
 
 def run_study(

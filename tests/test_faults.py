@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 import pytest
 from support import (
-    ROOT,
     QUICK,
+    ROOT,
     SMALL,
     STUDY,
     alive,

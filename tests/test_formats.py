@@ -32,6 +32,7 @@ def test_a_folder_opens_whole_and_extends(tmp_path, name):
     assert len(study.trials) == 6 and study.frontier.name.tolist() == [each["name"] for each in then["configs"]]
     for now, before in zip(as_json("report", folder)["configs"], then["configs"], strict=True):
         assert [now[key] for key in ("n", "x", "y", "verdict")] == [before[key] for key in ("n", "x", "y", "verdict")]
+    assert json.loads((folder / "frontier.json").read_text())["recommended"] is None  # two seeds settle nothing
     exported = as_json("export", folder, "--out", tmp_path / "model")
     scores = as_json("evaluate", tmp_path / "model", "generated/test")["sets"]["generated/test"]
     assert scores["accuracy"] == pytest.approx(exported["metrics"]["generated/test/accuracy"], abs=1e-3)

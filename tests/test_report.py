@@ -15,7 +15,6 @@ from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
 from raydebias.record.folder import Record
 from raydebias.report import figures, tables
-from raydebias.report.answer import answer
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
 
@@ -124,13 +123,6 @@ def test_the_printed_link_shows_the_runs_and_two_can_be_compared(study, page):
         assert wait_for(lambda: not alive(everything), seconds=30)
     finally:
         kill(family(server))
-
-
-def test_a_collapse_to_chance_is_no_gain_over_a_baseline_below_it(study):
-    record = Record.open(study)
-    for run in record.where(stage="confirm"):
-        run.metrics["generated/challenge/accuracy"] = 0.0 if run.arm == "baseline" else 1 / 3
-    assert "Nothing beats chance" in (said := answer(find(record))) and "No configuration is clearly better" in said
 
 
 def test_a_difference_that_rounds_to_nothing_has_no_minus_sign():

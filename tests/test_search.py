@@ -157,13 +157,13 @@ def test_selection_measures_from_the_tuned_baseline(study):
         study, [*scores, (poe(1), 0.78, 0.6), (poe(2), 0.77, 0.9), (poe(3), 0.91, 0.0), (poe(4), 0.7, 0.5)]
     )
     assert selection.tuned_baseline(record) == "baseline lr=0.01"
-    assert selection.recommended(record) == "poe bow:1"  # 12 points under 0.90, and not under 0.80
+    assert selection.search_pick(record) == "poe bow:1"  # 12 points under 0.90, and not under 0.80
     assert selection.best_within(record, 0) == "baseline lr=0.01" and selection.in_domain_pick(record) == "poe bow:3"
     assert selection.best_within(record, 12, among=["poe bow:2"]) is None
     assert selection.to_confirm(record) == {
         "baseline": ["baseline"],
         "baseline lr=0.01": ["tuned baseline"],
-        "poe bow:1": ["recommended"],
+        "poe bow:1": ["the search's pick"],
         "poe bow:3": ["in-domain pick", "search frontier"],
         "baseline lr=0.1": ["best baseline"],
         "poe bow:2": ["best poe", "search frontier"],

@@ -1,4 +1,4 @@
-"""The frontier, the verdicts and their calibration on real runs."""
+"""The frontier, the verdicts."""
 
 import numpy as np
 import pytest
@@ -8,31 +8,26 @@ from support import as_json, refusal
 from raydebias.analysis import statistics
 from raydebias.analysis.findings import shifted_baseline
 from raydebias.analysis.frontier import frontier, undominated
-from raydebias.analysis.user_files import read_runs
-
-RUNS = "published/berts_of_a_feather_accuracies_by_run.csv"
-
-
-def test_calibration_on_100_bert_runs(data_dir):
-    arms, _ = read_runs(data_dir / RUNS, "MNLI dev acc.", "Overall accuracy", None)
-    scores = np.concatenate(list(arms.values()))[:, 1]
-    assert len(scores) == 100
-    random, deals, false, found = np.random.RandomState(0), 2000, 0, 0
-    for _ in range(deals):
-        baseline, *others = random.permutation(scores).reshape(20, 5)
-        pairs = {str(i): (arm, baseline) for i, arm in enumerate(others)}
-        false += any(each.verdict != "unclear" for each in statistics.compare(pairs).values())
-        found += statistics.compare({**pairs, "0": (others[0] + 0.1, baseline)})["0"].verdict == "better"
-    print(f"any verdict in {false / deals:.2%} of deals; 10 points found in {found / deals:.2%}")
-    assert false / deals <= 0.05 and found / deals >= 0.85
 
 
 def test_tests_and_intervals_equal_scipys():
     a, b = np.array([0.61, 0.66, 0.7, 0.64]), np.array([0.5, 0.52, 0.51])
-    p = scipy.stats.ttest_ind(a, b, equal_var=False).pvalue
+    p = 2 * scipy.stats.t.sf(scipy.stats.ttest_ind(a, b, equal_var=False).statistic, df=2)
     assert statistics.compare({"a": (a, b)})["a"].p_adjusted == pytest.approx(p)
+    p = scipy.stats.ttest_rel(a[:3], b).pvalue
+    assert statistics.compare({"a": (a[:3], b)}, paired=["a"])["a"].p_adjusted == pytest.approx(p)
     assert statistics.interval(a) == pytest.approx(tuple(scipy.stats.ttest_1samp(a, 0).confidence_interval()))
-    assert statistics.holm({"a": 0.01, "b": 0.04, "c": 0.03}) == pytest.approx({"a": 0.03, "c": 0.06, "b": 0.06})
+    assert statistics.holm(np.array([0.01, 0.04, 0.03])) == pytest.approx([0.03, 0.06, 0.06])
+
+
+def test_runs_are_paired_by_seed_in_any_order_and_only_where_the_seeds_are_the_same():
+    arms = {"baseline": np.array([[0.8, 0.291], [0.8, 0.345], [0.8, 0.400]])}
+    arms["poe"] = np.array([[0.8, 0.411], [0.8, 0.294], [0.8, 0.359]])
+
+    def more_seeds(seeds):
+        return frontier(arms, "baseline", seeds and {"baseline": [1, 2, 3], "poe": seeds})[1].more_seeds
+
+    assert more_seeds([3, 1, 2]) <= 4 and more_seeds([3, 1, 4]) == more_seeds(None) > 500
 
 
 @pytest.mark.parametrize(

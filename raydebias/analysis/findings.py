@@ -7,11 +7,14 @@ import numpy as np
 
 from raydebias.analysis import selection, statistics
 from raydebias.analysis.effort import Effort, efforts
-from raydebias.analysis.frontier import Point, frontier
+from raydebias.analysis.frontier import Point, frontier, same_seeds
+from raydebias.analysis.overlap import Overlap, overlaps
 from raydebias.analysis.scores import Scorer
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
 from raydebias.spec.fields import BASELINE
+
+_NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound model's
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,12 @@ class Findings:
     baseline: str | None  # the tuned one, which every verdict is against
     runs: dict[str, list[Run]]  # its runs come first
     views: list[View]  # the study's own out-of-domain set comes first
-    recommended: str | None
+    search_pick: str | None  # chosen on the selection sets, before any confirmation
     in_domain_pick: str | None
     reasons: dict[str, list[str]]
     missing: list[str]
     efforts: dict[str, Effort]
+    overlaps: dict[str, Overlap]
 
     @property
     def main(self) -> View:
@@ -87,7 +91,9 @@ def find(record: Record) -> Findings:
     confirmed = selection.tuned_baseline(record, among=record.by_config("confirm"))
     baseline = confirmed or selection.tuned_baseline(record)
     runs = record.by_config("confirm" if confirmed else "search")
-    runs = {name: runs[name] for name in sorted(runs, key=lambda name: name != baseline)}
+    runs = {
+        name: sorted(runs[name], key=lambda run: run.seed) for name in sorted(runs, key=lambda name: name != baseline)
+    }
     x, y = (data.in_domain.test, data.out_of_domain.test) if confirmed else data.selection
     every = [run for own in runs.values() for run in own]
     others = [name for name in data.also if confirmed and name not in (x, y)]
@@ -96,8 +102,9 @@ def find(record: Record) -> Findings:
     views = [_view(record, scorers[n], runs, baseline, x, n, x_curves) for n in (y, *others) if n not in unscored]
     reasons = selection.to_confirm(record)
     missing = _missing(record, list(reasons)) + [f"Not every run has scored {name} yet." for name in unscored]
-    picks = selection.recommended(record), selection.in_domain_pick(record)
-    return Findings(record, scorers, bool(confirmed), baseline, runs, views, *picks, reasons, missing, efforts(record))
+    picks = selection.search_pick(record), selection.in_domain_pick(record)
+    notes = reasons, missing, efforts(record), overlaps(record) if confirmed else {}
+    return Findings(record, scorers, bool(confirmed), baseline, runs, views, *picks, *notes)
 
 
 def _view(
@@ -110,7 +117,8 @@ def _view(
     x_curves: list[np.ndarray],
 ) -> View:
     arms = {name: np.array([[run.accuracy(x), run.accuracy(y)] for run in own]) for name, own in runs.items()}
-    points = frontier(arms, baseline)
+    seeds = {name: [run.seed for run in own] for name, own in runs.items()}
+    points = frontier(arms, baseline, seeds, _collapsed(record, runs, baseline, x, y))
     chance = float(np.bincount(scorer.gold).max() / len(scorer.gold))
     above = statistics.above_chance({name: arm[:, 1] for name, arm in arms.items()}, chance, len(scorer.gold))
     curves = [
@@ -118,9 +126,13 @@ def _view(
         for run, x_curve in zip(runs.get(str(baseline), []), x_curves, strict=True)
     ]
     shifted = {
-        point.name: shifted_baseline(np.array(curves), point.x) for point in points if curves and point.name != baseline
+        point.name: shifted_baseline(np.array(curves), point.x)
+        for point in points
+        if curves and point.difference is not None
     }
-    beyond = statistics.compare({name: (arms[name][:, 1], scores) for name, scores in shifted.items()})
+    beyond = statistics.compare(
+        {name: (arms[name][:, 1], scores) for name, scores in shifted.items()}, same_seeds(seeds, baseline)
+    )
     controls = {
         name: Controls(
             sum(int(run.metrics[f"{y}/degenerate"]) for run in own),
@@ -132,6 +144,19 @@ def _view(
         for name, own in runs.items()
     }
     return View(x, y, chance, points, controls, np.mean(curves, axis=0) if curves else None)
+
+
+def _collapsed(record: Record, runs: dict[str, list[Run]], baseline: str | None, x: str, y: str) -> list[str]:
+    """Those with a run that gives one answer in domain, or whose gain on y comes of always giving one answer there."""
+    counts = record.manifest.splits[x].labels.values()
+    varied = max(counts) < _NEARLY_ONE_CLASS * sum(counts)
+    floor = (_mean(runs[baseline], f"{y}/accuracy") or 0) + statistics.LEAST_DIFFERENCE if baseline else np.inf
+    return [
+        name
+        for name, own in runs.items()
+        if (varied and _mean(own, f"{x}/degenerate"))
+        or (_mean(own, f"{y}/degenerate") == 1 and (_mean(own, f"{y}/accuracy") or 0) >= floor)
+    ]
 
 
 def shifted_baseline(curves: np.ndarray, x: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The frontier of configurations, each a set of runs scored on two axes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from raydebias.analysis import statistics
 
 DRAWS = 4000
+COLLAPSED = "collapsed"
 
 
 @dataclass(frozen=True)
@@ -42,36 +43,47 @@ def undominated(points: np.ndarray) -> np.ndarray:
     return np.take_along_axis(survives, order.argsort(), -1)
 
 
-def frontier(arms: Mapping[str, np.ndarray], baseline: str | None) -> list[Point]:
-    """`arms` holds each configuration's [runs, 2] scores."""
-    if not arms:
-        return []
-    means = np.array([runs.mean(axis=0) for runs in arms.values()])
+def frontier(
+    arms: Mapping[str, np.ndarray],
+    baseline: str | None,
+    seeds: Mapping[str, Sequence[Any]] | None = None,
+    collapsed: Collection[str] = (),
+) -> list[Point]:
+    """`arms` holds each configuration's [runs, 2] scores, and `seeds` each run's seed where that is known.
+
+    A collapsed configuration is neither tested nor on the frontier.
+    """
+    if seeds:
+        arms = {name: runs[np.argsort(seeds[name], kind="stable")] for name, runs in arms.items()}
+    sound = {name: runs for name, runs in arms.items() if name not in collapsed}
+    means = {name: runs.mean(axis=0) for name, runs in arms.items()}
+    on_frontier = (
+        dict(zip(sound, undominated(np.array([means[n] for n in sound])).tolist(), strict=True)) if sound else {}
+    )
+    probabilities = dict(zip(sound, _probabilities(sound), strict=True))
+    tested = [name for name in sound if baseline in sound and name != baseline]
+    paired = same_seeds(seeds, baseline)
     x_tests, y_tests = (
-        statistics.compare(
-            {name: (runs[:, axis], arms[baseline][:, axis]) for name, runs in arms.items() if name != baseline}
-            if baseline is not None and baseline in arms
-            else {}
-        )
+        statistics.compare({name: (arms[name][:, axis], arms[str(baseline)][:, axis]) for name in tested}, paired)
         for axis in (0, 1)
     )
     points = []
-    for (name, runs), (x, y), on_frontier, probability in zip(
-        arms.items(), means.tolist(), undominated(means).tolist(), _probabilities(arms), strict=True
-    ):
-        tests = {}
-        if name in y_tests:
-            tests = {
-                **vars(y_tests[name]),
-                "x_difference": x_tests[name].difference,
-                "x_verdict": x_tests[name].verdict,
-            }
-        intervals: dict[str, Any] = {
-            "x_interval": statistics.interval(runs[:, 0]),
-            "y_interval": statistics.interval(runs[:, 1]),
-        }
-        points.append(Point(name, len(runs), x, y, on_frontier, frontier_probability=probability, **intervals, **tests))
+    for name, runs in arms.items():
+        more: dict[str, Any] = {"verdict": COLLAPSED} if name in collapsed else {}
+        if name in tested:
+            more = vars(y_tests[name]) | {"x_difference": x_tests[name].difference, "x_verdict": x_tests[name].verdict}
+        more |= {"x_interval": statistics.interval(runs[:, 0]), "y_interval": statistics.interval(runs[:, 1])}
+        more["frontier_probability"] = probabilities.get(name)
+        x, y = means[name].tolist()
+        points.append(Point(name, len(runs), x, y, on_frontier.get(name, False), **more))
     return points
+
+
+def same_seeds(seeds: Mapping[str, Sequence[Any]] | None, baseline: str | None) -> list[str]:
+    """The configurations whose runs pair off with the baseline's."""
+    if not seeds or baseline is None or len(set(wanted := sorted(seeds[baseline]))) < len(wanted):
+        return []
+    return [name for name, own in seeds.items() if sorted(own) == wanted]
 
 
 def _probabilities(arms: Mapping[str, np.ndarray]) -> list[float | None]:

@@ -1,4 +1,4 @@
-"""Which configurations to confirm and to recommend. Only the search's selection scores are looked at."""
+"""Which configurations to confirm, and which one the search picks. Only the search's selection scores are looked at."""
 
 from collections.abc import Collection
 
@@ -32,7 +32,7 @@ def best_within(record: Record, points: float, among: Collection[str] | None = N
     return max(allowed, key=lambda name: scores[name][::-1], default=None)
 
 
-def recommended(record: Record) -> str | None:
+def search_pick(record: Record) -> str | None:
     return best_within(record, record.spec.confirm.within)
 
 
@@ -47,7 +47,7 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     runs: dict[str, Run] = {name: found[0] for name, found in record.by_config("search").items()}
     picks: list[tuple[str | None, str]] = [(BASELINE, "baseline")]
     picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
-    picks += [(recommended(record), "recommended"), (in_domain_pick(record), "in-domain pick")]
+    picks += [(search_pick(record), "the search's pick"), (in_domain_pick(record), "in-domain pick")]
     picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid"]
     for arm in dict.fromkeys(run.arm for run in runs.values() if run.config != BASELINE):
         own = [name for name, run in runs.items() if run.arm == arm]

@@ -1,7 +1,7 @@
 """Intervals and tests over seeds. Scores are fractions."""
 
 import bisect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,16 @@ LEAST_SPREAD = 0.001  # a few equal scores do not show that seeds never matter, 
 POWER = 0.8
 MOST_SEEDS = 1000
 _ROUNDING = 1e-9
+# Degrees of freedom that a comparison borrows from the others: so much for each, up to a limit, and up to a share of
+# its own. More would let one erratic arm among steady ones look certain. tests/test_calibration.py holds them.
+_LENT_BY_EACH, _MOST_LENT, _MOST_LENT_SHARE = 1 / 6, 1.5, 0.75
 
 
 @dataclass(frozen=True)
 class Comparison:
     difference: float
     p_adjusted: float | None = None
-    verdict: str | None = None  # better, worse or unclear; None where no test is possible
+    verdict: str | None = None  # better, worse, unclear or collapsed; None where no test is possible
     more_seeds: int | None = None
 
 
@@ -31,53 +34,67 @@ def interval(scores: np.ndarray) -> tuple[float, float] | None:
     return float(scores.mean() - half), float(scores.mean() + half)
 
 
-def _variance(scores: np.ndarray) -> float:
-    return max(float(scores.var(ddof=1)), LEAST_SPREAD**2)
+def _variance(scores: np.ndarray) -> np.ndarray:
+    return np.maximum(scores.var(axis=-1, ddof=1), LEAST_SPREAD**2)
 
 
-def _welch(a: float, a_runs: int, b: float, b_runs: int) -> tuple[float, float]:
-    """The standard error of a difference of means, and its degrees of freedom, from variances a and b."""
-    first, second = a / a_runs, b / b_runs
-    return (first + second) ** 0.5, (first + second) ** 2 / (first**2 / (a_runs - 1) + second**2 / (b_runs - 1))
+def spread_of_gap(scores: np.ndarray, reference: np.ndarray, paired: bool) -> tuple[np.ndarray, int]:
+    """The variance of a difference of means along the last axis, times n; and n, the smaller number of runs.
+
+    Either way it has n - 1 degrees of freedom: exactly for pairs, and otherwise as a bound that holds whatever the
+    two spreads are (Hsu 1938), where Welch's estimate does not with so few runs.
+    """
+    runs = min(scores.shape[-1], reference.shape[-1])
+    if paired:
+        return np.maximum(_variance(scores - reference), 2 * LEAST_SPREAD**2), runs
+    return runs * (_variance(scores) / scores.shape[-1] + _variance(reference) / reference.shape[-1]), runs
 
 
-def holm(p_values: Mapping[str, float]) -> dict[str, float]:
-    adjusted, largest = {}, 0.0
-    for rank, name in enumerate(sorted(p_values, key=p_values.__getitem__)):
-        largest = max(largest, min(1.0, (len(p_values) - rank) * p_values[name]))
-        adjusted[name] = largest
-    return adjusted
+def _moderated(spreads: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Standard errors and degrees of freedom, for a table's comparisons along the last axis.
+
+    A few runs can agree by luck, so a spread under the others' mean is drawn towards it. None is ever lowered.
+    """
+    others, own = spreads.shape[-1] - 1, runs - 1
+    lent = np.minimum(min(_MOST_LENT, _LENT_BY_EACH * others), _MOST_LENT_SHARE * own)
+    usual = (spreads.sum(axis=-1, keepdims=True) - spreads) / max(1, others)
+    return np.sqrt(np.maximum(spreads, (own * spreads + lent * usual) / (own + lent)) / runs), own + lent
 
 
-def compare(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, Comparison]:
-    """Welch's two-sided test of each (scores, reference), with Holm's correction over all of them."""
-    differences = {name: float(scores.mean() - reference.mean()) for name, (scores, reference) in pairs.items()}
-    raw = {}
-    for name, (scores, reference) in pairs.items():
-        if min(len(scores), len(reference)) > 1:
-            error, freedom = _welch(_variance(scores), len(scores), _variance(reference), len(reference))
-            raw[name] = float(2 * special.stdtr(freedom, -abs(differences[name]) / error))
-    adjusted = holm(raw)
-    found = {}
-    for name, difference in differences.items():
-        large = abs(difference) >= LEAST_DIFFERENCE - _ROUNDING
-        if name not in adjusted:
-            found[name] = Comparison(difference)
-        elif large and adjusted[name] < ALPHA:
-            found[name] = Comparison(difference, adjusted[name], "better" if difference > 0 else "worse")
-        else:
-            more = _more_seeds(*pairs[name], comparisons=len(raw)) if large else None
-            found[name] = Comparison(difference, adjusted[name], "unclear", more)
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    order = p_values.argsort(axis=-1)
+    scaled = np.take_along_axis(p_values, order, -1) * np.arange(p_values.shape[-1], 0, -1)
+    return np.take_along_axis(np.minimum(1, np.maximum.accumulate(scaled, axis=-1)), order.argsort(axis=-1), -1)
+
+
+def decide(gaps: np.ndarray, spreads: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For a table's comparisons along the last axis: the corrected two-sided p, and whether the gap is clear."""
+    errors, freedom = _moderated(spreads, runs)
+    adjusted = holm(2 * special.stdtr(freedom, -np.abs(gaps) / errors))
+    return adjusted, (adjusted < ALPHA) & (np.abs(gaps) >= LEAST_DIFFERENCE - _ROUNDING)
+
+
+def compare(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], paired: Collection[str] = ()) -> dict[str, Comparison]:
+    """Tests each (scores, reference). Those named in `paired` have the same seeds, in the same order."""
+    found = {name: Comparison(float(scores.mean() - reference.mean())) for name, (scores, reference) in pairs.items()}
+    if not (tested := [name for name, both in pairs.items() if min(map(len, both)) > 1]):
+        return found
+    gaps = np.array([found[name].difference for name in tested])
+    spreads, runs = np.array([spread_of_gap(*pairs[name], name in paired) for name in tested]).T
+    for i, (name, gap, p, clear) in enumerate(zip(tested, gaps.tolist(), *decide(gaps, spreads, runs), strict=True)):
+        verdict = "unclear" if not clear else "better" if gap > 0 else "worse"
+        worth_more = not clear and abs(gap) >= LEAST_DIFFERENCE - _ROUNDING
+        found[name] = Comparison(gap, float(p), verdict, _more_seeds(gap, spreads, runs, i) if worth_more else None)
     return found
 
 
-def _more_seeds(scores: np.ndarray, reference: np.ndarray, comparisons: int) -> int | None:
-    """The further seeds for both arms that would most likely settle it, if the means and spreads seen are the truth."""
-    gap, spreads = abs(scores.mean() - reference.mean()), (_variance(scores), _variance(reference))
+def _more_seeds(gap: float, spreads: np.ndarray, runs: np.ndarray, which: int) -> int | None:
+    """The further seeds for every arm that would most likely settle it, if the means and spreads seen are the truth."""
 
     def settles(more: int) -> bool:
-        error, freedom = _welch(spreads[0], len(scores) + more, spreads[1], len(reference) + more)
-        return gap / error >= special.stdtrit(freedom, 1 - ALPHA / 2 / comparisons) + special.stdtrit(freedom, POWER)
+        error, freedom = (each[which] for each in _moderated(spreads, runs + more))
+        return abs(gap) / error >= special.stdtrit(freedom, 1 - ALPHA / 2 / len(runs)) + special.stdtrit(freedom, POWER)
 
     more = bisect.bisect_left(range(MOST_SEEDS), True, lo=1, key=settles)
     return more if more < MOST_SEEDS else None
@@ -88,17 +105,15 @@ def above_chance(arms: Mapping[str, np.ndarray], chance: float, rows: int) -> di
 
     A single run has no spread over seeds, so it is held to the sampling error of `rows` guesses.
     """
-    p_values = {}
-    for name, scores in arms.items():
-        gain = scores.mean() - chance
-        if len(scores) > 1:
-            p_values[name] = float(special.stdtr(len(scores) - 1, -gain / np.sqrt(_variance(scores) / len(scores))))
-        else:
-            p_values[name] = float(special.ndtr(-gain / np.sqrt(0.25 / rows)))
-    return {
-        name: bool(p < ALPHA / 2 and arms[name].mean() - chance >= LEAST_DIFFERENCE - _ROUNDING)
-        for name, p in holm(p_values).items()
-    }
+    gains = np.array([scores.mean() - chance for scores in arms.values()])
+    runs = np.array([len(scores) for scores in arms.values()])
+    p_values, several = special.ndtr(-gains / np.sqrt(0.25 / rows)), runs > 1
+    if several.any():
+        spreads = np.array([_variance(scores) for scores in arms.values() if len(scores) > 1])
+        errors, freedom = _moderated(spreads, runs[several])
+        p_values[several] = special.stdtr(freedom, -gains[several] / errors)
+    clear = (holm(p_values) < ALPHA / 2) & (gains >= LEAST_DIFFERENCE - _ROUNDING)
+    return dict(zip(arms, clear.tolist(), strict=True))
 
 
 def plausible_means(runs: np.ndarray, draws: int, random: np.random.Generator) -> np.ndarray:

@@ -19,6 +19,7 @@ from raydebias.cli._common import (
     LabelNames,
     Premise,
     layout_of,
+    plain,
     print_json,
     print_table,
     say,
@@ -149,9 +150,7 @@ def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535)] = 5000) ->
 def export(
     folder: Folder,
     out: Annotated[Path, Option(help="A new folder for the model.")],
-    config: Annotated[
-        str | None, Option(help="A confirmed configuration's name. Default: the recommended one.")
-    ] = None,
+    config: Annotated[str | None, Option(help="A confirmed configuration's name. Default: the search's pick.")] = None,
     within: Annotated[
         float | None,
         Option(min=0, help="Take the best out of domain within this many points of the baseline in domain."),
@@ -160,17 +159,20 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a confirmed configuration's model as a Hugging Face folder."""
+    from raydebias.analysis.findings import find
     from raydebias.record.folder import Record
     from raydebias.study import export as exporting
     from raydebias.tracking.mirror import Tracker
 
     record = Record.open(folder)
     run = exporting.choose(record, config, within)
-    exporting.export(record, run, out)
+    exporting.export(findings := find(record), run, out)
+    if note := exporting.standing(findings, run.config):
+        print(plain(note), file=sys.stderr)
     uri = Tracker(record).log_model(run, out) if mlflow else None
     if as_json:
         about = {"config": run.config, "run_id": run.run_id, "seed": run.seed, "metrics": run.metrics}
-        print_json({"out": str(out), **about, "model_uri": uri})
+        print_json({"out": str(out), **about, "model_uri": uri, "note": note})
     else:
         say(f"Wrote {run.config}, seed {run.seed}, to {out}." + (f" In MLflow it is {uri}." if uri else ""))
 

@@ -3,6 +3,7 @@
 The migration on disk is one atomic write of study.json, when the study next runs. Its runs' files stay as they are.
 """
 
+import re
 import shlex
 from typing import Any
 
@@ -11,7 +12,11 @@ from raydebias.train.recipe import TUNABLE, TrainConfig
 
 def upgraded_manifest(study: dict[str, Any]) -> dict[str, Any]:
     source = shlex.split(study["command"])[3]
-    return study | {"format_version": 2, "source": source, "source_hash": None, "code": {}}
+    splits = dict(study["splits"])
+    for warning in study["warnings"]:
+        if found := re.fullmatch(r"([\d,]+) of the [\d,]+ pairs in (\S+) also occur in the training set\.", warning):
+            splits[found[2]] = splits[found[2]] | {"in_training": int(found[1].replace(",", ""))}
+    return study | {"format_version": 2, "splits": splits, "source": source, "source_hash": None, "code": {}}
 
 
 def upgraded_run(run: dict[str, Any], train: TrainConfig) -> dict[str, Any]:

@@ -22,6 +22,8 @@ class Split:
     classes: dict[str, tuple[str, ...]] | None = None  # of a scored set
     by: tuple[str, ...] | None = None
     kinds: dict[str, int] | None = None  # of generated pairs
+    in_training: int | None = None  # of a scored set: its pairs that are training pairs too
+    drawn_from: int | None = None  # the rows that were read, before any sampling
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Manifest:
     command: str
 
     def as_json(self) -> dict[str, Any]:
-        optional = ("classes", "by", "kinds", "augmentation")
+        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "augmentation")
         return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
 
 

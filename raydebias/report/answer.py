@@ -2,11 +2,14 @@
 
 from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
-from raydebias.analysis.frontier import Point
+from raydebias.analysis.frontier import COLLAPSED, Point
+from raydebias.analysis.recommendation import objection
 from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
-from raydebias.report.tables import percent, points
+from raydebias.report.tables import drawn_from, percent, points
 from raydebias.spec.fields import BASELINE
+
+_LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
 
 
 def selection_rule(record: Record) -> str:
@@ -27,7 +30,9 @@ def answer(findings: Findings) -> str:
             f"Nothing beats chance ({percent(view.chance)}%) on {view.y} by more than noise: "
             f"scores run from {percent(min(scores))} to {percent(max(scores))}."
         )
-    sentences.append(_confirmed(view) if findings.confirmed else _unconfirmed(view))
+    sentences.append(_confirmed(findings) if findings.confirmed else _unconfirmed(findings))
+    large = {name: each for name, each in findings.overlaps.items() if each.share >= _LARGE_OVERLAP}
+    sentences += [large[name].in_words(name) for name in (view.x, view.y) if name in large]
     return " ".join(sentences)
 
 
@@ -35,27 +40,38 @@ def _trade(view: View, point: Point) -> str:
     return f"{points(point.difference)} points on {view.y} for {points(point.x_difference)} on {view.x}"
 
 
-def _unconfirmed(view: View) -> str:
-    best = max(view.points, key=lambda point: (point.y, point.x))
-    lead = f"{best.name} leads" + (f", with {_trade(view, best)}" if best.difference is not None else "")
-    return f"Unconfirmed: {lead}, but these are single runs on the selection sets, so any gain may be seed noise."
-
-
-def _confirmed(view: View) -> str:
-    tested = [point for point in view.points if point.verdict]
-    if not tested:
-        return "No gain can be tested: that needs two seeds each of the baseline and of another configuration."
-    # Where the baseline is below chance, a model that has collapsed to one answer would otherwise count as a gain.
-    better = [point for point in tested if point.verdict == "better" and view.controls[point.name].above_chance]
-    if not better:
-        return f"No configuration is clearly better than both the baseline and chance on {view.y}."
-    best = max(better, key=lambda point: (point.y, point.x))
-    beyond = "beyond" if view.controls[best.name].beyond_threshold else "not clearly beyond"
+def _unconfirmed(findings: Findings) -> str:
+    view, pick = findings.main, findings.main.point(findings.search_pick)
+    lead = f"the search picks {pick.name}, with {_trade(view, pick)}" if pick and pick.difference is not None else ""
     return (
-        f"{len(better)} of {len(tested)} configurations beat both the baseline and chance on {view.y} "
-        f"by more than seed noise. The largest gain is that of {best.name}: {_trade(view, best)}, "
-        f"which is {beyond} what shifting the baseline's threshold gives."
+        f"Unconfirmed: {lead or 'the search has no pick but the baseline'}. "
+        "These are single runs on the selection sets, so any gain may be seed noise."
     )
+
+
+def _confirmed(findings: Findings) -> str:
+    """It leads with what was chosen beforehand, since the best test score is itself a choice made on the test set."""
+    view, pick = findings.main, findings.main.point(findings.search_pick)
+    if view.points[0].verdict == COLLAPSED:
+        return "The baseline collapsed to one answer, so no gain can be tested."
+    if not (tested := [point for point in view.points if point.verdict]):
+        return "No gain can be tested: that needs two seeds each of the baseline and of another configuration."
+    sentences = []
+    if pick and pick in tested:
+        beyond = "beyond" if view.controls[pick.name].beyond_threshold else "not clearly beyond"
+        outcome = {
+            "better": f"a gain of more than seed noise, and {beyond} what shifting the baseline's threshold gives",
+            "worse": "a loss of more than seed noise",
+            "unclear": "which may be seed noise",
+        }.get(str(pick.verdict))
+        result = f"gives {_trade(view, pick)}: {outcome}" if outcome else "collapsed to one answer"
+        sentences.append(f"The search's pick, {pick.name}, {result}.".replace(": which", ", which"))
+    better = [point for point in tested if point.verdict == "better"]
+    if not better:
+        return " ".join([*sentences, f"No configuration is clearly better than the baseline on {view.y}."])
+    low = sum(not view.controls[point.name].above_chance for point in better)
+    count = f"{len(better)} of {len(tested)} configurations are clearly better than the baseline on {view.y}"
+    return " ".join([*sentences, count + f", {low} of them without clearly beating chance" * bool(low) + "."])
 
 
 def tuning(findings: Findings) -> str:
@@ -77,20 +93,31 @@ def tuning(findings: Findings) -> str:
 def picks(findings: Findings) -> list[str]:
     """What each selection rule chose, and how that choice then scored."""
     record, view = findings.record, findings.main
-    rules = [
-        (f"Recommended, by target-informed selection ({selection_rule(record)})", findings.recommended),
-        (f"In-domain-only selection (the best {record.spec.data.selection[0]})", findings.in_domain_pick),
-    ]
+    against, rule = objection(findings), f"by target-informed selection ({selection_rule(record)})"
     lines = [tuning(findings)] * bool(view.points)
-    for rule, name in rules:
+    lines += [f"Nothing is recommended {rule}: {against}."] * bool(against)
+    rules = [(f"Recommended, {rule}", findings.search_pick)] * (not against)
+    for words, name in [
+        *rules,
+        (f"In-domain-only selection (the best {record.spec.data.selection[0]})", findings.in_domain_pick),
+    ]:
         if point := view.point(name):
-            verdict = f" ({point.verdict} against the baseline)" if point.verdict else ""
-            lines.append(
-                f"{rule}: {name}, with {percent(point.x)} on {view.x} and {percent(point.y)} on {view.y}{verdict}."
-            )
+            verdict = f" (verdict: {point.verdict})" if point.verdict else ""
+            scores = f"{percent(point.x)} on {view.x} and {percent(point.y)} on {view.y}"
+            lines.append(f"{words}: {name}, with {scores}{verdict}.")
         elif name:
-            lines.append(f"{rule}: {name}, which is not confirmed yet.")
+            lines.append(f"{words}: {name}, which is not confirmed yet.")
     return lines
+
+
+def _bias_models_at_chance(findings: Findings) -> list[str]:
+    """Those within two standard errors of always giving the commonest label."""
+    held = findings.record.manifest.splits[findings.record.spec.data.in_domain.select]
+    ceiling = max(held.labels.values()) / held.rows + 2 * (0.25 / held.rows) ** 0.5
+    scores = {config: findings.mean(config, "bias/accuracy") for config in findings.runs}
+    return [
+        f"{config} ({percent(score)}%)" for config, score in scores.items() if score is not None and score <= ceiling
+    ]
 
 
 def cautions(findings: Findings) -> list[str]:
@@ -98,8 +125,11 @@ def cautions(findings: Findings) -> list[str]:
     notes = [*findings.missing, *record.manifest.warnings]
     if one_class := sum(each.degenerate_runs for each in view.controls.values()):
         notes.append(f"{one_class} run(s) give one answer to 99% or more of {view.y}, and are marked one-class.")
+    if idle := _bias_models_at_chance(findings):
+        listed = "; ".join(idle[:8]) + f"; and {len(idle) - 8} more" * (len(idle) > 8)
+        notes.append(f"The bias model is at chance in {listed}. A result there says little about any shortcut.")
     notes += [
-        f"{name} is a subset ({about.rows:,} of {about.full_rows:,} pairs), so scores differ from papers'."
+        f"{name} is a subset ({about.rows:,} pairs, {drawn_from(about)}), so scores differ from papers'."
         for name, about in record.manifest.splits.items()
         if about.subset
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.files import write_atomically, write_json
 from raydebias.report import charts, details, figures, tables
@@ -27,7 +28,10 @@ def summary(findings: Findings) -> dict[str, Any]:
         "baseline": findings.baseline,
         "baseline_tuned": findings.baseline_trials > 1,
         "search": {arm: asdict(each) for arm, each in findings.efforts.items()},
-        "recommended": findings.recommended,
+        "recommended": recommended(findings),
+        "not_recommended_because": objection(findings),
+        "search_pick": findings.search_pick,
+        "overlap": {name: asdict(each) for name, each in findings.overlaps.items()},
         "in_domain_pick": findings.in_domain_pick,
         "collapse": record.spec.data.collapse,
         "chance": view.chance,

@@ -8,7 +8,7 @@ import numpy as np
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.record.folder import Record
-from raydebias.report.tables import NOTHING, Table, data_label, label, percent
+from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, overlap_notes, percent
 
 MOST_CONFIGS = 16  # side by side
 _EXAMPLES = 4
@@ -42,6 +42,7 @@ def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str
 def every_set(findings: Findings) -> Table:
     wanted = [*(f"{name}/accuracy" for name in findings.record.manifest.splits), "bias/accuracy"]
     caption = "Mean accuracy in per cent. bias is the bias model's own accuracy on the in-domain selection set."
+    caption += overlap_notes(findings, findings.overlaps)
     return _by_metric(findings, [name for name in wanted if name in _metrics(findings)], "", caption)
 
 
@@ -52,7 +53,12 @@ def breakdowns(findings: Findings) -> list[tuple[str, Table]]:
             prefix = f"{view.y}/{column}/"
             if metrics := [name for name in _metrics(findings) if name.startswith(prefix)]:
                 found.append(
-                    (f"{view.y} by {column}", _by_metric(findings, metrics, prefix, "Mean accuracy in per cent."))
+                    (
+                        f"{view.y} by {column}",
+                        _by_metric(
+                            findings, metrics, prefix, "Mean accuracy in per cent." + overlap_notes(findings, [view.y])
+                        ),
+                    )
                 )
     return found
 
@@ -102,35 +108,36 @@ def published(findings: Findings) -> Table | None:
     differs += ["training data"] * record.manifest.splits[record.spec.data.train].subset
     warning = f" Ours differs in {' and '.join(differs)}, so compare trends and not figures." if differs else ""
     caption = f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}. {data_label(record)}"
+    warning += overlap_notes(findings, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics))
     return Table(["configuration", *metrics], rows, caption + warning)
 
 
 @dataclass(frozen=True)
 class Examples:
     config: str
-    fixed: int
-    broke: int
+    fixed: float  # pairs, as a mean over seeds, so that the two give the difference in accuracy
+    broke: float
     table: Table
 
 
 def examples(findings: Findings) -> list[Examples]:
-    """Pairs on which most of a configuration's seeds are right and most of the baseline's wrong, or the reverse."""
+    """The pairs that a configuration's seeds get right more often than the baseline's, or less, clearest first."""
     record, name = findings.record, findings.main.y
     if findings.baseline is None:
         return []
     pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline), []
     for config in _shown_configs(findings)[1:]:
         after = findings.share_right(config)
-        changed = {"fixed": (before < 0.5) & (after > 0.5), "broke": (before > 0.5) & (after < 0.5)}
+        changed = {"fixed": (after - before).clip(0), "broke": (before - after).clip(0)}
+        shuffled = np.random.RandomState(0).permutation(len(pairs))
         rows = [
             [change, pairs.premise[row], pairs.hypothesis[row], pairs.label[row]]
-            for change, mask in changed.items()
-            for row in np.random.RandomState(0).permutation(np.flatnonzero(mask))[:_EXAMPLES]
+            for change, share in changed.items()
+            for row in shuffled[np.argsort(-share[shuffled], kind="stable")][:_EXAMPLES]
+            if share[row]
         ]
         table = Table(["", "premise", "hypothesis", "gold label"], rows)
-        found.append(
-            Examples(label(findings.runs[config][0]), int(changed["fixed"].sum()), int(changed["broke"].sum()), table)
-        )
+        found.append(Examples(label(findings.runs[config][0]), changed["fixed"].sum(), changed["broke"].sum(), table))
     return found
 
 
@@ -142,7 +149,7 @@ def failures(record: Record) -> Table:
 def sources(record: Record) -> Table:
     added = {"augmentation": record.manifest.augmentation} if record.manifest.augmentation else {}
     rows = [
-        [name, f"{about.rows:,}", f"subset of {about.full_rows:,}" if about.subset else "", about.source, about.hash]
+        [name, f"{about.rows:,}", drawn_from(about) if about.subset else "", about.source, about.hash]
         for name, about in (record.manifest.splits | added).items()
     ]
     return Table(["set", "pairs", "", "source", "hash"], rows)

@@ -98,7 +98,7 @@ def print_frontier(findings: Findings, stem: Path) -> None:
         if view.curve is not None:
             (curve,) = axes.plot(*100 * view.curve[:, :2].T, color=GREY, ls="--", lw=1.2)
             entries.append((curve, "baseline, threshold shifted"))
-        entries.append((axes.plot(*100 * np.array(scene.frontier).T, color="#222", lw=0.8)[0], "frontier"))
+        entries.append((axes.plot(*100 * np.reshape(scene.frontier, (-1, 2)).T, color="#222", lw=0.8)[0], "frontier"))
         for point, colour in scene.marked:
             sides = {"xerr": _sides(point.x, point.x_interval), "yerr": _sides(point.y, point.y_interval)}
             face = colour if point.on_frontier else "white"

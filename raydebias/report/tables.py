@@ -1,7 +1,7 @@
 """A study's tables: every run for trials.csv, and the configurations for a screen or a paper."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
 from raydebias.files import to_csv, write_atomically
 from raydebias.record.folder import Record
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Split
 from raydebias.train.recipe import TUNABLE
 
 NOTHING = "–"
@@ -73,8 +73,9 @@ def _verdict(point: Point) -> str:
 
 
 def _on_frontier(point: Point) -> str:
-    chance = "" if point.frontier_probability is None else f" ({point.frontier_probability:.0%})"
-    return ("yes" if point.on_frontier else "no") + chance
+    """`maybe` is where the means say one thing, and most draws of the true means the other."""
+    likely = point.on_frontier if point.frontier_probability is None else point.frontier_probability >= 0.5
+    return "maybe" if likely != point.on_frontier else "yes" if likely else "no"
 
 
 def _columns(found: Sequence[Point], x: str, y: str) -> list[tuple[str, list[str]]]:
@@ -105,7 +106,7 @@ def _table(columns: list[tuple[str, list[str]]], found: Sequence[Point], caption
     shown = [(name, cells) for name, cells in columns if set(cells) != {NOTHING}]
     rows = [list(row) for row in zip(*(cells for _, cells in shown), strict=True)]
     if any(point.n > 1 for point in found):
-        caption += " ± is the 95% interval over seeds. Verdicts are Welch's tests with Holm's correction."
+        caption += " ± is the 95% interval over seeds. Verdicts are t-tests over seeds, with Holm's correction."
     return Table([name for name, _ in shown], rows, caption, [point.on_frontier for point in found])
 
 
@@ -122,7 +123,25 @@ def main_table(findings: Findings, view: View) -> Table:
         if findings.confirmed
         else "Unconfirmed: accuracy in per cent of single runs on the selection sets."
     )
+    for row, point in enumerate(view.points):
+        if point.verdict == "better" and not view.controls[point.name].above_chance:
+            dict(columns)["verdict"][row] += " (may be chance)"
+    caption += overlap_notes(findings, (view.x, view.y))
     return _table(columns, view.points, f"{data_label(findings.record)} {caption}")
+
+
+def overlap_notes(findings: Findings, sets: Iterable[str]) -> str:
+    return "".join(f" {findings.overlaps[name].in_words(name)}" for name in sets if name in findings.overlaps)
+
+
+def drawn_from(split: Split) -> str:
+    """Of a subset: what it is a part of."""
+    if split.drawn_from is None:
+        return f"where the whole set has {split.full_rows:,}"
+    if split.drawn_from == split.full_rows:
+        return f"drawn from its {split.full_rows:,}"
+    source = f"drawn from a partial copy of {split.drawn_from:,}" if split.drawn_from > split.rows else "a partial copy"
+    return f"{source}, where the whole set has {split.full_rows:,}"
 
 
 def data_label(record: Record) -> str:
@@ -130,7 +149,7 @@ def data_label(record: Record) -> str:
     name = record.spec.data.train
     train = record.manifest.splits[name]
     kind = "Generated data. " if record.manifest.generated else ""
-    subset = f", a subset of its {train.full_rows:,}" if train.subset else ""
+    subset = f", {drawn_from(train)}" if train.subset else ""
     model = record.spec.model
     encoder = "InferSent" if model.architecture == "infersent" else model.name
     return f"{kind}Model {encoder}, trained on {train.rows:,} pairs of {name}{subset}."

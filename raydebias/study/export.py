@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from raydebias.analysis import selection
-from raydebias.analysis.findings import find
+from raydebias.analysis.findings import Findings
+from raydebias.analysis.recommendation import objection
 from raydebias.errors import require, unknown
 from raydebias.files import new_folder, write_atomically
 from raydebias.record.folder import Record
@@ -39,9 +40,20 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     return run
 
 
-def export(record: Record, run: Run, out: Path) -> None:
+def standing(findings: Findings, config: str) -> str | None:
+    """What must be said of a model that is not a confirmed gain."""
+    point = findings.main.point(config)
+    if config == findings.search_pick and (against := objection(findings)):
+        return f"This is the search's pick, and is unconfirmed as a gain. Nothing is recommended: {against}."
+    if config != findings.baseline and not (point and point.verdict == "better"):
+        return f"{config} is unconfirmed as a gain over the baseline."
+    return None
+
+
+def export(findings: Findings, run: Run, out: Path) -> None:
     from raydebias.models.loading import load_checkpoint, save_model
 
+    record = findings.record
     with new_folder(out) as folder, tempfile.TemporaryDirectory() as scratch:
         with record.reading(record.paths.model):
             shutil.copytree(record.paths.model, scratch, dirs_exist_ok=True)
@@ -49,18 +61,22 @@ def export(record: Record, run: Run, out: Path) -> None:
         model, tokenizer, missing = load_checkpoint(scratch)
         require(not missing, f"The weights of run {run.run_id} lack {', '.join(sorted(missing)[:4])}.")
         save_model(model, tokenizer, folder)
-        write_atomically(folder / "README.md", _card(record, run))
+        write_atomically(folder / "README.md", _card(findings, run))
 
 
-def _card(record: Record, run: Run) -> str:
-    findings, text = find(record), tables.markdown_text
+def _card(findings: Findings, run: Run) -> str:
+    record, text = findings.record, tables.markdown_text
     rows = [
         [name, tables.percent(run.accuracy(name)), tables.percent(findings.mean(run.config, f"{name}/accuracy"))]
         for name in record.sets
         if run.has_score(name)
     ]
     seeds = len(findings.runs[run.config])
-    scores = tables.Table(["set", "this model", f"mean of {seeds} seeds"], rows, "Accuracy in per cent.")
+    scores = tables.Table(
+        ["set", "this model", f"mean of {seeds} seeds"],
+        rows,
+        "Accuracy in per cent." + tables.overlap_notes(findings, findings.overlaps),
+    )
     infersent = record.spec.model.architecture == "infersent"
     lines = [
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags: [raydebias]\n---",
@@ -74,7 +90,7 @@ def _card(record: Record, run: Run) -> str:
         tables.markdown(scores),
         "## Limits",
         text(f"The configuration was chosen on {' and '.join(record.spec.data.selection)}."),
-        *map(text, cautions(findings)),
+        *map(text, filter(None, [standing(findings, run.config), *cautions(findings)])),
         "## To train it again",
         "    " + " ".join(record.manifest.command.splitlines()),
     ]  # fmt: skip
