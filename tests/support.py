@@ -20,7 +20,7 @@ from raydebias.record.folder import Record
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ["RAYDEBIAS_DATA"]).resolve() if os.environ.get("RAYDEBIAS_DATA") else None
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-QUICK = ("--trials", 11, "--set", "model.layers=1", "--set", "search.methods=[poe, dfl, mce]")
+QUICK = ("--trials", 11, "--set", "search.methods=[poe, dfl, mce]", "--set", "confirm.pareto=0")
 SMALL = ("--set", "data.train_rows=300", "--set", "model={width: 8, layers: 1}")
 STUDY = (sys.executable, "-m", "raydebias.study")
 

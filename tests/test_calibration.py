@@ -64,7 +64,7 @@ def test_false_verdicts_where_a_seed_either_learns_or_stays_at_chance(seeds):
             )
             worst[arms] = max(worst.get(arms, 0), clear(scores, paired=True).any(1).mean())
     print(f"\ntwo modes, {seeds} seeds; worst rate by arms:", *(f"{k}: {v:.1%}" for k, v in worst.items()))
-    assert max(worst.values()) <= 0.07
+    assert max(worst.values()) <= 0.05
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -89,4 +89,4 @@ def test_on_100_bert_runs_that_differ_only_in_seed(data_dir, seeds):
     deals[:, 1] += 0.1
     found = (clear(deals, paired=True)[:, 0] == 1).mean()
     print(f"\nBERT, {seeds} seeds:", *(f"{k}: {v:.1%}" for k, v in rates.items()), f"; ten points found in {found:.1%}")
-    assert seeds == 3 or found >= 0.7
+    assert seeds == 3 or found >= 0.85

@@ -171,7 +171,7 @@ def test_two_workers_under_ray_train(tmp_path, one_dies):
 def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_new_process(study, tmp_path):
     folder = shutil.copytree(study, tmp_path / "moved")
     (tmp_path / "faults").write_text("x")
-    changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}], "model.layers": 1}
+    changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}], "confirm.pareto": 0}
     changes["resources"] = {"checkpoint_seconds": 0.01, "max_concurrent": 1}
     code = f"""
 import ray, ray._private.node, raydebias

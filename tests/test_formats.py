@@ -64,7 +64,7 @@ def test_a_read_only_folder_is_read_without_a_migration(tmp_path, monkeypatch):
     before = contents(folder)
     folder.chmod(stat.S_IRUSR | stat.S_IXUSR)
     if os.access(folder, os.W_OK):  # as it is for root
-        monkeypatch.setattr("os.access", lambda path, mode: path != folder)
+        monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)
     assert len(as_json("report", folder)["configs"]) == 2 and len(raydebias.load_study(folder).trials) == 6
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")

@@ -37,7 +37,7 @@ def searched(study, changes, pause_every=None, runs=None):
     """The runs of a search whose scores are a known function of the rate, with no training."""
     spec = read_study("demo", changes)["cpu"]
     manifest = Record.open(study).manifest
-    versions = dict.fromkeys(["rubi_log", "augmentation", "bias model overlap"], 1) | manifest.method_versions
+    versions = dict.fromkeys(["rubi", "rubi_log", "augmentation", "bias model overlap"], 1) | manifest.method_versions
     record = Record(study / "nowhere", replace(manifest, spec=spec, method_versions=versions))
     record.runs = dict(runs or {})
     record.stored_logits = lambda run: dict.fromkeys(spec.data.selection if run.finished else ())

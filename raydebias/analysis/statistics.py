@@ -13,9 +13,9 @@ LEAST_SPREAD = 0.001  # a few equal scores do not show that seeds never matter, 
 POWER = 0.8
 MOST_SEEDS = 1000
 _ROUNDING = 1e-9
-# Degrees of freedom that a comparison borrows from the others: so much for each, up to a limit, and up to a share of
-# its own. More would let one erratic arm among steady ones look certain. tests/test_calibration.py holds them.
-_LENT_BY_EACH, _MOST_LENT, _MOST_LENT_SHARE = 1 / 6, 1.5, 0.75
+# The other comparisons' weight in one's variance, as a share of its own degrees of freedom; and how many of those each
+# lends it, up to that weight. More would let one erratic arm among steady ones look certain: see `make calibration`.
+_OTHERS_WEIGHT, _LENT_BY_EACH = 0.75, 1 / 6
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ def _moderated(spreads: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.nd
     A few runs can agree by luck, so a spread under the others' mean is drawn towards it. None is ever lowered.
     """
     others, own = spreads.shape[-1] - 1, runs - 1
-    lent = np.minimum(min(_MOST_LENT, _LENT_BY_EACH * others), _MOST_LENT_SHARE * own)
-    usual = (spreads.sum(axis=-1, keepdims=True) - spreads) / max(1, others)
-    return np.sqrt(np.maximum(spreads, (own * spreads + lent * usual) / (own + lent)) / runs), own + lent
+    usual, weight = (spreads.sum(axis=-1, keepdims=True) - spreads) / max(1, others), _OTHERS_WEIGHT * own
+    moderated = np.maximum(spreads, (own * spreads + weight * usual) / (own + weight))
+    return np.sqrt(moderated / runs), own + np.minimum(weight, _LENT_BY_EACH * others)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
