@@ -8,7 +8,7 @@ import sys
 from unittest import mock
 
 import pytest
-from support import SMALL, TINY, as_json, assert_records_agree, command, mlflow_runs, refusal, results, serial
+from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, mlflow_runs, refusal, results, serial
 
 from raydebias.data.generated import generate
 from raydebias.files import to_json_lines
@@ -117,6 +117,26 @@ def test_more_seeds_trials_methods_and_grid_train_only_what_is_missing(folder, t
     assert trained == [(run.config, run.seed) for run in record.where() if run.run_id not in before]
     assert len(trained) == 2 + 2 + 2 * 3 and {len(runs) for runs in record.by_config("confirm").values()} == {3}
     assert "mce_ci" in record.manifest.command and plan["kept_weights"] >= 12
+
+
+@pytest.mark.usefixtures("shared_mlflow")
+def test_an_added_method_and_a_newly_tunable_baseline_get_their_share(tmp_path, trained):
+    folder, words = tmp_path / "study", (*SMALL, "--trials", 2, "--seeds", 0)
+    serial(folder, *words, "--set", "search={methods: [poe], ranges: {lr: null}}")
+    words += ("--set", "search.methods=[poe, dfl]")
+    with mock.patch.object(Fitter, "fit", side_effect=KeyboardInterrupt):
+        assert command("study", "demo", "--out", folder, "--serial", *words).code == 130
+    assert as_json("study", "demo", "--out", folder, *words, "--dry-run")["missing"]["search_runs"] == 3
+    record = serial(folder, *words)
+    assert [run.arm for run in record.where()] == ["baseline", "poe", "poe", "dfl", "baseline", "dfl"]
+    assert len(trained) == 6 and "--trials 5" in record.manifest.command
+
+
+def test_a_searched_configuration_is_confirmed_once_the_grid_lists_it(study):
+    record = Record.open(study)
+    run = next(run for run in record.where() if run.config not in record.by_config("confirm"))
+    plan = as_json("study", "demo", "--out", study, *QUICK, "--set", f"grid=[{json.dumps(run.setting)}]", "--dry-run")
+    assert (plan["missing"]["search_runs"], plan["missing"]["confirm_runs"]) == (0, 3)
 
 
 def test_the_plan_states_the_disk_that_the_weights_need(study):

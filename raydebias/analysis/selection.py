@@ -45,10 +45,11 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     """Each configuration to confirm, with the reasons."""
     scores = selection_scores(record)
     runs: dict[str, Run] = {name: found[0] for name, found in record.by_config("search").items()}
+    listed = set(record.manifest.grid_configs)
     picks: list[tuple[str | None, str]] = [(BASELINE, "baseline")]
     picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
     picks += [(search_pick(record), "the search's pick"), (in_domain_pick(record), "in-domain pick")]
-    picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid"]
+    picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid" or name in listed]
     for arm in dict.fromkeys(run.arm for run in runs.values() if run.config != BASELINE):
         own = [name for name, run in runs.items() if run.arm == arm]
         picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {arm}"))

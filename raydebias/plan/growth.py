@@ -1,5 +1,6 @@
 """How a study with runs may change: it can grow, and nothing that its runs saw can differ."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -60,10 +61,21 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     return replace(
         asked,
         data=replace(asked.data, also=also, sets=old.data.sets | asked.data.sets),
-        search=replace(asked.search, methods=methods),
+        search=replace(asked.search, methods=methods, trials=max(asked.search.trials, _least_trials(record, asked))),
         grid=asked.grid + tuple(run.setting for run in done if run.origin == "grid" and run.config not in listed),
         probe=old.probe or asked.probe,
     )
+
+
+def _least_trials(record: Record, spec: StudySpec) -> int:
+    """An added method, or a baseline that can now be tuned, gets as many trials as the other methods have had."""
+    counts = Counter(run.arm for run in record.where(stage="search") if run.origin != "grid")
+    space, spent = Space(spec), counts.total() - 1
+    late = [method for method in space.methods if method not in record.spec.search.methods]
+    late += [BASELINE] * bool(space.recipe_ranges.keys() - record.spec.search.ranges.keys())
+    had = [count for arm, count in counts.items() if arm != BASELINE] or [0]
+    owed = sum(max(0, max(min(had), max(had) - 1) - counts[arm]) for arm in late)
+    return max(record.manifest.least_trials, (spent + owed) * bool(owed))
 
 
 def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any]]:
@@ -106,6 +118,7 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Ma
     return replace(
         new,
         id=old.id,
+        least_trials=_least_trials(record, new.spec),
         precision=old.precision,
         changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
         earlier_versions=(*old.earlier_versions, *[old.versions] * (old.versions != new.versions and bool(done))),

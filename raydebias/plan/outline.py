@@ -1,6 +1,7 @@
 """What a command is about to do, for --dry-run and for the head of a study's output."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from raydebias.analysis import selection
@@ -89,6 +90,8 @@ def most_confirmed(spec: StudySpec) -> int:
 
 
 def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
+    record = copy.copy(record)
+    record.manifest = replace(record.manifest, grid_configs=tuple(each.name for each in Space(spec).grid))
     runs = owed(spec, record) + record.where(status="failed") * retry_failed
     redone = [run.stage for run in runs if run.status != "complete"]
     complete = [run for run in runs if run.status == "complete"]
@@ -107,7 +110,7 @@ def outline(
     space, missing = Space(spec), _missing(spec, record, retry) if record else None
     configs = most_confirmed(spec)
     if record and missing:
-        chosen = len({*selection.to_confirm(record), *record.by_config("confirm")})
+        chosen = len({*selection.to_confirm(record), *record.by_config("confirm"), *(each.name for each in space.grid)})
         configs = min(max(chosen, configs), chosen + missing.search_runs)
     kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
     first = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]

@@ -40,6 +40,8 @@ class Manifest:
     source: str  # the study's name or file, as it was asked for
     source_hash: str | None  # of that file's values, which shows when a shipped study has changed
     search_runs: int
+    least_trials: int = 0  # what gives the arms that were added later their share
+    grid_configs: tuple[str, ...] = ()  # the search may have run one before the grid listed it
     labels: tuple[str, ...]
     generated: bool  # the task is
     splits: dict[str, Split]

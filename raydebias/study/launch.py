@@ -109,5 +109,5 @@ def _spec_for(request: Request, profile: str, earlier: "Record | None", console:
     if request.outdates(earlier):
         console.print(f"Using the spec stored in {earlier.folder}, since the shipped {request.study} may have changed.")
     if (grown := grown_spec(earlier, spec)) != spec:
-        console.print("A study only grows, so the sets, methods and grid entries that have results stay in it.")
+        console.print("A study only grows: what has results stays in it, and an added method gets its share of trials.")
     return grown

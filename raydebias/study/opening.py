@@ -68,6 +68,7 @@ def open_study(
         source=request.study,
         source_hash=request.source_hash(profile, earlier),
         search_runs=search_runs(spec, earlier),
+        grid_configs=tuple(setting.name for setting in Space(spec).grid),
         labels=task.labels,
         generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
         splits=splits,
@@ -110,7 +111,7 @@ def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> No
     for run in ledger.record.where():
         if run.status != "complete":
             parts = set(parts_of(run.setting))
-            if parts & changed or (run.status == "unfinished" and parts - current):
+            if parts & changed or parts - current:
                 ledger.forget(run)
     if changed:
         ledger.clear_cache()

@@ -50,7 +50,7 @@ class Augmentation:
 
 
 def _needed(wanted: Iterable[Augmentation]) -> Counter[str]:
-    return functools.reduce(operator.or_, (Counter(each.shares()) for each in wanted))
+    return functools.reduce(operator.or_, (Counter(each.shares()) for each in wanted), Counter())
 
 
 def generate(
