@@ -1,5 +1,6 @@
 """Sources, splits and label sets."""
 
+import gzip
 import hashlib
 import http.server
 import json
@@ -154,3 +155,36 @@ def test_leaks_and_imbalance_are_reported(tmp_path):
 def test_hans_is_never_trained_on(data_dir, tmp_path):
     for name in ("hans/select", "hans/test", data_dir / "hans" / "evaluation.parquet"):
         assert "trained on" in refusal("train", name, "--out", tmp_path / "model")
+
+
+def test_a_sample_says_what_it_was_drawn_from(tmp_path):
+    (tmp_path / "snli").mkdir()
+    (tmp_path / "snli/train.jsonl.gz").write_bytes(gzip.compress(BODY))
+    axes = Axis("generated/validation", "generated/test"), Axis("generated/challenge_dev", "generated/challenge")
+    task = load_task(DataSpec("snli/train", *axes, train_rows=50), tmp_path)
+    assert (task.drawn_from, task.full_rows["snli/train"]) == ({"snli/train": 1000}, 549_367)
+
+
+def test_a_label_that_the_study_lists_is_never_missing(tmp_path):
+    rows = (f"story {row},b,{('NA', 'born')[row % 2]}" for row in range(200))
+    (tmp_path / "a.csv").write_text("\n".join(["premise,hypothesis,label", *rows]))
+    sets = {f"own/{name}": OwnSet(path=str(tmp_path / "a.csv")) for name in "abc"}
+    axes = Axis("own/b_select", "own/b_test"), Axis("own/c_select", "own/c_test")
+    task = load_task(DataSpec("own/a", *axes, labels=("NA", "born"), sets=sets), None)
+    assert task.train.label_counts() == {"born": 100, "na": 100}
+
+
+def test_a_cut_that_leaves_nothing_names_its_cause(tmp_path):
+    def cut(flags, *suffixes):
+        rows = (f"One story.,claim {row},neutral,{flags[row % 2]}" for row in range(300))
+        (tmp_path / "a.csv").write_text("\n".join(["premise,hypothesis,label,hard", *rows]))
+        catalogue = Catalogue(None, {"own/a": OwnSet(path=str(tmp_path / "a.csv"))})
+        return [len(catalogue.pairs(f"own/a_{suffix}")) for suffix in suffixes]
+
+    assert cut(("1.0", "0.0"), "hard") == [150]
+    with pytest.raises(RaydebiasError, match="300 rows have only 1 different premise"):
+        cut("01", "select", "test")
+    with pytest.raises(RaydebiasError, match="none of its 300 pairs is hard"):
+        cut("00", "hard")
+    with pytest.raises(RaydebiasError, match="'2' in the hard column"):
+        cut("12", "hard")

@@ -1,18 +1,26 @@
 """Files as people save them."""
 
 import csv
+import gzip
 import io
 import json
+import math
+import re
+import zipfile
 
+import datasets
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from support import as_json, refusal
+from support import as_json, command, refusal
 
 from raydebias import RaydebiasError
+from raydebias.cli._common import is_file
 from raydebias.data import tables
+from raydebias.data.grid import Grid
 from raydebias.data.pairs import Layout, read_pairs
+from raydebias.files import to_json_lines
 
 HEADER = ["premise", "hypothesis", "label"]
 ROWS = [
@@ -49,6 +57,9 @@ SAVED = {
     "case.csv": delimited([["Sentence1", " SENTENCE2", "Gold Label"], *([a, b, f" {c.upper()} "] for a, b, c in ROWS)]),
     "typed.csv": delimited([HEADER, [*ROWS[0][:2], "ｅｎｔａｉｌｍｅｎｔ"], [*ROWS[1][:2], "Neutral."], ROWS[2]]),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
+    "array.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=2),
+    "lines.ndjson": to_json_lines(dict(zip(HEADER, row, strict=True)) for row in ROWS),
+    "packed.csv.gz": gzip.compress(delimited([HEADER, *ROWS]).encode("utf-8-sig")),
 }
 
 
@@ -107,7 +118,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_every_original_layout_loses_no_row(data_dir):
-    files = sorted((data_dir / "formats").iterdir())
+    files = sorted(path for path in (data_dir / "formats").iterdir() if path.suffix != ".zip")
     assert len(files) == 8
     for path in files:
         pairs = read_pairs(path)
@@ -123,3 +134,177 @@ def test_data_check(tmp_path):
     assert (found["rows"], found["unlabelled"], found["duplicates"], found["truncated"]) == (5, 1, 1, 0.2)
     assert found["labels"] == {"contradiction": 1, "entailment": 2, "neutral": 2}
     assert found["preview"][1] == {"premise": "007", "hypothesis": "null", "label": "neutral"}
+
+
+def test_data_check_accounts_for_every_row(tmp_path):
+    rows = [["Second batch"], HEADER, *ROWS, [], HEADER, ["a", "b", "NA"], ["c", "d", ""], ROWS[0]]
+    (tmp_path / "a.csv").write_text(delimited(rows), encoding="utf-8")
+    left_out = {"above the header": 1, "repeating the header": 1, "unlabelled or marked NA": 2}
+    assert as_json("data", "check", tmp_path / "a.csv")["tally"] == {"in_file": 8, "read": 4, "left_out": left_out}
+    shown = command("data", "check", tmp_path / "a.csv").out
+    assert "4 read, of 8 in the file" in shown and "1 repeating the header (line 7)" in shown
+
+
+def test_a_row_that_is_lost_without_a_reason_stops_the_reading(tmp_path, monkeypatch):
+    body = Grid.body
+    monkeypatch.setattr(Grid, "body", lambda grid: body(grid)[1:])
+    with pytest.raises(RaydebiasError, match="2 rows read .* do not add up to the file's 3"):
+        read(tmp_path, "a.csv", SAVED["clean.csv"])
+
+
+TABBED = "premise\thypothesis\tlabel\n"
+EITHER = TABBED + '"Mind the gap\tx\tneutral\nA pipe of 3"\ty\tentailment\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "premises"),
+    [
+        (EITHER + "Rain.\tz\tneutral\t\n", ['"Mind the gap', 'A pipe of 3"', "Rain."]),
+        (
+            EITHER.replace("label\n", "label\tseen\n").replace("neutral", "neutral\tyes"),
+            ['"Mind the gap', 'A pipe of 3"'],
+        ),
+        (TABBED + '"Go\tnow"\tneutral\n', ['"Go']),
+        (TABBED + '"Stop."\tx\tneutral\n', ['"Stop."']),
+        (TABBED + '"Stop, now."\tHe spoke, loudly.\tneutral\n', ['"Stop, now."']),
+        (TABBED + '"Stop, now."\tHe spoke.\tneutral\n', ["Stop, now."]),
+        (TABBED + '"Stop."\t"x"\t"neutral"\n', ["Stop."]),
+        (TABBED + '"one\ntwo"\tx\tneutral\n"a\tb"\ty\tneutral\n', ["one\ntwo", "a\tb"]),
+        ('sentence1\tsentence1_binary_parse\tsentence2\tlabel\n"a ""b"""\tc\td\tneutral\n', ['a "b"']),
+    ],
+)
+def test_quotation_marks_in_a_tab_separated_file(tmp_path, text, premises):
+    assert read(tmp_path, "a.tsv", text).premise == premises
+
+
+def test_where_both_readings_fit_the_flag_decides(tmp_path):
+    (path := tmp_path / "a.tsv").write_text(EITHER)
+    assert re.search("line 2: .*2 rows or 1.*--quoting none", refusal("data", "check", path))
+    assert [as_json("data", "check", path, "--quoting", way)["rows"] for way in ("none", "csv")] == [2, 1]
+    assert "Unknown quoting" in refusal("data", "check", path, "--quoting", "double")
+
+
+def test_marks_for_a_missing_label_are_no_classes_unless_named(tmp_path):
+    text = delimited([HEADER, *(["NA", "b", mark] for mark in ("yes", "None", "NA", "NULL", "#N/A", "nan", "\\N"))])
+    pairs = read(tmp_path, "a.csv", text)
+    assert (pairs.premise, pairs.label, pairs.unlabelled) == (["NA", "NA"], ["yes", "none"], 5)
+    assert read(tmp_path, "a.csv", text, label_names={"NA": "NA"}).label == ["yes", "none", "na"]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_nan_is_missing(tmp_path, suffix):
+    def saved(**columns):
+        columns = {"premise": [1.5, 2.5], "hypothesis": ["a", "b"], "label": [1.0, 1.0]} | columns
+        pyarrow.parquet.write_table(table := pyarrow.table(columns), tmp_path / "a.parquet")
+        (tmp_path / "a.jsonl").write_text(to_json_lines(table.to_pylist()))
+        return read_pairs(tmp_path / f"a.{suffix}", Layout(label_names={"1": "yes"}))
+
+    assert saved(label=[math.nan, 1.0]).premise == ["2.5"]
+    with pytest.raises(RaydebiasError, match="2: a labelled pair has a missing"):
+        saved(premise=[1.5, math.nan])
+    with pytest.raises(RaydebiasError, match="1: 'premise' holds several values"):
+        saved(premise=[["one", "two"], ["three"]])
+
+
+def test_files_joined_end_to_end(tmp_path):
+    part = "\ufeff" + delimited([HEADER, *ROWS], quoting=csv.QUOTE_ALL)
+    pairs = read(tmp_path, "a.csv", part + part)
+    assert rows_of(pairs) == ROWS * 2 and pairs.tally.left_out == {"repeating the header": (5,)}
+    with pytest.raises(RaydebiasError, match="line 5: a second header"):
+        read(tmp_path, "a.csv", part + delimited(row[::-1] for row in [HEADER, *ROWS]))
+
+
+def test_shifted_cells_make_no_class(tmp_path):
+    text = "premise,hypothesis,label,note\n" + "a,b,yes,\nc,d,no,\n" * 3
+    assert len(read(tmp_path, "a.csv", text + "e,f,no\n")) == 7
+    with pytest.raises(RaydebiasError, match="line 8: no other row has the label 'f'"):
+        read(tmp_path, "a.csv", text + "e, too,f,no,\n")
+
+
+def test_a_folder_from_save_to_disk_keeps_its_own_label_names(tmp_path):
+    rows = datasets.Dataset.from_dict({"premise": list("abc"), "hypothesis": list("def"), "label": [1, -1, 0]})
+    datasets.DatasetDict(dev=rows.cast_column("label", datasets.ClassLabel(names=["NA", "born"]))).save_to_disk(
+        tmp_path
+    )
+    assert read_pairs(tmp_path / "dev").label == ["born", "na"] and is_file(str(tmp_path / "dev"))
+    assert f"Name one: {tmp_path / 'dev'}" in refusal("data", "check", tmp_path)
+
+
+def zipped(name):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(name, SAVED["clean.csv"])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.zip", zipped("a.csv"), ".zip file, which is an archive"),
+        ("a.tar.gz", gzip.compress(b"a"), ".tar file, which is an archive"),
+        ("a.xls", b"\xd0\xcf", "Save it as .xlsx"),
+        ("a.sav", b"\xd0\xcf", "'.sav' names no kind that is read"),
+        ("a.xlsx", zipped("content.xml"), "as an Excel workbook"),
+        ("a.parquet", b"PAR1", "as Parquet"),
+        ("a.csv.gz", SAVED["packed.csv.gz"][:-12], "as gzip"),
+        ("a.jsonl", b'\n{"premise": "cut \\ud83e", "hypothesis": "b", "label": "c"}', "line 2: 'premise' holds"),
+        ("a.json", b'{"premise": {"0": "a"}, "hypothesis": {"0": "b"}}', 'orient="records"'),
+        ("a.tsv", b"left\tright\nOne, two, three, four.\tb\n", "among 'left', 'right'"),
+        ("a.csv", b"context,question,statement,label\na,b,c,d\n", "each be the premise column. Name the column to use"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    assert message in refusal("data", "check", tmp_path / name)
+
+
+def test_a_compressed_file_is_held_to_its_unpacked_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_GZIP_BYTES", 1000)
+    with pytest.raises(RaydebiasError, match="unpacks to more than the limit"):
+        read(tmp_path, "a.csv.gz", gzip.compress(SAVED["clean.csv"].encode() * 20))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "label"),
+    [
+        ("Quality\t#1 ID\t#2 ID\t#1 String\t#2 String", "0\t7\t8\t{}\t{}", "not_equivalent"),
+        ("id\tqid1\tqid2\tquestion1\tquestion2\tis_duplicate", "0\t1\t2\t{}\t{}\t1", "duplicate"),
+        ("index\tquestion\tsentence\tlabel", "0\t{}\t{}\tnot_entailment", "not_entailment"),
+        ("pair_ID\tsentence_A\tsentence_B\tentailment_judgment", "1\t{}\t{}\tNEUTRAL", "neutral"),
+        ("uid\tcontext\tstatement\tlabel", "u\t{}\t{}\tneutral", "neutral"),
+        ("index\tText\tHypothesis\tgold_label", "0\t{}\t{}\tneutral", "neutral"),
+    ],
+)
+def test_the_fields_usual_layouts(tmp_path, header, row, label):
+    texts = ['" Oats, rye, figs, tea, jam, " she said.', "Food."]
+    assert rows_of(read(tmp_path, "a.tsv", f"{header}\n{row.format(*texts)}\n")) == [[*texts, label]]
+
+
+def test_columns_by_number(tmp_path):
+    numbers = {"premise": "1", "hypothesis": "2", "label": "3"}
+    for separator in "\t,;":
+        assert rows_of(read(tmp_path, "a.txt", delimited(ROWS, separator), **numbers)) == ROWS
+    assert rows_of(read(tmp_path, "a.csv", delimited([*row, 1, 2, 3] for row in ROWS), **numbers)) == ROWS
+    by_pandas = delimited([[0, 1, 2, 3], *([i, *row] for i, row in enumerate(ROWS))])
+    assert rows_of(read(tmp_path, "a.csv", by_pandas, **numbers)) == ROWS
+    for header in (HEADER, ["Asked", "Answered", "Verdict"]):
+        with pytest.raises(RaydebiasError, match="line 1.* header"):
+            read(tmp_path, "a.csv", delimited([header, *ROWS * 3]), **numbers)
+    with pytest.raises(RaydebiasError, match="by its number, from 1"):
+        read(tmp_path, "a.csv", delimited(ROWS))
+
+
+def test_the_limit_on_labels_does_not_count_the_unlabelled(tmp_path):
+    rows = [HEADER, ["a", "b", ""], *(["a", "b", f"topic {i}"] for i in range(100))]
+    assert len(read(tmp_path, "a.csv", delimited(rows)).label_set()) == 100
+    with pytest.raises(RaydebiasError, match="over 100"):
+        read(tmp_path, "a.csv", delimited([*rows, ["a", "b", "one more"]]))
+
+
+def test_any_column_can_break_scores_down(tmp_path):
+    text = "sentence1,sentence2,gold_label,id\na,b,Yes,7\nc,d,-,8\ne,f,yes ,9\n"
+    extra = read(tmp_path, "a.csv", text, by=("label", "gold_label", "premise", "sentence2", "id")).extra
+    labels = {"label": ["yes", "yes"], "gold_label": ["yes", "yes"]}
+    assert extra == {**labels, "premise": ["a", "e"], "sentence2": ["b", "f"], "id": ["7", "9"]}
+    with pytest.raises(RaydebiasError, match="by label could mean"):
+        read(tmp_path, "a.csv", text.replace(",id", ",label"), by=("label",))

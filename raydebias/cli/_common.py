@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,10 +20,16 @@ DataDir = Annotated[
     Path | None, Option(envvar="RAYDEBIAS_DATA", help="Holds DATASET/SPLIT.ext; else data is downloaded.")
 ]
 Folder = Annotated[Path, Argument(help="A study's folder.")]
-Premise = Annotated[str | None, Option(help="The first sentence's column, if its name is unusual.")]
+Premise = Annotated[
+    str | None, Option(help="The first sentence's column: its name, or its number if there is no header.")
+]
 Hypothesis = Annotated[str | None, Option(help="The second sentence's column.")]
 Label = Annotated[str | None, Option(help="The label's column.")]
 LabelNames = Annotated[str | None, Option(help="Names for numbered labels: 0=entailment,1=neutral,2=contradiction")]
+Quoting = Annotated[
+    str | None,
+    Option(help="Where a tab-separated file could be either: csv if quotes wrap cells, none if they are text."),
+]
 ModelLabels = Annotated[str | None, Option(help="The model's outputs in order, if it calls them LABEL_0 and so on.")]
 
 
@@ -30,25 +37,52 @@ def listed(text: str | None) -> list[str]:
     return [part.strip() for part in text.split(",")] if text else []
 
 
-def layout_of(premise: str | None, hypothesis: str | None, label: str | None, label_names: str | None) -> Layout:
+def layout_of(
+    premise: str | None, hypothesis: str | None, label: str | None, label_names: str | None, quoting: str | None = None
+) -> Layout:
     from raydebias.data.pairs import Layout
 
     parts = [part.partition("=") for part in listed(label_names)]
     names = {written.strip(): name.strip() for written, _, name in parts}
     require(all(names.values()) and len(names) == len(parts), "--label-names looks like 0=entailment,1=neutral.")
-    return Layout(premise, hypothesis, label, names)
+    return Layout(premise, hypothesis, label, names, quoting=quoting)
 
 
 def is_file(name: str) -> bool:
     """Named sets have no suffix, so a name with one is a file even when it is missing."""
-    return Path(name).is_file() or bool(Path(name).suffix)
+    saved = any(Path(name, mark).is_file() for mark in ("state.json", "dataset_dict.json"))  # by save_to_disk
+    return saved or Path(name).is_file() or bool(Path(name).suffix)
 
 
-def pairs_named(name: str, data_dir: Path | None, layout: Layout) -> Pairs:
-    from raydebias.data.pairs import read_pairs
+def sets_named(names: Sequence[str], data_dir: Path | None, layout: Layout) -> tuple[dict[str, Pairs], list[str]]:
+    """Files and named sets, and the warnings that were printed about how they were read."""
+    from raydebias.data.pairs import read_each
+    from raydebias.data.spec import parts_of
     from raydebias.data.task import Catalogue
 
-    return read_pairs(Path(name), layout) if is_file(name) else Catalogue(data_dir).pairs(name)
+    files, catalogue = read_each([Path(name) for name in names if is_file(name)], layout), Catalogue(data_dir)
+    sets, notes = {}, []
+    for name in names:
+        if is_file(name):
+            sets[name], own = files[Path(name)]
+            notes += sets[name].notes(name)
+            if lacking := [repr(column) for role, column in layout.named().items() if role not in own.named()]:
+                notes.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
+        else:
+            sets[name] = catalogue.pairs(name)
+            notes += sets[name].notes(parts_of(name, {})[0])
+    return sets, warn(dict.fromkeys(notes))
+
+
+def tallies(sets: dict[str, Pairs]) -> dict[str, Any]:
+    return {name: pairs.tally.as_json() for name, pairs in sets.items() if pairs.tally}
+
+
+def warn(warnings: Iterable[str]) -> list[str]:
+    said = list(warnings)
+    for warning in said:
+        print(f"Warning: {plain(warning)}", file=sys.stderr)
+    return said
 
 
 def print_json(value: Any) -> None:

@@ -15,13 +15,16 @@ from raydebias.cli._common import (
     LabelNames,
     ModelLabels,
     Premise,
+    Quoting,
     is_file,
     layout_of,
     listed,
-    pairs_named,
     print_json,
     print_table,
     say,
+    sets_named,
+    tallies,
+    warn,
 )  # fmt: skip
 from raydebias.errors import RaydebiasError, require
 from raydebias.files import to_json_lines, write_atomically
@@ -35,26 +38,29 @@ _TOKENISED_ROWS = 20_000
 
 
 def check(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, Parquet or xlsx.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or a save_to_disk folder.")],
     premise: Premise = None,
     hypothesis: Hypothesis = None,
     label: Label = None,
     label_names: LabelNames = None,
     model: Annotated[str | None, Option(help="Whose tokenizer counts the truncated pairs. Default: BERT's.")] = None,
     max_length: Annotated[int, Option(min=8)] = 128,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read."""
     from raydebias.data.pairs import pairs_of
     from raydebias.data.tables import read_table
 
-    layout = layout_of(premise, hypothesis, label, label_names)
-    table = read_table(file, *layout.wanted())
+    layout = layout_of(premise, hypothesis, label, label_names, quoting)
+    table = read_table(file, layout.wanted(), quoting)
     pairs = pairs_of(table, layout)
+    tally = pairs.tally or table.tally
     found: dict[str, Any] = {
         "rows": len(pairs),
         "labels": pairs.label_counts(),
         "unlabelled": pairs.unlabelled,
+        "tally": tally.as_json(),
         "duplicates": len(pairs) - len(set(pairs.texts())),
         "truncated": _truncated(pairs, model, max_length),
         "columns": table.found,
@@ -64,7 +70,8 @@ def check(
         print_json(found)
         return
     say(f"Columns:    {', '.join(f'{role} = {column!r}' for role, column in table.found.items())}")
-    say(f"Rows:       {len(pairs):,} labelled, and {pairs.unlabelled:,} unlabelled that are left out")
+    say(f"Rows:       {tally.read:,} read, of {tally.in_file:,} in the file")
+    say(f"Left out:   {tally.reasons() or 'none'}")
     say(f"Labels:     {', '.join(f'{name} {count:,}' for name, count in found['labels'].items())}")
     say(f"Duplicates: {found['duplicates']:,} rows repeat an earlier pair, and are kept")
     if found["truncated"] is not None:
@@ -112,19 +119,21 @@ def audit(
     hypothesis: Hypothesis = None,
     label: Label = None,
     label_names: LabelNames = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the words and shortcuts that give labels away."""
     from raydebias.audit import artifacts, plot, shortcuts
-    from raydebias.data.splits import sample
+    from raydebias.data.splits import sample, why_uncut
 
     if hard_set:
         require(hard_set.suffix == ".jsonl" and not hard_set.exists(), "--hard-set takes a new file ending in .jsonl.")
     out = out or Path("runs", "audit-" + re.sub(r"\W+", "-", Path(data).stem if is_file(data) else data))
     if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
         data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
-    layout = layout_of(premise, hypothesis, label, label_names)
-    pairs = pairs_named(data, data_dir, layout)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting)
+    sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
+    pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
     words = artifacts.word_test(pairs, uniform)
     plot.print_artifacts(words, out / "artifacts")
@@ -135,12 +144,18 @@ def audit(
         "significant": dict(zip(words.labels, (words.z > words.threshold).sum(axis=0).tolist(), strict=True)),
         "artifacts": words.top(top),
         "plot": str(out / "artifacts.png"),
+        "tally": tallies(sets),
+        "warnings": warnings,
     }
     # A hard set is a result to keep, so its classifier reads every row.
     fitted = pairs if hard_set else sample(pairs, shortcuts.TRAINING_ROWS)
-    fitted, held = (fitted, pairs_named(test, data_dir, layout)) if test else shortcuts.held_out_fifth(fitted)
+    fitted, held = (fitted, sets[test]) if test else shortcuts.held_out_fifth(fitted)
     enough = bool(held) and len(fitted.label_set()) > 1
-    require(enough or not (hard_set or model), f"{data} is too small to hold out a fifth. Pass --test.")
+    if not enough:
+        cause = "the rows left to fit on have one label" if held and fitted else why_uncut(pairs)
+        problem = f"No pairs of {data} can be held out to look for shortcuts: {cause}. Pass --test."
+        require(not (hard_set or model), problem)
+        warnings += warn([problem])
     if enough:
         cues = shortcuts.find_shortcuts(fitted, held)
         sizes = {"training_rows": len(fitted), "held_out_rows": len(held)}

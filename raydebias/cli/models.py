@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -14,16 +14,25 @@ from raydebias.cli._common import (
     LabelNames,
     ModelLabels,
     Premise,
+    Quoting,
     is_file,
     layout_of,
     listed,
-    pairs_named,
     print_json,
     print_table,
     say,
+    sets_named,
+    tallies,
+    warn,
 )  # fmt: skip
 from raydebias.errors import require, unknown
 from raydebias.files import new_folder, to_csv, write_atomically
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from raydebias.analysis.scores import Scorer
+    from raydebias.data.task import EvalSet
 
 Model = Annotated[str, Argument(help="A folder or hub id.")]
 
@@ -46,6 +55,7 @@ def train(
     hypothesis: Hypothesis = None,
     label: Label = None,
     label_names: LabelNames = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Train one model, and write it as a Hugging Face folder."""
@@ -67,17 +77,17 @@ def train(
         not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
     )
     require(is_file(data) or not spec.is_held_out(data, {}), f"{data} is a test set, so nothing may be trained on it.")
-    layout = layout_of(premise, hypothesis, label, label_names)
-    whole = pairs_named(data, data_dir, layout)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting)
+    sets, warnings = sets_named([data, validation] if validation else [data], data_dir, layout)
+    whole = sets[data]
     pairs, labels = splits.sample(whole, rows), whole.label_set()
     task.require_trainable(pairs)
-    held = pairs_named(validation, data_dir, layout) if validation else pairs.take([])
+    held = sets[validation] if validation else pairs.take([])
     scored = task.eval_set(held, labels, {}, ())
     generated = None
     if added := setting.augmentation:
         generated = augment.generate(pairs, labels, [added])
-        for warning in augment.shortfalls(generated, [added]):
-            print(f"Warning: {warning}", file=sys.stderr)
+        warnings += warn(augment.shortfalls(generated, [added]))
 
     from rich.console import Console
     from rich.progress import Progress
@@ -96,15 +106,16 @@ def train(
         inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated)
         fitter = Fitter(inputs, recipe, seed, Team(local_device()))
         fitted = fitter.fit(setting, lambda history: progress.update(bar, completed=history.step, total=history.steps))
-        metrics = (
-            Scorer(scored, labels).of_logits(fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)))
-            if held
-            else {}
-        )
+        logits = fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)) if held else None
         save_model(fitted.classifier.model, tokenizer, folder)
+    metrics = {}
+    if validation and logits is not None:
+        scorer = Scorer(scored, labels)
+        metrics = scorer.of_logits(logits)
+        warnings += warn(_outside_labels(validation, scored, scorer, logits))
     if as_json:
         about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
-        print_json({"out": str(out), **about, "validation": metrics})
+        print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
     else:
         score = f" It scores {metrics['accuracy']:.1%} on {validation}." if metrics else ""
         say(f"Trained {setting.name} on {len(pairs):,} pairs of {data}, and wrote it to {out}.{score}")
@@ -118,6 +129,7 @@ def predict(
     data_dir: DataDir = None,
     premise: Premise = None,
     hypothesis: Hypothesis = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each pair's predicted label and probabilities, in the order read."""
@@ -125,8 +137,14 @@ def predict(
     from raydebias.data.pairs import Layout, read_unlabelled
 
     require(not (out and out.exists()), f"{out} exists already. Remove it, or choose another --out.")
-    layout = Layout(premise, hypothesis)
-    pairs = read_unlabelled(Path(data), layout) if is_file(data) else pairs_named(data, data_dir, layout)
+    layout = Layout(premise, hypothesis, quoting=quoting)
+    if is_file(data):
+        pairs = read_unlabelled(Path(data), layout)
+        warn(pairs.notes(data))
+    else:
+        pairs = sets_named([data], data_dir, layout)[0][data]
+    if empty := sum(not all(texts) for texts in pairs.texts()):
+        warn([f"{empty:,} of the {len(pairs):,} pairs of {data} have a missing or empty sentence."])
 
     from raydebias.train.trained import load_trained
 
@@ -160,6 +178,7 @@ def evaluate(
     hypothesis: Hypothesis = None,
     label: Label = None,
     label_names: LabelNames = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's checkpoint. Its labels are matched to the data's by name."""
@@ -172,24 +191,22 @@ def evaluate(
 
     if collapse not in COLLAPSE_RULES:
         raise unknown("--collapse rule", collapse, COLLAPSE_RULES)
-    layout = replace(layout_of(premise, hypothesis, label, label_names), by=tuple(by or ()))
-    loaded = {
-        name: pairs_named(name, data_dir, layout) for name in sets or ("snli/test", "snli/hard", "hans/evaluation")
-    }
+    layout = replace(layout_of(premise, hypothesis, label, label_names, quoting), by=tuple(by or ()))
+    loaded, warnings = sets_named(sets or ("snli/test", "snli/hard", "hans/evaluation"), data_dir, layout)
 
     from raydebias.train.trained import load_trained
 
     trained = load_trained(model, listed(model_labels))
-    scorers = {
-        name: Scorer(eval_set(pairs, trained.labels, {}, layout.by * is_file(name)), trained.labels, collapse)
-        for name, pairs in loaded.items()
-    }
-    scores = {
-        name: {"n": len(pairs), **scorers[name].of_logits(trained.logits(pairs.premise, pairs.hypothesis))}
-        for name, pairs in loaded.items()
-    }
+    matched = {name: eval_set(pairs, trained.labels, {}, layout.by * is_file(name)) for name, pairs in loaded.items()}
+    scores = {}
+    for name, scored in matched.items():
+        scorer = Scorer(scored, trained.labels, collapse)
+        logits = trained.logits(scored.pairs.premise, scored.pairs.hypothesis)
+        scores[name] = {"n": len(scored.pairs), **scorer.of_logits(logits)}
+        warnings += warn(_outside_labels(name, scored, scorer, logits))
     if as_json:
-        print_json({"labels": trained.labels, "collapse": collapse, "sets": scores})
+        about = {"tally": tallies(loaded), "warnings": warnings}
+        print_json({"labels": trained.labels, "collapse": collapse, "sets": scores, **about})
         return
     for name, found in scores.items():
         shown = [
@@ -197,3 +214,18 @@ def evaluate(
         ]
         print_table([f"{name} ({found['n']:,} pairs)", "%"], [[key, percent(value)] for key, value in shown])
         print("Degenerate: 99% or more of the predictions are one class.\n" * int(found["degenerate"]))
+
+
+def _outside_labels(name: str, scored: "EvalSet", scorer: "Scorer", logits: "np.ndarray") -> list[str]:
+    """A two-way set may call "neutral" all that is not entailed, and then these predictions are right."""
+    lacking = scorer.answers[len(scorer.classes) :]
+    if not lacking:
+        return []
+    outside = int((scorer.predictions(logits) >= len(scorer.classes)).sum())
+    warning = (
+        f"{outside:,} of the {len(logits):,} predictions on {name} are {' or '.join(lacking)}, a label that it does "
+        "not use. Such predictions count as wrong."
+    )
+    if is_file(name) and (renamed := scored.collapsing()):
+        warning += ' If its {0} means {1}, pass --label-names "{0}={1}".'.format(*renamed)
+    return [warning]

@@ -7,20 +7,25 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from raydebias.cli._common import AsJson, DataDir, print_json, print_table, say
+from raydebias.cli._common import AsJson, DataDir, Quoting, plain, print_json, print_table, say, warn
 from raydebias.errors import require, unknown
 
 
 def hans(
-    predictions: Annotated[Path, Argument(help="A file with the columns pairID and gold_label.")],
+    predictions: Annotated[Path, Argument(help="A file with the columns pairID and prediction, or gold_label.")],
     data_dir: DataDir = None,
+    prediction: Annotated[str | None, Option(help="The predictions' column, if its name is unusual.")] = None,
+    id_column: Annotated[str | None, Option("--id", help="The column of ex0, ex1 and so on.")] = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Score predictions on HANS, by label, heuristic and subcase."""
     from raydebias.analysis.user_files import score_hans
     from raydebias.data.task import Catalogue
 
-    scores = score_hans(predictions, Catalogue(data_dir).pairs("hans/evaluation"))
+    gold = Catalogue(data_dir).pairs("hans/evaluation")
+    scores = score_hans(predictions, gold, id_column=id_column, prediction=prediction, quoting=quoting)
+    warn([*gold.notes("hans/evaluation"), *scores["notes"]])
     if as_json:
         print_json(scores)
         return
@@ -32,6 +37,8 @@ def hans(
     print_table(["heuristic", *columns], rows)
     print()
     print_table(["subcase", "accuracy"], [[name, f"{100 * value:.2f}"] for name, value in scores["by_subcase"].items()])
+    print()
+    say(f"Scored the {scores['tally']['read']:,} predictions in the column {scores['column']!r}.")
     if scores["degenerate"]:
         say("Degenerate: 99% or more of the predictions are one class.")
 
@@ -44,6 +51,12 @@ def frontier(
         str | None, Option(help="The column that names a configuration. Default: each row is one.")
     ] = None,
     baseline: Annotated[str | None, Option(help="The configuration to test the others against.")] = None,
+    x_unit: Annotated[str | None, Option(help="percent or fraction. Default: per cent if any score is over 1.")] = None,
+    y_unit: Annotated[str | None, Option(help="The same, for --y.")] = None,
+    summaries: Annotated[
+        str | None, Option(help="For rows that may be runs or their means: drop them, or keep every row.")
+    ] = None,
+    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
@@ -53,7 +66,7 @@ def frontier(
     from raydebias.report.tables import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")
-    arms, notes = read_runs(runs, x, y, group)
+    arms, notes = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
     names = {canonical(name): name for name in arms}
     if baseline is not None and canonical(baseline) not in names:
         raise unknown("baseline", baseline, arms)
@@ -62,7 +75,7 @@ def frontier(
     if all(point.n == 1 for point in points):
         notes.append("Every configuration is a single run, so this frontier may be seed noise alone.")
     for note in notes:
-        print(note, file=sys.stderr)
+        print(plain(note), file=sys.stderr)
     if as_json:
         print_json({"x": x, "y": y, "baseline": reference, "notes": notes, "configs": list(map(asdict, points))})
     else:

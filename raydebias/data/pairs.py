@@ -2,51 +2,18 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from raydebias.data.tables import Table, Wanted, read_table
+from raydebias.data.columns import HEADER_SEARCH_ROWS
+from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
+from raydebias.data.layout import USUAL_NAMES, Layout, is_usual_name
+from raydebias.data.table import Table
+from raydebias.data.tables import read_table
+from raydebias.data.tally import Tally
 from raydebias.errors import RaydebiasError, require
-
-NLI_LABELS = ("entailment", "neutral", "contradiction")
-FEVER_LABELS = ("supports", "refutes", "not enough info")
-MAX_LABELS = 100
-
-_USUAL_NAMES = {
-    "premise": ("premise", "sentence1", "evidence", "evidence_sentence", "text_a", "text1", "question1"),
-    "hypothesis": ("hypothesis", "sentence2", "claim", "text_b", "text2", "question2"),
-    "label": ("gold_label", "label"),
-}
-_KEPT_IF_PRESENT = {
-    "id": ("pairID", "id"),
-    "heuristic": ("heuristic",),
-    "subcase": ("subcase",),
-    "hard": ("hard",),
-    "premise_parse": ("premise_binary_parse", "sentence1_binary_parse"),
-}
-_NO_LABEL = {"", "-", "-1", "-1.0"}
-_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read a table. A column left out is found by its usual names."""
-
-    premise: str | None = None
-    hypothesis: str | None = None
-    label: str | None = None
-    label_names: dict[str, str] = field(default_factory=dict)
-    by: tuple[str, ...] = ()
-
-    def wanted(self, labelled: bool = True) -> tuple[Wanted, Wanted]:
-        """The required columns and the optional ones."""
-        required = {role: (own,) if (own := getattr(self, role)) else usual for role, usual in _USUAL_NAMES.items()}
-        if not labelled:
-            del required["label"]
-        return {**required, **{name: (name,) for name in self.by}}, _KEPT_IF_PRESENT
 
 
 @dataclass(frozen=True)
@@ -57,6 +24,7 @@ class Pairs:
     label: list[str]
     extra: dict[str, list[str]] = field(default_factory=dict)
     unlabelled: int = 0
+    tally: Tally | None = field(default=None, compare=False)  # of the whole file that these rows are from
 
     def __len__(self) -> int:
         return len(self.premise)
@@ -76,7 +44,7 @@ class Pairs:
 
     def records(self) -> list[dict[str, str]]:
         rows = zip(self.premise, self.hypothesis, self.label, strict=True)
-        return [dict(zip(_USUAL_NAMES, row, strict=True)) for row in rows]
+        return [dict(zip(USUAL_NAMES, row, strict=True)) for row in rows]
 
     def label_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(self.label).items()))
@@ -94,9 +62,8 @@ class Pairs:
             hashed.update("\0".join(column).encode(errors="replace") + b"\1")
         return hashed.hexdigest()[:16]
 
-
-def canonical(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().removesuffix(".")
+    def notes(self, name: object) -> list[str]:
+        return self.tally.notes(name) if self.tally else []
 
 
 def words(text: str) -> list[str]:
@@ -106,49 +73,70 @@ def words(text: str) -> list[str]:
 
 def read_pairs(path: Path, layout: Layout | None = None) -> Pairs:
     layout = layout or Layout()
-    return pairs_of(read_table(path, *layout.wanted()), layout)
+    return pairs_of(read_table(path, layout.wanted(), layout.quoting), layout)
+
+
+def read_each(paths: Sequence[Path], layout: Layout) -> dict[Path, tuple[Pairs, Layout]]:
+    """Each file's pairs, and the layout that reads it. One that lacks a named column uses the usual names."""
+    paths = list(dict.fromkeys(paths))
+    tables = {path: read_table(path, layout.wanted(or_usual=len(paths) > 1), layout.quoting) for path in paths}
+    layouts = {path: layout.as_found(table) for path, table in tables.items()}
+    for role, name in layout.named().items():
+        require(  # else a misspelt name would be ignored
+            not paths or any(role in own.named() for own in layouts.values()),
+            f"--{role} {name}: none of {', '.join(map(str, paths))} has that column.",
+        )
+    return {path: (pairs_of(table, layout), layouts[path]) for path, table in tables.items()}
 
 
 def read_unlabelled(path: Path, layout: Layout) -> Pairs:
     """Every row, whatever its label."""
-    table = read_table(path, *layout.wanted(labelled=False))
+    table = read_table(path, layout.wanted(labelled=False), layout.quoting)
+    _require_no_header(table)
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
-    return Pairs(table.source, columns.pop("premise"), columns.pop("hypothesis"), [""] * len(table.lines), columns)
+    premise, hypothesis = columns.pop("premise"), columns.pop("hypothesis")
+    return Pairs(table.source, premise, hypothesis, [""] * len(premise), columns, tally=table.tally)
 
 
-def pairs_of(table: Table, layout: Layout) -> Pairs:
+def pairs_of(whole: Table, layout: Layout) -> Pairs:
+    _require_no_header(whole)
+    labels = labels_of(whole, layout.label_names)
+    table = replace(whole, columns={**whole.columns, "label": labels})
+    unlabelled = [row for row, label in enumerate(labels) if not label]
+    table = table.without(unlabelled, _why_unlabelled(whole, unlabelled))
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
-    premise, hypothesis, written = (columns.pop(role) for role in _USUAL_NAMES)
-    names = {canonical(key): canonical(name) for key, name in layout.label_names.items()}
-    meaning = {label: _name_label(label, names, table, written) for label in dict.fromkeys(written)}
-    kept = [row for row, label in enumerate(written) if meaning[label]]
-    require(kept, f"{table.source} has no labelled row. Test splits are often published without labels.")
-    require(
-        len(set(meaning.values())) <= MAX_LABELS,
-        f"{table.source}: column {table.found['label']!r} has over {MAX_LABELS} different values. Is it the label?",
-    )
-    for row in kept:
-        if not (premise[row] and hypothesis[row]):
+    own = {role: columns.pop(role) for role in USUAL_NAMES}
+    for name in layout.by:
+        cells, column = columns.pop(f"by {name}", None), table.found.get(f"by {name}")
+        if column == table.found["label"]:
+            cells = own["label"]
+        elif name == "label" and column:  # scores by label already have that name
             raise RaydebiasError(
-                f"{table.where(row)}: a labelled pair has an empty sentence. Fill it or remove the row."
+                f"{table.source}: by label could mean {column!r} or the labels in {table.found['label']!r}. "
+                f"Give {table.found['label']!r} for the labels, or rename the other column."
             )
-    labels = [meaning[label] for label in written]
-    return Pairs(table.source, premise, hypothesis, labels, columns, len(written) - len(kept)).take(kept)
+        columns[name] = own[name] if cells is None else cells
+    for row, texts in enumerate(zip(own["premise"], own["hypothesis"], strict=True)):
+        if not all(texts):
+            raise RaydebiasError(
+                f"{table.where(row)}: a labelled pair has a missing or empty sentence. Fill it or remove the row."
+            )
+    return Pairs(table.source, own["premise"], own["hypothesis"], own["label"], columns, len(unlabelled), table.tally)
 
 
-def _name_label(written: str, names: Mapping[str, str], table: Table, column: list[str]) -> str:
-    """The label's canonical name, or '' where the row has none."""
-    label = canonical(written)
-    if _NUMBER.fullmatch(label):
-        label = re.sub(r"\.0*$", "", label)
-    if label in names:
-        return names[label]
-    if label in _NO_LABEL:
-        return ""
-    if _NUMBER.fullmatch(label):
-        raise RaydebiasError(
-            f"{table.where(column.index(written))}: the label {written} is a number, and data sets number their labels "
-            "in different orders. Name each one, as in --label-names 0=entailment,1=neutral,2=contradiction "
-            "(label_names in a study file)."
+def _why_unlabelled(table: Table, rows: list[int]) -> str:
+    """Names the marks that could also be classes."""
+    marks = sorted(mark for mark in {table.columns["label"][row].strip() for row in rows} if _could_be_class(mark))
+    return f"unlabelled or marked {', '.join(marks)}" if marks else "unlabelled"
+
+
+def _could_be_class(mark: str) -> bool:
+    return bool(MISSING.fullmatch(canonical(mark)))
+
+
+def _require_no_header(table: Table) -> None:
+    for row in range(0 if table.headed else min(HEADER_SEARCH_ROWS, len(table.lines))):
+        require(
+            sum(is_usual_name(cells[row]) for cells in table.columns.values()) < 2,
+            f"{table.where(row)} is a header, and numbers are for the columns of a file without one. Give their names.",
         )
-    return label

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from raydebias.data import generated
+from raydebias.data.formats import from_dataset
 from raydebias.data.pairs import Layout, Pairs, pairs_of, read_pairs
-from raydebias.data.tables import SUFFIXES, from_arrow
+from raydebias.data.tables import RARER_SUFFIXES, SUFFIXES, checked
 from raydebias.errors import RaydebiasError, cause_of, require
 
 CONNECT_SECONDS = 5
@@ -90,8 +91,11 @@ def load_named(name: str, data_dir: Path | None) -> Pairs:
 
 
 def _in_folder(name: str, data_dir: Path) -> Path:
-    found = [path for suffix in SUFFIXES if (path := data_dir / f"{name}{suffix}").is_file()]
-    require(found, f"--data-dir {data_dir} has no {name} file ending in {', '.join(SUFFIXES)}.")
+    def ending_in(suffixes: tuple[str, ...]) -> list[Path]:
+        return [path for suffix in suffixes if (path := data_dir / f"{name}{suffix}").is_file()]
+
+    found = ending_in(SUFFIXES) or ending_in(RARER_SUFFIXES)  # a download often lies beside its unpacked copy
+    require(found, f"--data-dir {data_dir} has no {name} file ending in {', '.join(SUFFIXES + RARER_SUFFIXES)}.")
     require(len(found) == 1, f"{' and '.join(map(str, found))} could each be {name}. Keep one.")
     return found[0]
 
@@ -125,8 +129,8 @@ def load_hub(origin: Hub, layout: Layout) -> Pairs:
         raise RaydebiasError(f"Cannot load {origin.name} from the Hugging Face hub ({cause}).") from error
     finally:
         datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE = before
-    arrow = loaded.with_format("arrow")[:].replace_schema_metadata(loaded.features.arrow_schema.metadata)
-    return pairs_of(from_arrow(source, arrow, *layout.wanted()), layout)
+    wanted = layout.wanted()
+    return pairs_of(checked(from_dataset(source, loaded, wanted), wanted), layout)
 
 
 def hub_answers() -> bool:

@@ -20,6 +20,7 @@ class OwnSet(Layout):
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a coarse label -> the training labels in it
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require((self.path is None) != (self.hub is None), "Each of data.sets needs either path or hub.")
 
 

@@ -5,7 +5,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from raydebias.data.pairs import Pairs, words
+from raydebias.data.labels import MISSING
+from raydebias.data.pairs import Pairs, canonical, words
+from raydebias.errors import require
+
+_YES, _NO = ("true", "t", "yes", "y", "1", "1.0", "hard"), ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")
 
 
 def _rank(*texts: str) -> int:
@@ -28,6 +32,17 @@ def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
     return chosen
 
 
+def why_uncut(pairs: Pairs) -> str:
+    """Why a fifth of the premises is none of the rows, or all of them."""
+    premises = len(set(map(_rank, pairs.premise)))
+    if premises == len(pairs):
+        return f"its {len(pairs):,} rows are too few to cut"
+    return (
+        f"pairs that share a premise stay on one side of the cut, and its {len(pairs):,} rows have only "
+        f"{premises:,} different premise{'s' * (premises > 1)}"
+    )
+
+
 def sample(pairs: Pairs, rows: int | None) -> Pairs:
     """A fixed random sample, since files are often sorted by label or premise."""
     if rows is None or rows >= len(pairs):
@@ -48,5 +63,11 @@ def hypothesis_only_predictions(train: Pairs, hypotheses: list[str]) -> np.ndarr
 def hard_rows(pairs: Pairs, train: Pairs) -> np.ndarray:
     """A mask of the pairs that need the premise. A file's own `hard` column comes first."""
     if "hard" in pairs.extra:
-        return np.array([flag.lower() in ("true", "1", "yes") for flag in pairs.extra["hard"]])
+        flags = list(map(canonical, pairs.extra["hard"]))
+        for flag in dict.fromkeys(flags):
+            require(
+                flag in (*_YES, *_NO) or MISSING.fullmatch(flag),
+                f"{pairs.source}: {flag[:40]!r} in the hard column is neither true nor false.",
+            )
+        return np.isin(flags, _YES)
     return hypothesis_only_predictions(train, pairs.hypothesis) != np.array(pairs.label)

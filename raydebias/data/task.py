@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from raydebias.data import splits
+from raydebias.data.labels import MISSING
 from raydebias.data.pairs import Pairs, canonical, read_pairs, words
 from raydebias.data.sources import PUBLISHED, load_hub, load_named
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, parts_of
@@ -24,6 +25,13 @@ class EvalSet:
     classes: dict[str, tuple[str, ...]]  # each label of this set -> the model's labels that count as it
     by: tuple[str, ...] = ()
 
+    def collapsing(self) -> tuple[str, str] | None:
+        """A label, and the name under which it would also cover those that the set lacks."""
+        if len(self.classes) != 2:
+            return None
+        first, second = self.classes
+        return (second, f"non-{first}") if self.classes[first] == (first,) else None
+
 
 @dataclass(frozen=True)
 class Task:
@@ -32,6 +40,7 @@ class Task:
     sets: dict[str, EvalSet]
     full_rows: dict[str, int | None]  # the size of each whole set, where known
     warnings: tuple[str, ...] = ()
+    drawn_from: dict[str, int] = field(default_factory=dict)  # the training set's labelled rows, before sampling
 
 
 class Catalogue:
@@ -61,8 +70,10 @@ class Catalogue:
                 raise RaydebiasError(f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.")
             else:
                 keep = splits.hard_rows(pairs, train or pairs)
+            if not keep.any():
+                cause = f"none of its {len(pairs):,} pairs is hard" if cut == "hard" else splits.why_uncut(pairs)
+                raise RaydebiasError(f"{name} cannot be cut from {base}: {cause}. Name another set in its place.")
             pairs = pairs.take(np.flatnonzero(keep).tolist())
-        require(pairs, f"{name} has no rows: {base} is too small to cut.")
         return pairs
 
 
@@ -103,7 +114,10 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
 
 
 def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
-    catalogue = Catalogue(data_dir, spec.sets)
+    # A label that the study names is a class, even one spelt like a missing value.
+    catalogue = Catalogue(
+        data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
+    )
     whole = catalogue.pairs(spec.train)
     train = splits.sample(whole, spec.train_rows)
     require_trainable(train)
@@ -118,7 +132,25 @@ def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
         sets[name] = eval_set(catalogue.pairs(name, train), labels, own.groups if own else {}, own.by if own else ())
     full_rows |= {name: rows for name in (spec.train, *sets) if name in PUBLISHED and (rows := PUBLISHED[name].rows)}
     _require_separate(spec, sets)
-    return Task(train, labels, sets, dict(full_rows), tuple(_warnings(train, sets)))
+    stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
+    left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
+    warnings = (*left_out, *_warnings(train, sets), *_lacking_labels(spec, sets, labels))
+    return Task(train, labels, sets, dict(full_rows), warnings, {spec.train: len(whole)})
+
+
+def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:
+    kept = {label: label for label in labels if MISSING.fullmatch(canonical(label))}
+    return replace(own, label_names=kept | own.label_names)
+
+
+def _lacking_labels(spec: DataSpec, sets: dict[str, EvalSet], labels: Sequence[str]) -> list[str]:
+    found = []
+    for name, scored in sets.items():
+        if lacking := [label for label in labels if not any(label in group for group in scored.classes.values())]:
+            found.append(f"{name} has no pair labelled {' or '.join(lacking)}, so that prediction is always wrong.")
+            if parts_of(name, spec.sets)[0] in spec.sets and (renamed := scored.collapsing()):
+                found[-1] += " If its {0} means {1}, give the set label_names: {{{0}: {1}}}.".format(*renamed)
+    return found
 
 
 def _keys(pairs: Pairs) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from raydebias.data.pairs import Layout, read_pairs
+from raydebias.data.pairs import Layout, read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
@@ -52,19 +52,21 @@ def _quoted(value: object) -> str:
 def study_file(
     out: Path, train: Path, validation: Path, test: Path | None, challenges: list[Path], layout: Layout
 ) -> str:
-    pairs = read_pairs(train, layout)
-    require_trainable(pairs)
     files = {"own/train": train, "own/validation": validation, **({"own/test": test} if test else {})}
     names = []
     for number, path in enumerate(challenges, 1):
         name = "challenge/" + (re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-") or str(number))
         names.append(f"{name}-{number}" if name in files else name)
         files[names[-1]] = path
+    read = read_each(list(files.values()), layout)
+    pairs = read[train][0]
+    require_trainable(pairs)
     lines = []
     for name, path in files.items():
-        fields = {"path": os.path.relpath(path, out.parent), **{k: v for k, v in vars(layout).items() if v}}
+        own, own_layout = read[path]
+        fields = {"path": os.path.relpath(path, out.parent), **{k: v for k, v in vars(own_layout).items() if v}}
         lines += [f"    {name}:", *(f"      {key}: {_quoted(value)}" for key, value in fields.items())]
-        own = read_pairs(path, layout)
+        lines += [f"      # {note}" for note in own.notes("this file")]
         try:
             eval_set(own, pairs.label_set(), {}, ())
         except RaydebiasError:

@@ -1,0 +1,65 @@
+"""Rows of cells under a header, as a delimited file or a sheet has them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from raydebias.data.columns import Row, Wanted, is_blank, key
+from raydebias.data.table import Table
+from raydebias.data.tally import Tally
+from raydebias.errors import RaydebiasError
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: list[Row]  # all that are not empty
+    header_line: int | None  # None: there is no header, and the columns are named 1, 2 and so on
+
+    def header(self) -> list[str]:
+        if self.header_line is None:
+            return [str(place + 1) for place in range(_usual_width(self.rows))]
+        return next(cells for line, cells in self.rows if line == self.header_line)
+
+    def body(self) -> list[Row]:
+        header, rows = self.header(), [row for row in self.rows if row[0] > (self.header_line or 0)]
+        named = [key(name) for name in header if name.strip()]
+        if named[:1] + named[-2:] == ["index", "label1", "goldlabel"]:
+            # Some GLUE rows list every annotator's label before the gold one, under a header with room for one.
+            width = len(named)
+            return [(n, [*cells[: width - 1], cells[-1]] if len(cells) == width + 4 else cells) for n, cells in rows]
+        return rows
+
+    def is_rectangular(self) -> bool:
+        width = len(self.header())
+        return all(len(cells) == width for _, cells in self.body())
+
+    def misfit(self, needed: int) -> Row | None:
+        """The first row that ends before its `needed` cells, or goes on past the header."""
+        width = len(self.header())
+        return next((row for row in self.body() if len(row[1]) < needed or not is_blank(row[1][width:])), None)
+
+    def table(self, path: Path, wanted: Wanted, unit: str, advice: str = "") -> Table:
+        header, body = self.header(), self.body()
+        places = wanted.match(path, header)
+        if row := self.misfit(max(places[role] for role in wanted.required) + 1):
+            raise RaydebiasError(
+                f"{path}, {unit} {row[0]}: {len(row[1])} cells in a table of {len(header)} columns. "
+                f"Is a cell missing, or does a sentence hold the separator without quotes?{advice}"
+            )
+        headed, width = self.header_line is not None, _usual_width(body)
+        above = tuple(line for line, _ in self.rows if line < (self.header_line or 0))
+        return Table(
+            str(path),
+            header,
+            {role: header[i] for role, i in places.items()},
+            {role: [cells[i] if i < len(cells) else "" for _, cells in body] for role, i in places.items()},
+            [line for line, _ in body],
+            Tally(len(self.rows) - headed, len(body), unit, {"above the header": above} if above else {}),
+            frozenset(line for line, cells in body if len(cells) != width),
+            headed,
+        )
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(cells) for _, cells in rows)
+    return max(widths, key=widths.__getitem__, default=0)

@@ -1,0 +1,81 @@
+"""What the cells of a label column mean."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+
+from raydebias.data.columns import key
+from raydebias.data.table import Table
+from raydebias.errors import RaydebiasError, require
+
+NLI_LABELS = ("entailment", "neutral", "contradiction")
+FEVER_LABELS = ("supports", "refutes", "not enough info")
+MAX_LABELS = 100
+
+# How R, pandas, databases and spreadsheets write that a cell has no value. "None" is too often a real class.
+MISSING = re.compile(r"na|n/a|<na>|nan|null|\\n|#(n/a|ref!|value!|name\?|div/0!|null!|num!)")
+_NO_LABEL = re.compile(r"|-1|:?-+:?")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+# GLUE's paraphrase files, known by their premise and label columns.
+_NUMBERED = {
+    ("#1string", "quality"): {"0": "not_equivalent", "1": "equivalent"},
+    ("question1", "isduplicate"): {"0": "not_duplicate", "1": "duplicate"},
+}
+
+
+def canonical(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().removesuffix(".")
+
+
+def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
+    """Each row's canonical label, or '' where it has none."""
+    given = {canonical(written): canonical(name) for written, name in label_names.items()}
+    names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
+    names |= _NUMBERED.get((key(table.found["premise"]), key(table.found["label"])), {}) | given
+    cells = table.columns["label"]
+    meaning = {cell: _meaning(cell, names, table) for cell in dict.fromkeys(cells)}
+    present = set(meaning.values()) - {""}
+    require(present, f"{table.source} has no labelled row. Test splits are often published without labels.")
+    require(
+        len(present) <= MAX_LABELS,
+        f"{table.source}: column {table.found['label']!r} has over {MAX_LABELS} different values. Is it the label?",
+    )
+    labels = [meaning[cell] for cell in cells]
+    _require_no_stray(table, labels, {"", *NLI_LABELS, *FEVER_LABELS, *names.values()})
+    return labels
+
+
+def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
+    label = canonical(cell)
+    if _NUMBER.fullmatch(label):
+        label = re.sub(r"\.0*$", "", label)
+    if label in names:
+        return names[label]
+    if _NO_LABEL.fullmatch(label) or MISSING.fullmatch(label):
+        return ""
+    if _NUMBER.fullmatch(label):
+        raise RaydebiasError(
+            f"{table.where(table.columns['label'].index(cell))}: the label {cell.strip()} is a number, and data sets "
+            "number their labels in different orders. Name each one, as in "
+            "--label-names 0=entailment,1=neutral,2=contradiction (label_names in a study file)."
+        )
+    return label
+
+
+def _require_no_stray(table: Table, labels: list[str], known: set[str]) -> None:
+    """Shifted cells, or a header taken for a row, would add a class of one row."""
+    counts = Counter(labels)
+    if len(labels) <= 2 * (len(counts) - 1):  # too few rows for a lone label to stand out
+        return
+    for row, (label, line) in enumerate(zip(labels, table.lines, strict=True)):
+        if counts[label] == 1 and label not in known and (line in table.ragged or not (row or table.headed)):
+            cause = (
+                "this row has another number of cells than the rest. Does a sentence hold the separator without quotes?"
+                if line in table.ragged
+                else "this is the first row. If it is a header, give the columns by name and not by number."
+            )
+            raise RaydebiasError(
+                f"{table.where(row)}: no other row has the label {label[:60]!r}, and {cause} "
+                "If it is a label, name it in --label-names."
+            )

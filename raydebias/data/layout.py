@@ -1,0 +1,71 @@
+"""Which columns of a table hold the pairs."""
+
+from dataclasses import dataclass, field, replace
+
+from raydebias.data.columns import Names, Wanted, key, tiers
+from raydebias.data.delimited import check_quoting
+from raydebias.data.table import Table
+
+USUAL_NAMES: dict[str, Names] = {
+    "premise": (
+        *("premise", "sentence1", "evidence", "evidence_sentence", "text_a", "text1", "question1"),
+        ("sentence_A", "#1 String", "context", "question", "text"),
+    ),
+    "hypothesis": (
+        *("hypothesis", "sentence2", "claim", "text_b", "text2", "question2"),
+        ("sentence_B", "#2 String", "statement", "sentence"),
+    ),
+    "label": ("gold_label", "label", ("entailment_judgment", "entailment_label", "Quality", "is_duplicate")),
+}
+_KEPT_IF_PRESENT = {
+    "id": ("pairID", "id"),
+    "heuristic": ("heuristic",),
+    "subcase": ("subcase",),
+    "hard": ("hard",),
+    "premise_parse": ("premise_binary_parse", "sentence1_binary_parse"),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a table. A column left out is found by its usual names."""
+
+    premise: str | None = None
+    hypothesis: str | None = None
+    label: str | None = None
+    label_names: dict[str, str] = field(default_factory=dict)
+    by: tuple[str, ...] = ()
+    quoting: str | None = field(default=None, kw_only=True)  # of a tab-separated file
+
+    def __post_init__(self) -> None:
+        check_quoting(self.quoting)
+
+    def named(self) -> dict[str, str]:
+        return {role: name for role in USUAL_NAMES if (name := getattr(self, role))}
+
+    def wanted(self, labelled: bool = True, or_usual: bool = False) -> Wanted:
+        """With `or_usual`, a file that lacks a named column may have a usual one instead."""
+        named, required = self.named(), dict[str, Names]()
+        taken = set(map(key, named.values()))
+        for role, usual in USUAL_NAMES.items():
+            free = [tuple(name for name in tier if key(name) not in taken) for tier in tiers(usual)]
+            if role in named:
+                required[role] = (named[role], *free * or_usual)
+            else:
+                required[role] = (*usual[:-1], free[-1])  # a vague name yields to the role that the user gave it
+        if not labelled:
+            del required["label"]
+        optional: dict[str, Names] = dict(_KEPT_IF_PRESENT)
+        for name in self.by:
+            # A role's own name needs no column of that name.
+            (optional if name in USUAL_NAMES else required)[f"by {name}"] = (name,)
+        return Wanted(required, optional)
+
+    def as_found(self, table: Table) -> "Layout":
+        """Without the named columns that the table lacks."""
+        kept = {role: name for role, name in self.named().items() if key(name) == key(table.found[role])}
+        return replace(self, premise=kept.get("premise"), hypothesis=kept.get("hypothesis"), label=kept.get("label"))
+
+
+def is_usual_name(cell: str) -> bool:
+    return any(key(cell) in map(key, tier) for names in USUAL_NAMES.values() for tier in tiers(names))
