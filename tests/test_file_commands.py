@@ -59,7 +59,7 @@ def test_init_gives_each_file_its_own_columns(tmp_path):
     hard = write(tmp_path / "hard.csv", "context,statement,label", ("entailment", "neutral", "neutral"))
     files = ("--train", train, "--validation", dev, "--challenge", hard, "--out", tmp_path / "study.yaml")
     assert command("init", *files, "--premise", 1, "--hypothesis", 2, "--label", 3).code == 0
-    changes = {"data.sets.challenge/hard.by": ["label"], "data.train_rows": 30}
+    changes = {"data.sets.challenge/hard.by": ["label"], "data.sets.own/train.quoting": "none", "data.train_rows": 30}
     spec = read_study(str(tmp_path / "study.yaml"), changes)["cpu"].data
     assert [own.premise for own in spec.sets.values()] == ["1", None, None]
     task = load_task(spec, None)

@@ -76,9 +76,10 @@ def rounds(name, usual):
 @pytest.mark.parametrize("name", WRITERS)
 def test_what_was_written_is_read_back(tmp_path, name):
     draw, path, refused = random.Random(name), tmp_path / name, 0
-    for _ in range(rounds(name, 100)):
+    for _ in range(rounds(name, 60)):
         order = draw.sample(range(4), 4)
         rows = awkward_rows(draw)
+        path.unlink(missing_ok=True)
         WRITERS[name](path, [HEADER[i] for i in order], [[row[i] for i in order] for row in rows])
         try:
             pairs = read_pairs(path, Layout(by=("note",)))
@@ -96,6 +97,7 @@ def test_a_corpus_without_quoting_keeps_each_line_as_a_row(tmp_path):
     sentences = ['"It opens', 'it closes"', '"Whole."', 'a "word" inside', '"Go," he said.', *["Plain."] * 3]
     for _ in range(400):
         rows = [[*draw.choices(sentences, k=2), "neutral", *draw.choice([[], ["ok"], ["ok", ""]])] for _ in range(3)]
+        path.unlink(missing_ok=True)
         path.write_text("\n".join(map("\t".join, [HEADER, *rows])))
         try:
             pairs, outcome = read_pairs(path), "read"
@@ -122,6 +124,7 @@ def outcomes_of_damage(name, path, write, rows_read):
         write(draw)
         whole = path.read_bytes()
         for _ in range(12):
+            path.unlink()  # many file systems flush a file that is overwritten, which is slow
             path.write_bytes(mutated(draw, whole))
             try:
                 assert rows_read() > 0

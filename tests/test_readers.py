@@ -182,6 +182,10 @@ def test_where_both_readings_fit_the_flag_decides(tmp_path):
     assert re.search("line 2: .*2 rows or 1.*--quoting none", refusal("data", "check", path))
     assert [as_json("data", "check", path, "--quoting", way)["rows"] for way in ("none", "csv")] == [2, 1]
     assert "Unknown quoting" in refusal("data", "check", path, "--quoting", "double")
+    path.write_text('premise\thypothesis\tlabel\tnote\na\t"b\tneutral\nc"\td\tneutral\n')
+    assert "2 rows or 1" in refusal("data", "check", path)
+    path.write_text('premise\thypothesis\tlabel\tnote\n"a\tb"\tneutral\tok\t\n')
+    assert "--quoting" in refusal("data", "check", path)
 
 
 def test_marks_for_a_missing_label_are_no_classes_unless_named(tmp_path):
@@ -212,6 +216,8 @@ def test_files_joined_end_to_end(tmp_path):
     assert rows_of(pairs) == ROWS * 2 and pairs.tally.left_out == {"repeating the header": (5,)}
     with pytest.raises(RaydebiasError, match="line 5: a second header"):
         read(tmp_path, "a.csv", part + delimited(row[::-1] for row in [HEADER, *ROWS]))
+    with pytest.raises(RaydebiasError, match="line 5: this row is a header"):
+        read(tmp_path, "a.csv", part + delimited([["sentence1", "sentence2", "gold_label"], *ROWS]))
 
 
 def test_shifted_cells_make_no_class(tmp_path):

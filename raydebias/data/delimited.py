@@ -106,14 +106,17 @@ def _likelier(path: Path, literal: Grid, quoted: Grid, needed: int) -> Grid:
         return quoted if _written_with_quotes(literal, corpus) else literal
     if corpus:
         return literal
-    swallowing = [line for line, cell in joined if "\n" in cell and cell.count("\t") >= needed - 1]
+    as_text, as_syntax = ((not grid.misfit(needed), grid.is_rectangular()) for grid in (literal, quoted))
+    # A cell that runs over lines which could be rows. Only a program writes one, and it gives every row one width.
+    swallowing = [line for line, cell in joined if "\n" in cell and (as_text[0] or cell.count("\t") >= needed - 1)]
     if swallowing and not quoted.is_rectangular():
         return literal
-    as_text, as_syntax = ((not grid.misfit(needed), grid.is_rectangular()) for grid in (literal, quoted))
-    if swallowing or (as_text == as_syntax and as_text[0]):
+    if swallowing or (as_text[0] and as_syntax >= as_text):
+        sizes = len(literal.body()), len(quoted.body())
+        effect = f" That makes {sizes[0]:,} rows or {sizes[1]:,}." * bool(swallowing)
         raise RaydebiasError(
             f"{path}, line {(swallowing or joined[0])[0]}: a quotation mark here may be text, or may open a cell that "
-            f"holds tabs or line breaks. That makes {len(literal.body()):,} rows or {len(quoted.body()):,}. {_CHOOSE}"
+            f"holds tabs or line breaks.{effect} {_CHOOSE}"
         )
     return literal if as_text > as_syntax else quoted
 

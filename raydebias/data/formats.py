@@ -23,7 +23,7 @@ _ABSENT = object()
 
 
 def require_small(path: Path, size: int, limit: int = MAX_FILE_BYTES) -> None:
-    require(size <= limit, f"{path} unpacks to more than the limit of {limit >> 30} GiB.")
+    require(size <= limit, f"{path} unpacks to more than the limit of {limit >> 20:,} MiB.")
 
 
 @contextmanager
@@ -163,5 +163,5 @@ def read_xlsx(path: Path, wanted: Wanted) -> Table:
 def _sheet_rows(sheet: Any) -> list[Row]:
     sheet.reset_dimensions()  # the size that a sheet declares can be too small, which would hide rows
     rows = [(n, cells) for n, row in enumerate(sheet.values, 1) if not is_blank(cells := list(map(_text, row)))]
-    width = max((len(cells) for _, cells in rows), default=0)
-    return [(n, cells + [""] * (width - len(cells))) for n, cells in rows]
+    width = max((place + 1 for _, cells in rows for place, cell in enumerate(cells) if cell), default=0)
+    return [(n, cells[:width] + [""] * (width - len(cells))) for n, cells in rows]

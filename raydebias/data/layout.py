@@ -17,6 +17,7 @@ USUAL_NAMES: dict[str, Names] = {
     ),
     "label": ("gold_label", "label", ("entailment_judgment", "entailment_label", "Quality", "is_duplicate")),
 }
+_USUAL_KEYS = {key(name) for names in USUAL_NAMES.values() for tier in tiers(names) for name in tier}
 _KEPT_IF_PRESENT = {
     "id": ("pairID", "id"),
     "heuristic": ("heuristic",),
@@ -68,4 +69,4 @@ class Layout:
 
 
 def is_usual_name(cell: str) -> bool:
-    return any(key(cell) in map(key, tier) for names in USUAL_NAMES.values() for tier in tiers(names))
+    return key(cell) in _USUAL_KEYS

@@ -135,8 +135,12 @@ def _could_be_class(mark: str) -> bool:
 
 
 def _require_no_header(table: Table) -> None:
-    for row in range(0 if table.headed else min(HEADER_SEARCH_ROWS, len(table.lines))):
-        require(
-            sum(is_usual_name(cells[row]) for cells in table.columns.values()) < 2,
-            f"{table.where(row)} is a header, and numbers are for the columns of a file without one. Give their names.",
-        )
+    """Refuses a row that is a header by the usual names, which would otherwise become a class."""
+    suspects = set(filter(is_usual_name, set(table.columns.get("label", ()))))
+    rows = [row for row, label in enumerate(table.columns.get("label", ())) if label in suspects]
+    if not table.headed:
+        rows += range(min(HEADER_SEARCH_ROWS, len(table.lines)))
+    advice = "Remove it." if table.headed else "Give the columns by name, and not by number."
+    for row in rows:
+        if is_usual_name(table.columns["premise"][row]) and is_usual_name(table.columns["hypothesis"][row]):
+            raise RaydebiasError(f"{table.where(row)}: this row is a header. {advice}")

@@ -11,7 +11,7 @@ from raydebias.data.formats import MAX_FILE_BYTES
 from raydebias.data.table import Table
 from raydebias.errors import RaydebiasError, require
 
-MAX_GZIP_BYTES = 2**30  # lower than a file's limit, since only unpacking tells the size
+MAX_GZIP_BYTES = 2**29  # lower than a file's limit, since only unpacking tells the size
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
 SUFFIXES = (".parquet", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx")
 RARER_SUFFIXES = (".json", ".ndjson", ".jsonl.gz", ".json.gz", ".ndjson.gz", ".csv.gz", ".tsv.gz", ".txt.gz")
