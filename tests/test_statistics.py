@@ -76,3 +76,13 @@ def test_frontier_command_reads_a_spreadsheets_csv(tmp_path):
     ]
     assert found["configs"][1]["y"] == pytest.approx(0.651) and "line 10" in found["notes"][0]
     assert "Did you mean 'poe'" in refusal(*words, "--baseline", "po")
+
+
+def test_frontier_command_pairs_runs_by_a_seed_column(tmp_path):
+    rows = ["a,1,80,29.1", "a,2,80,34.5", "a,3,80,40.0", "b,3,80,41.1", "b,1,80,29.4", "b,2,80,35.9"]
+    for column, paired in (("seed", ["b"]), ("run", [])):
+        (tmp_path / "runs.csv").write_text("\n".join([f"config,{column},x,y", *rows]))
+        found = as_json(
+            "frontier", tmp_path / "runs.csv", "--x", "x", "--y", "y", "--group", "config", "--baseline", "a"
+        )
+        assert found["paired"] == paired and (found["configs"][1]["more_seeds"] < 5) == bool(paired)

@@ -65,7 +65,7 @@ def test_a_setting_or_configuration_called_mean_is_kept(tmp_path):
 
 def test_a_run_listed_twice_counts_once(tmp_path):
     path = runs_file(tmp_path, "config,seed,x,y", "a,1,80,60", "a,2,80,60", "a,1,80,60", "a,2,81,62", "a,3,,")
-    arms, (counts, seeds) = read_runs(path, "x", "y", "config")
+    arms, (counts, seeds), _ = read_runs(path, "x", "y", "config")
     assert len(arms["a"]) == 3 and "1 lacking a score (line 6); 1 repeating an earlier row (line 4)" in counts
     assert "same 'seed' twice (line 5)" in seeds
 
@@ -82,7 +82,7 @@ def test_a_run_listed_twice_counts_once(tmp_path):
     ],
 )
 def test_one_unit_for_the_whole_table(tmp_path, rows, units, expected, note):
-    arms, notes = read_runs(runs_file(tmp_path, "x,y", *rows), "x", "y", None, units=units)
+    arms, notes, _ = read_runs(runs_file(tmp_path, "x,y", *rows), "x", "y", None, units=units)
     assert [score for runs in arms.values() for score in runs[0]] == pytest.approx(expected)
     assert len(notes) == bool(note) and note in "".join(notes)
 

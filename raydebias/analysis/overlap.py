@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from raydebias.data.pairs import Pairs, words
+from raydebias.data.task import pair_keys
 from raydebias.record.folder import Record
 
 
@@ -20,12 +20,6 @@ class Overlap:
         counts = {"training": self.in_training, "selection": self.in_selection}
         listed = " and ".join(f"{count:,} are {role} pairs too" for role, count in counts.items() if count)
         return f"Of the {self.rows:,} pairs of {name}, {listed}."
-
-
-def pair_keys(pairs: Pairs) -> list[str]:
-    """Equal for pairs that differ only in case, spacing or punctuation."""
-    plain = {text: " ".join(words(text)) for text in {*pairs.premise, *pairs.hypothesis}}
-    return [f"{plain[premise]}\0{plain[hypothesis]}" for premise, hypothesis in pairs.texts()]
 
 
 def overlaps(record: Record) -> dict[str, Overlap]:

@@ -38,8 +38,8 @@ def read_runs(
     units: tuple[str | None, str | None] = (None, None),
     summaries: str | None = None,
     quoting: str | None = None,
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Each configuration's [runs, 2] scores as fractions, and notes on how the table was read."""
+) -> tuple[dict[str, np.ndarray], list[str], dict[str, list[str]] | None]:
+    """Each configuration's [runs, 2] scores as fractions, notes on how the table was read, and the runs' seeds."""
     for unit in units:
         if unit not in (None, *UNITS):
             raise unknown("unit", str(unit), UNITS)
@@ -51,11 +51,11 @@ def read_runs(
     require(table.lines, f"{path} has no row with both scores.")
     table, notes = summary_rows.without_repeats(table)
     scores, unit_notes = _fractions(table, units)
-    arms: dict[str, list[np.ndarray]] = {}
-    for row, pair in enumerate(scores):
+    arms: dict[str, list[int]] = {}
+    for row in range(len(scores)):
         name = table.columns["group"][row].strip() if group else f"{table.tally.unit} {table.lines[row]}"
         require(name, f"{table.where(row)}: {group!r} is empty, so the run belongs to no configuration.")
-        arms.setdefault(unicodedata.normalize("NFC", name), []).append(pair)
+        arms.setdefault(unicodedata.normalize("NFC", name), []).append(row)
     require(len(arms) <= MAX_CONFIGS, f"{path} has {len(arms):,} configurations; the limit is {MAX_CONFIGS:,}.")
     spellings: dict[str, str] = {}
     for name in arms:
@@ -63,7 +63,12 @@ def read_runs(
         require(first == name, f"{path} has both {first!r} and {name!r}. Spell one configuration one way.")
     if ragged := sorted(table.ragged.intersection(table.lines)):
         notes.append(f"Check the columns of {table.tally.listed(ragged)}: the other rows have another number of cells.")
-    return {name: np.array(runs) for name, runs in arms.items()}, [*table.tally.notes(path.name), *unit_notes, *notes]
+    # A run's number may have been given after sorting by score, so only a seed pairs runs off.
+    role, seeds = summary_rows.seed_role(table), None
+    if role and "seed" in key(table.found[role]) and all(written := list(map(canonical, table.columns[role]))):
+        seeds = {name: [written[row] for row in rows] for name, rows in arms.items()}
+    notes = [*table.tally.notes(path.name), *unit_notes, *notes]
+    return {name: scores[rows] for name, rows in arms.items()}, notes, seeds
 
 
 def _numbers(table: Table) -> np.ndarray:

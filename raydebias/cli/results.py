@@ -66,19 +66,29 @@ def frontier(
     from raydebias.report.tables import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")
-    arms, notes = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
+    arms, notes, seeds = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
     names = {canonical(name): name for name in arms}
     if baseline is not None and canonical(baseline) not in names:
         raise unknown("baseline", baseline, arms)
     reference = None if baseline is None else names[canonical(baseline)]
-    points = analysis.frontier(arms, reference)
+    points = analysis.frontier(arms, reference, seeds)
+    paired = [name for name in analysis.same_seeds(seeds, reference) if name != reference]
     if all(point.n == 1 for point in points):
         notes.append("Every configuration is a single run, so this frontier may be seed noise alone.")
     for note in notes:
         print(plain(note), file=sys.stderr)
     if as_json:
-        print_json({"x": x, "y": y, "baseline": reference, "notes": notes, "configs": list(map(asdict, points))})
+        print_json(
+            {
+                "x": x,
+                "y": y,
+                "baseline": reference,
+                "notes": notes,
+                "paired": paired,
+                "configs": list(map(asdict, points)),
+            }
+        )
     else:
         table = points_table(points, x, y)
         print_table(table.header, table.rows)
-        say(table.caption)
+        say(table.caption + f" Paired by seed: {', '.join(paired)}." * bool(paired))

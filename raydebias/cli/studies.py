@@ -18,6 +18,7 @@ from raydebias.cli._common import (
     Label,
     LabelNames,
     Premise,
+    Quoting,
     layout_of,
     plain,
     print_json,
@@ -189,11 +190,12 @@ def init(
     hypothesis: Hypothesis = None,
     label: Label = None,
     label_names: LabelNames = None,
+    quoting: Quoting = None,
 ) -> None:
     """Write a commented study file for your own data."""
     from raydebias.spec.template import study_file
 
     require(not out.exists(), f"{out} exists already. Remove it, or choose another --out.")
-    layout = layout_of(premise, hypothesis, label, label_names)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting)
     write_atomically(out, study_file(out, train, validation, test, challenge or [], layout))
     say(f"Wrote {out}. Look it over, then run: python -m raydebias.study {shlex.quote(str(out))}")

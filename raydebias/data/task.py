@@ -41,6 +41,7 @@ class Task:
     full_rows: dict[str, int | None]  # the size of each whole set, where known
     warnings: tuple[str, ...] = ()
     drawn_from: dict[str, int] = field(default_factory=dict)  # the training set's labelled rows, before sampling
+    in_training: dict[str, int] = field(default_factory=dict)  # each set's pairs that are training pairs too
 
 
 class Catalogue:
@@ -134,8 +135,10 @@ def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
     _require_separate(spec, sets)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
-    warnings = (*left_out, *_warnings(train, sets), *_lacking_labels(spec, sets, labels))
-    return Task(train, labels, sets, dict(full_rows), warnings, {spec.train: len(whole)})
+    seen = set(pair_keys(train))
+    in_training = {name: sum(key in seen for key in pair_keys(each.pairs)) for name, each in sets.items()}
+    warnings = (*left_out, *_warnings(train, sets, in_training), *_lacking_labels(spec, sets, labels))
+    return Task(train, labels, sets, dict(full_rows), warnings, {spec.train: len(whole)}, in_training)
 
 
 def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:
@@ -153,15 +156,17 @@ def _lacking_labels(spec: DataSpec, sets: dict[str, EvalSet], labels: Sequence[s
     return found
 
 
-def _keys(pairs: Pairs) -> list[tuple[str, str]]:
-    return [(" ".join(words(premise)), " ".join(words(hypothesis))) for premise, hypothesis in pairs.texts()]
+def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
+    """Equal for pairs that differ only in case, spacing or punctuation."""
+    plain = functools.cache(lambda text: " ".join(words(text)))
+    return [(plain(premise), plain(hypothesis)) for premise, hypothesis in pairs.texts()]
 
 
 def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
     for axis in (spec.in_domain, spec.out_of_domain):
-        tested = set(_keys(sets[axis.test].pairs))
+        tested = set(pair_keys(sets[axis.test].pairs))
         for name in spec.selection:
-            selected = set(_keys(sets[name].pairs))
+            selected = set(pair_keys(sets[name].pairs))
             shared = len(selected & tested)
             require(
                 shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),
@@ -170,11 +175,10 @@ def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
             )
 
 
-def _warnings(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
+def _warnings(train: Pairs, sets: dict[str, EvalSet], in_training: dict[str, int]) -> list[str]:
     found = []
-    seen = set(_keys(train))
     for name, scored in sets.items():
-        if shared := sum(key in seen for key in _keys(scored.pairs)):
+        if shared := in_training[name]:
             found.append(f"{shared:,} of the {len(scored.pairs):,} pairs in {name} also occur in the training set.")
     for name, pairs in {"the training set": train, **{name: each.pairs for name, each in sets.items()}}.items():
         counts = pairs.label_counts()

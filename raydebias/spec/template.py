@@ -27,7 +27,7 @@ data:
   also: {also}  # reported, and never selected on
 
 search:
-  trials: 10  # each method's default comes first; run again with a larger --trials to extend
+  trials: 11  # shared equally with the baseline; run again with a larger --trials to extend
   methods: [poe, dfl, mce]
   bias_models: [hypothesis_ngrams, overlap, bow]  # the first is the default: put the shortcut that you suspect there
 
@@ -39,9 +39,11 @@ profiles:  # gpu is chosen where there is one
     model: {{name: {tiny}}}
     data: {{train_rows: 30000}}  # at most
     train: {{epochs: {epochs}, lr: 3.0e-4, bias_lr: 3.0e-3}}
+    search: {{ranges: {{lr: {{low: 1.0e-4, high: 1.0e-3, log: true}}}}}}  # for the baseline too
   gpu:
     model: {{name: FacebookAI/roberta-base}}
     train: {{epochs: 3, lr: 2.0e-5}}
+    search: {{ranges: {{lr: {{low: 5.0e-6, high: 5.0e-5, log: true}}}}}}
 """
 
 

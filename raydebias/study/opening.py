@@ -59,9 +59,11 @@ def open_study(
     generated, shortfalls = _generated_pairs(spec, task, settings, earlier)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best_precision = hardware.pop("precision")
-    splits = {spec.data.train: _split(task.train, task.full_rows.get(spec.data.train))}
+    train = spec.data.train
+    splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
     for name, each in task.sets.items():
-        splits[name] = _split(each.pairs, task.full_rows.get(name), classes=each.classes, by=each.by)
+        about = {"classes": each.classes, "by": each.by, "in_training": task.in_training[name]}
+        splits[name] = _split(each.pairs, task.full_rows.get(name), **about)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
         spec=spec,
