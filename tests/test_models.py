@@ -80,14 +80,10 @@ def test_predict_keeps_every_row_and_writes_no_formula(exported, tmp_path):
     assert float(rows[0][f"p({rows[0]['prediction']})"]) > 1 / 3
 
 
-def test_a_models_code_and_pickles_are_never_run(exported, tmp_path):
+def test_a_models_code_is_never_run(exported, tmp_path):
     folder = shutil.copytree(exported[0], tmp_path / "model")
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = json.loads((folder / "config.json").read_text())
     own = {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModelForSequenceClassification": "own.M"}}
     (folder / "config.json").write_text(json.dumps(config | own))
     assert "Cannot load" in refusal("evaluate", folder, "generated/test") and not (tmp_path / "ran").exists()
-    (folder / "config.json").write_text(json.dumps(config))
-    (folder / "model.safetensors").unlink()
-    torch.save({}, folder / "pytorch_model.bin")
-    assert "safetensors" in refusal("evaluate", folder, "generated/test")

@@ -1,29 +1,51 @@
-"""One interface to the main models: the fast path, any other Hugging Face encoder, and InferSent."""
+"""One interface to the main models: the fast path, any other Hugging Face classifier, and InferSent."""
 
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 
 from raydebias.models import packed
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
 
+# What the contract found out about a model is kept in its config under these keys, and so reaches every worker.
+BATCHING, WIDTH = "raydebias_batching", "raydebias_pooled_width"
+
+
+class Batching(StrEnum):
+    """Which rows may share a forward pass, fastest first."""
+
+    PADDED = "padded"
+    EQUAL_LENGTHS = "equal lengths"
+    SINGLE_ROWS = "single rows"
+
+
+def _reads_leftward(config: Any) -> bool:
+    """Whether it is a decoder, in which only the last token has seen all the others."""
+    causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and type(config) not in MODEL_FOR_MASKED_LM_MAPPING
+    return not config.is_encoder_decoder and (causal or getattr(config, "is_decoder", False))
+
 
 class Classifier(nn.Module):
-    """Runs the stock forward pass. Returns `logits` and `pooled`, the first token's final state."""
+    """Runs the stock forward pass. Returns `logits` and `pooled`: the first token's final state, or a decoder's last."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model
-        self.width: int = model.config.hidden_size
+        self.model, self.text_config = model, model.config.get_text_config()
+        self.width: int = getattr(model.config, WIDTH, getattr(self.text_config, "hidden_size", 0))
+        self.batching = Batching(getattr(model.config, BATCHING, Batching.PADDED))
+        self.pools_last = _reads_leftward(model.config)
 
     def padded(self, tokens: Ragged) -> dict[str, Tensor]:
         index, real = tokens.grid()
         cells = tokens.values[index]
         inputs = {
-            "input_ids": np.where(real, cells[..., 0], getattr(self.model.config, "pad_token_id", 0) or 0),
+            "input_ids": np.where(real, cells[..., 0], getattr(self.text_config, "pad_token_id", 0) or 0),
             "attention_mask": real.astype(np.int64),
         }
         if cells.shape[-1] > 1:
@@ -31,9 +53,21 @@ class Classifier(nn.Module):
         return {name: to_device(array, self.model.device) for name, array in inputs.items()}
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
+        if self.batching is Batching.PADDED:
+            return self._together(tokens)
+        keys = tokens.lengths if self.batching is Batching.EQUAL_LENGTHS else np.arange(len(tokens))
+        groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
+        parts = [self._together(tokens.take(rows)) for rows in groups]
+        back = to_device(np.concatenate(groups).argsort(), self.model.device)
+        return {name: torch.cat([part[name] for part in parts])[back] for name in parts[0]}
+
+    def _together(self, tokens: Ragged) -> dict[str, Tensor]:
         output = self.model(**self.padded(tokens), output_hidden_states=True)
-        states = output.get("hidden_states") or output["encoder_hidden_states"]
-        return {"logits": output.logits, "pooled": states[-1][:, 0]}
+        states = (output.get("hidden_states") or output["encoder_hidden_states"])[-1]
+        if not self.pools_last:
+            return {"logits": output.logits, "pooled": states[:, 0]}
+        rows, last = to_device(np.stack([np.arange(len(tokens)), tokens.lengths - 1]), states.device)
+        return {"logits": output.logits, "pooled": states[rows, last]}
 
     def encode_alone(self, sentences: Ragged) -> Tensor:
         return self(sentences)["pooled"]
@@ -73,4 +107,5 @@ class SentenceClassifier(Classifier):
 def classifier_for(model: Any) -> Classifier:
     if isinstance(model, InferSent):
         return SentenceClassifier(model)
-    return PackedClassifier(model) if packed.covers(model.config) else Classifier(model)
+    fast = packed.covers(model.config) and not hasattr(model.config, BATCHING)
+    return PackedClassifier(model) if fast else Classifier(model)

@@ -1,10 +1,8 @@
 """Loads a starting model once, into plain arrays that workers can share without reaching the hub."""
 
-import contextlib
 import copy
 import hashlib
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,20 +10,23 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from raydebias.data.pairs import Pairs, canonical
-from raydebias.data.sources import hub_answers
-from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.models import vocabulary
+from raydebias.errors import require
+from raydebias.models import coverage, options, packed, vocabulary
+from raydebias.models.checkpoint import commit_of, load_checkpoint, load_tokenizer, save_description, save_model
 from raydebias.models.config import SCRATCH, ModelConfig
+from raydebias.models.contract import Contract
 from raydebias.models.infersent import InferSentConfig
 
+__all__ = [
+    "Start", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description", "save_model",
+    "weights_of",
+]  # fmt: skip
+
 SCRATCH_WORDS = 20_000
-_DROPOUTS = (
-    "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout",
-    "dropout", "attention_dropout", "seq_classif_dropout",
-)  # fmt: skip
+_LOW_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Start:
 
     def embeddings(self) -> np.ndarray | None:
         """The pretrained input embeddings, if any."""
-        tables = (array for array in self.weights.values() if array.ndim == 2 and len(array) == self.config.vocab_size)
-        return next(tables, None)
+        words = getattr(self.config.get_text_config(), "vocab_size", None)
+        return next((array for array in self.weights.values() if array.ndim == 2 and len(array) == words), None)
 
     def digest(self) -> str:
         hashed = hashlib.sha256()
@@ -55,47 +56,6 @@ class Start:
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:
     return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in model.state_dict().items()}
-
-
-@contextlib.contextmanager
-def _loading(name: str, revision: str | None) -> Iterator[dict[str, Any]]:
-    """Options for `from_pretrained` that run none of a checkpoint's code and do not wait on a dead network."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    offline = Path(name).is_dir() or not hub_answers()
-    try:
-        yield {"revision": revision, "trust_remote_code": False, "local_files_only": offline}
-    except Exception as error:  # transformers has no common exception class
-        raise RaydebiasError(
-            f"Cannot load the model {name!r} ({cause_of(error)}). Give a hub id or a folder with safetensors weights."
-        ) from error
-
-
-def load_tokenizer(name: str) -> Any:
-    with _loading(name, None) as options:
-        return AutoTokenizer.from_pretrained(name, split_special_tokens=True, **options)
-
-
-def load_checkpoint(name: str, revision: str | None = None, layers: int | None = None) -> tuple[Any, Any, set[str]]:
-    """The model, its tokenizer, and the names of the weights that the checkpoint lacks."""
-    with _loading(name, revision) as options:
-        config = AutoConfig.from_pretrained(name, **options)
-        if layers is not None:
-            require(layers <= config.num_hidden_layers, f"model.layers is {layers}, but {name} has fewer.")
-            config.num_hidden_layers = layers
-        # A checkpoint's own choice of attention could name a kernel to download and run.
-        config._attn_implementation = None
-        model, loading = AutoModelForSequenceClassification.from_pretrained(
-            name, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **options
-        )
-        tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True, **options)
-    return model, tokenizer, set(loading["missing_keys"])
-
-
-def length_limit(config: Any) -> int:
-    """RoBERTa's family spends two positions on an offset."""
-    return getattr(config, "max_position_embeddings", 2**20) - 2 * ("roberta" in config.model_type)
 
 
 def load_start(
@@ -111,17 +71,28 @@ def load_start(
         tokenizer = vocabulary.word_tokenizer(word for word, count in counts.most_common(SCRATCH_WORDS) if count > 1)
         start = _from_scratch(config, len(tokenizer))
     else:
-        start, tokenizer = _pretrained(config, labels)
+        # Loading and the trial both draw random numbers, and a caller's own must not depend on that.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            return _pretrained(config, labels, train)
+    _configure(start, tokenizer, config, labels)
+    return start, tokenizer
+
+
+def require_precision(name: str, start: Start, tokenizer: Any, precision: str, device: torch.device) -> None:
+    """Refuses a checkpoint that cannot run in a training precision. Our own forward passes run in all of them."""
+    if precision in _LOW_PRECISIONS and not (packed.covers(start.config) or isinstance(start.config, InferSentConfig)):
+        with torch.random.fork_rng(devices=[]):
+            Contract(name, start.build().to(device), tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
+
+
+def _configure(start: Start, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
     start.config.id2label = dict(enumerate(labels))
     start.config.label2id = {label: i for i, label in enumerate(labels)}
     start.config.problem_type = "single_label_classification"
-    for key in _DROPOUTS:
-        if config.dropout is not None and hasattr(start.config, key):
-            setattr(start.config, key, config.dropout)
-    limit = length_limit(start.config)
-    require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {config.name} takes {limit}.")
+    if config.dropout is not None:
+        options.set_dropout(start.config, config.dropout)
     tokenizer.model_max_length = config.max_length
-    return start, tokenizer
 
 
 def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> Start:
@@ -146,37 +117,52 @@ def _from_scratch(config: ModelConfig, words: int) -> Start:
     )
 
 
-def _pretrained(config: ModelConfig, labels: Sequence[str]) -> tuple[Start, Any]:
-    model, tokenizer, missing = load_checkpoint(config.name, config.revision, config.layers)
-    commit = getattr(model.config, "_commit_hash", None)
-    weights = {name: array for name, array in weights_of(model).items() if name not in missing}
+def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[Start, Any]:
+    name, commit = config.name, commit_of(config.name, config.revision)
+    model, tokenizer, missing = load_checkpoint(name, commit, config.layers)
+    weights = {key: array for key, array in weights_of(model).items() if key not in missing}
     if config.architecture == "infersent" and not isinstance(model.config, InferSentConfig):
-        require(
-            "token_type_ids" in tokenizer.model_input_names,
-            f"InferSent needs a tokenizer that marks the two sentences, as BERT's does. {config.name}'s does not.",
-        )
-        table = model.get_input_embeddings().weight.detach().numpy()
-        # GloVe's entries are about ten times a transformer's, and an LSTM learns slowly from such small ones.
-        return _infersent(config, table * (0.4 / table.std()), commit), tokenizer
-    # A fine-tuned checkpoint keeps its last layer only if that layer's rows can be matched to the labels by name.
+        start = _infersent(config, _lent_table(name, model, tokenizer, missing), commit)
+        _configure(start, tokenizer, config, labels)
+    else:
+        limit = options.length_limit(model)
+        require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
+        start = Start(model.config, _for_labels(model, weights, labels), commit)
+        _configure(start, tokenizer, config, labels)
+        options.lend_pad_token(start.config, tokenizer)
+        contract = Contract(name, start.build(), tokenizer)
+        start.config.update(contract.require_scoring())
+        contract.require_training(config, contract.model.state_dict().keys() - start.weights.keys())
+    coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
+    return start, tokenizer
+
+
+def _lent_table(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.ndarray:
+    require(
+        "token_type_ids" in tokenizer.model_input_names,
+        f"InferSent needs a tokenizer that marks the two sentences, as BERT's does. {name}'s does not.",
+    )
+    weight = model.get_input_embeddings().weight
+    lacking = (each for key, each in model.named_parameters() if key in missing)
+    require(all(each is not weight for each in lacking), f"{name} lacks the embedding table that InferSent takes.")
+    table = weight.detach().numpy()
+    # GloVe's entries are about ten times a transformer's, and an LSTM learns slowly from such small ones.
+    return table * (0.4 / table.std())
+
+
+def _for_labels(model: Any, weights: dict[str, np.ndarray], labels: Sequence[str]) -> dict[str, np.ndarray]:
+    """A tuned checkpoint keeps its weights for each label only if they can be matched to `labels` by name."""
     known = [canonical(model.config.id2label[i]) for i in range(model.config.num_labels)]
-    last = [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)][-1]
-    for name in (f"{last}.weight", f"{last}.bias"):
-        if (rows := weights.pop(name, None)) is not None and sorted(known) == sorted(labels):
-            weights[name] = rows[[known.index(label) for label in labels]]
-    return Start(model.config, weights, commit), tokenizer
-
-
-def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
-    transformers.logging.disable_progress_bar()
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-
-
-def save_description(config: Any, tokenizer: Any, folder: Path) -> None:
-    """Everything of a model but its weights."""
-    try:
-        config.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-    except Exception as error:  # tokenizers raises a bare Exception for a full disk
-        raise RaydebiasError(f"Cannot write {folder}: {cause_of(error)}") from error
+    # They are the ones that grow with the number of labels.
+    wider = copy.deepcopy(model.config)
+    wider.num_labels += 1
+    with torch.device("meta"):
+        grown = AutoModelForSequenceClassification.from_config(wider).state_dict()
+    kept = {}
+    for name, array in weights.items():
+        axes = np.flatnonzero(np.not_equal(array.shape, grown[name].shape))
+        if not len(axes):
+            kept[name] = array
+        elif sorted(known) == sorted(labels):
+            kept[name] = array.take([known.index(label) for label in labels], axes[0])
+    return kept

@@ -8,8 +8,10 @@ import numpy as np
 
 from raydebias.data.pairs import canonical
 from raydebias.errors import require
+from raydebias.models import coverage, options
+from raydebias.models.checkpoint import load_checkpoint, some_of
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.loading import length_limit, load_checkpoint
+from raydebias.models.contract import Contract
 from raydebias.models.tokens import tokenise
 from raydebias.train.hardware import local_device
 from raydebias.train.predict import predict
@@ -21,8 +23,10 @@ class Trained:
     classifier: Classifier
     tokenizer: Any
     labels: tuple[str, ...]
+    name: str
 
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+        coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
         logits = predict(self.classifier, tokenise(self.tokenizer, premises, hypotheses), Team(local_device()))
         require(np.isfinite(logits).all(), "The model's outputs are NaN or infinite.")
         return logits
@@ -31,7 +35,7 @@ class Trained:
 def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
     """`labels` names the model's outputs in order, in place of the checkpoint's own names."""
     model, tokenizer, missing = load_checkpoint(name)
-    require(not missing, f"{name} is not a trained classifier: it lacks the weights {', '.join(sorted(missing)[:4])}.")
+    require(not missing, f"{name} is not a trained classifier: it lacks the weights {some_of(missing)}.")
     own = [model.config.id2label[i] for i in range(model.config.num_labels)]
     names = tuple(map(canonical, labels or own))
     require(
@@ -40,5 +44,7 @@ def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
         "Name them in order, as in --model-labels entailment,neutral,contradiction.",
     )
     require(len(set(names)) == len(names) == len(own), f"{name} has {len(own)} outputs, which {names} do not name.")
-    tokenizer.model_max_length = min(tokenizer.model_max_length, length_limit(model.config))
-    return Trained(classifier_for(model).to(local_device()), tokenizer, names)
+    tokenizer.model_max_length = min(tokenizer.model_max_length, options.length_limit(model))
+    options.lend_pad_token(model.config, tokenizer)
+    Contract(name, model, tokenizer).require_scoring()
+    return Trained(classifier_for(model).to(local_device()), tokenizer, names, name)

@@ -4,6 +4,7 @@ A row that never gets a gradient has zero moments, so AdamW only decays it. That
 """
 
 import contextlib
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,17 +15,33 @@ from torch import Tensor, nn
 from raydebias.models.classifier import Classifier, PackedClassifier
 
 
+class _Zeros:
+    """Tables of zeros that reuse one buffer. A new table each step would cost a CPU its page faults."""
+
+    def __init__(self, like: Tensor) -> None:
+        self.buffer = torch.empty_like(like)
+        self.lent: weakref.ref[np.ndarray] | None = None
+
+    def take(self) -> Tensor:
+        """The buffer, unless an earlier gradient still lives in it. A GPU's allocator reuses memory by itself."""
+        if not self.buffer.is_cpu or (self.lent and self.lent() is not None):
+            return torch.zeros_like(self.buffer)
+        array = self.buffer.numpy()  # lives exactly as long as some tensor made from it
+        self.lent = weakref.ref(array)
+        return torch.from_numpy(array).zero_()
+
+
 class _Lookup(torch.autograd.Function):
-    """An embedding whose gradient reuses one buffer. A new table each step would cost a CPU its page faults."""
+    """An embedding whose gradient is built in a table from `zeros`."""
 
     @staticmethod
-    def forward(context: Any, table: Tensor, rows: Tensor, buffer: Tensor) -> Tensor:
-        context.rows, context.buffer = rows, buffer
+    def forward(context: Any, table: Tensor, rows: Tensor, zeros: _Zeros) -> Tensor:
+        context.rows, context.zeros = rows, zeros
         return table.index_select(0, rows)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return context.buffer.zero_().index_add_(0, context.rows, gradient).detach(), None, None
+        return context.zeros.take().index_add_(0, context.rows, gradient), None, None
 
 
 class _UsedWords(nn.Module):
@@ -34,10 +51,10 @@ class _UsedWords(nn.Module):
         row_of_id = torch.zeros(len(table), dtype=torch.long, device=used.device)
         row_of_id[used] = torch.arange(len(used), device=used.device)
         self.row_of_id = nn.Buffer(row_of_id, persistent=False)
-        self.gradient = torch.empty_like(self.weight)
+        self.zeros = _Zeros(self.weight)
 
     def forward(self, ids: Tensor) -> Tensor:
-        return _Lookup.apply(self.weight, self.row_of_id[ids], self.gradient)
+        return _Lookup.apply(self.weight, self.row_of_id[ids], self.zeros)
 
 
 @contextlib.contextmanager

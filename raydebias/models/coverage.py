@@ -1,0 +1,66 @@
+"""How much of the pairs a tokenizer lets a model see: the words that it knows, and those within its length."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from raydebias.data.pairs import Pairs
+from raydebias.errors import require
+
+MOST_UNKNOWN = 0.5  # of the words
+CUT_WARNING = 0.01  # of the pairs
+_ROWS_FOR_WORDS, _ROWS_FOR_LENGTHS = 500, 20_000
+
+
+def _sample(rows: int, size: int) -> Sequence[int]:
+    return range(rows) if rows <= size else random.Random(0).sample(range(rows), size)
+
+
+def known(tokenizer: Any, words: Sequence[str]) -> list[bool]:
+    """Whether anything of each word comes back from its tokens. Some tokenizers drop what they do not know."""
+    rows = tokenizer(list(words), add_special_tokens=False)["input_ids"] if words else []
+    special = set(tokenizer.all_special_ids)
+    return [bool(tokenizer.decode([i for i in ids if i not in special]).strip()) for ids in rows]
+
+
+def unknown_share(tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> float:
+    texts = (f"{premises[row]} {hypotheses[row]}" for row in _sample(len(premises), _ROWS_FOR_WORDS))
+    counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
+    unknown = (count for count, kept in zip(counts.values(), known(tokenizer, list(counts)), strict=True) if not kept)
+    return sum(unknown) / max(1, counts.total())
+
+
+def require_known_words(name: str, tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> None:
+    share = unknown_share(tokenizer, premises, hypotheses)
+    require(
+        share <= MOST_UNKNOWN,
+        f"The tokenizer of {name} does not know {share:.0%} of the words in these pairs, so the model cannot read "
+        "them. Check that it is the model's own tokenizer, and made for such text.",
+    )
+
+
+def coverage_warnings(tokenizer: Any, sets: Mapping[str, Pairs]) -> list[str]:
+    """For each named set: the share of pairs that the tokenizer's length cuts, and of unknown words if most are."""
+    found, limit = [], tokenizer.model_max_length
+    for name, pairs in sets.items():
+        rows = _sample(len(pairs), _ROWS_FOR_LENGTHS)
+        cut = _count_longer(tokenizer, [(pairs.premise[row], pairs.hypothesis[row]) for row in rows], limit)
+        if cut and cut >= CUT_WARNING * len(rows):
+            counted = f"{cut:,} of {'a sample of ' * (len(rows) < len(pairs))}{len(rows):,}"
+            found.append(
+                f"{cut / len(rows):.1%} of the pairs in {name} ({counted}) are over {limit:,} tokens, so the model "
+                "does not see all their words. In training, model.max_length sets that limit."
+            )
+        if (share := unknown_share(tokenizer, pairs.premise, pairs.hypothesis)) > MOST_UNKNOWN:
+            found.append(f"The model's tokenizer does not know {share:.0%} of the words in {name}.")
+    return found
+
+
+def _count_longer(tokenizer: Any, texts: Sequence[tuple[str, str]], limit: int) -> int:
+    if not texts:
+        return 0
+    # One token over the limit tells as much as all of them, and bounds the memory.
+    encoded = tokenizer(*map(list, zip(*texts, strict=True)), truncation=True, max_length=limit + 1)
+    return sum(len(ids) > limit for ids in encoded["input_ids"])
