@@ -40,11 +40,18 @@ _SIZES = {
     2: "num_experts_per_tok linear_num_key_heads linear_num_value_heads eos_token_id eos_index sep_token_id",
     1: "decoder_layers num_decoder_layers n_group topk_group depth pad_token_id pad_index",
     0: "bos_token_id cls_token_id decoder_start_token_id",
-    len(_WORDS): "vocab_size",
+    400: "vocab_size",
     0.2: "initializer_range init_std",  # wide, so that a leak from padding is large
 }
 _SMALL = {key: value for value, keys in _SIZES.items() for key in keys.split()}
+_ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [1, 1, 2]}
+# transformers gives these their own class of tokenizer, whatever was saved.
+_BYTE_LEVEL = {"qwen2": transformers.Qwen2Tokenizer, "qwen3_5": transformers.Qwen3_5Tokenizer}
 _OWN = {
+    "cohere_compass_text": {"rope_parameters": {"full_attention": _ROPE}},
+    "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1},
+    "lilt": {"hidden_size": 48, "channel_shrink_ratio": 2},
+    "phimoe": {"router_jitter_noise": 0.0},
     "funnel": {"block_sizes": [1, 1]},
     "gpt2": {"pad_token_id": None},
     "gpt_neo": {"attention_types": [[["global", "local", "global"], 1]]},
@@ -53,7 +60,7 @@ _OWN = {
     "xmod": {"default_language": "en_XX"},
     "layoutlmv3": {"visual_embed": False, "coordinate_size": 4, "shape_size": 8},
     "roc_bert": {"shape_vocab_size": 8, "pronunciation_vocab_size": 8},
-    "zamba": {"layers_block_type": ["hybrid", "mamba", "hybrid"], "attention_head_dim": 16},
+    "zamba": {"layers_block_type": ["hybrid", "hybrid", "mamba"], "attention_head_dim": 16},
     "zamba2": {"layers_block_type": ["hybrid", "mamba", "hybrid"], "chunk_size": 8},
 }
 
@@ -64,6 +71,8 @@ def small_config(kind, **changes):
 
 def _shrunk(config_class, **changes):
     values = {field.name: _SMALL[field.name] for field in dataclasses.fields(config_class) if field.name in _SMALL}
+    if hasattr(config_class, "linear_key_head_dim"):  # their first layer of full attention would be the fourth
+        values["full_attention_interval"] = 2
     for key in config_class.sub_configs:
         part = getattr(config_class(), key)
         if part is not None:
@@ -73,6 +82,8 @@ def _shrunk(config_class, **changes):
 
 def small_tokenizer(config):
     """Marks a pair as the family's own tokenizers do: a decoder's adds nothing, and only some give token types."""
+    if config.model_type in _BYTE_LEVEL:
+        return _BYTE_LEVEL[config.model_type]().train_new_from_iterator([PAIRS.premise], 400)
     decoder = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not hasattr(config, "type_vocab_size")
     backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(_WORDS)}, unk_token="<unk>"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
@@ -80,8 +91,12 @@ def small_tokenizer(config):
         backend.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend,
-        model_input_names=["input_ids", "attention_mask", *["token_type_ids"] * (getattr(config, "type_vocab_size", 0) > 1)],
-        **{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+        model_input_names=[
+            "input_ids",
+            "attention_mask",
+            *["token_type_ids"] * (getattr(config, "type_vocab_size", 0) > 1),
+        ],
+        bos_token="<s>", eos_token="</s>", unk_token="<unk>",
         **({} if getattr(config, "pad_token_id", 1) is None else {"pad_token": "<pad>"}),
     )
 

@@ -1,7 +1,6 @@
 """Checkpoints that are damaged, unusual or real: each is read rightly, or refused with its cause."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import safetensors.torch
 import torch
 import transformers
 from architectures import PAIRS, POSITIONS, save_small
-from support import TINY, as_json, refusal
+from support import TINY, refusal
 
 from raydebias import RaydebiasError
 from raydebias.data.generated import generate
@@ -62,7 +61,9 @@ def test_a_weight_that_is_missing_or_has_no_place_is_refused(tmp_path):
     save_small("bert", tmp_path)
     edit_config(tmp_path, num_hidden_layers=2)
     refused("leaves no place: encoder.layer.2", tmp_path)
-    edit_config(tmp_path, num_hidden_layers=3)
+    edit_config(tmp_path, num_hidden_layers=3, type_vocab_size=1)
+    refused("leaves no place: bert.embeddings.token_type_embeddings.weight", tmp_path)
+    edit_config(tmp_path, type_vocab_size=2)
     remove_weights(tmp_path, "layer.2.output.dense.bias", "classifier")
     refused("drawn at random: bert.encoder.layer.2.output.dense.bias", tmp_path)
     remove_weights(tmp_path, "word_embeddings")
@@ -75,7 +76,9 @@ def test_a_folder_without_a_tokenizer_is_refused(kind, tmp_path):
     for file in tmp_path.glob("model/tokenizer*"):
         file.unlink()
     assert "has no tokenizer" in refusal("evaluate", tmp_path / "model", "generated/test")
-    assert "has no tokenizer" in refusal("train", "generated/train", "--model", tmp_path / "model", "--out", tmp_path / "a")
+    assert "has no tokenizer" in refusal(
+        "train", "generated/train", "--model", tmp_path / "model", "--out", tmp_path / "a"
+    )
 
 
 def test_a_tokenizer_for_other_text_or_another_model_is_refused(tmp_path):
@@ -123,7 +126,7 @@ def test_an_option_that_has_no_effect_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(options, "set_dropout", lambda config, rate: config.update({"hidden_dropout_prob": rate}))
     refused("a part of it keeps the rate 0.1", tmp_path, dropout=0.3)
     monkeypatch.setattr(options, "keep_layers", lambda *_: None)
-    refused("with 1, it still runs 3", tmp_path, layers=1)
+    refused("it drops 0 of its layers, not 2", tmp_path, layers=1)
 
 
 def test_what_would_stop_the_saving_is_found_before_training(tmp_path, monkeypatch):
@@ -154,7 +157,7 @@ def test_the_length_limit_allows_for_skipped_positions(tmp_path):
 def test_a_tokenizer_is_read_from_a_sentencepiece_file_alone(tmp_path):
     import sentencepiece
 
-    save_small("deberta-v2", tmp_path, vocab_size=60)
+    save_small("deberta-v2", tmp_path)
     for file in tmp_path.glob("tokenizer*"):
         file.unlink()
     with (tmp_path / "spm.model").open("wb") as file:

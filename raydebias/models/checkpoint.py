@@ -71,11 +71,15 @@ def load_checkpoint(name: str, revision: str | None = None, layers: int | None =
             trust_remote_code=False,
             weights_only=True,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # to name them below
             **_NO_KERNELS,
             **where,
         )
-    lost = _lost_from_layers(model, loading["unexpected_keys"], layers)
-    require(not lost, f"{name} has weights for which its config.json leaves no place: {some_of(lost)}.")
+    lost = [key for key, *_ in loading["mismatched_keys"]] + _lost_from_layers(
+        model, loading["unexpected_keys"], layers
+    )
+    given = "its config.json" if layers is None else f"its config.json with model.layers={layers}"
+    require(not lost, f"{name} has weights for which {given} leaves no place: {some_of(lost)}.")
     tokenizer = load_tokenizer(name, revision)
     words = getattr(config.get_text_config(), "vocab_size", tokenizer.vocab_size)
     require(
@@ -88,7 +92,9 @@ def load_checkpoint(name: str, revision: str | None = None, layers: int | None =
 def _lost_from_layers(model: Any, unused: Collection[str], layers: int | None) -> list[str]:
     """Unused weights that belong in a stack of layers. The others are heads for other tasks, or old buffers."""
     stacks = {name for name, module in model.base_model.named_modules() if isinstance(module, torch.nn.ModuleList)}
-    places = (re.fullmatch(r"(.+?)\.(\d+)\..*weight", key.removeprefix(f"{model.base_model_prefix}.")) for key in unused)
+    places = (
+        re.fullmatch(r"(.+?)\.(\d+)\..*weight", key.removeprefix(f"{model.base_model_prefix}.")) for key in unused
+    )
     return [at[0] for at in places if at and at[1] in stacks and (layers is None or int(at[2]) < layers)]
 
 

@@ -1,12 +1,12 @@
 """One interface to the main models: the fast path, any other Hugging Face classifier, and InferSent."""
 
+import inspect
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 
 from raydebias.models import packed
 from raydebias.models.infersent import InferSent
@@ -14,7 +14,7 @@ from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
 
 # What the contract found out about a model is kept in its config under these keys, and so reaches every worker.
-BATCHING, WIDTH = "raydebias_batching", "raydebias_pooled_width"
+BATCHING, POOLS_LAST, WIDTH = "raydebias_batching", "raydebias_pools_last", "raydebias_pooled_width"
 
 
 class Batching(StrEnum):
@@ -25,21 +25,21 @@ class Batching(StrEnum):
     SINGLE_ROWS = "single rows"
 
 
-def _reads_leftward(config: Any) -> bool:
-    """Whether it is a decoder, in which only the last token has seen all the others."""
-    causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and type(config) not in MODEL_FOR_MASKED_LM_MAPPING
-    return not config.is_encoder_decoder and (causal or getattr(config, "is_decoder", False))
+def without_cache(model: Any) -> dict[str, bool]:
+    """The argument that `pipeline` gives a decoder, which would otherwise keep its states for generating."""
+    return {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
 
 
 class Classifier(nn.Module):
-    """Runs the stock forward pass. Returns `logits` and `pooled`: the first token's final state, or a decoder's last."""
+    """Runs the stock forward pass. Returns `logits`, and `pooled`: the first token's state, or a decoder's last."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model, self.text_config = model, model.config.get_text_config()
         self.width: int = getattr(model.config, WIDTH, getattr(self.text_config, "hidden_size", 0))
         self.batching = Batching(getattr(model.config, BATCHING, Batching.PADDED))
-        self.pools_last = _reads_leftward(model.config)
+        self.pools_last: bool = getattr(model.config, POOLS_LAST, False)
+        self.arguments = {"output_hidden_states": True, **without_cache(model)}
 
     def padded(self, tokens: Ragged) -> dict[str, Tensor]:
         index, real = tokens.grid()
@@ -62,7 +62,7 @@ class Classifier(nn.Module):
         return {name: torch.cat([part[name] for part in parts])[back] for name in parts[0]}
 
     def _together(self, tokens: Ragged) -> dict[str, Tensor]:
-        output = self.model(**self.padded(tokens), output_hidden_states=True)
+        output = self.model(**self.padded(tokens), **self.arguments)
         states = (output.get("hidden_states") or output["encoder_hidden_states"])[-1]
         if not self.pools_last:
             return {"logits": output.logits, "pooled": states[:, 0]}

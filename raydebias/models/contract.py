@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import coverage
 from raydebias.models.checkpoint import load_checkpoint, save_model, some_of
-from raydebias.models.classifier import BATCHING, WIDTH, Batching, classifier_for
+from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
 from raydebias.models.config import ModelConfig
 from raydebias.models.tokens import Ragged, tokenise
 
@@ -36,45 +36,33 @@ class Contract:
             self.pairs = _trial_pairs(tokenizer)
             self.tokens = tokenise(tokenizer, *zip(*self.pairs, strict=True))
             self.shortest = self.tokens.span(0, 1)
+            self.word_ids = np.setdiff1d(self.tokens.values[:, 0], tokenizer.all_special_ids)
+            require(len(self.word_ids) > 1, "its tokenizer makes all words alike")
 
     def require_scoring(self) -> dict[str, Any]:
-        """Finds the fastest batches that give the stock model's logits for each pair alone.
-
-        Returns what `classifier_for` must know beyond its defaults, which is also put in the model's config.
-        """
-        config = self.model.config
-        for key in (BATCHING, WIDTH):  # an earlier trial's, saved with the model
-            vars(config).pop(key, None)
-        logits = self._stock_logits()
-        require(logits.isfinite().all(), f"The outputs of {self.name} are NaN or infinite.")
-        for batching in Batching:
-            notes: dict[str, Any] = {} if batching is Batching.PADDED else {BATCHING: batching.value}
-            config.update(notes)
-            try:
-                with self._trying("take a batch of pairs"):
-                    classifier = classifier_for(self.model)
-                    together, alone = classifier(self.tokens), classifier(self.shortest)["pooled"]
-            except RaydebiasError:
-                if batching is Batching.SINGLE_ROWS:
-                    raise
-                continue
-            if _same(together["logits"], logits) and _same(together["pooled"][:1], alone):
-                notes |= {} if alone.shape[1] == classifier.width else {WIDTH: alone.shape[1]}
-                config.update(notes)
-                return notes
-        require(_same(self._stock_logits(), logits), f"{self.name} gives other logits each time that it reads a pair.")
-        inputs = ", ".join(self.tokenizer(*self.pairs[0]))
-        raise RaydebiasError(f"{self.name} needs more than tokens and their types: its tokenizer gives {inputs}.")
+        """Puts in the model's config what `classifier_for` must know beyond its defaults, and returns that."""
+        found, keys = vars(self.model.config), (BATCHING, POOLS_LAST, WIDTH)
+        for key in keys:  # an earlier trial's, saved with the model
+            found.pop(key, None)
+        self._choose_batching()
+        self._choose_pooling()
+        return {key: found[key] for key in keys if key in found}
 
     def require_training(self, config: ModelConfig, new: Collection[str]) -> None:
         """Follows `require_scoring`. `new` names the weights that were drawn afresh. The model is spoilt afterwards."""
         self._require_whole_text()
         self._require_reloading()
-        if config.layers is not None:
-            self._require_layers(config.layers)
-        if config.dropout is not None:
-            self._require_dropout(config.dropout)
+        self._require_training_mode(config.dropout)
         self._require_only_head(new)
+
+    def require_fewer_layers(self, whole: Any, layers: int) -> None:
+        """`whole` is the same checkpoint with all its layers. Some models run others beside those that they count."""
+        surplus = whole.config.get_text_config().num_hidden_layers - layers
+        dropped = len(self._states(whole)[0]) - len(self._states(self.model)[0])
+        require(
+            dropped == surplus,
+            f"model.layers does not apply to {self.name}: it drops {dropped} of its layers, not {surplus}.",
+        )
 
     def require_precision(self, precision: str, dtype: torch.dtype) -> None:
         mend = " Set train.precision to fp32."
@@ -82,19 +70,40 @@ class Contract:
             logits = classifier_for(self.model)(self.shortest)["logits"]
         require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{mend}")
 
+    def _choose_batching(self) -> None:
+        """The fastest batches that give the stock model's logits for each pair alone."""
+        logits = self._stock_logits()
+        require(logits.isfinite().all(), f"The outputs of {self.name} are NaN or infinite.")
+        for batching in Batching:
+            if batching is not Batching.PADDED:
+                setattr(self.model.config, BATCHING, batching.value)
+            try:
+                together, alone = self._ours(self.tokens), self._ours(self.shortest)
+            except RaydebiasError:
+                if batching is Batching.SINGLE_ROWS:
+                    raise
+                continue
+            if _same(together["logits"], logits) and _same(together["pooled"][:1], alone["pooled"]):
+                return
+        require(_same(self._stock_logits(), logits), f"{self.name} gives other logits each time that it reads a pair.")
+        inputs = ", ".join(self.tokenizer(*self.pairs[0]))
+        raise RaydebiasError(f"{self.name} needs more than tokens and their types: its tokenizer gives {inputs}.")
+
+    def _choose_pooling(self) -> None:
+        """In a decoder, only the last token has seen all the others."""
+        pooled = self._with_ends_changed(self.tokens[0])["pooled"]
+        if not _changed(pooled[0], pooled[2]):
+            setattr(self.model.config, POOLS_LAST, True)
+        if pooled.shape[1] != classifier_for(self.model).width:
+            setattr(self.model.config, WIDTH, pooled.shape[1])
+
     def _require_whole_text(self) -> None:
-        row = self.tokens[len(self.tokens) - 1]
-        places = np.flatnonzero(~np.isin(row[:, 0], self.tokenizer.all_special_ids))
-        rows = np.stack([row] * 3)
-        for changed, place in zip(rows[1:], places[[0, -1]], strict=True):
-            changed[place, 0] = next(i for i in row[places, 0] if i != row[place, 0])
-        with self._trying("classify a pair of texts"):
-            outputs = classifier_for(self.model)(Ragged.with_lengths(np.concatenate(rows), [len(row)] * 3))
+        outputs = self._with_ends_changed(self.tokens[len(self.tokens) - 1])
         for key, what in (("logits", "prediction"), ("pooled", "pooled vector")):
             before, *after = outputs[key]
             for end, values in zip(("first", "last"), after, strict=True):
                 require(
-                    (values - before).abs().max() > _CHANGED * before.abs().max(),
+                    _changed(before, values),
                     f"{self.name} does not read the whole text: its {what} ignores a pair's {end} word.",
                 )
 
@@ -104,18 +113,17 @@ class Contract:
             model, tokenizer, missing = load_checkpoint(folder)
             require(not missing, f"it loses {some_of(missing)}")
             require(model.config.id2label == self.model.config.id2label, "its labels change")
-            logits = (_stock(*each, self.pairs[0]).logits for each in ((model, tokenizer), (self.model, self.tokenizer)))
+            logits = (
+                _stock(*each, self.pairs[0]).logits for each in ((model, tokenizer), (self.model, self.tokenizer))
+            )
             require(_same(*logits), "its logits change")
 
-    def _require_layers(self, layers: int) -> None:
-        with self._trying("classify a pair of texts"):
-            depth = len(self._states()[0]) - 1
-        require(depth == layers, f"model.layers does not apply to {self.name}: with {layers}, it still runs {depth}.")
-
-    def _require_dropout(self, rate: float) -> None:
-        with self._trying("run with dropout"), _DropoutRates() as used:
+    def _require_training_mode(self, rate: float | None) -> None:
+        with self._trying("train on pairs of any length"), _DropoutRates() as used:
             _stock(self.model.train(), self.tokenizer, self.pairs[0])
         self.model.eval()
+        if rate is None:
+            return
         others = ", ".join(f"{other:g}" for other in sorted(used.rates - {0, rate}))
         require(not others, f"model.dropout does not apply to {self.name}: a part of it keeps the rate {others}.")
         require(not rate or rate in used.rates, f"model.dropout does not apply to {self.name}: it has no dropout.")
@@ -126,18 +134,32 @@ class Contract:
         for name in new:
             if weights[name].is_floating_point():
                 weights[name].fill_(torch.nan)
-        with self._trying("classify a pair of texts"):
-            kept = all(stack[-1].isfinite().all() for stack in self._states())
+        kept = all(stack[-1].isfinite().all() for stack in self._states(self.model))
         inside = [name for name in new if name.startswith(f"{self.model.base_model_prefix}.")]
-        require(kept, f"{self.name} lacks pretrained weights, which would be drawn at random: {some_of(inside or new)}.")
+        require(
+            kept, f"{self.name} lacks pretrained weights, which would be drawn at random: {some_of(inside or new)}."
+        )
 
     def _stock_logits(self) -> Tensor:
         with self._trying("classify a pair of texts"):
             return torch.cat([_stock(self.model, self.tokenizer, pair).logits for pair in self.pairs])
 
-    def _states(self) -> list[Sequence[Tensor]]:
+    def _ours(self, tokens: Ragged) -> dict[str, Tensor]:
+        with self._trying("take a batch of pairs"):
+            return classifier_for(self.model)(tokens)
+
+    def _with_ends_changed(self, row: np.ndarray) -> dict[str, Tensor]:
+        """The outputs for a row as it is, with another first word, and with another last word."""
+        places = np.flatnonzero(np.isin(row[:, 0], self.word_ids))
+        rows = np.stack([row] * 3)
+        for changed, place in zip(rows[1:], places[[0, -1]], strict=True):
+            changed[place, 0] = self.word_ids[self.word_ids != row[place, 0]][-1]
+        return self._ours(Ragged.with_lengths(np.concatenate(rows), [len(row)] * 3))
+
+    def _states(self, model: Any) -> list[Sequence[Tensor]]:
         """Every layer's states, for each stack of layers. An encoder's come first."""
-        output = _stock(self.model, self.tokenizer, self.pairs[0], output_hidden_states=True)
+        with self._trying("give its layers' states"):
+            output = _stock(model, self.tokenizer, self.pairs[0], output_hidden_states=True)
         stacks = ("hidden_states", "encoder_hidden_states", "decoder_hidden_states")
         return [output[key] for key in stacks if output.get(key)]
 
@@ -180,8 +202,12 @@ def _trial_pairs(tokenizer: Any) -> list[tuple[str, str]]:
 
 def _stock(model: Any, tokenizer: Any, pair: tuple[str, str], **options: bool) -> Any:
     """One pair, as `pipeline` would run it."""
-    return model(**tokenizer(*pair, truncation=True, return_tensors="pt"), **options)
+    return model(**tokenizer(*pair, truncation=True, return_tensors="pt"), **without_cache(model), **options)
 
 
 def _same(ours: Tensor, stock: Tensor) -> bool:
     return ours.shape == stock.shape and bool((ours - stock).abs().max() <= _SAME * stock.abs().max().clamp(min=0.1))
+
+
+def _changed(before: Tensor, after: Tensor) -> bool:
+    return bool((after - before).abs().max() > _CHANGED * before.abs().max())

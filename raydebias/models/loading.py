@@ -120,20 +120,23 @@ def _from_scratch(config: ModelConfig, words: int) -> Start:
 def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[Start, Any]:
     name, commit = config.name, commit_of(config.name, config.revision)
     model, tokenizer, missing = load_checkpoint(name, commit, config.layers)
+    coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
     weights = {key: array for key, array in weights_of(model).items() if key not in missing}
     if config.architecture == "infersent" and not isinstance(model.config, InferSentConfig):
         start = _infersent(config, _lent_table(name, model, tokenizer, missing), commit)
         _configure(start, tokenizer, config, labels)
-    else:
-        limit = options.length_limit(model)
-        require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
-        start = Start(model.config, _for_labels(model, weights, labels), commit)
-        _configure(start, tokenizer, config, labels)
-        options.lend_pad_token(start.config, tokenizer)
-        contract = Contract(name, start.build(), tokenizer)
-        start.config.update(contract.require_scoring())
-        contract.require_training(config, contract.model.state_dict().keys() - start.weights.keys())
-    coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
+        return start, tokenizer
+    limit = options.length_limit(model)
+    require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
+    start = Start(model.config, _for_labels(model, weights, labels), commit)
+    _configure(start, tokenizer, config, labels)
+    options.lend_pad_token(start.config, tokenizer)
+
+    contract = Contract(name, start.build(), tokenizer)
+    start.config.update(contract.require_scoring())
+    if config.layers is not None:
+        contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
+    contract.require_training(config, contract.model.state_dict().keys() - start.weights.keys())
     return start, tokenizer
 
 

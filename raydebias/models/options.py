@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from huggingface_hub.errors import StrictDataclassError
 from transformers import PreTrainedConfig
 
-from raydebias.errors import RaydebiasError, require
+from raydebias.errors import RaydebiasError, cause_of, require
 
 _DROPOUT = re.compile("dropout|pdrop")
 _ONE_A_LAYER = re.compile("layer|window")
@@ -16,8 +17,11 @@ def set_dropout(config: Any, rate: float) -> None:
     for key, value in vars(config).items():
         if isinstance(value, PreTrainedConfig):
             set_dropout(value, rate)
-        elif _DROPOUT.search(key) and (value is None or type(value) in (int, float)):  # a bool is a switch
-            setattr(config, key, float(rate))
+        elif _DROPOUT.search(key) and (value is None or type(value) in (int, float)) and value != rate:  # not a bool
+            try:
+                setattr(config, key, float(rate))
+            except StrictDataclassError as error:
+                raise RaydebiasError(f"model.dropout does not apply to this model ({cause_of(error)}).") from error
 
 
 def keep_layers(name: str, config: Any, layers: int) -> None:
