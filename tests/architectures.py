@@ -96,7 +96,9 @@ def small_tokenizer(config):
             "attention_mask",
             *["token_type_ids"] * (getattr(config, "type_vocab_size", 0) > 1),
         ],
-        bos_token="<s>", eos_token="</s>", unk_token="<unk>",
+        bos_token="<s>",
+        eos_token="</s>",
+        unk_token="<unk>",
         **({} if getattr(config, "pad_token_id", 1) is None else {"pad_token": "<pad>"}),
     )
 
@@ -108,7 +110,8 @@ def save_small(kind, folder, labels=("contradiction", "entailment", "neutral"), 
     model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
     with torch.no_grad():
         for weight in model.parameters():
-            weight.add_(0.02 * torch.randn_like(weight))
+            if weight.ndim == 1:  # the others are random already
+                weight.add_(0.02 * torch.randn_like(weight))
     model.save_pretrained(folder)
     small_tokenizer(config).save_pretrained(folder)
     return model

@@ -3,7 +3,6 @@
 The checks are independent of those that the product makes while loading: other pairs, and the stock model as the truth.
 """
 
-
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -27,6 +26,7 @@ OPTION_REFUSED = {
     "layers": {"esm": "leaves no place", "funnel": "not one stack", "perceiver": "not one stack"},
     "dropout": {"mpt": "attn_pdrop"},
 }
+UNPADDED = ("canine", "convbert", "fnet", "funnel", "mobilebert", "nystromformer", "xlnet", "yoso")
 SCALED_BY_DEPTH = ("esmc", "minicpm3")
 PASSING = [kind for kind in ALL if kind not in NOT_BUILT | REFUSED]
 
@@ -95,6 +95,7 @@ def test_an_architecture_meets_the_contract(kind, tmp_path):
     trained = load_trained(str(tmp_path / "source"))
     close(trained.logits(PAIRS.premise, PAIRS.hypothesis)[:, [1, 2, 0]], expected)
     assert np.isfinite(trained.logits(["a dog " * POSITIONS], ["a tree"])).all()
+    assert classifier.batching == ("equal lengths" if kind in UNPADDED else "padded")
 
 
 @pytest.mark.parametrize("kind", each(PASSING))

@@ -28,7 +28,7 @@ _WORDS = ((2, 2), (4, 2), (12, 6))  # in each trial pair's premise and hypothesi
 
 
 class Contract:
-    """One model under trial. It must be on the CPU, in float32."""
+    """One model under trial, in float32. Only `require_precision` takes one that is not on the CPU."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         self.name, self.model, self.tokenizer = name, model.eval(), tokenizer

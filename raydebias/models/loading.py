@@ -83,7 +83,17 @@ def require_precision(name: str, start: Start, tokenizer: Any, precision: str, d
     """Refuses a checkpoint that cannot run in a training precision. Our own forward passes run in all of them."""
     if precision in _LOW_PRECISIONS and not (packed.covers(start.config) or isinstance(start.config, InferSentConfig)):
         with torch.random.fork_rng(devices=[]):
-            Contract(name, start.build().to(device), tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
+            model = _for_trial(start).to(device)
+        Contract(name, model, tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
+
+
+def _for_trial(start: Start) -> Any:
+    """As `start.build()`, but draws only the new weights. Drawing all would take longer than the whole trial."""
+    weights = {name: torch.tensor(array) for name, array in start.weights.items()}
+    architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(start.config)]
+    return architecture.from_pretrained(
+        None, config=copy.deepcopy(start.config), state_dict=weights, dtype=torch.float32
+    )
 
 
 def _configure(start: Start, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
@@ -132,7 +142,7 @@ def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tup
     _configure(start, tokenizer, config, labels)
     options.lend_pad_token(start.config, tokenizer)
 
-    contract = Contract(name, start.build(), tokenizer)
+    contract = Contract(name, _for_trial(start), tokenizer)
     start.config.update(contract.require_scoring())
     if config.layers is not None:
         contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
