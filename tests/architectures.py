@@ -52,7 +52,7 @@ _OWN = {
     "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1},
     "lilt": {"hidden_size": 48, "channel_shrink_ratio": 2},
     "phimoe": {"router_jitter_noise": 0.0},
-    "funnel": {"block_sizes": [1, 1]},
+    "funnel": {"block_sizes": [1, 2]},
     "gpt2": {"pad_token_id": None},
     "gpt_neo": {"attention_types": [[["global", "local", "global"], 1]]},
     "reformer": {"axial_pos_shape": [8, 8], "axial_pos_embds_dim": [16, 16], "attn_layers": ["local"] * LAYERS},

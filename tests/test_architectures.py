@@ -24,9 +24,9 @@ NOT_BUILT = {"layoutlmv2": "detectron2"}
 REFUSED = {"mra": "does not read the whole text", "reformer": "cannot train on pairs of any length"}
 OPTION_REFUSED = {
     "layers": {"esm": "leaves no place", "funnel": "not one stack", "perceiver": "not one stack"},
-    "dropout": {"mpt": "attn_pdrop"},
+    "dropout": {"diffllama": "does not support `attention_dropout", "mpt": "attn_pdrop"},
 }
-UNPADDED = ("canine", "convbert", "fnet", "funnel", "mobilebert", "nystromformer", "xlnet", "yoso")
+UNPADDED = ("canine", "convbert", "fnet", "funnel", "nystromformer", "t5gemma", "t5gemma2", "xlnet", "yoso")
 SCALED_BY_DEPTH = ("esmc", "minicpm3")
 PASSING = [kind for kind in ALL if kind not in NOT_BUILT | REFUSED]
 

@@ -24,7 +24,17 @@ from raydebias.models.tokens import Ragged, tokenise
 
 _SAME = 1e-4  # of the largest value: above float32's rounding in a large model
 _CHANGED = 1e-6  # the same, where the shapes and so the rounding are equal
-_WORDS = ((2, 2), (4, 2), (12, 6))  # in each trial pair's premise and hypothesis
+_WORDS = ((2, 2), (3, 2), (12, 6))  # in each trial pair's premise and hypothesis; odd and even, for strided models
+
+
+@contextlib.contextmanager
+def trying(name: str, action: str, mend: str = "") -> Iterator[None]:
+    """Turns whatever a model raises into a refusal that says what it was asked to do."""
+    try:
+        with torch.no_grad():
+            yield
+    except Exception as error:  # transformers has no common exception class
+        raise RaydebiasError(f"{name} cannot {action} ({cause_of(error)}).{mend}") from error
 
 
 class Contract:
@@ -32,7 +42,7 @@ class Contract:
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         self.name, self.model, self.tokenizer = name, model.eval(), tokenizer
-        with self._trying("read a pair of texts"):
+        with trying(self.name, "read a pair of texts"):
             self.pairs = _trial_pairs(tokenizer)
             self.tokens = tokenise(tokenizer, *zip(*self.pairs, strict=True))
             self.shortest = self.tokens.span(0, 1)
@@ -66,7 +76,7 @@ class Contract:
 
     def require_precision(self, precision: str, dtype: torch.dtype) -> None:
         mend = " Set train.precision to fp32."
-        with self._trying(f"run in {precision}", mend), torch.autocast(self.model.device.type, dtype):
+        with trying(self.name, f"run in {precision}", mend), torch.autocast(self.model.device.type, dtype):
             logits = classifier_for(self.model)(self.shortest)["logits"]
         require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{mend}")
 
@@ -108,7 +118,7 @@ class Contract:
                 )
 
     def _require_reloading(self) -> None:
-        with self._trying("be saved and loaded again"), tempfile.TemporaryDirectory(prefix="raydebias-") as folder:
+        with trying(self.name, "be saved and loaded again"), tempfile.TemporaryDirectory(prefix="raydebias-") as folder:
             save_model(self.model, self.tokenizer, Path(folder))
             model, tokenizer, missing = load_checkpoint(folder)
             require(not missing, f"it loses {some_of(missing)}")
@@ -119,7 +129,7 @@ class Contract:
             require(_same(*logits), "its logits change")
 
     def _require_training_mode(self, rate: float | None) -> None:
-        with self._trying("train on pairs of any length"), _DropoutRates() as used:
+        with trying(self.name, "train on pairs of any length"), _DropoutRates() as used:
             _stock(self.model.train(), self.tokenizer, self.pairs[0])
         self.model.eval()
         if rate is None:
@@ -141,11 +151,11 @@ class Contract:
         )
 
     def _stock_logits(self) -> Tensor:
-        with self._trying("classify a pair of texts"):
+        with trying(self.name, "classify a pair of texts"):
             return torch.cat([_stock(self.model, self.tokenizer, pair).logits for pair in self.pairs])
 
     def _ours(self, tokens: Ragged) -> dict[str, Tensor]:
-        with self._trying("take a batch of pairs"):
+        with trying(self.name, "take a batch of pairs"):
             return classifier_for(self.model)(tokens)
 
     def _with_ends_changed(self, row: np.ndarray) -> dict[str, Tensor]:
@@ -158,18 +168,10 @@ class Contract:
 
     def _states(self, model: Any) -> list[Sequence[Tensor]]:
         """Every layer's states, for each stack of layers. An encoder's come first."""
-        with self._trying("give its layers' states"):
+        with trying(self.name, "give its layers' states"):
             output = _stock(model, self.tokenizer, self.pairs[0], output_hidden_states=True)
         stacks = ("hidden_states", "encoder_hidden_states", "decoder_hidden_states")
         return [output[key] for key in stacks if output.get(key)]
-
-    @contextlib.contextmanager
-    def _trying(self, action: str, mend: str = "") -> Iterator[None]:
-        try:
-            with torch.no_grad():
-                yield
-        except Exception as error:  # transformers has no common exception class
-            raise RaydebiasError(f"{self.name} cannot {action} ({cause_of(error)}).{mend}") from error
 
 
 class _DropoutRates(TorchFunctionMode):

@@ -17,7 +17,7 @@ from raydebias.errors import require
 from raydebias.models import coverage, options, packed, vocabulary
 from raydebias.models.checkpoint import commit_of, load_checkpoint, load_tokenizer, save_description, save_model
 from raydebias.models.config import SCRATCH, ModelConfig
-from raydebias.models.contract import Contract
+from raydebias.models.contract import Contract, trying
 from raydebias.models.infersent import InferSentConfig
 
 __all__ = [
@@ -83,17 +83,18 @@ def require_precision(name: str, start: Start, tokenizer: Any, precision: str, d
     """Refuses a checkpoint that cannot run in a training precision. Our own forward passes run in all of them."""
     if precision in _LOW_PRECISIONS and not (packed.covers(start.config) or isinstance(start.config, InferSentConfig)):
         with torch.random.fork_rng(devices=[]):
-            model = _for_trial(start).to(device)
+            model = _for_trial(name, start).to(device)
         Contract(name, model, tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
 
 
-def _for_trial(start: Start) -> Any:
+def _for_trial(name: str, start: Start) -> Any:
     """As `start.build()`, but draws only the new weights. Drawing all would take longer than the whole trial."""
-    weights = {name: torch.tensor(array) for name, array in start.weights.items()}
+    weights = {key: torch.tensor(array) for key, array in start.weights.items()}
     architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(start.config)]
-    return architecture.from_pretrained(
-        None, config=copy.deepcopy(start.config), state_dict=weights, dtype=torch.float32
-    )
+    with trying(name, "be built with these options"):
+        return architecture.from_pretrained(
+            None, config=copy.deepcopy(start.config), state_dict=weights, dtype=torch.float32
+        )
 
 
 def _configure(start: Start, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
@@ -142,7 +143,7 @@ def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tup
     _configure(start, tokenizer, config, labels)
     options.lend_pad_token(start.config, tokenizer)
 
-    contract = Contract(name, _for_trial(start), tokenizer)
+    contract = Contract(name, _for_trial(name, start), tokenizer)
     start.config.update(contract.require_scoring())
     if config.layers is not None:
         contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
