@@ -190,6 +190,14 @@ def test_pytorch_model_bin_is_read_and_its_code_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_checkpoints_own_choice_of_attention_is_ignored(tmp_path):
+    save_small("bert", tmp_path)
+    expected = start_from(tmp_path)[0].digest()
+    edit_config(tmp_path, attn_implementation="unheard_of")
+    start, _ = start_from(tmp_path)
+    assert replace(start, weights=weights_of(start.build())).digest() == expected
+
+
 def test_a_cached_hub_model_gives_its_commit_offline_and_may_be_a_bin(tmp_path, monkeypatch):
     repository, old, new = tmp_path / "models--someone--model", "a" * 40, "b" * 40
     for commit, kind in ((old, "roberta"), (new, "bert")):

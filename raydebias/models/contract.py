@@ -44,7 +44,8 @@ class Contract:
         self.name, self.model, self.tokenizer = name, model.eval(), tokenizer
         with trying(self.name, "read a pair of texts"):
             self.pairs = _trial_pairs(tokenizer)
-            self.tokens = tokenise(tokenizer, *zip(*self.pairs, strict=True))
+            premises, hypotheses = zip(*self.pairs, strict=True)
+            self.tokens = tokenise(tokenizer, premises, hypotheses)
             self.shortest = self.tokens.span(0, 1)
             self.word_ids = np.setdiff1d(self.tokens.values[:, 0], tokenizer.all_special_ids)
             require(len(self.word_ids) > 1, "its tokenizer makes all words alike")
@@ -118,7 +119,7 @@ class Contract:
                 )
 
     def _require_reloading(self) -> None:
-        with trying(self.name, "be saved and loaded again"), tempfile.TemporaryDirectory(prefix="raydebias-") as folder:
+        with trying(self.name, "be saved and loaded again"), tempfile.TemporaryDirectory() as folder:
             save_model(self.model, self.tokenizer, Path(folder))
             model, tokenizer, missing = load_checkpoint(folder)
             require(not missing, f"it loses {some_of(missing)}")
