@@ -29,11 +29,12 @@ from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.train import hardware
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.predict import evaluating, predict
-from raydebias.train.team import Team
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.workers import Workers
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 CPU_STEPS = {TINY: 150, "sentence-transformers/all-MiniLM-L6-v2": 30}
@@ -60,8 +61,8 @@ def now():
 
 class Bench:
     def __init__(self, model, train, validation, batch_size, steps, bias_models):
-        self.team = Team(hardware.local_device())
-        self.precision = hardware.best_precision(self.team.device)
+        self.workers = Workers(hardware.local_device())
+        self.precision = hardware.best_precision(self.workers.device)
         self.start, self.tokenizer = load_start(ModelConfig(model), NLI_LABELS, train)
         self.inputs = prepare_inputs(self.start, self.tokenizer, NLI_LABELS, train, validation, bias_models)
         self.config = TrainConfig(batch_size=batch_size, precision=self.precision)
@@ -69,7 +70,7 @@ class Bench:
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 
     def ours(self, rows, setting=None, seed=0):
-        fitted = Fitter(self.inputs, self.config, seed, self.team).fit(setting or Setting(), rows=rows)
+        fitted = Fitter(self.inputs, self.config, seed, self.workers).fit(setting or Setting(), rows=rows)
         return len(rows) / fitted.history.seconds, fitted.classifier.model
 
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):
@@ -95,7 +96,7 @@ class Bench:
                 weight_decay=self.config.weight_decay,
                 warmup_steps=self.config.warmup,
                 seed=seed,
-                use_cpu=self.team.device.type == "cpu",
+                use_cpu=self.workers.device.type == "cpu",
                 save_strategy="no",
                 logging_strategy="no",
                 disable_tqdm=True,
@@ -133,7 +134,7 @@ class Bench:
         dtype = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}[self.precision]
         rates = []
         for rows in (1024, 4096):
-            left, right = (torch.randn(n, width, dtype=dtype, device=self.team.device) for n in (rows, wide))
+            left, right = (torch.randn(n, width, dtype=dtype, device=self.workers.device) for n in (rows, wide))
             for _ in range(4):
                 began = now()
                 for _ in range(10):
@@ -143,10 +144,10 @@ class Bench:
 
     def prediction(self, fast):
         tokens = self.inputs.tokens.take(self.validation[: len(self.rows)])
-        model = self.start.build().to(self.team.device)
+        model = self.start.build().to(self.workers.device)
         began = now()
         if fast:
-            predict(classifier_for(model), tokens, self.team)
+            predict(classifier_for(model), tokens, self.workers)
         else:  # the stock forward pass, in batches of similar length
             with evaluating(stock := Classifier(model)):
                 for rows in np.array_split(tokens.lengths.argsort(), len(tokens) // self.config.batch_size):
@@ -154,7 +155,7 @@ class Bench:
         return len(tokens) / (now() - began)
 
     def accuracy(self, model):
-        logits = predict(classifier_for(model), self.inputs.tokens.take(self.validation), self.team)
+        logits = predict(classifier_for(model), self.inputs.tokens.take(self.validation), self.workers)
         return float((logits.argmax(1) == self.inputs.labels[self.validation]).mean())
 
 
@@ -182,7 +183,7 @@ def measure(bench, options):
         },
         options.rounds,
     )
-    result = {**medians, "spread": spread, "tuned_options": tuned, **hardware.describe(bench.team.device)}
+    result = {**medians, "spread": spread, "tuned_options": tuned, **hardware.describe(bench.workers.device)}
     if options.extras:
         settings = [Setting(), *(Setting.of({"method": method, "bias_model": bias}) for method, bias in METHODS)]
         bench.config = replace(bench.config, bias_epochs=1)

@@ -24,9 +24,10 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
+from raydebias.train.recipe import TrainConfig
 
 ACTORS = ["A tall nurse", "A baker", "A young sailor", "A goat", "A clown"]
 DEEDS = [

@@ -22,9 +22,10 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import load_start, require_precision, save_model, weights_of
 from raydebias.models.tokens import tokenise
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
+from raydebias.train.recipe import TrainConfig
 from raydebias.train.trained import load_trained
 from raydebias.train.used_words import only_used_words
 

@@ -15,9 +15,10 @@ from raydebias.models.classifier import Classifier, PackedClassifier, classifier
 from raydebias.models.loading import load_checkpoint
 from raydebias.models.tokens import Ragged
 from raydebias.train.batches import Batches
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
-from raydebias.train.team import Team
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.workers import Workers
 
 SHAPE = {"vocab_size": 60, "hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 48, "num_labels": 3}
 SHAPE |= {"initializer_range": 0.2, "max_position_embeddings": 130}
@@ -114,7 +115,7 @@ def test_training_equals_plain_adamw_on_the_stock_model(generated, device):
     config.vocab_size += 50
     inputs = replace(inputs, start=replace(inputs.start, config=config))
     recipe, rows = TrainConfig(lr=1e-3, weight_decay=0.5, warmup=0.2, precision="fp32"), np.arange(300)
-    ours = Fitter(inputs, recipe, 7, Team(torch.device(device))).fit(Setting(), rows=rows).classifier.model
+    ours = Fitter(inputs, recipe, 7, Workers(torch.device(device))).fit(Setting(), rows=rows).classifier.model
 
     torch.manual_seed(7)
     stock = Classifier(inputs.start.build().to(device))

@@ -25,12 +25,13 @@ from raydebias.models.loading import load_start, save_model, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.loop import Diverged
-from raydebias.train.team import Team
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.workers import Workers
 
 RECIPE = TrainConfig(batch_size=64, lr=3e-3, bias_lr=1e-2, precision="fp32")
 
@@ -69,11 +70,13 @@ def test_mce_cis_bias_model_is_scored_after_its_recalibration(generated):
 def learner_for(inputs, chosen, biases):
     torch.manual_seed(0)
     classifier = classifier_for(inputs.start.build())
-    return Learner(classifier, biases(classifier), None, chosen, inputs, "fp32", Team())
+    return Learner(classifier, biases(classifier), None, chosen, inputs, "fp32", Workers())
 
 
 def shared_encoder_bias(inputs, classifier):
-    return FeatureBias(find_bias_model("hypothesis"), 8, inputs.features["hypothesis"], NLI_LABELS, Team(), classifier)
+    return FeatureBias(
+        find_bias_model("hypothesis"), 8, inputs.features["hypothesis"], NLI_LABELS, Workers(), classifier
+    )
 
 
 @pytest.mark.parametrize("method", ["poe", "dfl", "rubi", "mce"])
@@ -93,7 +96,7 @@ def test_annealing_ends_at_the_bias_to_the_power_four_fifths(generated):
 
     def loss(progress, **values):
         chosen = setting("poe", "bow", frozen=True, **values)
-        return learner_for(inputs, chosen, lambda _: [FrozenBias(logits, Team())])(rows, progress)["loss"].item()
+        return learner_for(inputs, chosen, lambda _: [FrozenBias(logits, Workers())])(rows, progress)["loss"].item()
 
     assert loss(0.0, anneal=True) == pytest.approx(loss(0.0))
     assert loss(1.0, anneal=True) == pytest.approx(loss(1.0, alpha=0.8))
@@ -104,7 +107,7 @@ def test_a_hypothesis_only_model_cannot_see_the_premise():
     start, tokenizer = load_start(ModelConfig("scratch"), NLI_LABELS, generate("validation"))
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, pairs, pairs, ["hypothesis", "hypothesis_ngrams"])
     ngrams = FeatureBias(
-        find_bias_model("hypothesis_ngrams"), 4, inputs.features["hypothesis_ngrams"], NLI_LABELS, Team()
+        find_bias_model("hypothesis_ngrams"), 4, inputs.features["hypothesis_ngrams"], NLI_LABELS, Workers()
     )
     for bias in (shared_encoder_bias(inputs, classifier_for(start.build()).train()), ngrams):
         torch.testing.assert_close(*bias(np.arange(2)), atol=1e-6, rtol=0)

@@ -17,10 +17,11 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plugins import built_in
-from raydebias.train.config import Setting, TrainConfig
+from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
-from raydebias.train.team import Team
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.workers import Workers
 
 ROWS = 65  # the last batch has one row, so one worker has none of its own
 BIASED = ("poe", "rubi", "rubi_log", "rubi_norm", "dfl", "mce", "mce_ci", "reweight", "learned_mixin", "conf_reg")
@@ -35,7 +36,7 @@ CASES = [
 ]
 
 
-def trained(case, team):
+def trained(case, workers):
     train, chosen = generate("train").take(range(ROWS)), Setting.of(case)
     architecture = "infersent" if chosen.method.startswith("adv_") else "transformer"
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
@@ -48,7 +49,7 @@ def trained(case, team):
         return clip(weights, *rest, **more)
 
     with mock.patch("torch.nn.utils.clip_grad_norm_", noting):
-        fitted = Fitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, team).fit(chosen)
+        fitted = Fitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, workers).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}
     return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
@@ -74,7 +75,7 @@ def together(request, tmp_path_factory):
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[Setting.of(case).name for case in CASES])
 def test_two_workers_equal_one(together, number):
     folder, device = together
-    alone = trained(CASES[number], Team(device))
+    alone = trained(CASES[number], Workers(device))
     first, second = (safetensors.numpy.load_file(folder / f"{number}-{rank}") for rank in (0, 1))
     assert first["logits"].shape == (5, 3)
     # Adam and clipping would hide a gradient of the wrong scale, so the first is compared raw.
@@ -98,5 +99,5 @@ if __name__ == "__main__":
     backend = "nccl" if kind == "cuda" else "gloo"
     torch.distributed.init_process_group(backend, init_method=f"file://{out}/meet", rank=rank, world_size=2)
     for i, each in enumerate(CASES):
-        safetensors.numpy.save_file(trained(each, Team(torch.device(kind), rank, 2)), f"{out}/{i}-{rank}")
+        safetensors.numpy.save_file(trained(each, Workers(torch.device(kind), rank, 2)), f"{out}/{i}-{rank}")
     torch.distributed.destroy_process_group()

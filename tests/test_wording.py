@@ -113,3 +113,12 @@ def test_overlap_stands_beside_the_score_and_an_unconfirmed_pick_exports_with_a_
     assert found["recommended"] is None and found["search_pick"] == "baseline" and found["not_recommended_because"]
     assert "unconfirmed" in command("export", folder, "--out", tmp_path / "model").err
     assert "unconfirmed" in (tmp_path / "model/README.md").read_text()
+
+
+@pytest.mark.usefixtures("shared_mlflow")
+def test_a_study_train_and_evaluate_warn_of_pairs_that_are_cut(tmp_path):
+    said, short = "100.0% of the pairs in", ("--set", "model.max_length=12")
+    record = serial(tmp_path / "study", *SMALL, *short, "--trials", 0, "--seeds", 0)
+    assert all(said in path.read_text() for path in (record.paths.page, tmp_path / "study.log"))
+    assert said in command("train", "generated/train", "--rows", 60, "--model", "scratch", *short, "--out", "model").err
+    assert said in command("evaluate", "model", "generated/validation").err

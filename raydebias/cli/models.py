@@ -63,7 +63,8 @@ def train(
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, validate, with_overrides
-    from raydebias.train.config import Setting, TrainConfig
+    from raydebias.train.config import Setting
+    from raydebias.train.recipe import TrainConfig
 
     given = {"method": method, "model": {"name": model} if model else {}} | (
         {"bias_model": bias_model} if bias_model else {}
@@ -93,18 +94,22 @@ def train(
     from rich.progress import Progress
 
     from raydebias.analysis.scores import Scorer
-    from raydebias.models.loading import load_start, save_model
+    from raydebias.models.coverage import coverage_warnings
+    from raydebias.models.loading import load_start, require_precision, save_model
     from raydebias.models.tokens import tokenise
     from raydebias.train.fit import Fitter
-    from raydebias.train.hardware import local_device
+    from raydebias.train.hardware import best_precision, local_device
     from raydebias.train.inputs import prepare_inputs
-    from raydebias.train.team import Team
+    from raydebias.train.workers import Workers
 
     with new_folder(out) as folder, Progress(console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("Training", total=None)
         start, tokenizer = load_start(encoder, labels, pairs, [held])
+        precision = best_precision(local_device()) if recipe.precision == "auto" else recipe.precision
+        require_precision(encoder.name, start, tokenizer, precision, local_device())
+        warnings += warn(coverage_warnings(tokenizer, sets | {data: pairs}))
         inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated)
-        fitter = Fitter(inputs, recipe, seed, Team(local_device()))
+        fitter = Fitter(inputs, recipe, seed, Workers(local_device()))
         fitted = fitter.fit(setting, lambda history: progress.update(bar, completed=history.step, total=history.steps))
         logits = fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)) if held else None
         save_model(fitted.classifier.model, tokenizer, folder)
@@ -194,9 +199,11 @@ def evaluate(
     layout = replace(layout_of(premise, hypothesis, label, label_names, quoting), by=tuple(by or ()))
     loaded, warnings = sets_named(sets or ("snli/test", "snli/hard", "hans/evaluation"), data_dir, layout)
 
+    from raydebias.models.coverage import coverage_warnings
     from raydebias.train.trained import load_trained
 
     trained = load_trained(model, listed(model_labels))
+    warnings += warn(coverage_warnings(trained.tokenizer, loaded))
     matched = {name: eval_set(pairs, trained.labels, {}, layout.by * is_file(name)) for name, pairs in loaded.items()}
     scores = {}
     for name, scored in matched.items():

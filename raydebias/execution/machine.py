@@ -83,12 +83,12 @@ class Machine:
 
     def run(self, queue: "Queue", load: "Workload") -> None:
         from raydebias.execution.trial import Fault, work, worker_device
-        from raydebias.train.team import Team
+        from raydebias.train.workers import Workers
 
         while queue.has_next():
             job, fault = queue.take(), None
             try:
-                work(load, job, Team(worker_device(load.resources)), "here")
+                work(load, job, Workers(worker_device(load.resources)), "here")
             except bdb.BdbQuit:
                 raise KeyboardInterrupt from None
             except Exception as error:

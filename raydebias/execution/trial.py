@@ -28,7 +28,7 @@ from raydebias.train.fit import Fitted, Fitter
 from raydebias.train.inputs import Inputs
 from raydebias.train.loop import Diverged, History
 from raydebias.train.recipe import TrainConfig
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 MARKER, PROGRESS, OUTCOME, FAULT = ".storage-check", "progress.json", "outcome.json", "fault.json"
 KEPT_WEIGHTS = "kept.safetensors"
@@ -110,7 +110,7 @@ def _threads(count: int) -> Iterator[None]:
         hardware.release_memory()
 
 
-def work(load: Workload, job: Job, workers: Team, node: str) -> None:
+def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     check_storage(load.store, load.marker)
     store = work_store(load.store, job.run_id)
     began = reported = time.monotonic()

@@ -18,7 +18,7 @@ from raydebias.execution.trial import FAULT, Fault, Workload, work, worker_devic
 from raydebias.plan.identity import LoadedCode
 from raydebias.plan.jobs import Job
 from raydebias.record.paths import work_store
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 _DIED = Fault("died", f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
 
@@ -87,7 +87,7 @@ def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path
     load, job = ray.get(reference[0]), config["job"]
     try:
         if load.resources.workers == 1:
-            _work_here(load, job, Team(worker_device(load.resources)))
+            _work_here(load, job, Workers(worker_device(load.resources)))
             return {"fault": None}
         fault = _work_together(reference[0], load, job, scratch)
     except Exception as error:
@@ -99,7 +99,7 @@ def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path
     return {"fault": fault and json.dumps(asdict(fault))}
 
 
-def _work_here(load: Workload, job: Job, workers: Team) -> None:
+def _work_here(load: Workload, job: Job, workers: Workers) -> None:
     plugins.shipped.update(load.plugins)
     work(load, job, workers, ray.util.get_node_ip_address())
 
@@ -138,4 +138,4 @@ def _train_worker(config: dict[str, Any]) -> None:
 
     load, context = ray.get(config["load"]), ray.train.get_context()
     device = ray.train.torch.get_device() if load.resources.gpus else torch.device("cpu")
-    _work_here(load, config["job"], Team(device, context.get_world_rank(), context.get_world_size()))
+    _work_here(load, config["job"], Workers(device, context.get_world_rank(), context.get_world_size()))

@@ -21,7 +21,7 @@ from raydebias.models.contract import Contract, trying
 from raydebias.models.infersent import InferSentConfig
 
 __all__ = [
-    "Start", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description", "save_model",
+    "InitialWeights", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description", "save_model",
     "weights_of",
 ]  # fmt: skip
 
@@ -30,7 +30,7 @@ _LOW_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
-class Start:
+class InitialWeights:
     """A model before training. Whatever `weights` lacks is drawn from the run's seed."""
 
     config: Any
@@ -60,7 +60,7 @@ def weights_of(model: Any) -> dict[str, np.ndarray]:
 
 def load_start(
     config: ModelConfig, labels: Sequence[str], train: Pairs, others: Sequence[Pairs] = ()
-) -> tuple[Start, Any]:
+) -> tuple[InitialWeights, Any]:
     """The starting model and its tokenizer. `others` only widen the vocabulary read from a file of vectors."""
     if config.vectors:
         texts = (text for pairs in (train, *others) for text in (*pairs.premise, *pairs.hypothesis))
@@ -69,7 +69,7 @@ def load_start(
     elif config.name == SCRATCH:
         counts = vocabulary.count_words((*train.premise, *train.hypothesis))
         tokenizer = vocabulary.word_tokenizer(word for word, count in counts.most_common(SCRATCH_WORDS) if count > 1)
-        start = _from_scratch(config, len(tokenizer))
+        start = from_scratch(config, len(tokenizer))
     else:
         # Loading and the trial both draw random numbers, and a caller's own must not depend on that.
         with torch.random.fork_rng(devices=[]):
@@ -79,7 +79,7 @@ def load_start(
     return start, tokenizer
 
 
-def require_precision(name: str, start: Start, tokenizer: Any, precision: str, device: torch.device) -> None:
+def require_precision(name: str, start: InitialWeights, tokenizer: Any, precision: str, device: torch.device) -> None:
     """Refuses a checkpoint that cannot run in a training precision. Our own forward passes run in all of them."""
     if precision in _LOW_PRECISIONS and not (packed.covers(start.config) or isinstance(start.config, InferSentConfig)):
         with torch.random.fork_rng(devices=[]):
@@ -87,7 +87,7 @@ def require_precision(name: str, start: Start, tokenizer: Any, precision: str, d
         Contract(name, model, tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
 
 
-def _for_trial(name: str, start: Start) -> Any:
+def _for_trial(name: str, start: InitialWeights) -> Any:
     """As `start.build()`, but draws only the new weights. Drawing all would take longer than the whole trial."""
     weights = {key: torch.tensor(array) for key, array in start.weights.items()}
     architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(start.config)]
@@ -97,7 +97,7 @@ def _for_trial(name: str, start: Start) -> Any:
         )
 
 
-def _configure(start: Start, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
+def _configure(start: InitialWeights, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
     start.config.id2label = dict(enumerate(labels))
     start.config.label2id = {label: i for i, label in enumerate(labels)}
     start.config.problem_type = "single_label_classification"
@@ -106,16 +106,16 @@ def _configure(start: Start, tokenizer: Any, config: ModelConfig, labels: Sequen
     tokenizer.model_max_length = config.max_length
 
 
-def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> Start:
+def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> InitialWeights:
     shape = InferSentConfig(vocab_size=len(table), embedding_size=table.shape[1], hidden_size=config.width or 512)
-    return Start(shape, {"embeddings.weight": table}, commit)
+    return InitialWeights(shape, {"embeddings.weight": table}, commit)
 
 
-def _from_scratch(config: ModelConfig, words: int) -> Start:
+def from_scratch(config: ModelConfig, words: int) -> InitialWeights:
     width = config.width or 32
     if config.architecture == "infersent":
         return _infersent(config, np.random.RandomState(0).randn(words, width).astype(np.float32))
-    return Start(
+    return InitialWeights(
         transformers.BertConfig(
             vocab_size=words,
             hidden_size=width,
@@ -128,7 +128,7 @@ def _from_scratch(config: ModelConfig, words: int) -> Start:
     )
 
 
-def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[Start, Any]:
+def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[InitialWeights, Any]:
     name, commit = config.name, commit_of(config.name, config.revision)
     model, tokenizer, missing = load_checkpoint(name, commit, config.layers)
     coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
@@ -139,7 +139,7 @@ def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tup
         return start, tokenizer
     limit = options.length_limit(model)
     require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
-    start = Start(model.config, _for_labels(model, weights, labels), commit)
+    start = InitialWeights(model.config, _for_labels(model, weights, labels), commit)
     _configure(start, tokenizer, config, labels)
     options.lend_pad_token(start.config, tokenizer)
 

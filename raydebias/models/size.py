@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 from raydebias.data.sources import hub_answers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
-from raydebias.models.loading import SCRATCH_WORDS, _from_scratch
+from raydebias.models.loading import SCRATCH_WORDS, from_scratch
 
 
 def weights_bytes(model: ModelConfig) -> int | None:
@@ -16,7 +16,7 @@ def weights_bytes(model: ModelConfig) -> int | None:
     if model.vectors:
         return None
     if model.name == SCRATCH:
-        shape = _from_scratch(model, SCRATCH_WORDS).config
+        shape = from_scratch(model, SCRATCH_WORDS).config
     else:
         offline = Path(model.name).is_dir() or not hub_answers()
         options = {"revision": model.revision, "trust_remote_code": False, "local_files_only": offline}

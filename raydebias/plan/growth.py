@@ -119,7 +119,6 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Ma
         new,
         id=old.id,
         least_trials=_least_trials(record, new.spec),
-        precision=old.precision,
         changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
         earlier_versions=(*old.earlier_versions, *[old.versions] * (old.versions != new.versions and bool(done))),
     )

@@ -59,8 +59,6 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
             return plan, None
         console.print("\n".join(plan.in_words()))
         task = load_task(spec.data, request.data_dir)
-        for warning in task.warnings:
-            console.print(f"Warning: {warning}")
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
             from raydebias.study.conductor import Conductor
@@ -68,6 +66,8 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
 
             try:
                 opened = open_study(request, folder, profile, spec, task, machine, _earlier_study(folder))
+                for warning in opened.ledger.record.manifest.warnings:
+                    console.print(f"Warning: {warning}")
                 return plan, Conductor(opened, machine, console).run(request.retry_failed)
             except Exception as error:
                 # Each library has its own error for a full disk, and few name the cause.

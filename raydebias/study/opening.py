@@ -22,8 +22,10 @@ from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.data.task import Task
 from raydebias.execution.machine import Machine
+from raydebias.execution.trial import worker_device
 from raydebias.files import write_if_changed
-from raydebias.models.loading import Start, load_start, save_description
+from raydebias.models.coverage import coverage_warnings
+from raydebias.models.loading import InitialWeights, load_start, require_precision, save_description
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, versions_and_code
 from raydebias.plan.outline import search_runs
@@ -44,7 +46,7 @@ class OpenStudy:
     ledger: Ledger
     task: Task
     settings: list[Setting]  # they cover every method, bias model and augmentation that a run can need
-    start: Start
+    start: InitialWeights
     tokenizer: Any
     generated: Pairs | None
     sets: dict[str, Pairs]
@@ -58,7 +60,13 @@ def open_study(
     start, tokenizer = load_start(spec.model, task.labels, task.train, [each.pairs for each in task.sets.values()])
     generated, shortfalls = _generated_pairs(spec, task, settings, earlier)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
-    best_precision = hardware.pop("precision")
+    best = hardware.pop("precision")
+    precision = (
+        earlier.manifest.precision if earlier else best if spec.train.precision == "auto" else spec.train.precision
+    )
+    require_precision(spec.model.name, start, tokenizer, precision, worker_device(spec.resources))
+    sets = {name: each.pairs for name, each in task.sets.items()}
+    warnings = [*shortfalls, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train = spec.data.train
     splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
     for name, each in task.sets.items():
@@ -75,13 +83,13 @@ def open_study(
         generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
         splits=splits,
         augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
-        warnings=(*task.warnings, *shortfalls),
+        warnings=(*task.warnings, *warnings),
         model=StartingModel(start.commit, start.digest()),
         method_versions=versions,
         code=code,
         versions={"python": platform.python_version(), **{k: version(k) for k in _PACKAGES}, "commit": _commit()},
         profile=profile,
-        precision=best_precision if spec.train.precision == "auto" else spec.train.precision,
+        precision=precision,
         hardware=hardware,
         command=request.command(profile, spec, earlier),
     )
@@ -104,7 +112,7 @@ def open_study(
         for path in filter(Path.is_file, Path(scratch).rglob("*")):
             write_if_changed(record.paths.model / path.relative_to(scratch), path.read_bytes())
     ledger.refresh_scores()
-    sets = {name: each.pairs for name, each in task.sets.items()} | ({PROBE: probe.pairs} if probe else {})
+    sets |= {PROBE: probe.pairs} if probe else {}
     return OpenStudy(ledger, task, settings, start, tokenizer, generated, sets)
 
 

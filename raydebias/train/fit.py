@@ -12,7 +12,7 @@ from raydebias.files import digest
 from raydebias.methods import Method, Preparation, find_method
 from raydebias.models.bias import find_bias_model, weak
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.loading import Start, weights_of
+from raydebias.models.loading import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.storage import Store
 from raydebias.train.batches import Batches
@@ -24,8 +24,8 @@ from raydebias.train.learner import BiasLearner, FeatureBias, FrozenBias, Learne
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
 from raydebias.train.predict import evaluating, map_rows, predict
 from raydebias.train.recipe import TrainConfig
-from raydebias.train.team import Team
 from raydebias.train.used_words import only_used_words
+from raydebias.train.workers import Workers
 
 FINISH_ROWS = 4096
 
@@ -40,13 +40,13 @@ def _finish_rows(batches: Batches) -> np.ndarray:
 class Fitted:
     classifier: Classifier
     history: History
-    team: Team
+    workers: Workers
     precision: str  # of its predictions
     bias_accuracy: float | None = None  # on the validation rows
     finish: Callable[[torch.Tensor], torch.Tensor] | None = None
 
     def logits(self, tokens: Ragged) -> np.ndarray:
-        logits = predict(self.classifier, tokens, self.team, self.precision)
+        logits = predict(self.classifier, tokens, self.workers, self.precision)
         if self.finish:
             logits = self.finish(torch.from_numpy(logits)).detach().numpy()
         if not np.isfinite(logits).all():
@@ -61,7 +61,7 @@ class Fitter:
     inputs: Inputs
     config: TrainConfig
     seed: int
-    team: Team = Team()
+    workers: Workers = Workers()
     checkpoints: Checkpoints | None = None
     cache: Store | None = None  # teachers and frozen bias models, shared among runs
 
@@ -77,11 +77,11 @@ class Fitter:
     def restore(self, setting: Setting, weights: Arrays) -> Fitted:
         """The model that `fit` gave, from its kept weights."""
         own = self._for(setting)
-        classifier = classifier_for(replace(self.inputs.start, weights=weights).build()).to(self.team.device)
+        classifier = classifier_for(replace(self.inputs.start, weights=weights).build()).to(self.workers.device)
         return own._finished(setting, classifier, History(0), own._batches(setting, None))
 
     def _for(self, setting: Setting) -> "Fitter":
-        precision = best_precision(self.team.device) if self.config.precision == "auto" else self.config.precision
+        precision = best_precision(self.workers.device) if self.config.precision == "auto" else self.config.precision
         inputs = self.inputs.for_run(setting.augmentation)
         return replace(self, config=replace(self.config, precision=precision), inputs=inputs)
 
@@ -92,31 +92,33 @@ class Fitter:
         return Batches(rows, config.batch_size, config.epochs, self.seed, classes)
 
     def _fit(
-        self, setting: Setting, start: Start, watch: Callable[[History], None] | None, rows: np.ndarray | None
+        self, setting: Setting, start: InitialWeights, watch: Callable[[History], None] | None, rows: np.ndarray | None
     ) -> Fitted:
-        inputs, team, config = self.inputs, self.team, setting.training(self.config)
+        inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
         prepared = self._prepared(setting)
 
         torch.manual_seed(self.seed)
         classifier = classifier_for(start.build())
         biases = [
-            FrozenBias(frozen[name], team) if setting.frozen else self._joint_bias(name, setting, classifier)
+            FrozenBias(frozen[name], workers) if setting.frozen else self._joint_bias(name, setting, classifier)
             for name in setting.bias_models
         ]
-        learner = Learner(classifier, biases, prepared, setting, inputs, config.precision, team).to(team.device)
+        learner = Learner(classifier, biases, prepared, setting, inputs, config.precision, workers).to(workers.device)
         batches = self._batches(setting, rows)
         # The hypothesis alone can keep words that truncation cuts from the pair.
         read = [inputs.tokens, *(bias.features for bias in biases if isinstance(bias, FeatureBias) and bias.shared)]
         ids = [each.values[: each.offsets[inputs.training_rows], 0] for each in read if isinstance(each, Ragged)]
         decay = np.prod(1 - config.lr * config.weight_decay * rate_factors(len(batches), config.warmup))
         with only_used_words(classifier, ids, float(decay)):
-            history = optimise(learner, classifier, batches, config, team, self.checkpoints, watch)
+            history = optimise(learner, classifier, batches, config, workers, self.checkpoints, watch)
         bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
         return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
 
     def _finished(self, setting: Setting, classifier: Classifier, history: History, batches: Batches) -> Fitted:
-        fitted = Fitted(classifier, history, self.team, "fp32" if self.config.score_in_fp32 else self.config.precision)
+        fitted = Fitted(
+            classifier, history, self.workers, "fp32" if self.config.score_in_fp32 else self.config.precision
+        )
         if (finish := find_method(setting.method).finish) is None:
             return fitted
         sample = _finish_rows(batches)
@@ -127,7 +129,7 @@ class Fitter:
         model, inputs = find_bias_model(name), self.inputs
         encoder = classifier if model.reads == "encoder" else None
         return FeatureBias(
-            model, setting.bias_capacity or 0, inputs.features[name], inputs.label_names, self.team, encoder
+            model, setting.bias_capacity or 0, inputs.features[name], inputs.label_names, self.workers, encoder
         )
 
     def _bias_accuracy(
@@ -143,7 +145,7 @@ class Fitter:
             def together(part: np.ndarray) -> torch.Tensor:
                 return combine([bias(rows[part]) for bias in biases], method.several)
 
-            return torch.from_numpy(map_rows(together, lengths[rows], self.team))
+            return torch.from_numpy(map_rows(together, lengths[rows], self.workers))
 
         scores = logits(held)
         if method.finish and method.bias == "joint":  # like the main head, it was trained only through that step
@@ -154,11 +156,11 @@ class Fitter:
         key = digest([what, self.inputs.digest, self.inputs.start.config.to_dict(), asdict(self.config), self.seed])
         stored = self.cache.read(key) if self.cache else None
         # Another run may store it between two workers' looks, and building needs them all.
-        if self.team.all_agree(stored is not None) and stored:
+        if self.workers.all_agree(stored is not None) and stored:
             return safetensors.numpy.load(stored)
         own = self.checkpoints and replace(self.checkpoints, store=self.checkpoints.store / key)
         built = build(replace(self, checkpoints=own))
-        if self.cache and self.team.rank == 0:
+        if self.cache and self.workers.rank == 0:
             self.cache.write(key, safetensors.numpy.save(built))
         return built
 
@@ -196,13 +198,13 @@ class Fitter:
         torch.manual_seed(self.seed)
         features = inputs.features[name]
         if model.reads == "encoder" and isinstance(sentences := features, Ragged):
-            encoder = classifier_for(inputs.start.build()).to(self.team.device)
+            encoder = classifier_for(inputs.start.build()).to(self.workers.device)
             with evaluating(encoder):
                 vectors = map_rows(
-                    lambda rows: encoder.encode_alone(sentences.take(rows)), sentences.lengths, self.team
+                    lambda rows: encoder.encode_alone(sentences.take(rows)), sentences.lengths, self.workers
                 )
             features = standardise(name, vectors, taught)
-        alone = Team(self.team.device)
+        alone = Workers(self.workers.device)
         bias = FeatureBias(model, capacity, features, inputs.label_names, alone).to(alone.device)
         batches = Batches(np.arange(taught), self.config.batch_size, self.config.bias_epochs, self.seed)
         optimise(BiasLearner(bias, inputs.labels), nn.Module(), batches, replace(self.config, precision="fp32"), alone)

@@ -12,7 +12,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.files import digest
 from raydebias.models.bias import Corpus, find_bias_model
-from raydebias.models.loading import Start
+from raydebias.models.loading import InitialWeights
 from raydebias.models.tokens import Ragged, tokenise
 
 
@@ -20,7 +20,7 @@ from raydebias.models.tokens import Ragged, tokenise
 class Inputs:
     """`tokens`, `labels` and `features` cover the training rows, the validation rows, then any generated pairs."""
 
-    start: Start
+    start: InitialWeights
     label_names: tuple[str, ...]
     training_rows: int
     tokens: Ragged
@@ -56,7 +56,7 @@ class Inputs:
 
 
 def prepare_inputs(
-    start: Start,
+    start: InitialWeights,
     tokenizer: Any,
     labels: Sequence[str],
     train: Pairs,

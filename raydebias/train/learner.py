@@ -17,7 +17,7 @@ from raydebias.train.config import Setting
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
 from raydebias.train.predict import evaluating
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 ANNEAL_TO = 0.8
 
@@ -31,11 +31,11 @@ class FeatureBias(nn.Module):
         capacity: int,
         features: np.ndarray | Ragged,
         labels: tuple[str, ...],
-        team: Team,
+        workers: Workers,
         encoder: Classifier | None = None,
     ) -> None:
         super().__init__()
-        self.features, self.team = features, team
+        self.features, self.workers = features, workers
         self.shared = [encoder] if encoder else []  # in a list, so that its weights are not counted as this module's
         if encoder or isinstance(features, np.ndarray):
             width = encoder.width if encoder else np.shape(features[0])[0]
@@ -45,12 +45,12 @@ class FeatureBias(nn.Module):
 
     def forward(self, rows: np.ndarray) -> Tensor:
         if isinstance(self.features, np.ndarray):
-            return self.head(to_device(self.features[rows], self.team.device))
+            return self.head(to_device(self.features[rows], self.workers.device))
         if not self.shared:
             return self.head(self.features.take(rows))
         with evaluating(self.shared[0]):
             vectors = self.shared[0].encode_alone(self.features.take(rows))
-        with torch.autocast(self.team.device.type, enabled=False):
+        with torch.autocast(self.workers.device.type, enabled=False):
             return self.head(vectors.float())
 
     @property
@@ -61,12 +61,12 @@ class FeatureBias(nn.Module):
 class FrozenBias(nn.Module):
     uses_encoder = False
 
-    def __init__(self, logits: np.ndarray, team: Team) -> None:
+    def __init__(self, logits: np.ndarray, workers: Workers) -> None:
         super().__init__()
-        self.logits, self.team = logits, team
+        self.logits, self.workers = logits, workers
 
     def forward(self, rows: np.ndarray) -> Tensor:
-        return to_device(self.logits[rows], self.team.device)
+        return to_device(self.logits[rows], self.workers.device)
 
 
 def combine(each: list[Tensor], several: str) -> Tensor:
@@ -90,7 +90,7 @@ class BiasLearner(nn.Module):
         self.bias, self.labels = bias, labels
 
     def forward(self, rows: np.ndarray, progress: float) -> dict[str, Tensor]:
-        return {"loss": cross_entropy(self.bias(rows), to_device(self.labels[rows], self.bias.team.device)).mean()}
+        return {"loss": cross_entropy(self.bias(rows), to_device(self.labels[rows], self.bias.workers.device)).mean()}
 
 
 class Learner(nn.Module):
@@ -104,37 +104,43 @@ class Learner(nn.Module):
         setting: Setting,
         inputs: Inputs,
         precision: str,
-        team: Team,
+        workers: Workers,
     ) -> None:
         super().__init__()
         self.classifier = classifier
         self.biases = nn.ModuleList(biases)
         self.method = find_method(setting.method)
         self.head = self.method.head(classifier.width, len(inputs.label_names)) if self.method.head else None
-        self.prepared, self.setting, self.inputs, self.precision, self.team = prepared, setting, inputs, precision, team
+        self.prepared, self.setting, self.inputs, self.precision, self.workers = (
+            prepared,
+            setting,
+            inputs,
+            precision,
+            workers,
+        )
 
     def forward(self, rows: np.ndarray, progress: float) -> dict[str, Tensor]:
-        method, team = self.method, self.team
-        own = team.share_of(rows)
-        labels = to_device(self.inputs.labels[rows], team.device)
-        with autocast(team.device, self.precision):
+        method, workers = self.method, self.workers
+        own = workers.share_of(rows)
+        labels = to_device(self.inputs.labels[rows], workers.device)
+        with autocast(workers.device, self.precision):
             outputs = self.classifier(self.inputs.tokens.take(own))
         offered: dict[str, Any] = {
-            name: team.gather(output, len(rows)) for name, output in outputs.items() if name in method.arguments
+            name: workers.gather(output, len(rows)) for name, output in outputs.items() if name in method.arguments
         }
         offered |= {"labels": labels, "head": self.head, "progress": progress, **self.setting.parameters}
         offered["classify"] = getattr(self.classifier.model, "classify", None)
         if "rows" in method.arguments:
-            offered["rows"] = to_device(rows, team.device)
+            offered["rows"] = to_device(rows, workers.device)
         if self.prepared is not None:
-            offered["prepared"] = to_device(self.prepared[rows], team.device)
+            offered["prepared"] = to_device(self.prepared[rows], workers.device)
 
         measures = {}
         if each := [self._bias_logits(bias, own, len(rows)) for bias in self.biases]:
             together = combine(each, method.several)
             losses = torch.stack([cross_entropy(logits, labels) for logits in each])
             if (taught := bias_rows(self.inputs, self.setting)) < self.inputs.training_rows:
-                losses = losses * to_device(rows < taught, team.device)
+                losses = losses * to_device(rows < taught, workers.device)
             measures["bias_loss"] = losses.mean(1).sum()
             sharpness = 1 - (1 - ANNEAL_TO) * progress if self.setting.anneal else 1.0
             offered["bias_logits"] = together if method.bias == "joint" else sharpness * together.detach()
@@ -144,5 +150,5 @@ class Learner(nn.Module):
         return {"loss": loss, **measures}
 
     def _bias_logits(self, bias: Any, own: np.ndarray, rows: int) -> Tensor:
-        with autocast(self.team.device, self.precision if bias.uses_encoder else "fp32"):
-            return self.team.gather(bias(own), rows)
+        with autocast(self.workers.device, self.precision if bias.uses_encoder else "fp32"):
+            return self.workers.gather(bias(own), rows)

@@ -14,7 +14,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.train.batches import Batches
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.recipe import TrainConfig
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 CURVE_POINTS = 200  # at most
 _LEAST_STEPS_A_POINT = 10  # reading the loss makes the host wait for a GPU
@@ -45,20 +45,20 @@ def optimise(
     main: nn.Module,
     batches: Batches,
     config: TrainConfig,
-    team: Team,
+    workers: Workers,
     checkpoints: Checkpoints | None = None,
     watch: Callable[[History], None] | None = None,
 ) -> History:
     """Minimises `learner(rows, progress)["loss"]`. Weights outside `main` learn at the bias rate, unclipped."""
     main_weights = [weight for weight in main.parameters() if weight.requires_grad]
     optimiser = _optimiser(learner, main_weights, config)
-    scaler = torch.amp.GradScaler(team.device.type, enabled=config.precision == "fp16")
+    scaler = torch.amp.GradScaler(workers.device.type, enabled=config.precision == "fp16")
     history = History(len(batches))
     if checkpoints and (notes := checkpoints.restore(learner, optimiser)):
         history = History(**notes["history"])
         history.resumed_at.append(history.step)
         scaler.load_state_dict(notes["scaler"])
-    forward = learner if team.size == 1 else DistributedDataParallel(learner, find_unused_parameters=True)
+    forward = learner if workers.size == 1 else DistributedDataParallel(learner, find_unused_parameters=True)
     factors = rate_factors(len(batches), config.warmup).tolist()
     between_points = max(_LEAST_STEPS_A_POINT, -(-len(batches) // CURVE_POINTS))
     recent: list[torch.Tensor] = []
@@ -66,7 +66,7 @@ def optimise(
     began = saved - history.seconds
     learner.train()
     for step, rows in batches.from_step(history.step):
-        _seed_step(batches.seed, step, team)
+        _seed_step(batches.seed, step, workers)
         for group in optimiser.param_groups:
             group["lr"] = group["peak_lr"] * factors[step]
         measures = forward(rows, step / max(1, len(batches) - 1))
@@ -92,7 +92,7 @@ def optimise(
         history.seconds = time.monotonic() - began
         if watch:
             watch(history)
-        if checkpoints and not last and _due(team, time.monotonic() - saved, checkpoints.seconds):
+        if checkpoints and not last and _due(workers, time.monotonic() - saved, checkpoints.seconds):
             checkpoints.save(
                 history.step, learner, optimiser, {"history": vars(history), "scaler": scaler.state_dict()}
             )
@@ -100,9 +100,9 @@ def optimise(
     return history
 
 
-def _due(team: Team, waited: float, seconds: float) -> bool:
+def _due(workers: Workers, waited: float, seconds: float) -> bool:
     # Every worker holds the same state, so one saves it and the others need not know.
-    return team.rank == 0 and waited >= seconds
+    return workers.rank == 0 and waited >= seconds
 
 
 def _optimiser(learner: nn.Module, main: list[nn.Parameter], config: TrainConfig) -> torch.optim.Optimizer:
@@ -116,8 +116,8 @@ def _optimiser(learner: nn.Module, main: list[nn.Parameter], config: TrainConfig
     return torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
 
 
-def _seed_step(seed: int, step: int, team: Team) -> None:
-    number = int(np.random.SeedSequence([seed, step, team.rank]).generate_state(1)[0])
+def _seed_step(seed: int, step: int, workers: Workers) -> None:
+    number = int(np.random.SeedSequence([seed, step, workers.rank]).generate_state(1)[0])
     torch.default_generator.manual_seed(number)
-    if team.device.type == "cuda":
+    if workers.device.type == "cuda":
         torch.cuda.manual_seed(number)

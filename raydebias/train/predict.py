@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from raydebias.models.classifier import Classifier
 from raydebias.models.tokens import Ragged
 from raydebias.train.hardware import autocast
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 
@@ -26,18 +26,18 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(training)
 
 
-def map_rows(function: Callable[[np.ndarray], Tensor], lengths: np.ndarray, team: Team) -> np.ndarray:
+def map_rows(function: Callable[[np.ndarray], Tensor], lengths: np.ndarray, workers: Workers) -> np.ndarray:
     """Applies `function` to batches of row numbers, each batch on one worker, and returns all rows in order."""
     order = lengths.argsort(kind="stable")
-    batch_of = lengths[order].cumsum() // _BATCH_TOKENS[team.device.type]
+    batch_of = lengths[order].cumsum() // _BATCH_TOKENS[workers.device.type]
     batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
     width = function(order[:1]).shape[1]
-    result = torch.zeros(len(lengths), width, device=team.device)
-    for rows in batches[team.rank :: team.size]:
+    result = torch.zeros(len(lengths), width, device=workers.device)
+    for rows in batches[workers.rank :: workers.size]:
         result[torch.from_numpy(rows)] = function(rows).float()
-    return team.total(result).cpu().numpy()
+    return workers.total(result).cpu().numpy()
 
 
-def predict(classifier: Classifier, tokens: Ragged, team: Team, precision: str = "fp32") -> np.ndarray:
-    with evaluating(classifier), autocast(team.device, precision):
-        return map_rows(lambda rows: classifier(tokens.take(rows))["logits"], tokens.lengths, team)
+def predict(classifier: Classifier, tokens: Ragged, workers: Workers, precision: str = "fp32") -> np.ndarray:
+    with evaluating(classifier), autocast(workers.device, precision):
+        return map_rows(lambda rows: classifier(tokens.take(rows))["logits"], tokens.lengths, workers)

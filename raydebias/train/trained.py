@@ -15,7 +15,7 @@ from raydebias.models.contract import Contract
 from raydebias.models.tokens import tokenise
 from raydebias.train.hardware import local_device
 from raydebias.train.predict import predict
-from raydebias.train.team import Team
+from raydebias.train.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Trained:
 
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
-        logits = predict(self.classifier, tokenise(self.tokenizer, premises, hypotheses), Team(local_device()))
+        logits = predict(self.classifier, tokenise(self.tokenizer, premises, hypotheses), Workers(local_device()))
         require(np.isfinite(logits).all(), "The model's outputs are NaN or infinite.")
         return logits
 

@@ -19,7 +19,7 @@ _UNSAFE = re.compile(
     r"|no|not|nothing|and|or|but|while|as|because|when|that|who|is|are|was|were|\w+ing)\b"
 )
 _NOT_IN_A_PHRASE = {*_PREPOSITIONS.split(), *_ARTICLES, "of", "to", "for", "by", "up", "down", "out", "off", "over"}
-_COLLECTIVE = {"group", "couple", "crowd", "pair", "lot", "bunch", "family", "team", "band"}
+_COLLECTIVE = {"group", "couple", "crowd", "pair", "lot", "bunch", "family", "workers", "band"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Team:
+class Workers:
     device: torch.device = torch.device("cpu")
     rank: int = 0
     size: int = 1
