@@ -84,19 +84,19 @@ def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int]) -> Non
 
 
 def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path) -> dict[str, Any]:
-    load, job = ray.get(reference[0]), config["job"]
+    load, job, fault = ray.get(reference[0]), config["job"], None
     try:
         if load.resources.workers == 1:
             _work_here(load, job, Workers(worker_device(load.resources)))
-            return {"fault": None}
-        fault = _work_together(reference[0], load, job, scratch)
+        else:
+            fault = _work_together(reference[0], load, job, scratch)
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == "error":
             # The process may be unfit for more, as after a CUDA fault. Raising makes Tune replace it.
             work_store(load.store, job.run_id).write(FAULT, json.dumps(asdict(fault)).encode())
             raise
-    return {"fault": fault and json.dumps(asdict(fault))}
+    return {"complete": not fault, "fault": fault and json.dumps(asdict(fault))}
 
 
 def _work_here(load: Workload, job: Job, workers: Workers) -> None:

@@ -21,8 +21,8 @@ from raydebias.models.contract import Contract, trying
 from raydebias.models.infersent import InferSentConfig
 
 __all__ = [
-    "InitialWeights", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description", "save_model",
-    "weights_of",
+    "InitialWeights", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description",
+    "save_model", "weights_of",
 ]  # fmt: skip
 
 SCRATCH_WORDS = 20_000
