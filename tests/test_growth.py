@@ -75,6 +75,17 @@ def test_a_new_set_is_scored_from_kept_weights_and_its_breakdown_follows_the_fil
     assert "Missing: nothing" in command("study", "demo", "--out", folder, *WORDS, "--dry-run").out
 
 
+def test_logits_that_were_never_recorded_do_not_outlive_a_change_to_their_set(folder, tmp_path):
+    path = tmp_path / "new.jsonl"
+    added = new_set(path)
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[::-1]))
+    with mock.patch("raydebias.record.ledger.Ledger.complete", side_effect=KeyboardInterrupt):
+        assert command("study", "demo", "--out", folder, "--serial", *WORDS, *added).code == 130
+    assert_scored_rightly(serial(folder, *WORDS, *new_set(path)))
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[::-1]))
+    assert "the data in own/new was" in refusal("study", "demo", "--out", folder, "--serial", *WORDS)
+
+
 def test_runs_without_weights_are_named_and_trained_again_and_their_scores_stay(folder, tmp_path, trained):
     before, added = Record.open(folder), new_set(tmp_path / "new.jsonl")
     pruned = as_json("prune", folder)

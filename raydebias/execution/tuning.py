@@ -122,15 +122,11 @@ def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: 
                 run_config=ray.train.RunConfig(name=job.run_id, storage_path=folder),
             ).fit()
         except ray.train.TrainingFailedError as error:
-            causes = list(getattr(error, "worker_failures", {}).values())
-            # One worker's death or divergence gives the others an error of their own, which is not the cause.
-            faults = [_DIED if _is_rays(cause) else Fault.of(cause) for cause in causes]
-            return min(faults, key=lambda fault: fault.kind == "error", default=_DIED)
+            # One worker's fault makes the others lose their connection, which is not the cause.
+            causes = getattr(error, "worker_failures", {}).values()
+            own = [each for each in causes if not type(each).__module__.startswith("ray.") and "peer" not in str(each)]
+            return Fault.of(own[0]) if own else _DIED
     return None
-
-
-def _is_rays(error: BaseException) -> bool:
-    return type(error).__module__.startswith("ray.") or "Connection" in str(error)
 
 
 def _train_worker(config: dict[str, Any]) -> None:

@@ -53,7 +53,7 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
         and not (was is None and where.startswith(_MAY_BE_ADDED))
     ]
     _refuse(record, changes)
-    scored = [name for name in old.data.also if any(run.has_score(name) for run in done)]
+    scored = [name for name in old.data.also if record.has_scored(name)]
     also = tuple(dict.fromkeys([*scored, *asked.data.also]))
     tried = [run.arm for run in done if run.origin in ("default", "sampled") and run.arm != BASELINE]
     methods = asked.search.methods + tuple(each for each in dict.fromkeys(tried) if each not in asked.search.methods)
@@ -92,7 +92,7 @@ def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any
 def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Manifest:
     """Refuses other data, weights or code than the record's runs had."""
     old, done = record.manifest, record.where(status="complete")
-    seen = {name for name in old.splits if name not in old.spec.data.also or any(run.has_score(name) for run in done)}
+    seen = {name for name in old.splits if name not in old.spec.data.also or record.has_scored(name)}
     changes: list[tuple[str, Any, Any]] = [
         (f"the {what} in {name}", getattr(old.splits[name], key), getattr(new.splits[name], key))
         for name in old.splits

@@ -93,6 +93,11 @@ class Record:
                 return safetensors.numpy.load_file(self.paths.of_run(run.run_id, LOGITS))
         return {}
 
+    def has_scored(self, set_name: str) -> bool:
+        return any(
+            run.has_score(set_name) or set_name in self.stored_logits(run) for run in self.where(stage="confirm")
+        )
+
     def weights(self, run: Run) -> Path | None:
         """The file of a complete run's weights, if it was kept and is whole."""
         path = self.paths.of_run(run.run_id, WEIGHTS)

@@ -71,6 +71,16 @@ class Ledger:
             self.paths.of_run(run.run_id, name).unlink(missing_ok=True)
         del self.record.runs[run.run_id]
 
+    def drop_unrecorded_logits(self) -> None:
+        """Those that a killed study left in the storage, once a set that they cover has changed."""
+        for run in self.record.where(stage="confirm"):
+            work_store(self.store, run.run_id).remove(LOGITS)
+
+    def clear_work(self) -> None:
+        for run in self.record.where(status="complete"):
+            work_store(Store.at(str(self.record.folder)), run.run_id).clear()
+        self.clear_cache()
+
     def clear_cache(self) -> None:
         cache = cache_store(self.store)
         for name in filter(re.compile("[0-9a-f]{16}").fullmatch, cache.names()):

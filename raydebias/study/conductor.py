@@ -45,7 +45,7 @@ class Conductor:
                 self._run_stage("search", search_jobs(ledger, search.settings()))
                 self._close_search()
                 self._run_stage("confirm", confirm_jobs(ledger))
-            ledger.clear_cache()
+            ledger.clear_work()
             ledger.store.remove(MARKER)
             return publish(record, self.console, self.monitor.tracker)
         finally:

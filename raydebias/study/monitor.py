@@ -41,7 +41,7 @@ class Monitor:
 
     @property
     def _in_flight(self) -> list[str]:
-        return list(self.queue.in_flight) if self.queue else []
+        return list(queue.in_flight) if (queue := self.queue) else []
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:

@@ -102,6 +102,8 @@ def open_study(
     if earlier:
         record.runs = earlier.runs
         _forget_outdated(ledger, set(changed_parts(earlier.manifest, manifest)), set(versions))
+        if any(name not in splits or splits[name].hash != old.hash for name, old in earlier.manifest.splits.items()):
+            ledger.drop_unrecorded_logits()
     record.save_manifest()
     write_if_changed(record.paths.sets, sets_as_parquet(task.sets))
     if generated:
