@@ -57,7 +57,7 @@ def main():
             data = own_training_set([pairs[row % len(pairs)] for row in range(rows)], scratch / "rows.parquet")
             changes = {**TRIVIAL, "data": data, "search.bias_models": ["overlap"], "search.methods": ["poe"]}
             words = ["--trials", 1, *["--data-dir", data_dir] * bool(data_dir)]
-            seconds, memory = study("hans_sweep", scratch / f"rows-{rows}", changes, *words)
+            seconds, memory = study("hans_tiny", scratch / f"rows-{rows}", changes, *words)
             print(f"{rows:,} rows: {seconds:.0f} s; a worker peaks at {max(memory)} MB", flush=True)
         data = own_training_set(generate("train").records()[:512], scratch / "few.parquet")
         for trials in (50, 500):

@@ -44,7 +44,7 @@ def ours(options):
     words = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
     with tempfile.TemporaryDirectory() as out:
         words += ["--out", out, "--data-dir", options.data_dir, "--profile", "cpu", "--seeds", 0]
-        seconds, _ = timed([*STUDY, "hans_sweep", *words])
+        seconds, _ = timed([*STUDY, "hans_tiny", *words])
         ended = time.time()
         runs = Record.open(Path(out)).where()
     working, overhead = after_start_up(runs, ended)
@@ -80,7 +80,7 @@ def main():
         "ours_accuracy": spread(own[0][1]),
         "stock_accuracy": spread(theirs[0][1]),
         "help_seconds": spread([timed([*STUDY, "--help"])[0] for _ in range(5)]),
-        "spec_error_seconds": spread([timed([*STUDY, "hans_sweep", "--set", "train.epoch=1"], 2)[0] for _ in range(5)]),
+        "spec_error_seconds": spread([timed([*STUDY, "hans_tiny", "--set", "train.epoch=1"], 2)[0] for _ in range(5)]),
     }
     lines = (
         f"{name:20} {each['median']:8.3f} ({each['low']:.3f} to {each['high']:.3f})" for name, each in found.items()

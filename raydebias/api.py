@@ -57,6 +57,7 @@ def run_study(
     retry_failed: bool = False,
     serial: bool = False,
     keep_weights: str | None = None,
+    whole_tests: bool = False,
 ) -> Study:
     """Runs or resumes a study, as `python -m raydebias.study` does; `overrides` is its --set.
 
@@ -80,5 +81,6 @@ def run_study(
         storage=storage or os.environ.get("RAYDEBIAS_STORAGE"),
         retry_failed=retry_failed,
         serial=serial,
+        whole_tests=whole_tests,
     )
     return load_study(launch(request, terminal())[0].out)

@@ -1,30 +1,40 @@
-description: Which loss and bias model trade SNLI accuracy for HANS accuracy, and at what rate?
+description: Which loss, bias model and amount of generated counterexamples trade SNLI accuracy for HANS accuracy?
 data:
   train: snli/train
-  in_domain: {select: snli/validation, test: snli/test}
-  out_of_domain: {select: hans/select, test: hans/test}
-  also: [snli/hard, hans/evaluation]
 search:
-  methods: [poe, rubi, rubi_log, rubi_norm, dfl, mce]
+  # A loss's first trial has no generated pairs, as in its paper. `none` is the pairs without a loss.
+  methods: [none, poe, rubi, rubi_log, rubi_norm, dfl, mce]
   bias_models: [overlap, hypothesis, bow]
   default_bias_model: {mce: bow}
+  augment: [all]
+  interpolate: [0.5, 0.65, 0.8]
+confirm: {within: 2}
 profiles:
   cpu:
-    model: {name: google/bert_uncased_L-2_H-128_A-2}
-    data: {train_rows: 30000}
-    train: {epochs: 1, lr: 3.0e-4}
+    # Trained on MS MARCO to read a query and a passage together. Its card lists no NLI data.
+    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
+    data:
+      train_rows: 6000
+      in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}
+      out_of_domain: {select: hans/select_sample600, test: hans/test_sample1800}
+    train: {epochs: 1, lr: 1.8e-4, bias_lr: 1.0e-2, score_in_fp32: false}
     search:
-      trials: 27  # with the baseline's first run, four each
-      ranges: {lr: {low: 1.0e-4, high: 1.0e-3, log: true}}
+      trials: 23  # with the baseline's first run, three each
+      stage_rows: 5000
+      ranges:
+        lr: {low: 1.2e-4, high: 3.0e-4, log: true}
+        augment_pairs: {low: 2400, high: 3600}
+    confirm: {pareto: 2, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}
+    data:
+      in_domain: {select: snli/validation, test: snli/test}
+      out_of_domain: {select: hans/select, test: hans/test}
+      also: [snli/hard, hans/evaluation]
     train: {epochs: 3, lr: 2.0e-5}
-    # In hans_frontier generated counterexamples move HANS and a loss alone does not, so they are searched too.
     search:
       trials: 47  # six each
-      ranges: {lr: {low: 5.0e-6, high: 5.0e-5, log: true}}
-      methods: [none, poe, rubi, rubi_log, rubi_norm, dfl, mce]
-      augment: [all, none]
-    grid:
-      - {method: none, augment: all, augment_pairs: 8000}
-      - {method: poe, bias_model: overlap, augment: all, augment_pairs: 8000, bias_augmented: [false, true]}
+      stage_rows: 32000
+      ranges:
+        lr: {low: 5.0e-6, high: 5.0e-5, log: true}
+        augment_pairs: {low: 2000, high: 16000, log: true}

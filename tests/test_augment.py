@@ -225,7 +225,7 @@ def test_kind_and_amount_are_searched():
     from raydebias.plan.search import as_drawn, draw
 
     search = {"methods": ["none", "poe"], "augment": ["passive+inversion", "all", "none"]}
-    space = Space(read_study("hans_sweep", {"search": search})["cpu"])
+    space = Space(read_study("hans_tiny", {"search": search})["cpu"])
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     drawn = [draw(space, method, study.ask()) for method in space.methods * 40]
     assert len({(each.method, each.augmentation and each.augmentation.name) for each in drawn}) == 6

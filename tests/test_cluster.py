@@ -72,5 +72,5 @@ def test_ray_up_to_ray_down_in_namespaces(data_dir, tmp_path):
     assert [(run.status, run.workers, run.hardware["nodes"]) for run in runs] == [("complete", 2, 2)] * 2
     assert runs[0].accuracy("snli/validation") > 0.5 and (tmp_path / "fetched/report.html").exists()
     assert any(
-        e["name"].startswith("hans_sweep") for e in json.loads((tmp_path / "mlflow.json").read_text())["experiments"]
+        e["name"].startswith("hans_tiny") for e in json.loads((tmp_path / "mlflow.json").read_text())["experiments"]
     )

@@ -72,7 +72,7 @@ def test_links_between_pages_lead_somewhere():
 @pytest.mark.slow
 def test_installed_from_a_wheel_from_git_and_under_uv_run(data_dir, tmp_path):
     venv, uv = tmp_path / "venv", Path(sys.prefix, "bin/uv")
-    sweep = "python -m raydebias.study hans_sweep --trials 1 --seeds 0 --set data.train_rows=500"
+    sweep = "python -m raydebias.study hans_tiny --trials 1 --seeds 0 --set data.train_rows=500"
     install = f"{uv} pip install -q --python {venv} --compile-bytecode -c {ROOT}/constraints.txt"
     script = f"""
         git clone -q {ROOT} clone; {sys.executable} -m build --outdir dist clone > /dev/null; rm -rf clone

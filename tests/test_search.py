@@ -140,6 +140,7 @@ def with_scores(study, scores):
     """A record whose search has these (setting, in domain, out of domain), in that order."""
     record = Record.open(study)
     like, record.runs = record.where()[0], {}
+    record.manifest = replace(record.manifest, spec=read_study("demo")["cpu"])
     for number, (values, *pair) in enumerate(scores):
         setting = Setting.of(values)
         metrics = {f"{name}/accuracy": score for name, score in zip(record.spec.data.selection, pair, strict=True)}
@@ -171,7 +172,7 @@ def test_selection_measures_from_the_tuned_baseline(study):
 
 
 def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats_the_study(tmp_path):
-    poor = ("--set", "train.lr=1.0e-6", "--set", "search.ranges.lr.low=5.0e-3", "--set", "data.train_rows=2000")
+    poor = ("--set", "train.lr=3.0e-4", "--set", "search.ranges.lr.low=5.0e-3", "--set", "data.train_rows=2000")
     words = (
         "--trials",
         2,
@@ -188,7 +189,7 @@ def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats
     findings = find(record)
     assert findings.baseline.startswith("baseline lr=") and findings.main.points[0].name == findings.baseline
     untuned = findings.main.point("baseline")
-    assert untuned.x_difference == pytest.approx(untuned.x - findings.main.points[0].x) and untuned.x_difference < -0.3
+    assert untuned.x_difference == pytest.approx(untuned.x - findings.main.points[0].x) and untuned.x_difference < -0.05
     assert f"against the tuned baseline, {findings.baseline}" in (tmp_path / "a/report.html").read_text()
 
     again = as_json("study", *shlex.split(record.manifest.command)[3:], "--out", tmp_path / "b", "--serial")

@@ -73,9 +73,9 @@ def test_serial_imports_no_ray_and_takes_one_worker(tmp_path):
 
 
 @pytest.mark.usefixtures("shared_mlflow")
-def test_hans_sweep_on_real_data(data_dir, tmp_path):
+def test_hans_tiny_on_real_data(data_dir, tmp_path):
     words = ("--trials", 1, "--seeds", 0, "--set", "data.train_rows=8000", "--profile", "cpu")
-    folder = serial(tmp_path / "study", *words, study="hans_sweep").folder
+    folder = serial(tmp_path / "study", *words, study="hans_tiny").folder
     found, baseline = json.loads((folder / "frontier.json").read_text()), Record.open(folder).where()[0]
     assert (
         baseline.accuracy("snli/validation") > 0.55 and "hans/select/heuristic/constituent/entailed" in baseline.metrics

@@ -16,13 +16,13 @@ from raydebias.spec.file import read_study, shipped_studies
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name):
     specs = read_study(name)
-    assert specs["cpu"].model.name in (TINY, "scratch") or name == "hans_frontier"
+    assert specs["cpu"].model.name in (TINY, "scratch") or name in ("hans_frontier", "hans_sweep")
     assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
     assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
 
 
 def test_the_plan_has_each_methods_default_first():
-    plan = as_json("study", "hans_sweep", "--profile", "cpu", "--dry-run")
+    plan = as_json("study", "hans_tiny", "--profile", "cpu", "--dry-run")
     assert plan["first_configs"] == [
         "baseline", "poe overlap:6", "rubi overlap:6", "rubi_log overlap:6", "rubi_norm overlap:6",
         "dfl gamma=2 overlap:6", "mce w=0.5 bow:300",
@@ -49,6 +49,13 @@ def test_the_plan_has_each_methods_default_first():
         ("search.ranges.epochs={low: 1, high: 2.5}", "epochs must be a whole number"),
         ("search.ranges.warmup={low: 0, high: 1}", "warmup must be at least 0 and under 1"),
         ("confirm.keep_weights=frist", "Did you mean 'first'"),
+        ("search.stage_rows=3000", "augment_pairs must stay under it"),
+        ("search.interpolate=[1]", "above 0 and under 1"),
+        ("grid=[{interpolate: 0.5}]", "interpolate needs from_baseline"),
+        ("grid=[{from_baseline: true, further_rows: -1}]", "further_rows must be from 0"),
+        ("data.in_domain.select=snli/test_sample100", "is a test set"),
+        ("data.out_of_domain.select=hans/evaluation_sample100", "is a test set"),
+        ("data.out_of_domain.select=hans/select_sample0", "Unknown data set"),
         ("name=../up", "cannot name a folder"),
     ],
 )
@@ -75,7 +82,7 @@ def test_a_parameter_is_drawn_only_where_it_is_used():
     from raydebias.plan.search import draw
     from raydebias.spec.space import Space
 
-    space = Space(read_study("hans_sweep")["cpu"])
+    space = Space(read_study("hans_tiny")["cpu"])
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     drawn = [draw(space, method, study.ask()) for method in space.methods * 34]
     for setting, trial in zip(drawn, study.trials, strict=True):

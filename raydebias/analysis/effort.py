@@ -23,12 +23,12 @@ def expected_best(scores: list[float]) -> list[float]:
 
 
 def efforts(record: Record) -> dict[str, Effort]:
-    runs = [run for run in record.where(stage="search") if run.finished]
+    runs = [run for run in record.searched() if run.finished]
     methods = [method for method in record.spec.search.methods if method != "none"]
     found = {}
     for arm in dict.fromkeys([BASELINE, *(run.arm for run in runs), *methods]):
         own = [run for run in runs if run.arm == arm]
-        trials = [run for run in own if run.origin != "grid"]
+        trials = [run for run in own if run.is_trial]
         scored = [run for run in trials if run.status == "complete"]
         curves = {name: expected_best([run.accuracy(name) for run in scored]) for name in record.spec.data.selection}
         found[arm] = Effort(len(trials), len(trials) - len(scored), len(own) - len(trials), curves)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis import selection, statistics
+from raydebias.analysis.companions import Values, companions, control_of
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point, frontier, same_seeds
 from raydebias.analysis.overlap import Overlap, overlaps
@@ -26,6 +27,9 @@ class Controls:
     entailed: float | None
     non_entailed: float | None
     auc: float | None
+    control: str | None  # the step-matched one, where this trains longer than the baseline
+    x_difference_from_control: float | None
+    difference_from_control: float | None
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ def _mean(runs: list[Run], metric: str) -> float | None:
     return float(np.mean(values)) if len(values) == len(runs) else None
 
 
+def config_with(runs: dict[str, list[Run]], setting: Values | None) -> str | None:
+    return next((name for name, own in runs.items() if own[0].setting == setting), None)
+
+
 def find(record: Record) -> Findings:
     record.require_whole()
     data = record.spec.data
@@ -94,17 +102,23 @@ def find(record: Record) -> Findings:
     runs = {
         name: sorted(runs[name], key=lambda run: run.seed) for name in sorted(runs, key=lambda name: name != baseline)
     }
-    x, y = (data.in_domain.test, data.out_of_domain.test) if confirmed else data.selection
     every = [run for own in runs.values() for run in own]
-    others = [name for name in data.also if confirmed and name not in (x, y)]
+    # A sample gives way to its whole set, once every run has scored that.
+    shown = {n: data.whole(n) if all(run.has_score(data.whole(n)) for run in every) else n for n in data.tests}
+    x, y = (shown[data.in_domain.test], shown[data.out_of_domain.test]) if confirmed else data.selection
+    others = [name for name in dict.fromkeys(shown[name] for name in data.also) if confirmed and name not in (x, y)]
     unscored = [name for name in others if not all(run.has_score(name) for run in every)]
     x_curves = [scorers[x].under_shifts(record.logits(run, x))[:, :1] for run in runs.get(str(baseline), [])]
     views = [_view(record, scorers[n], runs, baseline, x, n, x_curves) for n in (y, *others) if n not in unscored]
     reasons = selection.to_confirm(record)
+    for each in companions(record, record.spec.confirm.controls):
+        why = reasons.setdefault(config_with(runs, each.setting) or f"The study's {each.reason}", [])
+        why += [each.reason] * (each.reason not in why)
     missing = _missing(record, list(reasons)) + [f"Not every run has scored {name} yet." for name in unscored]
-    picks = selection.search_pick(record), selection.in_domain_pick(record)
-    notes = reasons, missing, efforts(record), overlaps(record) if confirmed else {}
-    return Findings(record, scorers, bool(confirmed), baseline, runs, views, *picks, *notes)
+    return Findings(
+        record, scorers, bool(confirmed), baseline, runs, views, selection.search_pick(record),
+        selection.in_domain_pick(record), reasons, missing, efforts(record), overlaps(record) if confirmed else {},
+    )  # fmt: skip
 
 
 def _view(
@@ -126,13 +140,20 @@ def _view(
         for run, x_curve in zip(runs.get(str(baseline), []), x_curves, strict=True)
     ]
     shifted = {
-        point.name: shifted_baseline(np.array(curves), point.x)
+        point.name: shifted_baseline(np.array(curves), point.x)[:, 1]
         for point in points
         if curves and point.difference is not None
     }
     beyond = statistics.compare(
         {name: (arms[name][:, 1], scores) for name, scores in shifted.items()}, same_seeds(seeds, baseline)
     )
+
+    def against_control(name: str) -> tuple[str | None, float | None, float | None]:
+        if not (control := baseline and config_with(runs, control_of(record, runs[name][0], runs[baseline][0]))):
+            return None, None, None
+        x_gap, gap = (arms[name].mean(axis=0) - arms[control].mean(axis=0)).tolist()
+        return control, x_gap, gap
+
     controls = {
         name: Controls(
             sum(int(run.metrics[f"{y}/degenerate"]) for run in own),
@@ -140,6 +161,7 @@ def _view(
             beyond[name].verdict == "better" if name in beyond and beyond[name].verdict else None,
             float(shifted[name].mean()) if name in shifted else None,
             *(_mean(own, f"{y}/{metric}") for metric in ("entailed", "non_entailed", "auc")),
+            *against_control(name),
         )
         for name, own in runs.items()
     }
@@ -160,15 +182,15 @@ def _collapsed(record: Record, runs: dict[str, list[Run]], baseline: str | None,
 
 
 def shifted_baseline(curves: np.ndarray, x: float) -> np.ndarray:
-    """Each baseline seed's y at the one shift that does best on average while keeping x, or as much of it as it can."""
+    """Each seed's x and y at the one shift that does best on average while keeping x, or as much of it as it can."""
     mean_x, mean_y = curves[:, :, 0].mean(axis=0), curves[:, :, 1].mean(axis=0)
     allowed = mean_x >= min(x, mean_x.max()) - 1e-12
-    return curves[:, np.where(allowed, mean_y, -1).argmax(), 1]
+    return curves[:, np.where(allowed, mean_y, -1).argmax(), :2]
 
 
 def _missing(record: Record, to_confirm: list[str]) -> list[str]:
     spec, notes = record.spec, []
-    searched = [run for run in record.where(stage="search") if run.status != "unfinished"]
+    searched = [run for run in record.searched() if run.status != "unfinished"]
     planned = record.manifest.search_runs
     if len(searched) < planned:
         notes.append(f"The search has finished {len(searched)} of its {planned} runs.")

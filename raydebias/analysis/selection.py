@@ -1,12 +1,13 @@
 """Which configurations to confirm, and which one the search picks. Only the search's selection scores are looked at."""
 
+import itertools
 from collections.abc import Collection
 
 import numpy as np
 
 from raydebias.analysis.frontier import undominated
 from raydebias.record.folder import Record
-from raydebias.record.values import Run
+from raydebias.record.values import Run, as_trained
 from raydebias.spec.fields import BASELINE
 
 
@@ -41,6 +42,13 @@ def in_domain_pick(record: Record) -> str | None:
     return max(scores, key=lambda name: scores[name][0], default=None)
 
 
+def to_interpolate(record: Record) -> list[Run]:
+    """The second stages that no other one dominates."""
+    runs = record.where(stage="search", status="complete", is_second_stage=True)
+    scores = np.array([[run.accuracy(name) for name in record.spec.data.selection] for run in runs])
+    return list(itertools.compress(runs, undominated(scores))) if runs else []
+
+
 def to_confirm(record: Record) -> dict[str, list[str]]:
     """Each configuration to confirm, with the reasons."""
     scores = selection_scores(record)
@@ -50,7 +58,12 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
     picks += [(search_pick(record), "the search's pick"), (in_domain_pick(record), "in-domain pick")]
     picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid" or name in listed]
-    for arm in dict.fromkeys(run.arm for run in runs.values() if run.config != BASELINE):
+    pick = runs.get(str(search_pick(record)))
+    if pick and pick.setting.get("from_baseline"):
+        path = [name for name, run in runs.items() if as_trained(run.setting) == as_trained(pick.setting)]
+        picks += [(name, "the pick's weights, interpolated otherwise") for name in path if name != pick.config]
+    arms = [run.arm for run in runs.values() if run.config != BASELINE and record.spec.confirm.each_method]
+    for arm in dict.fromkeys(arms):
         own = [name for name, run in runs.items() if run.arm == arm]
         picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {arm}"))
     if scores:

@@ -83,6 +83,7 @@ def train(
     whole = sets[data]
     pairs, labels = splits.sample(whole, rows), whole.label_set()
     task.require_trainable(pairs)
+    further = splits.further(whole, len(pairs), setting.further_rows)
     held = sets[validation] if validation else pairs.take([])
     scored = task.eval_set(held, labels, {}, ())
     generated = None
@@ -90,10 +91,8 @@ def train(
         generated = augment.generate(pairs, labels, [added])
         warnings += warn(augment.shortfalls(generated, [added]))
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from raydebias.analysis.scores import Scorer
+    from raydebias.cli._progress import training_progress
     from raydebias.models.coverage import coverage_warnings
     from raydebias.models.loading import load_start, require_precision, save_model
     from raydebias.models.tokens import tokenise
@@ -102,15 +101,14 @@ def train(
     from raydebias.train.inputs import prepare_inputs
     from raydebias.train.workers import Workers
 
-    with new_folder(out) as folder, Progress(console=Console(stderr=True), transient=True) as progress:
-        bar = progress.add_task("Training", total=None)
+    with new_folder(out) as folder, training_progress() as watch:
         start, tokenizer = load_start(encoder, labels, pairs, [held])
         precision = best_precision(local_device()) if recipe.precision == "auto" else recipe.precision
         require_precision(encoder.name, start, tokenizer, precision, local_device())
         warnings += warn(coverage_warnings(tokenizer, sets | {data: pairs}))
-        inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated)
-        fitter = Fitter(inputs, recipe, seed, Workers(local_device()))
-        fitted = fitter.fit(setting, lambda history: progress.update(bar, completed=history.step, total=history.steps))
+        inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated, further)
+        fitter = Fitter(inputs, recipe, seed, Workers(local_device()), watch_earlier=watch)
+        fitted = fitter.fit(setting, watch)
         logits = fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)) if held else None
         save_model(fitted.classifier.model, tokenizer, folder)
     metrics = {}

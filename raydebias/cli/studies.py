@@ -53,6 +53,9 @@ def study(
     keep_weights: Annotated[
         str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
     ] = None,
+    whole_tests: Annotated[
+        bool, Option("--whole-tests", help="Score sampled test sets whole; a finished study uses its kept weights.")
+    ] = False,
     serial: Annotated[bool, Option("--serial", help="Run trials one by one in this process, without Ray.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and list what it would do.")] = False,
     as_json: AsJson = False,
@@ -65,7 +68,7 @@ def study(
     request = Request(
         study=study, out=out, data_dir=data_dir, profile=profile, trials=trials, seeds=seeds, workers=workers,
         keep_weights=keep_weights, overrides=parse_overrides(changes or []), address=address, storage=storage,
-        retry_failed=retry_failed, serial=serial, dry_run=dry_run,
+        retry_failed=retry_failed, serial=serial, whole_tests=whole_tests, dry_run=dry_run,
     )  # fmt: skip
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -133,6 +136,7 @@ def prune(
         require(idle, f"A study is running in {folder}. Wait for it.")
         by_seed = (sorted(own, key=lambda run: run.seed) for own in record.by_config("confirm").values())
         runs = [run for own in by_seed for run in own[keep == "first" :] if record.weights(run)]
+        runs += [run for run in record.where(stage="search") if record.weights(run)]
         freed, names = delete_weights(record, runs), [f"{run.config}, seed {run.seed}" for run in runs]
     if as_json:
         print_json({"bytes": freed, "runs": names})

@@ -9,6 +9,7 @@ from raydebias.errors import require, unknown
 
 HANS_PARTS = ("hans/select", "hans/test")
 COLLAPSE_RULES = ("argmax", "sum")
+_SAMPLE = re.compile(r"(.+)_sample([1-9][0-9]{0,8})")
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,20 @@ class DataSpec:
         require(not self.train.startswith("hans/"), "data.train: HANS is a test of shortcuts and is never trained on.")
         for name in (self.train, *self.selection):
             require(
-                name not in self.tests and not is_held_out(name, self.sets),
+                self.whole(name) not in map(self.whole, self.tests) and not is_held_out(name, self.sets),
                 f"{name} is a test set, so nothing may be trained or selected on it.",
             )
         for name in self.tests:
             parts_of(name, self.sets)
-        require(self.train not in self.selection, f"{self.train} is both the training set and a selection set.")
+        require(
+            self.whole(self.train) not in map(self.whole, self.selection),
+            f"{self.train} is both the training set and a selection set.",
+        )
         require(len(set(self.selection)) == 2, "data.in_domain and data.out_of_domain select on the same set.")
         require(self.in_domain.test != self.out_of_domain.test, "data.in_domain and data.out_of_domain test alike.")
+
+    def whole(self, name: str) -> str:
+        return sample_of(name, self.sets)[0]
 
     @property
     def selection(self) -> tuple[str, str]:
@@ -78,9 +85,15 @@ class DataSpec:
         return tuple(dict.fromkeys((self.in_domain.test, self.out_of_domain.test, *self.also)))
 
 
+def sample_of(name: str, own: dict[str, OwnSet]) -> tuple[str, int | None]:
+    """The set that NAME_sampleN is drawn from, and N. Any other name stands for itself."""
+    found = name not in own and _SAMPLE.fullmatch(name)
+    return (found[1], int(found[2])) if found else (name, None)
+
+
 def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
-    """The stored set behind a name, and the cuts (hard, select, test) to make in it, in order."""
-    stored = [*own, *PUBLISHED, *GENERATED]
+    """The stored set behind a name, and the cuts (hard, select, test) to make in it, in order, before any sample."""
+    name, stored = sample_of(name, own)[0], [*own, *PUBLISHED, *GENERATED]
     if name in HANS_PARTS:
         return "hans/evaluation", [name.removeprefix("hans/")]
     base, cuts = name, list[str]()
@@ -94,4 +107,5 @@ def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
 
 def is_held_out(name: str, own: dict[str, OwnSet]) -> bool:
     base, cuts = parts_of(name, own)
-    return name != "hans/select" and ("test" in cuts or (base in PUBLISHED and PUBLISHED[base].held_out))
+    held_out = "test" in cuts or (base in PUBLISHED and PUBLISHED[base].held_out)
+    return held_out and sample_of(name, own)[0] != "hans/select"

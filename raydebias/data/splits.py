@@ -1,4 +1,4 @@
-"""Cuts that make one set from another: the selection fifth, a training sample and a hard set."""
+"""Cuts that make one set from another: the selection fifth, samples and a hard set."""
 
 import hashlib
 from collections import defaultdict
@@ -47,7 +47,25 @@ def sample(pairs: Pairs, rows: int | None) -> Pairs:
     """A fixed random sample, since files are often sorted by label or premise."""
     if rows is None or rows >= len(pairs):
         return pairs
-    return pairs.take(np.random.RandomState(0).permutation(len(pairs))[:rows].tolist())
+    return pairs.take(_shuffled(pairs)[:rows].tolist())
+
+
+def further(pairs: Pairs, after: int, rows: int) -> Pairs:
+    """The rows that follow `sample(pairs, after)`. Once the set is used up, they start again from its first."""
+    return pairs.take(np.resize(np.roll(_shuffled(pairs), -after), rows).tolist())
+
+
+def _shuffled(pairs: Pairs) -> np.ndarray:
+    return np.random.RandomState(0).permutation(len(pairs))
+
+
+def stratified(pairs: Pairs, rows: int, by_subcase: bool) -> Pairs:
+    """A fixed sample with the set's own share of each label, or of each subcase. A larger one holds every smaller."""
+    strata = defaultdict(list)
+    for row, stratum in enumerate(pairs.extra["subcase"] if by_subcase else pairs.label):
+        strata[stratum].append((_rank("sample", pairs.premise[row], pairs.hypothesis[row]), row))
+    places = [((i + 0.5) / len(own), *each) for own in strata.values() for i, each in enumerate(sorted(own))]
+    return pairs.take(sorted(row for _, _, row in sorted(places)[:rows]))
 
 
 def hypothesis_only_predictions(train: Pairs, hypotheses: list[str]) -> np.ndarray:

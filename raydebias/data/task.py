@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from raydebias.data import splits
 from raydebias.data.labels import MISSING
 from raydebias.data.pairs import Pairs, canonical, read_pairs, words
 from raydebias.data.sources import PUBLISHED, load_hub, load_named
-from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, parts_of
+from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 
 MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
@@ -36,11 +36,12 @@ class EvalSet:
 @dataclass(frozen=True)
 class Task:
     train: Pairs
+    further: Pairs  # the rows after those, for second stages and controls
     labels: tuple[str, ...]
     sets: dict[str, EvalSet]
     full_rows: dict[str, int | None]  # the size of each whole set, where known
     warnings: tuple[str, ...] = ()
-    drawn_from: dict[str, int] = field(default_factory=dict)  # the training set's labelled rows, before sampling
+    drawn_from: dict[str, int] = field(default_factory=dict)  # a sampled set's labelled rows, before sampling
     in_training: dict[str, int] = field(default_factory=dict)  # each set's pairs that are training pairs too
 
 
@@ -59,6 +60,10 @@ class Catalogue:
         return load_hub(own.hub, own) if own.hub else read_pairs(Path(str(own.path)), own)
 
     def pairs(self, name: str, train: Pairs | None = None) -> Pairs:
+        whole, rows = sample_of(name, self.own)
+        if rows:
+            pairs = self.pairs(whole, train)
+            return splits.stratified(pairs, rows, is_hans(pairs))
         base, cuts = parts_of(name, self.own)
         pairs = self.stored(base)
         require(
@@ -114,7 +119,8 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
     return EvalSet(pairs, classes, tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ()))
 
 
-def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
+def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int], int] = lambda _: 0) -> Task:
+    """`further_rows` says how many to load after a given number of training rows."""
     # A label that the study names is a class, even one spelt like a missing value.
     catalogue = Catalogue(
         data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
@@ -122,6 +128,7 @@ def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
     whole = catalogue.pairs(spec.train)
     train = splits.sample(whole, spec.train_rows)
     require_trainable(train)
+    further = splits.further(whole, len(train), further_rows(len(train)))
     labels = tuple(map(canonical, spec.labels)) or whole.label_set()
     require(
         sorted(labels) == sorted(whole.label_set()),
@@ -135,10 +142,12 @@ def load_task(spec: DataSpec, data_dir: Path | None) -> Task:
     _require_separate(spec, sets)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
-    seen = set(pair_keys(train))
+    seen = {*pair_keys(train), *pair_keys(further)}
     in_training = {name: sum(key in seen for key in pair_keys(each.pairs)) for name, each in sets.items()}
     warnings = (*left_out, *_warnings(train, sets, in_training), *_lacking_labels(spec, sets, labels))
-    return Task(train, labels, sets, dict(full_rows), warnings, {spec.train: len(whole)}, in_training)
+    drawn_from = {name: len(catalogue.pairs(spec.whole(name), train)) for name in sets if spec.whole(name) != name}
+    drawn_from[spec.train] = len(whole)
+    return Task(train, further, labels, sets, dict(full_rows), warnings, drawn_from, in_training)
 
 
 def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:

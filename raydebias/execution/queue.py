@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import safetensors.numpy
@@ -11,12 +11,13 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import KEPT_WEIGHTS, OUTCOME, PROGRESS, Fault, is_done
 from raydebias.plan.jobs import Job
 from raydebias.record.ledger import Ledger
-from raydebias.record.paths import LOGITS, WEIGHTS, work_store
+from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, cached_weights, work_store
 from raydebias.record.values import Run, Training
 from raydebias.storage import StorageError
 
 ATTEMPTS = 4
 _ALIKE_TO_STOP, _FAILURES_TO_STOP = 3, 5  # in a row
+_MOST_WAITING = 16  # for other runs' weights; a trial that is drawn early learns from fewer results
 
 
 def _alike(faults: list[Fault], count: int) -> bool:
@@ -35,20 +36,30 @@ class Queue:
     def __init__(self, ledger: Ledger, jobs: Iterator[Job], finished: Callable[[Run], None]) -> None:
         self.ledger, self.record, self.jobs, self.finished = ledger, ledger.record, jobs, finished
         self.in_flight: dict[str, Job] = {}
-        self._waiting: deque[Job] = deque()
+        self._waiting: list[Job] = []
         self._faults: dict[str, list[Fault]] = defaultdict(list)
         self._failures: list[Fault] = []  # since the last run that worked
 
+    def _ready(self) -> Job | None:
+        to_come = {*self.in_flight, *(job.run_id for job in self._waiting)}
+        return next((job for job in self._waiting if to_come.isdisjoint(job.needs.values())), None)
+
     def has_next(self) -> bool:
-        while not self._waiting and (job := next(self.jobs, None)):
+        """Whether a job can start now. If none can and none is in flight, the stage is over."""
+        while not self._ready() and len(self._waiting) < _MOST_WAITING and (job := next(self.jobs, None)):
             if is_done(self.ledger.store, job):
                 self._complete(job)
             else:
                 self._waiting.append(job)
-        return bool(self._waiting)
+        return bool(self._ready())
 
     def take(self) -> Job:
-        job = self._waiting.popleft()
+        job, cache = self._ready(), cache_store(self.ledger.store)
+        assert job
+        self._waiting.remove(job)
+        for run_id in job.needs.values():
+            if cached_weights(run_id) not in cache.names() and (kept := self.record.weights(self.record.runs[run_id])):
+                cache.write(cached_weights(run_id), kept.read_bytes())
         if job.from_weights:  # the workers may see the storage and not the study's folder
             weights = self.record.paths.of_run(job.run_id, WEIGHTS).read_bytes()
             work_store(self.ledger.store, job.run_id).write(KEPT_WEIGHTS, weights)
@@ -64,7 +75,7 @@ class Queue:
         (faults := self._faults[job.run_id]).append(fault)
         if fault.kind == "diverged" or (fault.kind == "error" and _alike(faults, 2)) or len(faults) == ATTEMPTS:
             return self._fail(job, fault)
-        return self._waiting.appendleft(job)
+        return self._waiting.insert(0, job)
 
     def _complete(self, job: Job) -> None:
         work = work_store(self.ledger.store, job.run_id)

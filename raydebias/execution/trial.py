@@ -18,7 +18,7 @@ from raydebias.errors import cause_of
 from raydebias.models.loading import weights_of
 from raydebias.models.tokens import Ragged, tokenise
 from raydebias.plan.jobs import Job
-from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, work_store
+from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, cached_weights, work_store
 from raydebias.record.values import Training
 from raydebias.spec.fields import Resources
 from raydebias.storage import StorageError, Store
@@ -125,7 +125,8 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
             earlier.append(max(0.0, history.seconds - (time.monotonic() - began)))
 
     checkpoints = Checkpoints(store / "checkpoints", load.resources.checkpoint_seconds)
-    fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache_store(load.store))
+    cache, needs = cache_store(load.store), {config: cached_weights(run_id) for config, run_id in job.needs.items()}
+    fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache, needs)
     with _threads(load.resources.cpus):
         if job.from_weights:
             fitted = fitter.restore(job.setting, safetensors.numpy.load(store.read(KEPT_WEIGHTS) or b""))
@@ -139,8 +140,9 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
         return
     store.remove(OUTCOME)
     store.write(LOGITS, safetensors.numpy.save(logits))
-    if job.keep_weights:
-        store.write(WEIGHTS, safetensors.numpy.save(weights_of(fitted.classifier.model)))
+    places = [(store, WEIGHTS)] * job.keep_weights + [(cache, cached_weights(job.run_id))] * job.shares_weights
+    for place, name in places:
+        place.write(name, safetensors.numpy.save(weights_of(fitted.classifier.model)))
     training = Training(
         seconds=time.monotonic() - began + sum(earlier),
         workers=workers.size,

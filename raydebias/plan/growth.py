@@ -19,7 +19,7 @@ from raydebias.spec.space import Space
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
-    "confirm.seeds", "confirm.keep_weights",
+    "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
     "data.sets", "model.vectors",  # files may move, since their contents are compared
 )  # fmt: skip
 _MAY_BE_ADDED = ("search.ranges.", "search.default_bias_model.")
@@ -69,7 +69,7 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
 
 def _least_trials(record: Record, spec: StudySpec) -> int:
     """An added method, or a baseline that can now be tuned, gets as many trials as the other methods have had."""
-    counts = Counter(run.arm for run in record.where(stage="search") if run.origin != "grid")
+    counts = Counter(run.arm for run in record.where() if run.is_trial)
     space, spent = Space(spec), counts.total() - 1
     late = [method for method in space.methods if method not in record.spec.search.methods]
     late += [BASELINE] * bool(space.recipe_ranges.keys() - record.spec.search.ranges.keys())
@@ -89,7 +89,7 @@ def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any
     }
 
 
-def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Manifest:
+def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, further: Pairs) -> Manifest:
     """Refuses other data, weights or code than the record's runs had."""
     old, done = record.manifest, record.where(status="complete")
     seen = {name for name in old.splits if name not in old.spec.data.also or record.has_scored(name)}
@@ -101,6 +101,8 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None) -> Ma
     ]
     model = "model.vectors, cut to the words of every set," if old.spec.model.vectors else "model.name"
     changes += [(f"the hash of the weights of {model}", old.model.hash, new.model.hash)]
+    if old.further and any("further_rows" in run.setting for run in record.where()):
+        changes += [("the further rows' hash", old.further.hash, further.take(range(old.further.rows)).digest())]
     if generated and old.augmentation:
         kinds = np.array(generated.extra["kind"])
         rows = [row for kind, n in (old.augmentation.kinds or {}).items() for row in np.flatnonzero(kinds == kind)[:n]]

@@ -1,15 +1,18 @@
 """The work that a record lacks. Starting, resuming, mending and growing a study are all this one question."""
 
+import itertools
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from raydebias.analysis import selection
+from raydebias.analysis.companions import companions
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
 from raydebias.record.ledger import Ledger
 from raydebias.record.values import PROBE, Run
 from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
 from raydebias.train.config import Setting
 from raydebias.train.recipe import TUNABLE
 
@@ -22,6 +25,8 @@ class Job:
     sets: tuple[str, ...]
     from_weights: bool  # they were kept, so it only scores
     keep_weights: bool
+    needs: dict[str, str] = field(default_factory=dict)  # the runs whose weights it waits for: configuration -> id
+    shares_weights: bool = False  # others need them
 
 
 def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:
@@ -34,45 +39,71 @@ def lacking(spec: StudySpec, record: Record, run: Run) -> list[str]:
     return [name for name in sets_of(spec, run.stage) if name not in stored and run.status != "failed"]
 
 
-def confirmations(spec: StudySpec, record: Record) -> list[tuple[str, int]]:
+def confirmed_settings(spec: StudySpec, record: Record) -> list[Setting]:
+    """Those that others need come first."""
+    runs = {run.config: run for run in record.where()}
+    chosen = [*selection.to_confirm(record), *(run.config for run in record.where(stage="confirm"))]
+    values = [runs[config].setting for config in dict.fromkeys(chosen)]
+    settings = map(Setting.of, values + [each.setting for each in companions(record, spec.confirm.controls)])
+    by_name = {each.name: each for setting in settings for each in (*setting.earlier, setting)}
+    return sorted(by_name.values(), key=lambda setting: len(setting.earlier))
+
+
+def confirmations(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
     """Those not yet begun. Seed by seed, so that an interrupted study has the same seeds for every configuration."""
-    begun = dict.fromkeys((run.config, run.seed) for run in record.where(stage="confirm"))
-    chosen = dict.fromkeys([*selection.to_confirm(record), *(config for config, _ in begun)])
-    return [(config, seed) for seed in spec.fresh_seeds for config in chosen if (config, seed) not in begun]
+    begun, chosen = {(run.config, run.seed) for run in record.where(stage="confirm")}, confirmed_settings(spec, record)
+    return [(setting, seed) for seed in spec.fresh_seeds for setting in chosen if (setting.name, seed) not in begun]
+
+
+def interpolations(record: Record) -> list[Setting]:
+    """Those not yet begun."""
+    begun = {run.config for run in record.where(stage="search")}
+    ends = [Setting.of(run.setting) for run in selection.to_interpolate(record)]
+    mixed = (replace(end, interpolate=share) for end in ends for share in dict.fromkeys(record.spec.search.interpolate))
+    return [setting for setting in mixed if setting.name not in begun]
 
 
 def search_jobs(ledger: Ledger, settings: Iterable[tuple[Setting, str]]) -> Iterator[Job]:
-    yield from _left_over(ledger.record, "search")
+    record, space = ledger.record, Space(ledger.record.spec)
+    needed = {each.name for setting in space.reachable() for each in setting.earlier}
+
+    def job(run: Run) -> Job:
+        return _job(record, run, run.config in needed or (run.is_second_stage and bool(space.search.interpolate)))
+
+    yield from map(job, _left_over(record, "search"))
     for setting, origin in settings:
-        yield _begin(ledger, setting, ledger.record.spec.search.seed, origin)
+        yield job(_begin(ledger, setting, space.search.seed, origin))
 
 
 def confirm_jobs(ledger: Ledger) -> Iterator[Job]:
     record = ledger.record
-    yield from _left_over(record, "confirm")
-    settings = {run.config: run.setting for run in record.where()}
-    for config, seed in confirmations(record.spec, record):
-        yield _begin(ledger, Setting.of(settings[config]), seed, "confirm")
+    needed = {each.name for setting in confirmed_settings(record.spec, record) for each in setting.earlier}
+    begun = (_begin(ledger, setting, seed, "confirm") for setting, seed in confirmations(record.spec, record))
+    return (_job(record, run, run.config in needed) for run in itertools.chain(_left_over(record, "confirm"), begun))
 
 
-def owed(spec: StudySpec, record: Record) -> list[Run]:
+def owed(spec: StudySpec, record: Record, among: list[Run]) -> list[Run]:
     """The runs that lack a set, but for unfinished ones of seeds that are no longer asked for."""
     wanted = [spec.search.seed, *spec.fresh_seeds]
-    return [run for run in record.where() if (run.finished or run.seed in wanted) and lacking(spec, record, run)]
+    return [run for run in among if (run.finished or run.seed in wanted) and lacking(spec, record, run)]
 
 
-def _left_over(record: Record, stage: str) -> Iterator[Job]:
-    return (_job(record, run) for run in owed(record.spec, record) if run.stage == stage)
+def _left_over(record: Record, stage: str) -> list[Run]:
+    return owed(record.spec, record, record.where(stage=stage))
 
 
-def _job(record: Record, run: Run) -> Job:
-    spec, kept = record.spec, bool(record.weights(run))
+def _job(record: Record, run: Run, shared: bool) -> Job:
+    spec, kept, setting = record.spec, bool(record.weights(run)), Setting.of(run.setting)
     # Training again also scores a set that is stored, which shows whether it gave the same model.
     sets = dict.fromkeys([*[spec.data.in_domain.select] * (not kept), *lacking(spec, record, run)])
-    return Job(run.run_id, Setting.of(run.setting), run.seed, tuple(sets), kept, spec.keeps_weights(run.seed) > kept)
+    earlier = [each for first in setting.earlier if not kept for each in record.where(config=first.name, seed=run.seed)]
+    # Trials that are added later start from the search's first stage too.
+    first_stage = shared and run.origin == "baseline" and spec.confirm.keep_weights == "all"
+    keep, needs = spec.keeps_weights(run.seed) or first_stage, {each.config: each.run_id for each in earlier}
+    return Job(run.run_id, setting, run.seed, tuple(sets), kept, keep and not kept, needs, shared and not kept)
 
 
-def _begin(ledger: Ledger, setting: Setting, seed: int, origin: str) -> Job:
+def _begin(ledger: Ledger, setting: Setting, seed: int, origin: str) -> Run:
     record = ledger.record
     training = setting.training(record.spec.train)
     run = Run(
@@ -86,4 +117,4 @@ def _begin(ledger: Ledger, setting: Setting, seed: int, origin: str) -> Job:
         seed=seed,
         started=time.time(),
     )
-    return _job(record, ledger.save(run))
+    return ledger.save(run)

@@ -4,8 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raydebias.analysis import selection
-from raydebias.plan.jobs import confirmations, lacking, owed
+from raydebias.plan.jobs import confirmations, confirmed_settings, lacking, owed
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
@@ -77,26 +76,33 @@ def _missing_in_words(missing: Missing) -> list[str]:
 
 def search_runs(spec: StudySpec, record: Record | None) -> int:
     """The most that the search will hold. An arm with nothing left to vary can make it fewer."""
-    runs = record.where(stage="search") if record else []
-    trials = {run.config for run in runs if run.origin != "grid"}
+    runs = record.searched() if record else []
+    trials = {run.config for run in runs if run.is_trial}
     grid = {run.config for run in runs if run.origin == "grid"} | {each.name for each in Space(spec).grid}
     return len(grid - trials) + max(len(trials), 1 + spec.search.trials)
 
 
 def most_confirmed(spec: StudySpec) -> int:
-    """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's."""
-    space = Space(spec)
-    return 1 + len(space.grid) + min(spec.search.trials, 3 + len(space.arms) + spec.confirm.pareto)
+    """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's, with companions."""
+    space, search, confirm = Space(spec), spec.search, spec.confirm
+    drawn = min(search.trials, 3 + len(space.arms) * confirm.each_method + confirm.pareto)
+    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.augmentation]
+    controls = sum(setting in longer for setting in space.grid)
+    if len(longer) > controls or {"epochs", "batch_size"} & space.recipe_ranges.keys():
+        controls += 1 if search.stage_rows and not {"epochs", "batch_size"} & space.recipe_ranges.keys() else drawn
+    ablations = 3 * any(setting.augmentation and setting.method != "none" for setting in longer)
+    mixed = (drawn + len(search.interpolate)) * bool(search.interpolate and longer)
+    return 1 + len(space.grid) + drawn + mixed + (controls + ablations) * confirm.controls
 
 
 def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
     record = copy.copy(record)
     record.manifest = replace(record.manifest, grid_configs=tuple(each.name for each in Space(spec).grid))
-    runs = owed(spec, record) + record.where(status="failed") * retry_failed
+    runs = owed(spec, record, record.where()) + record.where(status="failed") * retry_failed
     redone = [run.stage for run in runs if run.status != "complete"]
     complete = [run for run in runs if run.status == "complete"]
     return Missing(
-        search_runs(spec, record) - len(record.where(stage="search")) + redone.count("search"),
+        search_runs(spec, record) - len(record.searched()) + redone.count("search"),
         len(confirmations(spec, record)) + redone.count("confirm"),
         list(dict.fromkeys(name for run in complete for name in lacking(spec, record, run))),
         [f"{run.config}, seed {run.seed}" for run in complete if record.weights(run)],
@@ -110,9 +116,10 @@ def outline(
     space, missing = Space(spec), _missing(spec, record, retry) if record else None
     configs = most_confirmed(spec)
     if record and missing:
-        chosen = len({*selection.to_confirm(record), *record.by_config("confirm"), *(each.name for each in space.grid)})
+        chosen = len({each.name for each in (*confirmed_settings(spec, record), *space.grid)})
         configs = min(max(chosen, configs), chosen + missing.search_runs)
     kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
+    kept += spec.confirm.keep_weights == "all" and any(setting.from_baseline for setting in space.reachable())
     first = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]
     return Outline(
         name=spec.name,

@@ -48,7 +48,7 @@ def draw(space: Space, arm: str, trial: Any) -> Setting:
         values["augment"] = trial.suggest_categorical("augment", space.search.augment)
     if values.get("augment", "none") != "none":
         values["augment_pairs"] = _number(trial, "augment_pairs", space.pairs_range, int)
-    return space.setting(values | {"method": arm})
+    return space.trial(values | {"method": arm})
 
 
 def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
@@ -88,8 +88,8 @@ class Search:
                 yield setting, origin
         arms = list(self.space.arms)
         while arms:
-            runs = self.record.where(stage="search")
-            trials = [run.arm for run in runs if run.origin != "grid"]
+            runs = self.record.searched()
+            trials = [run.arm for run in runs if run.is_trial]
             if len(trials) > self.space.search.trials:  # the baseline's first run is on top of `trials`
                 return
             arm = min(arms, key=trials.count)

@@ -75,6 +75,10 @@ class Record:
         # A copy first, because the display and MLflow read while the search adds runs.
         return [run for run in list(self.runs.values()) if all(getattr(run, k) == v for k, v in wanted.items())]
 
+    def searched(self) -> list[Run]:
+        """The search's runs, without the interpolations that it adds afterwards."""
+        return [run for run in self.where(stage="search") if run.origin != "interpolated"]
+
     def by_config(self, stage: str) -> dict[str, list[Run]]:
         """The complete runs."""
         grouped: dict[str, list[Run]] = {}

@@ -16,7 +16,9 @@ def upgraded_manifest(study: dict[str, Any]) -> dict[str, Any]:
     for warning in study["warnings"]:
         if found := re.fullmatch(r"([\d,]+) of the [\d,]+ pairs in (\S+) also occur in the training set\.", warning):
             splits[found[2]] = splits[found[2]] | {"in_training": int(found[1].replace(",", ""))}
-    return study | {"format_version": 2, "splits": splits, "source": source, "source_hash": None, "code": {}}
+    spec = study["spec"] | {"confirm": study["spec"]["confirm"] | {"controls": False}}
+    added = {"source": source, "source_hash": None, "code": {}}
+    return study | {"format_version": 2, "spec": spec, "splits": splits, **added}
 
 
 def upgraded_run(run: dict[str, Any], train: TrainConfig) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from raydebias.files import PARTIAL, write_atomically, write_json
 from raydebias.record.folder import Record
-from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, work_store
+from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, cached_weights, work_store
 from raydebias.record.values import Run, Training
 from raydebias.storage import Store
 
@@ -80,6 +80,11 @@ class Ledger:
         for run in self.record.where(status="complete"):
             work_store(Store.at(str(self.record.folder)), run.run_id).clear()
         self.clear_cache()
+
+    def stop_sharing(self, runs: list[Run]) -> None:
+        cache = cache_store(self.store)
+        for name in {cached_weights(run.run_id) for run in runs}.intersection(cache.names()):
+            cache.remove(name)
 
     def clear_cache(self) -> None:
         cache = cache_store(self.store)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from raydebias.files import digest
 from raydebias.storage import Store
 
 PLANNED, RESULT, LOGITS, WEIGHTS = "run.json", "result.json", "logits.safetensors", "model.safetensors"
@@ -29,3 +30,8 @@ def work_store(store: Store, run_id: str) -> Store:
 
 def cache_store(store: Store) -> Store:
     return store / "cache"
+
+
+def cached_weights(run_id: str) -> str:
+    """The name, in the cache, of the weights that other runs start from."""
+    return digest(["weights", run_id])

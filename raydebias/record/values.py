@@ -46,6 +46,7 @@ class Manifest:
     generated: bool  # the task is
     splits: dict[str, Split]
     augmentation: Split | None = None
+    further: Split | None = None  # the rows after the training sample, for second stages and controls
     warnings: tuple[str, ...]
     model: StartingModel
     method_versions: dict[str, int | str]
@@ -59,7 +60,7 @@ class Manifest:
     command: str
 
     def as_json(self) -> dict[str, Any]:
-        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "augmentation")
+        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "augmentation", "further")
         return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
 
 
@@ -81,7 +82,7 @@ class Run(Training):
     run_id: str
     number: int  # its place in the order of starting
     stage: str  # search or confirm
-    origin: str  # baseline, grid, default, sampled or confirm
+    origin: str  # baseline, grid, default, sampled, interpolated or confirm
     config: str
     setting: dict[str, Any]
     recipe: dict[str, int | float]  # the tunable part of `train`, as it was used
@@ -96,11 +97,25 @@ class Run(Training):
     def arm(self) -> str:
         return arm_of(self.setting)
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it counts towards its arm's share of the search."""
+        return self.origin in ("baseline", "default", "sampled")
+
+    @property
+    def is_second_stage(self) -> bool:
+        return "from_baseline" in self.setting and "interpolate" not in self.setting
+
     def accuracy(self, set_name: str) -> float:
         return self.metrics[f"{set_name}/accuracy"]
 
     def has_score(self, set_name: str) -> bool:
         return f"{set_name}/accuracy" in self.metrics
+
+
+def as_trained(setting: dict[str, Any]) -> dict[str, Any]:
+    """The second stage that an interpolation mixes with its baseline. Any other setting stands for itself."""
+    return {key: value for key, value in setting.items() if key != "interpolate"}
 
 
 def arm_of(setting: dict[str, Any]) -> str:

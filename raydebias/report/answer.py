@@ -6,7 +6,7 @@ from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.recommendation import objection
 from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
-from raydebias.report.tables import drawn_from, percent, points
+from raydebias.report.tables import drawn_from, percent, points, sample_note
 from raydebias.spec.fields import BASELINE
 
 _LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
@@ -37,7 +37,11 @@ def answer(findings: Findings) -> str:
 
 
 def _trade(view: View, point: Point) -> str:
-    return f"{points(point.difference)} points on {view.y} for {points(point.x_difference)} on {view.x}"
+    trade = f"{points(point.difference)} points on {view.y} for {points(point.x_difference)} on {view.x}"
+    if (own := view.controls[point.name]).control:
+        against = f"{points(own.difference_from_control)} for {points(own.x_difference_from_control)}"
+        trade += f" ({against} against a control that trains as long on ordinary rows)"
+    return trade
 
 
 def _unconfirmed(findings: Findings) -> str:
@@ -133,6 +137,8 @@ def cautions(findings: Findings) -> list[str]:
         for name, about in record.manifest.splits.items()
         if about.subset
     ]
+    if findings.confirmed and (samples := [note for name in (view.x, view.y) if (note := sample_note(record, name))]):
+        notes.append(" ".join([*samples, "The study's command with --whole-tests scores all their pairs."]))
     if record.manifest.augmentation and is_hans(record.sets[view.y].pairs):
         notes.append(
             "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "

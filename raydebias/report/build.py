@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.resemblance import by_resemblance
@@ -37,6 +38,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "chance": view.chance,
         "missing": findings.missing,
         "configs": view.configs(),
+        "contributions": [asdict(each) for each in contributions(findings)],
         "by_resemblance": by_resemblance(findings),
         "other_sets": {other.y: other.configs() for other in findings.views[1:]},
     }
@@ -77,6 +79,7 @@ def _page(findings: Findings) -> str:
         effort=details.effort(findings),
         expected_best=charts.expected_best(findings),
         published=details.published(findings),
+        causes=details.causes(findings),
         resemblance=details.resemblance(findings),
         reliance=details.reliance(findings),
         evidence=evidence,

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.record.folder import Record
-from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, overlap_notes, percent
+from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, percent, points, set_notes
 
 MOST_CONFIGS = 16  # side by side
 _EXAMPLES = 4
@@ -42,7 +43,7 @@ def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str
 def every_set(findings: Findings) -> Table:
     wanted = [*(f"{name}/accuracy" for name in findings.record.manifest.splits), "bias/accuracy"]
     caption = "Mean accuracy in per cent. bias is the bias model's own accuracy on the in-domain selection set."
-    caption += overlap_notes(findings, findings.overlaps)
+    caption += set_notes(findings, findings.record.sets)
     return _by_metric(findings, [name for name in wanted if name in _metrics(findings)], "", caption)
 
 
@@ -56,7 +57,7 @@ def breakdowns(findings: Findings) -> list[tuple[str, Table]]:
                     (
                         f"{view.y} by {column}",
                         _by_metric(
-                            findings, metrics, prefix, "Mean accuracy in per cent." + overlap_notes(findings, [view.y])
+                            findings, metrics, prefix, "Mean accuracy in per cent." + set_notes(findings, [view.y])
                         ),
                     )
                 )
@@ -78,6 +79,29 @@ def resemblance(findings: Findings) -> Table | None:
     unlike = [subcase for group in groups if not group["resembles"] for subcase in group["subcases"]]
     caption = f"Mean accuracy in per cent on {findings.main.y}. Unlike the generated pairs: {', '.join(unlike)}."
     return Table(["subcases", *_labels(findings, configs)], rows, caption)
+
+
+def causes(findings: Findings) -> Table | None:
+    if not (found := contributions(findings)):
+        return None
+    view = findings.main
+    rows = [
+        [
+            each.of,
+            points(each.x_difference),
+            points(each.difference) + (f" ± {percent(each.interval[1] - each.difference)}" if each.interval else ""),
+            NOTHING if each.auc_difference is None else f"{each.auc_difference:+.2f}",
+            each.config,
+            each.against,
+        ]
+        for each in found
+    ]
+    caption = (
+        "Mean differences in points between runs of one seed, with uncorrected 95% intervals. A threshold is one shift "
+        "of a logit, chosen on the test set, that costs no more in domain than the loss and the pairs together. It "
+        "cannot teach a model anything, so a gain that a threshold matches is no new skill."
+    )
+    return Table(["", view.x, view.y, "AUC", "of", "against"], rows, caption + set_notes(findings, (view.x, view.y)))
 
 
 def reliance(findings: Findings) -> list[Table]:
@@ -108,7 +132,7 @@ def published(findings: Findings) -> Table | None:
     differs += ["training data"] * record.manifest.splits[record.spec.data.train].subset
     warning = f" Ours differs in {' and '.join(differs)}, so compare trends and not figures." if differs else ""
     caption = f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}. {data_label(record)}"
-    warning += overlap_notes(findings, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics))
+    warning += set_notes(findings, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics))
     return Table(["configuration", *metrics], rows, caption + warning)
 
 

@@ -116,6 +116,8 @@ def points_table(found: Sequence[Point], x: str, y: str) -> Table:
 
 def main_table(findings: Findings, view: View) -> Table:
     columns = _columns(view.points, view.x, view.y) + _control_columns([view.controls[p.name] for p in view.points])
+    from_control = [points(view.controls[point.name].x_difference_from_control) for point in view.points]
+    columns.insert(4, ("diff. from control", from_control))
     columns[0] = "configuration", [label(findings.runs[point.name][0]) for point in view.points]
     tuned = f"tuned over {findings.baseline_trials} runs" if findings.baseline_trials > 1 else "which was not tuned"
     caption = (
@@ -126,12 +128,29 @@ def main_table(findings: Findings, view: View) -> Table:
     for row, point in enumerate(view.points):
         if point.verdict == "better" and not view.controls[point.name].above_chance:
             dict(columns)["verdict"][row] += " (may be chance)"
-    caption += overlap_notes(findings, (view.x, view.y))
+    if any(each.control for each in view.controls.values()):
+        caption += " A control trains for as many steps on ordinary rows."
+    caption += set_notes(findings, (view.x, view.y))
     return _table(columns, view.points, f"{data_label(findings.record)} {caption}")
 
 
-def overlap_notes(findings: Findings, sets: Iterable[str]) -> str:
-    return "".join(f" {findings.overlaps[name].in_words(name)}" for name in sets if name in findings.overlaps)
+def sample_note(record: Record, name: str) -> str | None:
+    """The error is the largest that a simple random sample has, at 50%. Stratifying can only lower it."""
+    about = record.manifest.splits.get(name)
+    if not (about and about.classes and about.drawn_from and about.drawn_from > about.rows):
+        return None
+    error = 1.96 * (0.25 / about.rows * (about.drawn_from - about.rows) / (about.drawn_from - 1)) ** 0.5
+    return (
+        f"{name} is a fixed sample of {about.rows:,} of {about.drawn_from:,} pairs, "
+        f"with a sampling error of up to ±{percent(error)} points (95%)."
+    )
+
+
+def set_notes(findings: Findings, sets: Iterable[str]) -> str:
+    """What must stand beside a score on these sets."""
+    overlaps = {name: each.in_words(name) for name, each in findings.overlaps.items()}
+    notes = (note for name in sets for note in (sample_note(findings.record, name), overlaps.get(name)))
+    return "".join(f" {note}" for note in notes if note)
 
 
 def drawn_from(split: Split) -> str:

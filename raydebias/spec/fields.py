@@ -26,11 +26,17 @@ class SearchSpec:
     default_bias_model: dict[str, str] = field(default_factory=dict)  # by method, where it is not the first
     ranges: dict[str, Range] = field(default_factory=dict)
     augment: tuple[str, ...] = ()  # the kinds to draw from, where `none` adds no pairs
+    stage_rows: int | None = None  # each method's trial is then a second stage of so many, generated pairs included
+    interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
 
     def __post_init__(self) -> None:
         require(0 <= self.trials <= MAX_TRIALS, f"search.trials must be from 0 to {MAX_TRIALS:,}, not {self.trials}.")
         require(0 <= self.seed < 2**31, f"search.seed must be from 0 to 2147483647, not {self.seed}.")
         require(self.bias_models, "search.bias_models is empty.")
+        rows = self.stage_rows
+        require(rows is None or rows >= 4, f"search.stage_rows must be at least 4, not {rows}.")
+        for share in self.interpolate:
+            require(0 < share < 1, f"Each of search.interpolate must be above 0 and under 1, not {share}.")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class ConfirmSpec:
     pareto: int = 4  # points of the search's frontier to confirm
     within: float = 1.0  # points of in-domain accuracy that the recommendation may cost
     keep_weights: str = "all"  # of which fresh seeds
+    each_method: bool = True  # its best trial, on the frontier or not
+    controls: bool = True  # step-matched ones, and the ablations of a loss with generated pairs
 
     def __post_init__(self) -> None:
         require(0 <= (self.seeds or 0) <= MAX_SEEDS, f"confirm.seeds must be from 0 to {MAX_SEEDS}, not {self.seeds}.")

@@ -9,12 +9,14 @@ from functools import cached_property
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.selection import to_interpolate
 from raydebias.execution.machine import Machine
 from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.trial import MARKER, TokenisedSets, Workload
+from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
 from raydebias.plan.identity import users_definitions
-from raydebias.plan.jobs import Job, confirm_jobs, search_jobs, sets_of
+from raydebias.plan.jobs import Job, confirm_jobs, interpolations, search_jobs, sets_of
 from raydebias.plan.search import Search
 from raydebias.record.values import Run
 from raydebias.report.tables import write_trials
@@ -29,7 +31,8 @@ class Conductor:
     def __init__(self, study: OpenStudy, machine: Machine, console: Console) -> None:
         self.study, self.machine, self.console = study, machine, console
         self.ledger, self.record, self.spec = study.ledger, study.ledger.record, study.ledger.record.spec
-        self.monitor = Monitor(self.ledger, console, machine.slots(self.spec.resources), live=machine.has_workers)
+        clock = Clock(self.record, study.task, study.generated, machine.slots(self.spec.resources))
+        self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
         self.marker = uuid.uuid4().hex.encode()
 
     def run(self, retry_failed: bool) -> Findings:
@@ -44,6 +47,8 @@ class Conductor:
                 self.database = SearchDatabase(search)
                 self._run_stage("search", search_jobs(ledger, search.settings()))
                 self._close_search()
+                mixed = [(setting, "interpolated") for setting in interpolations(record)]
+                self._run_stage("search", search_jobs(ledger, mixed))
                 self._run_stage("confirm", confirm_jobs(ledger))
             ledger.clear_work()
             ledger.store.remove(MARKER)
@@ -56,7 +61,9 @@ class Conductor:
         study, task = self.study, self.study.task
         bias_models = sorted({name for setting in study.settings for name in setting.bias_models})
         held = study.sets[self.spec.data.in_domain.select]
-        return prepare_inputs(study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated)
+        return prepare_inputs(
+            study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated, task.further
+        )
 
     def _run_stage(self, stage: str, jobs: Iterator[Job]) -> None:
         queue = self.monitor.queue = Queue(self.ledger, jobs, self._finished)
@@ -75,9 +82,13 @@ class Conductor:
         write_trials(self.record)
         self.database.add(run)
         self.monitor.announce(run)
+        if run.stage == "search" and self.spec.search.interpolate:  # a dominated trial will never be interpolated
+            wanted = to_interpolate(self.record)
+            trials = self.record.where(status="complete", is_trial=True, is_second_stage=True)
+            self.ledger.stop_sharing([each for each in trials if each not in wanted])
 
     def _close_search(self) -> None:
-        record, done = self.record, self.record.where(stage="search")
+        record, done = self.record, self.record.searched()
         if not record.where(status="complete"):
             raise stopped(len(done), done[-1].cause)
         self.database.save_importances()

@@ -75,7 +75,7 @@ def _card(findings: Findings, run: Run) -> str:
     scores = tables.Table(
         ["set", "this model", f"mean of {seeds} seeds"],
         rows,
-        "Accuracy in per cent." + tables.overlap_notes(findings, findings.overlaps),
+        "Accuracy in per cent." + tables.set_notes(findings, findings.record.sets),
     )
     infersent = record.spec.model.architecture == "infersent"
     lines = [

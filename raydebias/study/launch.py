@@ -14,6 +14,7 @@ from raydebias.execution.machine import Machine
 from raydebias.record.paths import Paths
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import PROFILES, with_overrides
+from raydebias.spec.space import Space
 from raydebias.storage import StorageError
 from raydebias.study.request import Request
 
@@ -58,7 +59,8 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
         if request.dry_run:
             return plan, None
         console.print("\n".join(plan.in_words()))
-        task = load_task(spec.data, request.data_dir)
+        had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
+        task = load_task(spec.data, request.data_dir, lambda rows: max(had, Space(spec).most_further_rows(rows)))
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
             from raydebias.study.conductor import Conductor

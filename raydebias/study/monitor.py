@@ -2,8 +2,9 @@
 
 import contextlib
 import json
-import statistics
+import math
 import threading
+import time
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
@@ -16,6 +17,7 @@ from rich.text import Text
 from raydebias.errors import cause_of
 from raydebias.execution.queue import Queue
 from raydebias.execution.trial import PROGRESS
+from raydebias.plan.clock import Clock
 from raydebias.plan.jobs import confirmations
 from raydebias.plan.outline import most_confirmed
 from raydebias.record.ledger import Ledger
@@ -25,18 +27,20 @@ from raydebias.storage import StorageError, redact
 from raydebias.tracking.mirror import Tracker
 
 _RECENT_RUNS = 10
-_TRACKING_SECONDS = 5
+_TRACKING_SECONDS = _CLOCK_SECONDS = 5
 _STOP_SECONDS = 3  # an interrupted study does not wait longer for MLflow
 
 
 class Monitor:
-    def __init__(self, ledger: Ledger, console: Console, at_once: int, live: bool) -> None:
-        self.record, self.store, self.console, self._at_once = ledger.record, ledger.store, console, at_once
+    def __init__(self, ledger: Ledger, console: Console, clock: Clock, live: bool) -> None:
+        self.record, self.store, self.console, self._clock = ledger.record, ledger.store, console, clock
         self.tracker = Tracker(self.record)
         self.queue: Queue | None = None
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
         self._most_confirmed = most_confirmed(self.record.spec)
         self._progress: dict[str, dict[str, Any]] = {}
+        self._status_line, self._judged = "", -math.inf
+        self._foretold = False
         self._stopping = threading.Event()
 
     @property
@@ -66,6 +70,8 @@ class Monitor:
             with contextlib.suppress(StorageError):  # the trial reports it
                 stores = {run_id: work_store(self.store, run_id) for run_id in self._in_flight}
                 self._progress = {run_id: json.loads(each.read(PROGRESS) or "{}") for run_id, each in stores.items()}
+            if (self._live or not self._foretold) and time.monotonic() - self._judged > _CLOCK_SECONDS:
+                self._status_line, self._judged = self._status(), time.monotonic()
             if self._live:
                 live.update(self._table(), refresh=True)
 
@@ -103,24 +109,25 @@ class Monitor:
     def _status(self) -> str:
         finished = [run for run in self.record.where() if run.finished]
         spec, planned = self.record.spec, self.record.manifest.search_runs
-        searching = sum(run.stage == "search" for run in finished) < planned
+        searching = sum(bool(run.finished) for run in self.record.searched()) < planned
         total = len(self.record.runs)
         if searching:  # until the search ends, the configurations to confirm are a guess
             total = max(total, planned + len(spec.fresh_seeds) * self._most_confirmed)
         else:
             total += len(confirmations(spec, self.record))
         text = f"{len(finished)} of {'up to ' * bool(searching and spec.fresh_seeds)}{total} runs"
-        if seconds := [run.seconds for run in finished if run.status == "complete"]:
-            underway = sum(each["step"] / each["steps"] for each in self._progress.values() if each)
-            left = max(0, total - len(finished) - underway) * statistics.mean(seconds) / self._at_once
+        if (left := self._clock.seconds_left(self._progress)) is not None:
             text += f", {timedelta(seconds=round(left))} left"
+            if not self._foretold:
+                self._foretold = True
+                self.console.print(f"  Time:    about {math.ceil(left / 60):,} min more here, confirmation included")
         return text
 
     def _table(self) -> Table:
         flying = [self.record.runs[run_id] for run_id in self._in_flight]
         recent = sorted((run for run in self.record.where() if run.finished), key=lambda run: run.finished or 0)
         table = Table("stage", "configuration", "seed", "progress", *self.record.spec.data.selection, box=None)
-        table.title, table.title_justify = Text(f"{self.record.spec.name}: {self._status()}"), "left"
+        table.title, table.title_justify = Text(f"{self.record.spec.name}: {self._status_line}"), "left"
         for run in [*recent[-_RECENT_RUNS:], *flying]:
             table.add_row(*map(Text, self._cells(run)), style={"failed": "red", "unfinished": "bold"}.get(run.status))
         return table

@@ -71,7 +71,7 @@ def open_study(
     splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
     for name, each in task.sets.items():
         about = {"classes": each.classes, "by": each.by, "in_training": task.in_training[name]}
-        splits[name] = _split(each.pairs, task.full_rows.get(name), **about)
+        splits[name] = _split(each.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
         spec=spec,
@@ -83,6 +83,7 @@ def open_study(
         generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
         splits=splits,
         augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
+        further=_split(task.further, None) if task.further else None,
         warnings=(*task.warnings, *warnings),
         model=StartingModel(start.commit, start.digest()),
         method_versions=versions,
@@ -93,7 +94,7 @@ def open_study(
         hardware=hardware,
         command=request.command(profile, spec, earlier),
     )
-    record = Record(folder, grown_manifest(earlier, manifest, generated) if earlier else manifest)
+    record = Record(folder, grown_manifest(earlier, manifest, generated, task.further) if earlier else manifest)
     # Studies can share one bucket, so each has its own corner.
     store = Store.at(request.storage) / record.manifest.id if request.storage else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +35,7 @@ class Request:
     storage: str | None = field(default=None, repr=False)
     retry_failed: bool = False
     serial: bool = False
+    whole_tests: bool = False
     dry_run: bool = False
 
     @cached_property
@@ -61,7 +62,10 @@ class Request:
         values = self.written[profile]
         if record and self.outdates(record):
             values = plain(record.spec) | {"resources": values["resources"]}
-        return build_spec(values, self.changes)
+        spec = build_spec(values, self.changes)
+        data = spec.data
+        whole = [name for name in map(data.whole, data.tests) if self.whole_tests and name not in data.tests]
+        return replace(spec, data=replace(data, also=(*data.also, *dict.fromkeys(whole))))
 
     def command(self, profile: str, spec: StudySpec, record: "Record | None") -> str:
         """What reproduces the study in an empty folder, with whatever earlier commands added to it."""

@@ -14,7 +14,8 @@ from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import ModelConfig
 from raydebias.train.recipe import TUNABLE, TrainConfig
 
-MAX_CAPACITY = 100_000
+MAX_CAPACITY, MAX_FURTHER_ROWS = 100_000, 10_000_000
+_ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs")
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
 
 
@@ -32,6 +33,8 @@ class Setting:
     augmentation: Augmentation | None = None
     bias_augmented: bool = False  # the bias model learns from the generated pairs too
     recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`
+    further_rows: int = 0  # beside the training rows or, from the baseline, in their place
+    interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
 
     @staticmethod
     def of(values: Mapping[str, Any]) -> "Setting":
@@ -39,7 +42,7 @@ class Setting:
         method = find_method(name)
         bias_keys = ("bias_model", "bias_capacity", "frozen", "anneal", "bias_augmented") if method.uses_bias else ()
         tunable = [key for key in TUNABLE if key not in method.parameters]
-        valid = ("method", *method.parameters, *tunable, *bias_keys, "from_baseline", "augment", "augment_pairs")
+        valid = ("method", *method.parameters, *tunable, *bias_keys, *_ANY_METHODS)
         for key in values:
             if key not in valid:
                 raise unknown(f"setting for {name}:", key, valid)
@@ -50,8 +53,9 @@ class Setting:
         switches = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
         added, recipe = _augmentation(values), _recipe({key: values[key] for key in tunable if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
+        common = {"augmentation": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
         if not method.uses_bias:
-            return Setting(name, parameters, None, None, augmentation=added, recipe=recipe, **switches)
+            return Setting(name, parameters, None, None, **common, **switches)
 
         require(values.get("bias_model"), f"{name} needs a bias_model, such as hypothesis, bow or overlap.")
         names = [part.strip() for part in str(values["bias_model"]).split("+")]
@@ -73,7 +77,7 @@ class Setting:
                 f"{name} trains its bias model on the main model's batches, so bias_augmented cannot be false.",
             )
             switches["bias_augmented"] = True
-        return Setting(name, parameters, "+".join(names), capacity, augmentation=added, recipe=recipe, **switches)
+        return Setting(name, parameters, "+".join(names), capacity, **common, **switches)
 
     def values(self) -> dict[str, Any]:
         """The inverse of `of`. Switches that are off are left out, so that new ones never change a run's id."""
@@ -85,8 +89,23 @@ class Setting:
             **bias,
             **({"augment": added.name, "augment_pairs": added.pairs} if added else {}),
             **{key: True for key in _SWITCHES if getattr(self, key)},
+            **({"further_rows": self.further_rows} if self.further_rows else {}),
             **self.recipe,
+            **({"interpolate": self.interpolate} if self.interpolate < 1 else {}),
         }
+
+    @property
+    def trained(self) -> "Setting":
+        return replace(self, interpolate=1.0)
+
+    @property
+    def earlier(self) -> list["Setting"]:
+        """The runs, of the same seed, whose weights it needs."""
+        return [Setting()] * self.from_baseline + [self.trained] * (self.interpolate < 1)
+
+    @property
+    def replaces_rows(self) -> bool:
+        return self.from_baseline and self.further_rows > 0
 
     @property
     def bias_models(self) -> list[str]:
@@ -107,7 +126,10 @@ class Setting:
         added = [f"augment={self.augmentation.name}:{self.augmentation.pairs}"] if self.augmentation else []
         implied = {"frozen": "frozen", "joint": "bias_augmented"}.get(str(method.bias))
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
-        return " ".join([self.method, *shown, *bias, *added, *switches, *recipe])
+        rows = [f"further_rows={self.further_rows}"] * bool(self.further_rows)
+        mixed = [f"interpolate={self.interpolate:.10g}"] * (self.interpolate < 1)
+        first = "control" if self.method == "none" and rows and not added else self.method
+        return " ".join([first, *shown, *bias, *added, *switches, *rows, *recipe, *mixed])
 
     def training(self, study: TrainConfig) -> TrainConfig:
         """The recipe that the main model really trains with."""
@@ -153,6 +175,14 @@ def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     }
     TrainConfig(**recipe)  # checks the bounds
     return recipe
+
+
+def _stage(values: Mapping[str, Any], from_baseline: bool) -> dict[str, Any]:
+    share = _number("interpolate", values.get("interpolate", 1), 0, 1)
+    require(share > 0, "interpolate must be above 0, which is the baseline itself.")
+    require(share == 1 or from_baseline, "interpolate needs from_baseline, whose weights it mixes in.")
+    rows = _whole("further_rows", values.get("further_rows", 0), 0, MAX_FURTHER_ROWS)
+    return {"further_rows": rows, "interpolate": share}
 
 
 def _augmentation(values: Mapping[str, Any]) -> Augmentation | None:

@@ -1,7 +1,7 @@
 """One run from start to trained model, with whatever it needs trained first."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import safetensors.numpy
@@ -30,6 +30,11 @@ from raydebias.train.workers import Workers
 FINISH_ROWS = 4096
 
 Arrays = dict[str, np.ndarray]
+Watch = Callable[[History], None] | None
+
+
+def _between(start: Arrays, end: Arrays, share: float) -> Arrays:
+    return {k: start[k] + share * (v - start[k]) if v.dtype.kind == "f" else v for k, v in end.items()}
 
 
 def _finish_rows(batches: Batches) -> np.ndarray:
@@ -63,15 +68,18 @@ class Fitter:
     seed: int
     workers: Workers = Workers()
     checkpoints: Checkpoints | None = None
-    cache: Store | None = None  # teachers and frozen bias models, shared among runs
+    cache: Store | None = None  # weights, teachers and frozen bias models, shared among runs
+    cached_as: Mapping[str, str] = field(default_factory=dict)  # where other runs leave their weights, by setting
+    watch_earlier: Watch = None  # those of them that have to be trained here
 
-    def fit(
-        self, setting: Setting, watch: Callable[[History], None] | None = None, rows: np.ndarray | None = None
-    ) -> Fitted:
+    def fit(self, setting: Setting, watch: Watch = None, rows: np.ndarray | None = None) -> Fitted:
         """What a run needs first (a baseline, teacher or frozen bias model) keeps the study's recipe, to be shared."""
         start = self.inputs.start
         if setting.from_baseline:
-            start = replace(start, weights=self._for(Setting())._baseline_weights())
+            start = replace(start, weights=self._weights(Setting(), start))
+        if setting.interpolate < 1:
+            end = self._weights(setting.trained, start)
+            return self.restore(setting, _between(start.weights, end, setting.interpolate))
         return self._for(setting)._fit(setting, start, watch, rows)
 
     def restore(self, setting: Setting, weights: Arrays) -> Fitted:
@@ -82,7 +90,7 @@ class Fitter:
 
     def _for(self, setting: Setting) -> "Fitter":
         precision = best_precision(self.workers.device) if self.config.precision == "auto" else self.config.precision
-        inputs = self.inputs.for_run(setting.augmentation)
+        inputs = self.inputs.for_run(setting.augmentation, setting.further_rows, setting.replaces_rows)
         return replace(self, config=replace(self.config, precision=precision), inputs=inputs)
 
     def _batches(self, setting: Setting, rows: np.ndarray | None) -> Batches:
@@ -91,12 +99,10 @@ class Fitter:
         classes = self.inputs.labels[rows] if find_method(setting.method).balanced_batch else None
         return Batches(rows, config.batch_size, config.epochs, self.seed, classes)
 
-    def _fit(
-        self, setting: Setting, start: InitialWeights, watch: Callable[[History], None] | None, rows: np.ndarray | None
-    ) -> Fitted:
+    def _fit(self, setting: Setting, start: InitialWeights, watch: Watch, rows: np.ndarray | None = None) -> Fitted:
         inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
-        prepared = self._prepared(setting)
+        prepared = self._prepared(setting, start if setting.replaces_rows else inputs.start)
 
         torch.manual_seed(self.seed)
         classifier = classifier_for(start.build())
@@ -152,8 +158,9 @@ class Fitter:
             scores = method.finish(logits(sample), torch.from_numpy(labels[sample]))(scores)
         return float((scores.argmax(1).numpy() == labels[held]).mean())
 
-    def _cached(self, what: object, build: Callable[["Fitter"], Arrays]) -> Arrays:
-        key = digest([what, self.inputs.digest, self.inputs.start.config.to_dict(), asdict(self.config), self.seed])
+    def _cached(self, what: object, build: Callable[["Fitter"], Arrays], key: str | None = None) -> Arrays:
+        inputs = self.inputs
+        key = key or digest([what, inputs.digest, inputs.start.config.to_dict(), asdict(self.config), self.seed])
         stored = self.cache.read(key) if self.cache else None
         # Another run may store it between two workers' looks, and building needs them all.
         if self.workers.all_agree(stored is not None) and stored:
@@ -164,17 +171,22 @@ class Fitter:
             self.cache.write(key, safetensors.numpy.save(built))
         return built
 
-    def _baseline_weights(self) -> Arrays:
-        return self._cached("baseline", lambda fitter: weights_of(fitter.fit(Setting()).classifier.model))
+    def _weights(self, setting: Setting, start: InitialWeights) -> Arrays:
+        def build(fitter: Fitter) -> Arrays:
+            return weights_of(fitter._fit(setting, start, self.watch_earlier).classifier.model)
 
-    def _prepared(self, setting: Setting) -> np.ndarray | None:
+        return self._for(setting)._cached(["weights", setting.values()], build, self.cached_as.get(setting.name))
+
+    def _prepared(self, setting: Setting, teachers_start: InitialWeights) -> np.ndarray | None:
         inputs, method = self.inputs, find_method(setting.method)
         if (prepare := method.prepare) is None:
             return None
 
+        def teach(fitter: Fitter) -> Arrays:
+            return {"logits": fitter._fit(Setting(), teachers_start, None).logits(inputs.tokens)}
+
         def teacher_logits() -> np.ndarray:
-            built = self._cached("teacher", lambda fitter: {"logits": fitter.fit(Setting()).logits(inputs.tokens)})
-            return built["logits"][: inputs.training_rows]
+            return self._cached("teacher", teach)["logits"][: inputs.training_rows]
 
         def build(_: Fitter) -> Arrays:
             rows = slice(inputs.training_rows)

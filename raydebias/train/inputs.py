@@ -18,7 +18,7 @@ from raydebias.models.tokens import Ragged, tokenise
 
 @dataclass(frozen=True)
 class Inputs:
-    """`tokens`, `labels` and `features` cover the training rows, the validation rows, then any generated pairs."""
+    """`tokens`, `labels` and `features` cover the training, validation and further rows, then the generated pairs."""
 
     start: InitialWeights
     label_names: tuple[str, ...]
@@ -29,27 +29,36 @@ class Inputs:
     features: dict[str, np.ndarray | Ragged]
     digest: str
     generated_kinds: np.ndarray
+    further_rows: int = 0
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
 
-    def for_run(self, augmentation: Augmentation | None) -> "Inputs":
-        """The rows of one run: training rows with its share of the generated pairs, then validation rows."""
-        own = len(self.labels) - len(self.generated_kinds)
-        added = own + augmentation.rows(self.generated_kinds) if augmentation else np.arange(0)
-        rows = np.r_[: self.training_rows, added, self.training_rows : own]
+    def for_run(self, augmentation: Augmentation | None, further: int = 0, in_place: bool = False) -> "Inputs":
+        """The rows of one run: those that it trains on, with its generated pairs last, then the validation rows.
+
+        With `in_place`, the further rows stand in for the training rows.
+        """
+        generated = len(self.labels) - len(self.generated_kinds)
+        own, changed = generated - self.further_rows, bool(augmentation or further)
+        assert further <= self.further_rows
+        added = generated + augmentation.rows(self.generated_kinds) if augmentation else np.arange(0)
+        trained = np.r_[: self.training_rows * (not in_place), own : own + further, added]
+        rows = np.r_[trained, self.training_rows : own]
+        about = [self.digest, augmentation and asdict(augmentation), further, in_place]
 
         def part(values: Any) -> Any:
-            if augmentation:
+            if changed:
                 return values[rows] if isinstance(values, np.ndarray) else values.take(rows)
             return values.span(0, own) if isinstance(values, Ragged) else values[:own]  # no copy
 
         return replace(
             self,
-            training_rows=self.training_rows + len(added),
+            training_rows=len(trained),
             tokens=part(self.tokens),
             labels=part(self.labels),
             hypotheses=part(self.hypotheses),
             features={name: part(values) for name, values in self.features.items()},
-            digest=digest([self.digest, asdict(augmentation)]) if augmentation else self.digest,
+            digest=digest(about) if changed else self.digest,
+            further_rows=0,
             generated_kinds=self.generated_kinds[:0],
             added_rows=len(added),
         )
@@ -63,12 +72,14 @@ def prepare_inputs(
     validation: Pairs,
     bias_models: Iterable[str],
     generated: Pairs | None = None,
+    further: Pairs | None = None,
 ) -> Inputs:
     validation = validation.take(row for row, label in enumerate(validation.label) if label in labels)
     generated = generated or Pairs("", [], [], [], {"kind": []})
-    premises = train.premise + validation.premise + generated.premise
-    hypotheses = train.hypothesis + validation.hypothesis + generated.hypothesis
-    parses = [parse for pairs in (train, validation) for parse in pairs.extra.get("premise_parse", [])]
+    further = further or train.take([])
+    premises = train.premise + validation.premise + further.premise + generated.premise
+    hypotheses = train.hypothesis + validation.hypothesis + further.hypothesis + generated.hypothesis
+    parses = [parse for pairs in (train, validation, further) for parse in pairs.extra.get("premise_parse", [])]
     parses += [f"( {premise} )" for premise in generated.premise]
     corpus = Corpus(
         premises,
@@ -90,11 +101,12 @@ def prepare_inputs(
         tuple(labels),
         len(train),
         tokenise(tokenizer, premises, hypotheses),
-        np.array([ids[label] for label in train.label + validation.label + generated.label]),
+        np.array([ids[label] for label in train.label + validation.label + further.label + generated.label]),
         pyarrow.array(hypotheses, pyarrow.large_string()),
         features,
         digest([train.digest(), validation.digest(), labels, start.digest(), tokenizer.model_max_length]),
         np.array(generated.extra["kind"], str),
+        len(further),
     )
 
 

@@ -63,15 +63,15 @@ sleep 1
 ray up -y --no-config-cache "$lab"
 ray rsync-up "$lab" "$data/" '~/data/'
 ray rsync-up "$lab" "$model/" '~/model/'
-study="cd ~/raydebias && python -m raydebias.study hans_sweep --data-dir ~/data --workers 2 --trials 1 --seeds 0"
+study="cd ~/raydebias && python -m raydebias.study hans_tiny --data-dir ~/data --workers 2 --trials 1 --seeds 0"
 study+=" --set model.name=/run/home/model --set data.train_rows=6000"
 ray exec "$lab" "$study" > "$work/unshared.log" 2>&1 || true
 ray exec "$lab" "$study --storage /run/shared"
-ray rsync-down "$lab" '~/raydebias/runs/hans_sweep/' "$work/fetched/"
+ray rsync-down "$lab" '~/raydebias/runs/hans_tiny/' "$work/fetched/"
 
 ray exec "$lab" 'ray job submit -- python -m raydebias.study demo --trials 1 --seeds 0 --out ~/job --storage /run/shared'
 
-ray exec "$lab" 'cd ~/raydebias && raydebias ui runs/hans_sweep' -p 5000 > "$work/ui.log" 2>&1 &
+ray exec "$lab" 'cd ~/raydebias && raydebias ui runs/hans_tiny' -p 5000 > "$work/ui.log" 2>&1 &
 for _ in $(seq 120); do grep -q workflowType "$work/ui.log" && break; sleep 1; done
 curl --silent --noproxy '*' 'http://127.0.0.1:5000/api/2.0/mlflow/experiments/search?max_results=5' > "$work/mlflow.json"
 ray down -y "$lab"

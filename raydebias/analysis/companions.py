@@ -1,0 +1,95 @@
+"""What a study confirms so that its own choices can be read: step-matched controls, and ablations."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from raydebias.analysis import selection
+from raydebias.data.augment import Augmentation
+from raydebias.record.folder import Record
+from raydebias.record.values import Run, as_trained
+from raydebias.spec.fields import BASELINE
+from raydebias.train.recipe import TUNABLE
+
+Values = dict[str, Any]  # a stored setting
+
+
+@dataclass(frozen=True)
+class Companion:
+    setting: Values
+    reason: str
+
+
+def _generated_rows(record: Record, setting: Values) -> int:
+    if "augment" not in setting:
+        return 0
+    made = (record.manifest.augmentation and record.manifest.augmentation.kinds) or {}
+    shares = Augmentation.of(setting["augment"], setting["augment_pairs"]).shares()
+    return sum(min(count, made.get(kind, 0)) for kind, count in shares.items())
+
+
+def _rows(record: Record, setting: Values) -> int:
+    """That an epoch has, or an epoch of the second stage."""
+    further, training = setting.get("further_rows", 0), record.manifest.splits[record.spec.data.train].rows
+    replaced = further and setting.get("from_baseline")
+    return training * (not replaced) + further + _generated_rows(record, setting)
+
+
+def _steps(record: Record, run: Run) -> int:
+    return int(run.recipe["epochs"] * -(-_rows(record, run.setting) // run.recipe["batch_size"]))
+
+
+def _on_ordinary_rows(record: Record, setting: Values) -> Values:
+    """With as many rows, none of them generated."""
+    plain = {k: v for k, v in setting.items() if k not in ("augment", "augment_pairs", "bias_augmented")}
+    if not (added := _generated_rows(record, setting)):
+        return plain
+    further = _rows(record, setting) if setting.get("from_baseline") else setting.get("further_rows", 0) + added
+    return plain | {"further_rows": further}
+
+
+def _without_loss(setting: Values) -> Values:
+    kept = ("augment", "augment_pairs", "from_baseline", "further_rows", *TUNABLE)
+    return {"method": "none"} | {key: value for key, value in setting.items() if key in kept}
+
+
+def control_of(record: Record, run: Run, baseline: Run) -> Values | None:
+    """Plain training for as many steps, where the run takes more than the tuned baseline.
+
+    It has that baseline's rate and so on or, in a second stage, those of the stage that it goes on from.
+    """
+    second = run.setting.get("from_baseline")
+    if run.arm == BASELINE or not (second or _steps(record, run) > _steps(record, baseline)):
+        return None
+    usual = vars(record.spec.train)
+    recipe = ({} if second else baseline.recipe) | {key: run.recipe[key] for key in ("epochs", "batch_size")}
+    plain = _without_loss(_on_ordinary_rows(record, run.setting))
+    control = {key: value for key, value in plain.items() if key not in TUNABLE}
+    control |= {key: value for key, value in recipe.items() if value != usual[key]}
+    return None if control == run.setting else control
+
+
+def ablated(record: Record) -> Run | None:
+    """The search's choice among the runs that have both a loss and generated pairs."""
+    runs = {name: own[0] for name, own in record.by_config("search").items()}
+    both = [name for name, run in runs.items() if run.setting["method"] != "none" and "augment" in run.setting]
+    best = selection.best_within(record, record.spec.confirm.within, both) or selection.best_within(record, 100, both)
+    return runs.get(str(best))
+
+
+def ablations_of(record: Record, run: Run) -> tuple[Values, Values, Values]:
+    """Its loss alone, its pairs alone, and both, all for the same steps and before any interpolation."""
+    both = as_trained(run.setting)
+    return _on_ordinary_rows(record, both), _without_loss(both), both
+
+
+def companions(record: Record, wanted: bool) -> list[Companion]:
+    runs = {name: own[0] for name, own in record.by_config("search").items()}
+    if not wanted or (baseline := selection.tuned_baseline(record)) is None:
+        return []
+    found, chosen = [], [runs[name] for name in selection.to_confirm(record)]
+    if whole := ablated(record):
+        chosen.append(whole)
+        parts = zip(ablations_of(record, whole), ("the loss alone", "the pairs alone", "both"), strict=True)
+        found += [Companion(setting, f"ablation of {whole.config}, with {part}") for setting, part in parts]
+    controls = filter(None, (control_of(record, run, runs[baseline]) for run in chosen))
+    return [*(Companion(setting, "step-matched control") for setting in controls), *found]

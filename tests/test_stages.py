@@ -1,0 +1,297 @@
+"""Second stages from a shared baseline, their controls and interpolations, and samples of the sets."""
+
+import json
+import re
+import shutil
+from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from support import as_json, assert_records_agree, command, refusal, results, serial
+
+from raydebias.analysis.companions import control_of
+from raydebias.analysis.frontier import undominated
+from raydebias.data import splits
+from raydebias.data.generated import generate
+from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.task import Catalogue, load_task
+from raydebias.execution.queue import Queue
+from raydebias.files import to_json_lines
+from raydebias.models.config import ModelConfig
+from raydebias.models.loading import load_start, weights_of
+from raydebias.plan.clock import Clock
+from raydebias.plan.jobs import Job
+from raydebias.record.folder import Record
+from raydebias.storage import Store
+from raydebias.train import fit
+from raydebias.train.config import Setting
+from raydebias.train.inputs import prepare_inputs
+from raydebias.train.recipe import TrainConfig
+
+STAGED = {
+    "data.train_rows": 3000,
+    "data.in_domain": "{select: generated/validation_sample300, test: generated/test_sample300}",
+    "data.out_of_domain.test": "generated/challenge_sample150",
+    "search": "{trials: 5, methods: [poe, dfl], bias_models: [hypothesis_ngrams], stage_rows: 2000, interpolate: 0.5}",
+    "train.bias_lr": 0.1,
+    "confirm": "{seeds: 2, within: 50, pareto: 0, each_method: false}",
+}
+WORDS = [word for key, value in STAGED.items() for word in ("--set", f"{key}={value}")]
+CONTROL = "control from_baseline further_rows=2000"
+
+
+class Trainings(list):
+    """The (configuration, seed, steps) of every main model that goes through the loop."""
+
+    def watching(self):
+        def noting(learner, main, batches, *rest, **more):
+            self.append((learner.setting.name, batches.seed, len(batches)))
+            return optimise(learner, main, batches, *rest, **more)
+
+        optimise = fit.optimise
+        return mock.patch.object(fit, "optimise", noting)
+
+
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory, mlflow_store):
+    trainings, folder = Trainings(), tmp_path_factory.mktemp("staged") / "study"
+    folder.mkdir()
+    shutil.copy(mlflow_store, folder.parent)
+    with trainings.watching(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{folder.parent}/mlflow.db")
+        patch.chdir(folder.parent)
+        serial(folder, *WORDS)
+    return SimpleNamespace(folder=folder, record=assert_records_agree(folder, uri), trainings=trainings)
+
+
+def summary(folder):
+    return json.loads((folder / "frontier.json").read_text())
+
+
+def test_each_stage_is_trained_once_and_an_interpolation_never(staged):
+    runs = [run for run in staged.record.where() if "interpolate" not in run.setting]
+    assert Counter(staged.trainings) == {(r.config, r.seed, 32 if r.is_second_stage else 47): 1 for r in runs}
+    assert {run.seed for run in staged.record.where(config="baseline")} == {0, 1, 2}
+    assert not (staged.folder / "cache").exists() and not summary(staged.folder)["missing"]
+
+
+def test_the_frontiers_second_stages_are_interpolated_outside_the_shares(staged):
+    record = staged.record
+    stages = record.where(stage="search", is_second_stage=True)
+    kept = undominated(np.array([[run.accuracy(name) for name in record.spec.data.selection] for run in stages]))
+    wanted = {f"{run.config} interpolate=0.5" for run, on in zip(stages, kept, strict=True) if on}
+    assert {run.config for run in record.where(origin="interpolated")} == wanted
+    assert {(each["trials"], each["grid"]) for each in summary(staged.folder)["search"].values()} == {(2, 0)}
+
+
+def test_an_interpolation_lies_between_its_own_seeds_stages_and_exports(staged, tmp_path):
+    record = staged.record
+    mixed = [run for run in record.where(stage="confirm") if "interpolate" in run.setting]
+    assert {run.seed for run in mixed} == {1, 2}
+    for run in mixed:
+        names = run.config, "baseline", run.config.removesuffix(" interpolate=0.5")
+        own, start, end = (
+            safetensors.numpy.load_file(record.weights(*record.where(config=name, seed=run.seed))) for name in names
+        )
+        assert all(np.allclose(own[key], (start[key] + end[key]) / 2, atol=1e-6) for key in own)
+        assert not np.allclose(start["classifier.weight"], end["classifier.weight"])
+    as_json("export", staged.folder, "--config", mixed[0].config, "--out", tmp_path / "model")
+    scored = as_json("evaluate", tmp_path / "model", "generated/challenge_sample150")
+    assert f'"accuracy": {mixed[0].accuracy("generated/challenge_sample150")}' in json.dumps(scored)
+
+
+def test_the_control_stands_beside_every_second_stage_and_in_the_headline(staged):
+    found = summary(staged.folder)
+    configs = {each["name"]: each for each in found["configs"]}
+    assert configs[CONTROL]["n"] == 2 and configs[CONTROL]["control"] is None
+    for name, each in configs.items():
+        assert each["control"] == (CONTROL if name.startswith(("poe", "dfl")) else None)
+        if each["control"]:
+            assert each["x_difference_from_control"] == pytest.approx(each["x"] - configs[CONTROL]["x"])
+            assert each["difference_from_control"] == pytest.approx(each["y"] - configs[CONTROL]["y"])
+    assert "against a control that trains as long" in found["answer"]
+    assert "diff. from control" in (staged.folder / "table.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "recipe", "control"),
+    [
+        ({"method": "poe"}, {}, None),
+        ({"method": "none", "epochs": 3}, {"epochs": 3}, None),
+        ({"method": "poe", "epochs": 3}, {"epochs": 3}, {"lr": 0.002, "epochs": 3}),
+        ({"method": "poe", "augment": "all", "augment_pairs": 400}, {}, {"lr": 0.002, "further_rows": 400}),
+        ({"method": "poe", "augment": "all", "augment_pairs": 4000}, {}, {"lr": 0.002, "further_rows": 3100}),
+        ({"method": "mce_ci", "augment": "all", "augment_pairs": 400}, {"batch_size": 256}, None),
+        ({"method": "mce", "from_baseline": True, "lr": 0.1}, {"lr": 0.1}, {"from_baseline": True}),
+        (
+            {"method": "none", "from_baseline": True, "augment": "all", "augment_pairs": 400},
+            {},
+            {"from_baseline": True, "further_rows": 3400},
+        ),
+        (
+            {"method": "dfl", "from_baseline": True, "further_rows": 100, "augment": "all", "augment_pairs": 400},
+            {},
+            {"from_baseline": True, "further_rows": 500},
+        ),
+    ],
+)
+def test_a_control_takes_as_many_steps_as_really_run(staged, setting, recipe, control):
+    plain, manifest = staged.record.where()[0], staged.record.manifest
+    made = {"inversion": 100, "passive": 1000, "phrase": 1000, "clause": 1000}
+    record = Record(staged.folder, replace(manifest, augmentation=SimpleNamespace(kinds=made)))
+    tuned = replace(plain, recipe=plain.recipe | {"lr": 0.002})
+    found = control_of(record, replace(plain, setting=setting, recipe=plain.recipe | recipe), tuned)
+    assert found == (control and {"method": "none", **control})
+    assert found is None or Setting.of(found).values() == found
+
+
+def test_a_samples_size_and_error_are_stated_and_one_flag_scores_the_whole(staged, tmp_path, shared_mlflow):
+    folder, rows = shutil.copytree(staged.folder, tmp_path / "study"), len(generate("test"))
+    error = 196 * (0.25 / 300 * (rows - 300) / (rows - 1)) ** 0.5
+    note = f"is a fixed sample of 300 of {rows:,} pairs, with a sampling error of up to ±{error:.1f} points"
+    assert note in (folder / "table.md").read_text() and "--whole-tests" in (folder / "report.html").read_text()
+    with (trainings := Trainings()).watching():
+        record = serial(folder, *WORDS, "--whole-tests")
+    assert not trainings and "fixed sample" not in (folder / "table.md").read_text()
+    found = summary(folder)
+    assert (found["x"], found["y"]) == ("generated/test/accuracy", "generated/challenge/accuracy")
+    assert not found["other_sets"]
+    whole, sample = (record.sets[name].pairs.texts() for name in ("generated/test", "generated/test_sample300"))
+    for run in record.where(stage="confirm"):
+        of_whole = record.logits(run, "generated/test")[list(map(whole.index, sample))]
+        assert of_whole == pytest.approx(record.logits(run, "generated/test_sample300"), abs=1e-4)
+
+
+def test_added_trials_start_from_the_kept_first_stages(staged, tmp_path, shared_mlflow):
+    folder = shutil.copytree(staged.folder, tmp_path / "study")
+    before = results(folder)
+    with (trainings := Trainings()).watching():
+        record = serial(folder, *WORDS, "--trials", 7)
+    assert before.items() <= results(folder).items() and len(record.searched()) == 8
+    assert trainings and "baseline" not in {name for name, _, _ in trainings}
+    assert "search.stage_rows was 2000" in refusal(
+        "study", "demo", "--out", folder, *WORDS, "--set", "search.stage_rows=9"
+    )
+    as_json("prune", folder, "--keep", "none")
+    assert not list(folder.rglob("model.safetensors"))
+
+
+def test_a_job_waits_for_the_weights_that_it_needs_while_others_go_ahead(tmp_path):
+    def job(name, *needs):
+        return Job(name, Setting(), 0, (), False, False, {each: each for each in needs})
+
+    record = SimpleNamespace(runs={"first": None, "second": None}, weights=lambda run: None)
+    jobs = [job("first"), job("second", "first"), job("mixed", "first", "second"), job("other")]
+    queue = Queue(SimpleNamespace(record=record, store=Store(str(tmp_path))), iter(jobs), print)
+    started = []
+    for ended in ("first", "second", "mixed"):
+        started.append([queue.take().run_id for _ in iter(queue.has_next, False)])
+        del queue.in_flight[ended]
+    assert started == [["first", "other"], ["second"], ["mixed"]]
+
+
+def test_further_rows_follow_the_training_sample_and_then_start_again():
+    whole = generate("train").take(range(50))
+    train, further = splits.sample(whole, 30), splits.further(whole, 30, 45)
+    assert sorted(train.texts() + further.texts()[:20]) == sorted(whole.texts())
+    assert further.texts()[20:] == train.texts()[:25]
+
+
+@pytest.mark.parametrize("method", [{}, {"method": "conf_reg", "bias_model": "bow"}])
+def test_a_second_stage_is_plain_training_from_the_baseline_on_the_further_rows(method):
+    whole, recipe = generate("train"), TrainConfig(precision="fp32")
+    train, held, further = (whole.take(range(a, b)) for a, b in ((0, 96), (96, 100), (100, 200)))
+    start, tokenizer = load_start(ModelConfig("scratch", width=8, layers=1), NLI_LABELS, train)
+
+    def weights(start, train, further, **values):
+        inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, [], None, further)
+        inputs = replace(inputs, features={"bow": inputs.labels[:, None].astype(np.float32)})
+        return weights_of(fit.Fitter(inputs, recipe, 4).fit(Setting.of(values)).classifier.model)
+
+    first = weights(start, train, None)
+    assert all((first[key] == value).all() for key, value in weights(start, train, further).items())
+    by_hand = weights(replace(start, weights=first), further.take(range(64)), None, **method)
+    own = weights(start, train, further, from_baseline=True, further_rows=64, **method)
+    assert all((own[key] == by_hand[key]).all() for key in own)
+
+
+@pytest.mark.usefixtures("shared_mlflow")
+def test_other_further_rows_are_refused(tmp_path):
+    rows, path = generate("train").records()[:200], tmp_path / "train.jsonl"
+    path.write_text(to_json_lines(rows))
+    words = ["--trials", 0, "--seeds", 0, "--set", "model={width: 8, layers: 1}", "--set", "grid=[{further_rows: 100}]"]
+    words += ["--set", f"data={{train: own/train, train_rows: 100, sets: {{own/train: {{path: {path}}}}}}}"]
+    folder = serial(tmp_path / "study", *words).folder
+    rows[np.random.RandomState(0).permutation(200)[150]]["premise"] = "changed"
+    path.write_text(to_json_lines(rows))
+    assert "the further rows' hash" in refusal("study", "demo", "--serial", "--out", folder, *words)
+
+
+def test_a_sample_is_stratified_nested_and_the_same_in_any_order(data_dir):
+    catalogue = Catalogue(data_dir)
+    small, large, whole = (catalogue.pairs(f"hans/select{end}") for end in ("_sample600", "_sample900", ""))
+    assert Counter(Counter(small.extra["subcase"]).values()) == {20: 30}
+    assert set(small.texts()) < set(large.texts()) < set(whole.texts())
+    assert set(splits.stratified(whole.take(reversed(range(6000))), 600, True).texts()) == set(small.texts())
+    assert catalogue.pairs("hans/select_sample99999") == whole
+    counts, sample = (catalogue.pairs(f"fever/validation{end}").label_counts() for end in ("", "_sample100"))
+    assert sample == {label: round(100 * count / sum(counts.values())) for label, count in counts.items()}
+
+
+@pytest.mark.usefixtures("shared_mlflow")
+def test_hans_sweep_with_a_trivial_model_says_what_each_part_contributes(data_dir, tmp_path):
+    changes = [
+        "model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=512",
+        "search={methods: [none, poe], bias_models: [overlap], stage_rows: 1000}", "confirm.pareto=0",
+        "search.ranges.augment_pairs={low: 400, high: 400}",
+    ]  # fmt: skip
+    words = [word for change in changes for word in ("--set", change)]
+    record = serial(tmp_path / "out", "--profile", "cpu", "--trials", 5, "--seeds", 2, *words, study="hans_sweep")
+    found = summary(record.folder)
+    means = {each["name"]: each["y"] for each in found["configs"]}
+    parts = {each["of"]: each for each in found["contributions"]}
+    assert len(parts) == 6 and not found["missing"] and found["by_resemblance"]
+    assert re.fullmatch(r"poe overlap:\d+ from_baseline further_rows=1000 lr=\S+", parts["the loss alone"]["config"])
+    assert parts["the pairs alone"]["config"].startswith("none augment=all:400 from_baseline further_rows=600 lr=")
+    both = parts["the loss, on top of the pairs"]["config"]
+    path = ("training longer", "the pairs alone", "the loss, on top of the pairs")
+    assert sum(parts[each]["difference"] for each in path) == pytest.approx(means[both] - means[found["baseline"]])
+    assert parts["the baseline's threshold alone"]["difference"] >= 0
+    assert {run.curve[-1]["step"] for run in record.where(is_second_stage=True)} == {2}
+    assert "What each part contributes" in record.paths.page.read_text()
+
+
+def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
+    """Runs are given the seconds of a machine that trains on 100 pairs a second, and scores 333."""
+    spec, finished = staged.record.spec, staged.record.where()
+    task = load_task(spec.data, None)
+
+    def timed(run):
+        trained = 0 if "interpolate" in run.setting else 2000 if run.is_second_stage else 3000
+        scored = sum(len(each.pairs) for name, each in task.sets.items() if run.has_score(name))
+        return replace(run, seconds=trained / 100 + scored / 333)
+
+    runs, record = list(map(timed, finished)), Record(staged.folder, staged.record.manifest)
+    clock, searched = Clock(record, task, None, 2), len(staged.record.where(stage="search"))
+    assert clock.seconds_left({}) is None
+    for done, tolerance in ((2, 0.25), (searched, 0.03), (len(runs) - 2, 0.03)):
+        record.runs = {run.run_id: run for run in runs[:done]}
+        assert clock.seconds_left({}) == pytest.approx(sum(run.seconds for run in runs[done:]) / 2, rel=tolerance)
+    assert staged.folder.with_suffix(".log").read_text().count("  Time:    about ") == 1
+
+
+def test_train_writes_its_progress_to_a_log(tmp_path):
+    changes = (
+        "from_baseline=true",
+        "further_rows=320",
+        "interpolate=0.5",
+        "model={name: scratch, width: 8, layers: 1}",
+    )
+    words = [word for change in changes for word in ("--set", change)]
+    done = command("train", "generated/train", "--rows", 960, "--out", tmp_path / "model", *words)
+    assert done.code == 0, done.err
+    assert re.findall(r"^Step (\d+ of \d+), ", done.err, re.M) == ["10 of 30", "20 of 30", "30 of 30", "10 of 10"]
