@@ -1,4 +1,6 @@
+import os
 import shutil
+from unittest import mock
 
 import filelock
 import pytest
@@ -9,9 +11,28 @@ from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
+from raydebias.tracking import mirror
 from raydebias.train.inputs import prepare_inputs
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_schema_migration(tmp_path_factory):
+    """MLflow takes seconds to create a database, so later studies in this process get a copy of the first, empty."""
+    empty, prepare = tmp_path_factory.mktemp("empty") / "mlflow.db", mirror.prepare_database
+
+    def from_a_copy(paths):
+        new = not (os.environ.get("MLFLOW_TRACKING_URI") or paths.mlflow.exists())
+        if new and empty.exists():
+            shutil.copy(empty, paths.mlflow)
+        artifacts = prepare(paths)
+        if new and not empty.exists():
+            shutil.copy(paths.mlflow, empty)
+        return artifacts
+
+    with mock.patch.object(mirror, "prepare_database", from_a_copy):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -38,17 +59,5 @@ def study(tmp_path_factory, worker_id):
     with filelock.FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         if not folder.with_suffix(".log").exists():
-            serial(folder, *QUICK)
+            serial(folder, *QUICK, figure=True)
     return folder
-
-
-@pytest.fixture(scope="session")
-def mlflow_store(study, tmp_path_factory):
-    return shutil.copy(study / "mlflow.db", tmp_path_factory.mktemp("mlflow"))
-
-
-@pytest.fixture
-def shared_mlflow(mlflow_store, tmp_path, monkeypatch):
-    """One real store for many small studies, since creating one takes longer than they do."""
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{mlflow_store}")
-    monkeypatch.chdir(tmp_path)  # its artifacts go to the working folder

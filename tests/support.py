@@ -57,9 +57,15 @@ def refusal(*words):
     return done.err
 
 
-def serial(folder, *words, study="demo"):
-    """Runs a study in this process, and returns its record."""
-    done = command("study", study, "--out", folder, "--serial", *words)
+def serial(folder, *words, study="demo", figure=False):
+    """Runs a study in this process, and returns its record. Its figure takes longer than its runs, so it is blank."""
+
+    def blank(findings, stem):
+        for path in findings.record.paths.figures:
+            path.touch()
+
+    with contextlib.nullcontext() if figure else mock.patch("raydebias.report.figures.print_frontier", blank):
+        done = command("study", study, "--out", folder, "--serial", *words)
     assert done.code == 0, done.err
     folder.with_suffix(".log").write_text(done.err + done.out)
     return Record.open(folder)
@@ -157,7 +163,7 @@ def assert_records_agree(folder, uri=None):
 
     record = Record.open(folder)
     runs = record.where()
-    assert {run.status for run in runs} <= {"complete", "failed"}
+    assert {run.status for run in runs} <= {"complete", "failed", "stopped"}
     assert len({(run.config, run.seed) for run in runs}) == len(runs)
     assert sorted(pandas.read_csv(folder / "trials.csv", dtype=str).run_id) == sorted(record.runs)
     trials = optuna.load_study(study_name=None, storage=sqlite_uri(folder / "optuna.db")).trials
@@ -169,6 +175,6 @@ def assert_records_agree(folder, uri=None):
     )
     logged = [run for run in mlflow_runs(folder, uri)[1] if run.data.tags["stage"] != "summary"]
     assert sorted((run.data.tags["run_id"], run.info.status) for run in logged) == sorted(
-        (run.run_id, "FINISHED" if run.status == "complete" else "FAILED") for run in runs
+        (run.run_id, {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}[run.status]) for run in runs
     )
     return record

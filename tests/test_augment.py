@@ -237,7 +237,7 @@ def test_kind_and_amount_are_searched():
     ]
 
 
-@pytest.mark.usefixtures("shared_mlflow")
+@pytest.mark.slow
 def test_hans_frontier_with_a_trivial_model(data_dir, tmp_path):
     changes = ["model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=256"]
     changes.append("grid=[{method: poe, bias_model: overlap, augment: all, bias_augmented: true}]")

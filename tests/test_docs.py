@@ -40,9 +40,10 @@ def assert_the_tutorials_results(folder):
     assert len(predictions) == 600 and {row["prediction"] for row in predictions} == {"yes", "no"}
 
 
-@pytest.mark.usefixtures("shared_mlflow")
-def test_the_tutorial(tmp_path):
-    """In this process. The slow test of an installed package runs it in a shell."""
+@pytest.mark.slow
+def test_the_tutorial(tmp_path, monkeypatch):
+    """In this process. The test of an installed package runs it in a shell."""
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "docs/examples/make_replies.py", run_name="__main__")
     _, *lines = "".join(blocks("tutorial.md", "bash")).replace("\\\n", "").splitlines()
     for line in lines:
@@ -52,6 +53,7 @@ def test_the_tutorial(tmp_path):
     assert_the_tutorials_results(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     (tmp_path / "mine.py").write_text(*blocks("extending.md", "python"))
     process = shell(*blocks("extending.md", "bash"), tmp_path)

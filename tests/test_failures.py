@@ -9,8 +9,6 @@ from support import SMALL, assert_records_agree, command, serial
 
 from raydebias.record.folder import Record
 
-pytestmark = pytest.mark.usefixtures("shared_mlflow")
-
 
 def grid(*names, **more):
     return "--set", f"grid=[{json.dumps({'method': [f'faulty_methods:{name}' for name in names], **more})}]"

@@ -73,7 +73,8 @@ def test_kill_9_at_random_moments(tmp_path, kills, request):
     assert all(line.startswith(("[", "  ", "Study ")) for line in lines[: lines.index("")]), lines  # none of Ray's logs
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_second_driver_is_refused_and_a_signal_leaves_nothing(tmp_path, stop):
     (long := tmp_path / ("t" * 57)).mkdir()
     folder, words = tmp_path / "study", ("--set", "train.epochs=500")
@@ -173,6 +174,7 @@ def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_n
     (tmp_path / "faults").write_text("x")
     changes = {"grid": [{"method": ["faulty_methods:nan", "faulty_methods:passing"]}], "confirm.pareto": 0}
     changes["resources"] = {"checkpoint_seconds": 0.01, "max_concurrent": 1}
+    changes["search.methods"] = ["poe", "dfl", "mce"]
     code = f"""
 import ray, ray._private.node, raydebias
 ray._private.node.Node.start_api_server = lambda *_, **__: None

@@ -23,7 +23,6 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_folder_opens_whole_and_extends(tmp_path, name):
     folder = copy_of(name, tmp_path)
@@ -44,7 +43,6 @@ def test_a_folder_opens_whole_and_extends(tmp_path, name):
     assert all(run.has_score("generated/test_test") for run in record.where(stage="confirm"))
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_format_1_resumes_with_its_stored_spec_after_an_interrupted_migration(tmp_path):
     folder = copy_of("format-1", tmp_path)
     (folder / "trials/9d5ea98b1cbf/result.json").unlink()

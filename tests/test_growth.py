@@ -130,7 +130,6 @@ def test_more_seeds_trials_methods_and_grid_train_only_what_is_missing(folder, t
     assert "mce_ci" in record.manifest.command and plan["kept_weights"] >= 12
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_an_added_method_and_a_newly_tunable_baseline_get_their_share(tmp_path, trained):
     folder, words = tmp_path / "study", (*SMALL, "--trials", 2, "--seeds", 0)
     serial(folder, *words, "--set", "search={methods: [poe], ranges: {lr: null}}")
@@ -173,7 +172,6 @@ def test_a_change_to_what_the_runs_saw_is_refused_with_its_field(small, change, 
     assert message in refusal("study", "demo", "--out", small, *WORDS, "--set", change, "--dry-run")
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_changed_data_is_refused_unless_the_folder_has_no_runs(tmp_path):
     rows, path, folder = generate("train").records()[:300], tmp_path / "train.jsonl", tmp_path / "study"
     path.write_text(to_json_lines(rows))
@@ -246,7 +244,6 @@ def test_any_kind_of_loss_is_known_by_its_code(write_loss, kind):
     assert first.hash == back.hash != edited.hash and first.packages == {"edited"}
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_an_edited_loss_is_refused_and_a_reloaded_one_is_what_trains(write_loss, tmp_path):
     words = (*SMALL, "--trials", 0, "--seeds", 0, "--set", "grid=[{method: 'edited:MINE'}]")
     write_loss("partial", 1)

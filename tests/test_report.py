@@ -87,7 +87,6 @@ def test_the_latex_table_compiles_whatever_the_names(study, tmp_path):
     assert done.returncode == 0 and "Output written on paper.pdf" in done.stdout, done.stdout
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_tables_tell_a_frozen_bias_model_from_one_trained_alongside(tmp_path):
     grid = "grid=[{method: [poe, reweight], bias_model: hypothesis}]"
     serial(tmp_path / "study", *SMALL, "--trials", 0, "--seeds", 1, "--set", grid)
@@ -107,6 +106,7 @@ def test_the_figure_cuts_only_an_interval_that_would_squeeze_the_points(study, i
     assert low < 0.5 and 0.8 < high < 1
 
 
+@pytest.mark.slow
 def test_the_printed_link_shows_the_runs_and_two_can_be_compared(study, page):
     words = [sys.executable, "-m", "raydebias", "ui", study, "--port", str(free_port())]
     server = subprocess.Popen(words, stdout=subprocess.PIPE, text=True)

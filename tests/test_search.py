@@ -24,8 +24,6 @@ from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
 from raydebias.train.config import Setting
 
-pytestmark = pytest.mark.usefixtures("shared_mlflow")
-
 
 class Unwritten(Ledger):
     def save(self, run):

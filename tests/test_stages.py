@@ -38,6 +38,7 @@ STAGED = {
     "data.out_of_domain.test": "generated/challenge_sample150",
     "search": "{trials: 5, methods: [poe, dfl], bias_models: [hypothesis_ngrams], stage_rows: 2000, interpolate: 0.5}",
     "train.bias_lr": 0.1,
+    "model.layers": 1,
     "confirm": "{seeds: 2, within: 50, pareto: 0, each_method: false}",
 }
 WORDS = [word for key, value in STAGED.items() for word in ("--set", f"{key}={value}")]
@@ -57,15 +58,11 @@ class Trainings(list):
 
 
 @pytest.fixture(scope="module")
-def staged(tmp_path_factory, mlflow_store):
-    trainings, folder = Trainings(), tmp_path_factory.mktemp("staged") / "study"
-    folder.mkdir()
-    shutil.copy(mlflow_store, folder.parent)
-    with trainings.watching(), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{folder.parent}/mlflow.db")
-        patch.chdir(folder.parent)
+def staged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("staged") / "study"
+    with (trainings := Trainings()).watching():
         serial(folder, *WORDS)
-    return SimpleNamespace(folder=folder, record=assert_records_agree(folder, uri), trainings=trainings)
+    return SimpleNamespace(folder=folder, record=assert_records_agree(folder), trainings=trainings)
 
 
 def summary(folder):
@@ -149,7 +146,7 @@ def test_a_control_takes_as_many_steps_as_really_run(staged, setting, recipe, co
     assert found is None or Setting.of(found).values() == found
 
 
-def test_a_samples_size_and_error_are_stated_and_one_flag_scores_the_whole(staged, tmp_path, shared_mlflow):
+def test_a_samples_size_and_error_are_stated_and_one_flag_scores_the_whole(staged, tmp_path):
     folder, rows = shutil.copytree(staged.folder, tmp_path / "study"), len(generate("test"))
     error = 196 * (0.25 / 300 * (rows - 300) / (rows - 1)) ** 0.5
     note = f"is a fixed sample of 300 of {rows:,} pairs, with a sampling error of up to ±{error:.1f} points"
@@ -166,7 +163,7 @@ def test_a_samples_size_and_error_are_stated_and_one_flag_scores_the_whole(stage
         assert of_whole == pytest.approx(record.logits(run, "generated/test_sample300"), abs=1e-4)
 
 
-def test_added_trials_start_from_the_kept_first_stages(staged, tmp_path, shared_mlflow):
+def test_added_trials_start_from_the_kept_first_stages(staged, tmp_path):
     folder = shutil.copytree(staged.folder, tmp_path / "study")
     before = results(folder)
     with (trainings := Trainings()).watching():
@@ -219,7 +216,6 @@ def test_a_second_stage_is_plain_training_from_the_baseline_on_the_further_rows(
     assert all((own[key] == by_hand[key]).all() for key in own)
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_other_further_rows_are_refused(tmp_path):
     rows, path = generate("train").records()[:200], tmp_path / "train.jsonl"
     path.write_text(to_json_lines(rows))
@@ -242,7 +238,6 @@ def test_a_sample_is_stratified_nested_and_the_same_in_any_order(data_dir):
     assert sample == {label: round(100 * count / sum(counts.values())) for label, count in counts.items()}
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_hans_sweep_with_a_trivial_model_says_what_each_part_contributes(data_dir, tmp_path):
     changes = [
         "model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=512",

@@ -72,7 +72,7 @@ def test_serial_imports_no_ray_and_takes_one_worker(tmp_path):
     assert "Lower --workers" in refusal("study", "demo", "--serial", "--workers", 2, "--dry-run")
 
 
-@pytest.mark.usefixtures("shared_mlflow")
+@pytest.mark.slow
 def test_hans_tiny_on_real_data(data_dir, tmp_path):
     words = ("--trials", 1, "--seeds", 0, "--set", "data.train_rows=8000", "--profile", "cpu")
     folder = serial(tmp_path / "study", *words, study="hans_tiny").folder

@@ -33,6 +33,7 @@ CASES = [
     {"method": "poe", "bias_model": "hypothesis", "frozen": True, "anneal": True},
     {"method": "mce", "bias_model": "bow", "from_baseline": True},
     {"method": "poe", "bias_model": "overlap", "augment": "all", "augment_pairs": 16},
+    {"method": "dfl", "bias_model": "bow", "from_baseline": True, "further_rows": 33, "interpolate": 0.5},
 ]
 
 
@@ -41,7 +42,8 @@ def trained(case, workers):
     architecture = "infersent" if chosen.method.startswith("adv_") else "transformer"
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
     added = replace(generate("test").take(range(16)), extra={"kind": list(KINDS) * 4}) if chosen.augmentation else None
-    inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take(range(5)), chosen.bias_models, added)
+    held, further = train.take(range(5)), generate("validation").take(range(chosen.further_rows))
+    inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, chosen.bias_models, added, further)
     gradients, clip = [], torch.nn.utils.clip_grad_norm_
 
     def noting(weights, *rest, **more):

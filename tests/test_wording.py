@@ -97,7 +97,6 @@ def test_a_sample_says_what_it_was_drawn_from():
     assert tables.drawn_from(replace(split, drawn_from=549_367)) == "drawn from its 549,367"
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_overlap_stands_beside_the_score_and_an_unconfirmed_pick_exports_with_a_note(tmp_path):
     rows = [*generate("challenge_dev").records()[:30], *generate("challenge").records()[:60]]
     (tmp_path / "mixed.jsonl").write_text(to_json_lines([*rows, *generate("train").records()]))
@@ -115,7 +114,6 @@ def test_overlap_stands_beside_the_score_and_an_unconfirmed_pick_exports_with_a_
     assert "unconfirmed" in (tmp_path / "model/README.md").read_text()
 
 
-@pytest.mark.usefixtures("shared_mlflow")
 def test_a_study_train_and_evaluate_warn_of_pairs_that_are_cut(tmp_path):
     said, short = "100.0% of the pairs in", ("--set", "model.max_length=12")
     record = serial(tmp_path / "study", *SMALL, *short, "--trials", 0, "--seeds", 0)

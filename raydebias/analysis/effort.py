@@ -12,6 +12,7 @@ from raydebias.spec.fields import BASELINE
 class Effort:
     trials: int  # its share of the search, with those that failed
     failed: int
+    stopped: int  # early, in a race
     grid: int  # runs that the user listed, which no share counts
     expected_best: dict[str, list[float]]  # for each selection set: after 1, 2, ... of its complete trials
 
@@ -31,5 +32,6 @@ def efforts(record: Record) -> dict[str, Effort]:
         trials = [run for run in own if run.is_trial]
         scored = [run for run in trials if run.status == "complete"]
         curves = {name: expected_best([run.accuracy(name) for run in scored]) for name in record.spec.data.selection}
-        found[arm] = Effort(len(trials), len(trials) - len(scored), len(own) - len(trials), curves)
+        failed, stopped = (sum(run.status == status for run in trials) for status in ("failed", "stopped"))
+        found[arm] = Effort(len(trials), failed, stopped, len(own) - len(trials), curves)
     return found

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import safetensors.numpy
 
 from raydebias.errors import RaydebiasError, require
-from raydebias.execution.trial import KEPT_WEIGHTS, OUTCOME, PROGRESS, Fault, is_done
+from raydebias.execution.trial import KEPT_WEIGHTS, OUTCOME, PROGRESS, STOPPED, Fault, is_done
 from raydebias.plan.jobs import Job
 from raydebias.record.ledger import Ledger
 from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, cached_weights, work_store
@@ -79,6 +79,9 @@ class Queue:
 
     def _complete(self, job: Job) -> None:
         work = work_store(self.ledger.store, job.run_id)
+        if stopped_early := work.read(STOPPED):
+            self.finished(self.ledger.stop(self.record.runs[job.run_id], Training(**json.loads(stopped_early))))
+            return
         outcome, logits = work.read(OUTCOME), work.read(LOGITS)
         if outcome is None or logits is None:
             raise StorageError(f"A finished run left no result in {work}. Do all nodes share that storage?")

@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 import torch
 
+from raydebias.analysis.scores import Scorer
 from raydebias.data.pairs import Pairs
 from raydebias.errors import cause_of
 from raydebias.models.loading import weights_of
@@ -27,11 +28,12 @@ from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Fitted, Fitter
 from raydebias.train.inputs import Inputs
 from raydebias.train.loop import Diverged, History
+from raydebias.train.race import Outraced, Race
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
 MARKER, PROGRESS, OUTCOME, FAULT = ".storage-check", "progress.json", "outcome.json", "fault.json"
-KEPT_WEIGHTS = "kept.safetensors"
+KEPT_WEIGHTS, STOPPED = "kept.safetensors", "stopped.json"
 _PROGRESS_SECONDS = 3
 
 
@@ -66,6 +68,7 @@ class Workload:
     store: Store
     marker: bytes
     plugins: dict[tuple[str, str], Any]
+    scorers: dict[str, Scorer]  # of the two selection sets, for a race
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ def worker_device(resources: Resources) -> torch.device:
 def is_done(store: Store, job: Job) -> bool:
     """A driver that was killed may have left a finished job unrecorded."""
     work = work_store(store, job.run_id)
+    if work.read(STOPPED):
+        return True
     return bool(work.read(OUTCOME) and (raw := work.read(LOGITS)) and set(job.sets) <= set(safetensors.numpy.load(raw)))
 
 
@@ -124,6 +129,19 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
         if not earlier:  # time trained before a checkpoint counts too
             earlier.append(max(0.0, history.seconds - (time.monotonic() - began)))
 
+    def scores(fitted: Fitted) -> list[float]:
+        logits = load.sets.logits(fitted, tuple(load.scorers))
+        return [scorer.of_logits(logits[name])["accuracy"] for name, scorer in load.scorers.items()]
+
+    def race(history: History, so_far: Callable[[], Fitted]) -> None:
+        if job.rivals is not None:
+            Race(job.rivals).judge(history, lambda: scores(so_far()))
+
+    def reported_as(history: History, **more: Any) -> bytes:
+        seconds = time.monotonic() - began + sum(earlier)
+        past: dict[str, Any] = {"curve": history.curve, "resumed_at": history.resumed_at, "rungs": history.rungs}
+        return json.dumps(asdict(Training(seconds=seconds, workers=workers.size, **past, **more))).encode()
+
     checkpoints = Checkpoints(store / "checkpoints", load.resources.checkpoint_seconds)
     cache, needs = cache_store(load.store), {config: cached_weights(run_id) for config, run_id in job.needs.items()}
     fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache, needs)
@@ -131,7 +149,12 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
         if job.from_weights:
             fitted = fitter.restore(job.setting, safetensors.numpy.load(store.read(KEPT_WEIGHTS) or b""))
         else:
-            fitted = fitter.fit(job.setting, watch)
+            try:
+                fitted = fitter.fit(job.setting, watch, None, race)
+            except Outraced as lost:
+                if workers.rank == 0:
+                    store.write(STOPPED, reported_as(lost.history))
+                return
         logits = load.sets.logits(fitted, job.sets)
     nodes = [node] * workers.size
     if workers.size > 1:
@@ -143,13 +166,10 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     places = [(store, WEIGHTS)] * job.keep_weights + [(cache, cached_weights(job.run_id))] * job.shares_weights
     for place, name in places:
         place.write(name, safetensors.numpy.save(weights_of(fitted.classifier.model)))
-    training = Training(
-        seconds=time.monotonic() - began + sum(earlier),
-        workers=workers.size,
+    outcome = reported_as(
+        fitted.history,
         hardware={"device": hardware.describe(workers.device)["device"], "nodes": len(set(nodes))},
         metrics={} if fitted.bias_accuracy is None else {"bias/accuracy": fitted.bias_accuracy},
-        curve=fitted.history.curve,
-        resumed_at=fitted.history.resumed_at,
         exportable=fitted.finish is None,
     )
-    store.write(OUTCOME, json.dumps(asdict(training)).encode())
+    store.write(OUTCOME, outcome)

@@ -37,6 +37,7 @@ class Clock:
         self._rows, self._row, self._generated_row = len(task.train), _length(task.train), _length(generated)
         self._sets = {name: _SCORING * len(each.pairs) * _length(each.pairs) for name, each in task.sets.items()}
         self._earlier = {run.run_id for run in record.where() if run.finished}  # perhaps on another machine
+        self._owing = {run.run_id for run in owed(self.spec, record, record.where())}
         self._trainings: dict[str, float] = {}
 
     def seconds_left(self, progress: Progress) -> float | None:
@@ -65,7 +66,7 @@ class Clock:
 
     def _owed(self) -> float:
         """The runs that have begun, and the older ones that lack a set."""
-        runs = [run for run in self.record.where() if not run.finished or run.run_id in self._earlier]
+        runs = [run for run in self.record.where() if not run.finished or run.run_id in self._owing]
         return sum(
             self._trained(run) * (not self.record.weights(run)) + self._scoring(lacking(self.spec, self.record, run))
             for run in owed(self.spec, self.record, runs)

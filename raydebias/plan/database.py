@@ -23,20 +23,21 @@ class SearchDatabase:
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         name = self.record.spec.name
         self.study = optuna.create_study(storage=sqlite_uri(path), study_name=name, directions=OBJECTIVES)
-        self._added: set[str] = set()
+        self._added: set[tuple[str, str]] = set()
         for run in self.record.where():
             self.add(run)
 
     def add(self, run: Run) -> None:
-        if run.stage == "search" and run.finished and run.run_id not in self._added:
-            self._added.add(run.run_id)
+        if run.stage == "search" and run.finished and (run.run_id, run.status) not in self._added:
+            self._added.add((run.run_id, run.status))
             if told := self.search.as_trial(run):
                 about: dict[str, Any] = {
                     "params": told.params,
                     "distributions": told.distributions,
                     "user_attrs": told.user_attrs,
                 }
-                self.study.add_trial(optuna.create_trial(state=TrialState.FAIL, **about) if run.cause else told)
+                state = {"failed": TrialState.FAIL, "stopped": TrialState.PRUNED}.get(run.status)
+                self.study.add_trial(told if state is None else optuna.create_trial(state=state, **about))
 
     def save_importances(self) -> None:
         """As a table, since the report imports no Optuna."""

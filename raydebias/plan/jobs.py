@@ -27,6 +27,7 @@ class Job:
     keep_weights: bool
     needs: dict[str, str] = field(default_factory=dict)  # the runs whose weights it waits for: configuration -> id
     shares_weights: bool = False  # others need them
+    rivals: list[list[list[float]]] | None = None  # in a race: the rungs of its arm's earlier trials
 
 
 def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:
@@ -36,7 +37,7 @@ def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:
 def lacking(spec: StudySpec, record: Record, run: Run) -> list[str]:
     """The sets that a run has still to score."""
     stored = record.stored_logits(run)
-    return [name for name in sets_of(spec, run.stage) if name not in stored and run.status != "failed"]
+    return [name for name in sets_of(spec, run.stage) if name not in stored and run.status not in ("failed", "stopped")]
 
 
 def confirmed_settings(spec: StudySpec, record: Record) -> list[Setting]:
@@ -66,10 +67,19 @@ def interpolations(record: Record) -> list[Setting]:
 def search_jobs(ledger: Ledger, settings: Iterable[tuple[Setting, str]]) -> Iterator[Job]:
     record, space = ledger.record, Space(ledger.record.spec)
     needed = {each.name for setting in space.reachable() for each in setting.earlier}
+    listed = record.manifest.grid_configs
 
     def job(run: Run) -> Job:
-        return _job(record, run, run.config in needed or (run.is_second_stage and bool(space.search.interpolate)))
+        plain = _job(record, run, run.config in needed or (run.is_second_stage and bool(space.search.interpolate)))
+        if not (space.search.racing and run.is_trial and run.status != "complete"):
+            return plain
+        # An arm's first run and the grid's always finish.
+        rivals = [each.rungs for each in record.where(arm=run.arm, is_trial=True)]
+        return replace(plain, rivals=rivals * (run.origin == "sampled" and run.config not in listed))
 
+    for run in record.where(status="stopped"):
+        if run.config in listed:
+            ledger.run_again(run)
     yield from map(job, _left_over(record, "search"))
     for setting, origin in settings:
         yield job(_begin(ledger, setting, space.search.seed, origin))

@@ -78,7 +78,7 @@ class Search:
     def __init__(self, space: Space, record: Record) -> None:
         optuna.logging.set_verbosity(logging.ERROR)
         self.space, self.record = space, record
-        self._told: dict[str, FrozenTrial | None] = {}
+        self._told: dict[tuple[str, str], FrozenTrial | None] = {}
 
     def settings(self) -> Iterator[tuple[Setting, str]]:
         """Each with its origin. The caller notes a run in the record before it asks for the next."""
@@ -114,11 +114,15 @@ class Search:
         return None
 
     def as_trial(self, run: Run) -> FrozenTrial | None:
-        """A failed run scores nothing, so that the sampler keeps away from a rate that diverges."""
-        if run.run_id not in self._told:
+        """A failed run scores nothing, so that the sampler keeps away from a rate that diverges.
+
+        One that was stopped has its last rung's scores.
+        """
+        if (key := (run.run_id, run.status)) not in self._told:
             fixed = as_drawn(self.space, Setting.of(run.setting))
             scores = [run.accuracy(name) if run.status == "complete" else 0 for name in self.record.spec.data.selection]
-            self._told[run.run_id] = (
+            scores = run.rungs[-1] if run.status == "stopped" else scores
+            self._told[key] = (
                 None
                 if fixed is None
                 else optuna.trial.create_trial(
@@ -128,4 +132,4 @@ class Search:
                     user_attrs={"run_id": run.run_id},
                 )
             )
-        return self._told[run.run_id]
+        return self._told[key]

@@ -51,6 +51,11 @@ class Ledger:
     def fail(self, run: Run, cause: str, training: Training) -> Run:
         return self.save(replace(run, **vars(training), status="failed", cause=cause, finished=time.time()))
 
+    def stop(self, run: Run, training: Training) -> Run:
+        run = self.save(replace(run, **vars(training), status="stopped", finished=time.time()))
+        work_store(self.store, run.run_id).clear()
+        return run
+
     def _measured(self, run: Run, logits: Logits) -> Run:
         own = {name: value for name, value in run.metrics.items() if name == "bias/accuracy"}
         return replace(run, metrics=own | self.measure(logits))
@@ -63,7 +68,10 @@ class Ledger:
 
     def retry_failed(self) -> None:
         for run in self.record.where(status="failed"):
-            self.save(replace(run, **vars(Training()), status="unfinished", cause=None, finished=None))
+            self.run_again(run)
+
+    def run_again(self, run: Run) -> None:
+        self.save(replace(run, **vars(Training()), status="unfinished", cause=None, finished=None))
 
     def forget(self, run: Run) -> None:
         work_store(self.store, run.run_id).clear()

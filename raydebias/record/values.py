@@ -74,6 +74,7 @@ class Training:
     metrics: dict[str, float] = field(default_factory=dict)
     curve: list[dict[str, int | float]] = field(default_factory=list)
     resumed_at: list[int] = field(default_factory=list)
+    rungs: list[list[float]] = field(default_factory=list)  # its two selection scores, part of the way through a race
     exportable: bool = True  # not where the method's last step lies outside the network
 
 
@@ -88,7 +89,7 @@ class Run(Training):
     recipe: dict[str, int | float]  # the tunable part of `train`, as it was used
     seed: int
     started: float
-    status: str = "unfinished"  # then complete or failed
+    status: str = "unfinished"  # then complete, failed, or stopped in a race
     cause: str | None = None
     finished: float | None = None
     scored_by_other_weights: list[str] = field(default_factory=list)  # sets, after a retraining that came out otherwise

@@ -181,9 +181,9 @@ def sources(record: Record) -> Table:
 
 def effort(findings: Findings) -> Table:
     sets, arms = findings.record.spec.data.selection, findings.efforts
-    shared = min((len(each.expected_best[sets[0]]) for each in arms.values() if each.trials > each.failed), default=1)
+    shared = min((len(each.expected_best[sets[0]]) for each in arms.values() if each.expected_best[sets[0]]), default=1)
     rows = [
-        [arm, str(each.trials), str(each.failed), str(each.grid)]
+        [arm, str(each.trials), str(each.failed), str(each.stopped), str(each.grid)]
         + [percent(curve[n - 1] if curve else None) for curve in each.expected_best.values() for n in (shared, 0)]
         for arm, each in arms.items()
     ]
@@ -195,7 +195,7 @@ def effort(findings: Findings) -> Table:
         + " The method none is augmentation alone."
         * ("none" in arms)
     )
-    return Table(["method", "trials", "failed", "grid runs", *header], rows, caption)
+    return Table(["method", "trials", "failed", "stopped early", "grid runs", *header], rows, caption)
 
 
 def _own_recipes(record: Record) -> dict[str, dict[str, float]]:

@@ -171,7 +171,9 @@ def data_label(record: Record) -> str:
     subset = f", {drawn_from(train)}" if train.subset else ""
     model = record.spec.model
     encoder = "InferSent" if model.architecture == "infersent" else model.name
-    return f"{kind}Model {encoder}, trained on {train.rows:,} pairs of {name}{subset}."
+    further = max((run.setting.get("further_rows", 0) for run in record.where()), default=0)
+    more = f" Some runs add up to {further:,} further pairs of it." * bool(further)
+    return f"{kind}Model {encoder}, trained on {train.rows:,} pairs of {name}{subset}.{more}"
 
 
 def _one_line(text: str) -> str:

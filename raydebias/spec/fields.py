@@ -28,6 +28,7 @@ class SearchSpec:
     augment: tuple[str, ...] = ()  # the kinds to draw from, where `none` adds no pairs
     stage_rows: int | None = None  # each method's trial is then a second stage of so many, generated pairs included
     interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
+    racing: bool = False  # stops a trial early if it is in the worse half of its method's
 
     def __post_init__(self) -> None:
         require(0 <= self.trials <= MAX_TRIALS, f"search.trials must be from 0 to {MAX_TRIALS:,}, not {self.trials}.")

@@ -9,6 +9,7 @@ from functools import cached_property
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import to_interpolate
 from raydebias.execution.machine import Machine
 from raydebias.execution.queue import Queue, stopped
@@ -75,7 +76,9 @@ class Conductor:
                 replace(spec.train, precision=self.record.manifest.precision),
                 users_definitions(study.settings),
             )
-            load = Workload(self.inputs, sets, config, spec.resources, self.ledger.store, self.marker, own)
+            raced = spec.data.selection * spec.search.racing
+            scorers = {name: Scorer(study.task.sets[name], study.task.labels, spec.data.collapse) for name in raced}
+            load = Workload(self.inputs, sets, config, spec.resources, self.ledger.store, self.marker, own, scorers)
             self.machine.run(queue, load)
 
     def _finished(self, run: Run) -> None:

@@ -92,7 +92,7 @@ class Monitor:
     def announce(self, run: Run) -> None:
         """A log file gets a line a run in place of the live table."""
         if not self._live:
-            scores = f"failed: {run.cause}"
+            scores = f"failed: {run.cause}" if run.cause else "stopped early"
             if run.status == "complete":
                 scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in self.record.spec.data.selection)
             self.console.print(f"[{self._status()}] {run.stage} {run.config}, seed {run.seed}: {scores}")
@@ -100,7 +100,7 @@ class Monitor:
     def _cells(self, run: Run) -> list[str]:
         progress = self._progress.get(run.run_id)
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
-        state = {"complete": f"{run.seconds:.0f} s", "failed": "failed"}.get(run.status, running)
+        state = {"complete": f"{run.seconds:.0f} s", "unfinished": running}.get(run.status, run.status)
         scores = [
             f"{run.accuracy(name):.1%}" if run.status == "complete" else "" for name in self.record.spec.data.selection
         ]

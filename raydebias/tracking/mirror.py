@@ -18,7 +18,7 @@ from raydebias.storage import redact
 from raydebias.tracking.store import import_mlflow, prepare_database, tracking_uri
 
 SUMMARY = "summary"
-_STATUS = {"complete": "FINISHED", "failed": "FAILED"}
+_STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 
 
 def metric_name(name: str) -> str:

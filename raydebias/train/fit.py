@@ -31,6 +31,7 @@ FINISH_ROWS = 4096
 
 Arrays = dict[str, np.ndarray]
 Watch = Callable[[History], None] | None
+Look = Callable[[History, Callable[[], "Fitted"]], None] | None  # a watch that can ask for the model so far
 
 
 def _between(start: Arrays, end: Arrays, share: float) -> Arrays:
@@ -72,7 +73,7 @@ class Fitter:
     cached_as: Mapping[str, str] = field(default_factory=dict)  # where other runs leave their weights, by setting
     watch_earlier: Watch = None  # those of them that have to be trained here
 
-    def fit(self, setting: Setting, watch: Watch = None, rows: np.ndarray | None = None) -> Fitted:
+    def fit(self, setting: Setting, watch: Watch = None, rows: np.ndarray | None = None, look: Look = None) -> Fitted:
         """What a run needs first (a baseline, teacher or frozen bias model) keeps the study's recipe, to be shared."""
         start = self.inputs.start
         if setting.from_baseline:
@@ -80,7 +81,7 @@ class Fitter:
         if setting.interpolate < 1:
             end = self._weights(setting.trained, start)
             return self.restore(setting, _between(start.weights, end, setting.interpolate))
-        return self._for(setting)._fit(setting, start, watch, rows)
+        return self._for(setting)._fit(setting, start, watch, rows, look)
 
     def restore(self, setting: Setting, weights: Arrays) -> Fitted:
         """The model that `fit` gave, from its kept weights."""
@@ -99,7 +100,9 @@ class Fitter:
         classes = self.inputs.labels[rows] if find_method(setting.method).balanced_batch else None
         return Batches(rows, config.batch_size, config.epochs, self.seed, classes)
 
-    def _fit(self, setting: Setting, start: InitialWeights, watch: Watch, rows: np.ndarray | None = None) -> Fitted:
+    def _fit(
+        self, setting: Setting, start: InitialWeights, watch: Watch, rows: np.ndarray | None = None, look: Look = None
+    ) -> Fitted:
         inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
         prepared = self._prepared(setting, start if setting.replaces_rows else inputs.start)
@@ -116,8 +119,15 @@ class Fitter:
         read = [inputs.tokens, *(bias.features for bias in biases if isinstance(bias, FeatureBias) and bias.shared)]
         ids = [each.values[: each.offsets[inputs.training_rows], 0] for each in read if isinstance(each, Ragged)]
         decay = np.prod(1 - config.lr * config.weight_decay * rate_factors(len(batches), config.warmup))
+
+        def each_few_steps(history: History) -> None:
+            if watch:
+                watch(history)
+            if look:
+                look(history, lambda: self._finished(setting, classifier, history, batches))
+
         with only_used_words(classifier, ids, float(decay)):
-            history = optimise(learner, classifier, batches, config, workers, self.checkpoints, watch)
+            history = optimise(learner, classifier, batches, config, workers, self.checkpoints, each_few_steps)
         bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
         return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
 

@@ -31,6 +31,7 @@ class History:
     seconds: float = 0.0
     resumed_at: list[int] = field(default_factory=list)
     curve: list[dict[str, float]] = field(default_factory=list)
+    rungs: list[list[float]] = field(default_factory=list)  # its scores in a race
 
 
 def rate_factors(steps: int, warmup: float) -> np.ndarray:

@@ -51,10 +51,14 @@ class _UsedWords(nn.Module):
         row_of_id = torch.zeros(len(table), dtype=torch.long, device=used.device)
         row_of_id[used] = torch.arange(len(used), device=used.device)
         self.row_of_id = nn.Buffer(row_of_id, persistent=False)
-        self.zeros = _Zeros(self.weight)
+        self.zeros, self.whole, self.used = _Zeros(self.weight), table.detach(), used
 
     def forward(self, ids: Tensor) -> Tensor:
-        return _Lookup.apply(self.weight, self.row_of_id[ids], self.zeros)
+        rows = self.row_of_id[ids]
+        if torch.is_grad_enabled():
+            return _Lookup.apply(self.weight, rows, self.zeros)
+        # A set that is scored during training has other words too, which have yet to decay.
+        return torch.where((self.used[rows] == ids)[:, None], self.weight[rows], self.whole[ids])
 
 
 @contextlib.contextmanager
