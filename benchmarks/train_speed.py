@@ -37,7 +37,7 @@ from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-CPU_STEPS = {TINY: 150, "sentence-transformers/all-MiniLM-L6-v2": 30}
+CPU_STEPS = {TINY: 150, "cross-encoder/ms-marco-MiniLM-L6-v2": 30}
 GPU_STEPS = {"google-bert/bert-base-uncased": 200}
 TRAINING_ROWS = 30_000  # the embedding rows that we train are those of a whole study, not of the timed sample
 BIAS_MODELS = ("overlap", "hypothesis", "bow")
@@ -142,12 +142,12 @@ class Bench:
                 rates.append(10 * rows * width * wide / (now() - began))
         return max(rates) / (3 * forward.mean())
 
-    def prediction(self, fast):
+    def prediction(self, fast, precision="fp32"):
         tokens = self.inputs.tokens.take(self.validation[: len(self.rows)])
         model = self.start.build().to(self.workers.device)
         began = now()
         if fast:
-            predict(classifier_for(model), tokens, self.workers)
+            predict(classifier_for(model), tokens, self.workers, precision)
         else:  # the stock forward pass, in batches of similar length
             with evaluating(stock := Classifier(model)):
                 for rows in np.array_split(tokens.lengths.argsort(), len(tokens) // self.config.batch_size):
@@ -179,6 +179,7 @@ def measure(bench, options):
             "trainer_tuned": lambda: bench.trainer(bench.rows, **tuned)[0],
             "limit": bench.limit,
             "predict_ours": lambda: bench.prediction(True),
+            "predict_as_trained": lambda: bench.prediction(True, bench.precision),  # train.score_in_fp32: false
             "predict_stock": lambda: bench.prediction(False),
         },
         options.rounds,
@@ -202,7 +203,7 @@ def show(result):
     print(f"\n{result['model']} on {result['device']}, {result['precision']}; tuned with {result['tuned_options']}")
     for name, (low, high) in result["spread"].items():
         ours = result["predict_ours" if name.startswith("predict") else "ours"]
-        print(f"  {name:16} {result[name]:8.0f} pairs/s ({low:.0f} to {high:.0f}); ours: {ours / result[name]:.2f}×")
+        print(f"  {name:18} {result[name]:8.0f} pairs/s ({low:.0f} to {high:.0f}); ours: {ours / result[name]:.2f}×")
     for name, cost in result.get("cost_over_none", {}).items():
         print(f"  {name:36} {cost:+.0%} time a pair")
     for name, scores in result.get("accuracy", {}).items():

@@ -160,7 +160,9 @@ def _view(
             above[name],
             beyond[name].verdict == "better" if name in beyond and beyond[name].verdict else None,
             float(shifted[name].mean()) if name in shifted else None,
-            *(_mean(own, f"{y}/{metric}") for metric in ("entailed", "non_entailed", "auc")),
+            _mean(own, f"{y}/entailed"),
+            _mean(own, f"{y}/non_entailed"),
+            _mean(own, f"{y}/auc"),
             *against_control(name),
         )
         for name, own in runs.items()

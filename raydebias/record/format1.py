@@ -17,7 +17,7 @@ def upgraded_manifest(study: dict[str, Any]) -> dict[str, Any]:
         if found := re.fullmatch(r"([\d,]+) of the [\d,]+ pairs in (\S+) also occur in the training set\.", warning):
             splits[found[2]] = splits[found[2]] | {"in_training": int(found[1].replace(",", ""))}
     spec = study["spec"] | {"confirm": study["spec"]["confirm"] | {"controls": False}}
-    added = {"source": source, "source_hash": None, "code": {}}
+    added: dict[str, Any] = {"source": source, "source_hash": None, "code": {}}
     return study | {"format_version": 2, "spec": spec, "splits": splits, **added}
 
 

@@ -50,7 +50,7 @@ class Setting:
             key: _number(f"{name}'s {key}", values.get(key, each.default), each.minimum, each.maximum)
             for key, each in method.parameters.items()
         }
-        switches = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
+        switches: dict[str, Any] = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
         added, recipe = _augmentation(values), _recipe({key: values[key] for key in tunable if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
         common = {"augmentation": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}

@@ -21,7 +21,7 @@ def in_worse_half(own: Scores, rivals: Sequence[Scores]) -> bool:
     """Peels off one frontier after another, until half of the runs have gone. A frontier is never split."""
     points = np.array([own, *rivals])
     left = np.ones(len(points), bool)
-    beats = (points[:, None] >= points).all(-1) & (points[:, None] > points).any(-1)
+    beats = np.all(points[:, None] >= points, axis=-1) & np.any(points[:, None] > points, axis=-1)
     while 2 * left.sum() > len(points):
         left &= beats[left].any(0)
     return bool(left[0])
