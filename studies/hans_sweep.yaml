@@ -7,23 +7,23 @@ search:
   bias_models: [overlap, hypothesis, bow]
   default_bias_model: {mce: bow}
   augment: [all]
-  interpolate: [0.5, 0.65, 0.8]
+  interpolate: [0.6, 0.75, 0.9]
 confirm: {within: 2}
 profiles:
   cpu:
     # Trained on MS MARCO to read a query and a passage together. Its card lists no NLI data.
     model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
     data:
-      train_rows: 6000
+      train_rows: 8000
       in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}
       out_of_domain: {select: hans/select_sample600, test: hans/test_sample1800}
-    train: {epochs: 1, lr: 1.8e-4, bias_lr: 1.0e-2, score_in_fp32: false}
+    train: {epochs: 1, lr: 1.7e-4, bias_lr: 1.0e-2, score_in_fp32: false}
     search:
       trials: 23  # with the baseline's first run, three each
-      stage_rows: 5000
+      stage_rows: 4500
       ranges:
-        lr: {low: 1.2e-4, high: 3.0e-4, log: true}
-        augment_pairs: {low: 2400, high: 3600}
+        lr: {low: 1.3e-4, high: 2.6e-4, log: true}
+        augment_pairs: {low: 2300, high: 3100}
     confirm: {pareto: 2, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}
