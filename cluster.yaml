@@ -1,12 +1,13 @@
 # A CPU head and spot GPU workers on AWS. docs/cluster.md takes you from here to the report.
 # Create the bucket and roles first, once: see cluster/aws-resources.yaml.
 cluster_name: raydebias
-max_workers: 4
+max_workers: 2
 idle_timeout_minutes: 5  # for workers; the head runs until `ray down`
 
 provider:
   type: aws
   region: us-west-2
+  availability_zone: us-west-2a  # traffic between zones is paid for
   cache_stopped_nodes: false  # terminate, so that no disk is left to pay for
   # With no security_group here, Ray makes one that opens only SSH to the outside.
 
@@ -26,19 +27,23 @@ available_node_types:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3}}
   gpu:
     min_workers: 0
-    max_workers: 4
-    resources: {CPU: 8, GPU: 1}  # declared, so that a study sees the GPUs before any is up
+    max_workers: 2
+    resources: {CPU: 48, GPU: 4}  # declared, so that a study sees the GPUs before any is up
     node_config:
-      InstanceType: g5.2xlarge
+      InstanceType: g5.12xlarge  # four cards, so that a trial's gradients stay on one machine
       ImageId: *image
       IamInstanceProfile: {Name: raydebias-worker}  # Ray gives workers no role, and so no bucket, by itself
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
 
 # Run `ray up` from the project's folder.
-file_mounts: {"~/raydebias": "."}
-rsync_exclude: [.git, .venv, runs]
-rsync_filter: [.gitignore]
+file_mounts:  # not ".", since `ray up` reads all of a mounted folder, whatever is excluded
+  ~/raydebias/raydebias: raydebias
+  ~/raydebias/pyproject.toml: pyproject.toml
+  ~/raydebias/constraints.txt: constraints.txt
+  ~/raydebias/README.md: README.md
+  ~/raydebias/LICENSE: LICENSE
+rsync_exclude: [__pycache__]
 
 setup_commands:
   - test -x ~/venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && /usr/bin/python3 -m venv ~/venv)

@@ -9,9 +9,13 @@ auth:
   ssh_user: YOUR_USER
   ssh_private_key: ~/.ssh/id_ed25519  # the head gets a copy, to reach the workers
 
-file_mounts: {"~/raydebias": "."}
-rsync_exclude: [.git, .venv, runs]
-rsync_filter: [.gitignore]
+file_mounts:  # not ".", since `ray up` reads all of a mounted folder, whatever is excluded
+  ~/raydebias/raydebias: raydebias
+  ~/raydebias/pyproject.toml: pyproject.toml
+  ~/raydebias/constraints.txt: constraints.txt
+  ~/raydebias/README.md: README.md
+  ~/raydebias/LICENSE: LICENSE
+rsync_exclude: [__pycache__]
 
 setup_commands:
   - test -x ~/venv/bin/pip || python3 -m venv ~/venv

@@ -2,15 +2,22 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from unittest import mock
 
 import pytest
 import yaml
 from support import ROOT, TINY
 
+from raydebias import RaydebiasError
+from raydebias.execution.cluster import Cluster
+from raydebias.execution.machine import Machine, Nodes
 from raydebias.record.folder import Record
+from raydebias.spec.fields import Resources
 from raydebias.storage import redact
 
 
@@ -20,6 +27,7 @@ def test_cluster_files_fit_rays_schema(name):
 
     config = prepare_config(yaml.safe_load((ROOT / name).read_text()))
     validate_config(config)
+    assert all((ROOT / source).exists() and source != "." for source in config["file_mounts"].values())
     commands = " ".join(config["head_setup_commands"] + config["worker_setup_commands"])
     assert "constraints.txt" in commands and "ray-wheels" not in commands
     assert all("RAY_AUTH_MODE=token" in config[f"{role}_start_ray_commands"][-1] for role in ("head", "worker"))
@@ -46,6 +54,51 @@ def test_the_aws_file_names_real_instances_and_the_stacks_roles():
         "CPU": gpu["VCpuInfo"]["DefaultVCpus"],
         "GPU": gpu["GpuInfo"]["Gpus"][0]["Count"],
     }
+
+
+def cluster_of(present, scalable=()):
+    cluster = Cluster("local", print)
+    cluster.present, cluster._scalable = lambda: list(present), list(scalable)
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("cards", "asked", "workers", "one_node", "slots"),
+    [
+        ([1, 1, 1, 1], None, 1, True, 4),
+        ([1, 1, 1, 1], 2, 2, False, 2),
+        ([3, 3], None, 2, True, 2),
+        ([4, 1, 1], None, 2, True, 2),
+        ([4, 4], 8, 8, False, 1),
+    ],
+)
+def test_a_trials_workers_share_a_node_unless_more_are_asked_for(cards, asked, workers, one_node, slots):
+    cluster = cluster_of([Nodes(8, count) for count in cards])
+    fitted = cluster.fit(Resources(workers=asked, gpus=1))
+    assert (fitted.workers, cluster.share_a_node(fitted), cluster.slots(fitted)) == (workers, one_node, slots)
+
+
+def test_the_aws_file_trains_data_parallel_on_one_node_in_one_zone():
+    config = yaml.safe_load((ROOT / "cluster.yaml").read_text())
+    gpu = config["available_node_types"]["gpu"]
+    node = Nodes(gpu["resources"]["CPU"], gpu["resources"]["GPU"])
+    cluster = cluster_of([Nodes(0, 0)], [replace(node, count=gpu["max_workers"])])
+    fitted = cluster.fit(Resources(gpus=1))
+    assert fitted.workers == 2 and cluster.share_a_node(fitted) and node.workers(fitted, 2) >= 2
+    assert re.fullmatch(config["provider"]["region"] + "[a-z]", config["provider"]["availability_zone"])
+
+
+@pytest.mark.parametrize(
+    ("built_for", "words"), [(None, "built without CUDA"), ("13.0", r"CUDA 13\.0.*found version 12040.*Update")]
+)
+def test_a_gpu_that_torch_cannot_use_is_refused(monkeypatch, built_for, words):
+    old = RuntimeError("The NVIDIA driver on your system is too old (found version 12040). Please update it.")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.cuda.init", mock.Mock(side_effect=old))
+    monkeypatch.setattr("torch.version.cuda", built_for)
+    with pytest.raises(RaydebiasError, match=words):
+        Machine().hardware(Resources(gpus=1))
+    assert Machine().hardware(Resources())["device"]
 
 
 @pytest.mark.parametrize(

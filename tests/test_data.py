@@ -5,9 +5,12 @@ import hashlib
 import http.server
 import json
 import os
+import ssl
 import subprocess
 import threading
+import urllib.error
 from collections import Counter
+from unittest import mock
 
 import datasets
 import numpy as np
@@ -74,6 +77,13 @@ def test_a_hub_data_set_uses_its_own_label_names(tmp_path, monkeypatch):
     table.cast_column("label", datasets.ClassLabel(names=NLI_LABELS)).to_parquet(tmp_path / "set" / "train.parquet")
     pairs = sources.load_hub(sources.Hub(str(tmp_path / "set"), "train"), Layout())
     assert (pairs.label, pairs.unlabelled) == (["contradiction", "entailment"], 1)
+
+
+def test_a_certificate_that_python_cannot_check_is_no_dead_network(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    for reason, answers in [(ssl.SSLCertVerificationError(), True), (ConnectionRefusedError(), False)]:
+        with mock.patch("urllib.request.urlopen", side_effect=urllib.error.URLError(reason)):
+            assert sources.hub_answers() is answers
 
 
 def test_without_a_network_the_message_names_data_dir(tmp_path):

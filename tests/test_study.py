@@ -86,3 +86,10 @@ def test_hans_tiny_on_real_data(data_dir, tmp_path):
 
 def test_the_public_names():
     assert all(getattr(raydebias, name) for name in raydebias.__all__)
+
+
+def test_mlflows_experiment_can_be_given_a_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Shared/nli")
+    record = serial(tmp_path / "out", *SMALL, "--trials", 0, "--seeds", 0)
+    client, runs = mlflow_runs(record.folder)
+    assert client.get_experiment(runs[0].info.experiment_id).name == f"/Shared/nli {record.manifest.id}"

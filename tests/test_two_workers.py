@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -17,6 +18,8 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plugins import built_in
+from raydebias.storage import StorageError, Store
+from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
@@ -88,6 +91,21 @@ def test_two_workers_equal_one(together, number):
         np.testing.assert_allclose(first[name], expected, atol=1e-3 if name == "logits" else 1e-4, err_msg=name)
 
 
+def test_workers_that_read_different_checkpoints_stop(together):
+    assert all("different checkpoints" in (together[0] / f"lagging-{rank}").read_text() for rank in (0, 1))
+
+
+def resume_with_a_lagging_node(out, workers):
+    train = generate("train").take(range(96))
+    inputs = prepare_inputs(*load_start(ModelConfig("scratch"), NLI_LABELS, train), NLI_LABELS, train, train, [])
+    own = Checkpoints(Store(f"{out}/view-{workers.rank}"), 0)  # only the first worker saves, so the second sees none
+    fitter = Fitter(inputs, TrainConfig(batch_size=8, precision="fp32"), 1, workers, own)
+    fitter.fit(Setting())
+    with pytest.raises(StorageError) as raised:
+        fitter.fit(Setting())
+    Path(out, f"lagging-{workers.rank}").write_text(str(raised.value))
+
+
 def test_the_cases_cover_everything():
     assert {case["method"] for case in CASES} == set(built_in("raydebias.methods"))
     assert {case.get("bias_model") for case in CASES} >= set(built_in("raydebias.models.bias"))
@@ -102,4 +120,5 @@ if __name__ == "__main__":
     torch.distributed.init_process_group(backend, init_method=f"file://{out}/meet", rank=rank, world_size=2)
     for i, each in enumerate(CASES):
         safetensors.numpy.save_file(trained(each, Workers(torch.device(kind), rank, 2)), f"{out}/{i}-{rank}")
+    resume_with_a_lagging_node(out, Workers(torch.device(kind), rank, 2))
     torch.distributed.destroy_process_group()

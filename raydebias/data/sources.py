@@ -1,6 +1,7 @@
 """Where the named data sets come from: a data folder, or their publishers."""
 
 import logging
+import ssl
 import urllib.error
 import urllib.request
 from dataclasses import dataclass, replace
@@ -52,10 +53,18 @@ _HANS = Download(
     f"{_GITHUB}/tommccoy1/hans/7299f6f657089ce06a0f98e7e81f8d0f5b7741ce/heuristics_evaluation_set.txt",
     "sha256:c55b62feef9913070e88f38938dc2492018c945ac81f70139346472494124e79",
 )
+_FEVER_SYMMETRIC = f"{_GITHUB}/TalSchuster/FeverSymmetric/fa25d17e73ea0694edc78133ec654b9f32f6db73"
 _SYMMETRIC = Download(
-    f"{_GITHUB}/TalSchuster/FeverSymmetric/fa25d17e73ea0694edc78133ec654b9f32f6db73"
-    "/symmetric_v0.1/fever_symmetric_generated.jsonl",
+    f"{_FEVER_SYMMETRIC}/symmetric_v0.1/fever_symmetric_generated.jsonl",
     "sha256:83a4aac042192ebc159b4478dc5316f9e25094e41ddc97c3b1cea825ad2943eb",
+)
+_SYMMETRIC_V2_DEV = Download(
+    f"{_FEVER_SYMMETRIC}/symmetric_v0.2/fever_symmetric_dev.jsonl",
+    "sha256:1d43d016da9264de2139cd10edd459ffbeac84f1fd85d60b70ab6ef63d283f81",
+)
+_SYMMETRIC_V2_TEST = Download(
+    f"{_FEVER_SYMMETRIC}/symmetric_v0.2/fever_symmetric_test.jsonl",
+    "sha256:b2ff560615bd3337c858bc5b09256d04f39aaa034aaae2351bb2d6345c110f83",
 )
 PUBLISHED = {
     "snli/train": Published(_snli("train"), 549_367),
@@ -69,8 +78,8 @@ PUBLISHED = {
     "fever/train": Published(None, None),
     "fever/validation": Published(None, 16_664),
     "fever/symmetric": Published(_SYMMETRIC, 717, held_out=True),
-    "fever/symmetric_v2_dev": Published(None, 708),
-    "fever/symmetric_v2_test": Published(None, 712, held_out=True),
+    "fever/symmetric_v2_dev": Published(_SYMMETRIC_V2_DEV, 708),
+    "fever/symmetric_v2_test": Published(_SYMMETRIC_V2_TEST, 712, held_out=True),
 }
 GENERATED = {f"generated/{split}": split for split in generated.SPLIT_ROWS}
 
@@ -144,6 +153,7 @@ def hub_answers() -> bool:
         ).close()
     except urllib.error.HTTPError:
         return True
-    except OSError:
-        return False
+    except OSError as error:
+        # Python may lack the certificates that the hub's own client carries, as python.org's macOS build does.
+        return isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError)
     return True

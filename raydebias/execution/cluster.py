@@ -141,10 +141,14 @@ class Cluster(Machine):
 
         return [_nodes(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
+    def possible(self) -> list[Nodes]:
+        return [*self.present(), *self._scalable]
+
     def workers(self, resources: Resources, scaled_up: bool = True) -> int:
         """How many workers fit now or, by default, once the cluster has grown."""
         choices = [self.present(), self._scalable if scaled_up else []]
-        return max(sum(kind.workers(resources) for kind in nodes) for nodes in choices)
+        together = (resources.workers or 1) if self.share_a_node(resources) else 1
+        return max(sum(kind.workers(resources, together) for kind in nodes) for nodes in choices)
 
     def _slots_now(self, resources: Resources) -> int:
         """Gives up on a cluster that has had no room for too long."""
@@ -194,7 +198,7 @@ class Cluster(Machine):
         if not ray.is_initialized():
             self._start()
         self._had_room = time.monotonic()
-        run_with_tune(queue, load, lambda: self._slots_now(load.resources))
+        run_with_tune(queue, load, lambda: self._slots_now(load.resources), lambda: self.share_a_node(load.resources))
 
 
 def _hardware(resources: Resources) -> dict[str, str]:

@@ -22,9 +22,13 @@ class Nodes:
     gpus: float
     count: int = 1
 
-    def workers(self, resources: Resources) -> int:
+    def workers_each(self, resources: Resources) -> int:
         by_gpus = self.gpus * int(1 / resources.gpus) if resources.gpus else self.cpus
-        return self.count * int(min(self.cpus // resources.cpus, by_gpus))
+        return int(min(self.cpus // resources.cpus, by_gpus))
+
+    def workers(self, resources: Resources, together: int = 1) -> int:
+        """In groups of `together` that each share a node."""
+        return self.count * (self.workers_each(resources) // together * together)
 
 
 class Machine:
@@ -46,6 +50,14 @@ class Machine:
     def present(self) -> list[Nodes]:
         return [self.here]
 
+    def possible(self) -> list[Nodes]:
+        """With those that an autoscaler can add."""
+        return self.present()
+
+    def share_a_node(self, resources: Resources) -> bool:
+        """A trial's gradients cross the network only where no node can hold its workers."""
+        return any(kind.workers(resources, resources.workers or 1) for kind in self.possible())
+
     def workers(self, resources: Resources) -> int:
         return min(1, self.here.workers(resources))
 
@@ -55,7 +67,8 @@ class Machine:
     def fit(self, resources: Resources) -> Resources:
         """Settles the number of workers, and refuses a trial that could never start."""
         room, present = self.workers(resources), self.present()
-        workers = resources.workers or (2 if resources.gpus == 1 and room > 1 else 1)
+        paired = resources.gpus == 1 and room > 1 and self.share_a_node(replace(resources, workers=2))
+        workers = resources.workers or (2 if paired else 1)
         require(resources.gpus in (0, 1) or workers == 1, "A trial's workers cannot share a GPU: set resources.gpus=1.")
         require(
             workers <= room,

@@ -93,7 +93,7 @@ def check_storage(store: Store, marker: bytes) -> None:
 
 
 def worker_device(resources: Resources) -> torch.device:
-    return hardware.local_device() if resources.gpus else torch.device("cpu")
+    return hardware.gpu_device() if resources.gpus else torch.device("cpu")
 
 
 def is_done(store: Store, job: Job) -> bool:

@@ -26,9 +26,9 @@ _DIED = Fault("died", f"Its process died {ATTEMPTS} times; the system kills one 
 class StudySearcher(tune.search.Searcher):
     """Asks the queue, and so Optuna, for each trial, and tells it the result. The study's record is its state."""
 
-    def __init__(self, queue: Queue, slots: Callable[[], int]) -> None:
+    def __init__(self, queue: Queue, slots: Callable[[], int], one_node: Callable[[], bool]) -> None:
         super().__init__()
-        self.queue, self.slots = queue, slots
+        self.queue, self.slots, self.one_node = queue, slots, one_node
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
 
@@ -37,7 +37,7 @@ class StudySearcher(tune.search.Searcher):
             raise self.error
         if len(self.jobs) < self.slots() and self.queue.has_next():
             self.jobs[trial_id] = self.queue.take()
-            return {"job": self.jobs[trial_id]}
+            return {"job": self.jobs[trial_id], "one_node": self.one_node()}
         return None if self.jobs else self.FINISHED  # a trial in flight may need another attempt
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
@@ -59,7 +59,7 @@ class StudySearcher(tune.search.Searcher):
         return {}
 
 
-def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int]) -> None:
+def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int], one_node: Callable[[], bool]) -> None:
     resources, scratch = load.resources, queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
     for package in {package for each in load.plugins.values() for package in LoadedCode(each).packages}:
@@ -74,7 +74,7 @@ def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int]) -> Non
     tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([bundle])),
         tune_config=tune.TuneConfig(
-            search_alg=StudySearcher(queue, slots),
+            search_alg=StudySearcher(queue, slots, one_node),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda each: each.trial_id,
@@ -89,7 +89,7 @@ def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path
         if load.resources.workers == 1:
             _work_here(load, job, Workers(worker_device(load.resources)))
         else:
-            fault = _work_together(reference[0], load, job, scratch)
+            fault = _work_together(reference[0], load, job, scratch, config["one_node"])
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == "error":
@@ -104,13 +104,16 @@ def _work_here(load: Workload, job: Job, workers: Workers) -> None:
     work(load, job, workers, ray.util.get_node_ip_address())
 
 
-def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: Path) -> Fault | None:
+def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: Path, one_node: bool) -> Fault | None:
     import ray.train
     from ray.train.torch import TorchTrainer
 
     resources = load.resources
     scaling = ray.train.ScalingConfig(
-        num_workers=resources.workers, use_gpu=bool(resources.gpus), resources_per_worker={"CPU": resources.cpus}
+        num_workers=resources.workers,
+        use_gpu=bool(resources.gpus),
+        resources_per_worker={"CPU": resources.cpus},
+        placement_strategy="STRICT_PACK" if one_node else "PACK",
     )
     # Train's own folder holds nothing that is needed later, so a new one each time keeps it from resuming.
     with tempfile.TemporaryDirectory(dir=scratch) as folder:

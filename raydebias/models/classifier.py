@@ -91,7 +91,9 @@ class SentenceClassifier(Classifier):
         self.width *= 2
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
-        premise, hypothesis = self.model.sentences(**self.padded(tokens))
+        index, real = tokens.grid()
+        longest = tuple(int((real & (tokens.values[index, 1] == kind)).sum(1).max()) for kind in (0, 1))
+        premise, hypothesis = self.model.sentences(**self.padded(tokens), longest=longest)
         return {
             "logits": self.model.classify(premise, hypothesis),
             "pooled": premise * hypothesis,
@@ -101,7 +103,7 @@ class SentenceClassifier(Classifier):
 
     def encode_alone(self, sentences: Ragged) -> Tensor:
         inputs = self.padded(sentences)
-        return self.model.encode(inputs["input_ids"], inputs["attention_mask"].bool())
+        return self.model.encode(inputs["input_ids"], inputs["attention_mask"].bool(), int(sentences.lengths.max()))
 
 
 def classifier_for(model: Any) -> Classifier:

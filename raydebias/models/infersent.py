@@ -39,23 +39,29 @@ class InferSent(PreTrainedModel):
     def _init_weights(self, module: nn.Module) -> None:
         """Keeps torch's own initialisation."""
 
-    def encode(self, input_ids: Tensor, belongs: Tensor) -> Tensor:
-        """The max-pooled states of the run of tokens that `belongs` marks in each row."""
+    def encode(self, input_ids: Tensor, belongs: Tensor, longest: int = 0) -> Tensor:
+        """The max-pooled states of the run of tokens that `belongs` marks in each row.
+
+        A caller that knows the longest run saves the host from waiting for a GPU.
+        """
         lengths = belongs.sum(1, keepdim=True)
         start = belongs.int().argmax(1, keepdim=True)
-        steps = torch.arange(int(lengths.max()), device=input_ids.device)
+        steps = torch.arange(longest or int(lengths.max()), device=input_ids.device)
         real = steps < lengths
         pooled = []
         for lstm, order in ((self.rightward, steps), (self.leftward, lengths - 1 - steps)):
-            states, _ = lstm(self.embeddings(input_ids.gather(1, start + order * real)))
+            # Autocast runs cuDNN's LSTM in fp16 even when asked for bf16, and then no scaler guards its gradients.
+            with torch.autocast("cuda", enabled=False):
+                states, _ = lstm(self.embeddings(input_ids.gather(1, start + order * real)))
             pooled.append(states.masked_fill(~real[..., None], -1).amax(1))
         return torch.cat(pooled, -1)
 
-    def sentences(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> tuple[Tensor, Tensor]:
+    def sentences(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, longest: tuple[int, int] = (0, 0)
+    ) -> tuple[Tensor, Tensor]:
         real = attention_mask.bool()
-        return self.encode(input_ids, real & (token_type_ids == 0)), self.encode(
-            input_ids, real & (token_type_ids == 1)
-        )
+        premise, hypothesis = (self.encode(input_ids, real & (token_type_ids == k), longest[k]) for k in (0, 1))
+        return premise, hypothesis
 
     def classify(self, premise: Tensor, hypothesis: Tensor) -> Tensor:
         return self.classifier(torch.cat([premise, hypothesis, (premise - hypothesis).abs(), premise * hypothesis], -1))

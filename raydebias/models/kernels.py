@@ -14,7 +14,7 @@ _ONEDNN_IS_FASTER = torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """A copy, with integers as int64. A GPU takes it from pinned memory, so the host does not wait."""
     tensor = torch.from_numpy(array.astype(np.int64 if array.dtype.kind == "i" else array.dtype))
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def token_multiple(device: torch.device) -> int:

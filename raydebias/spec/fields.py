@@ -61,7 +61,7 @@ class ConfirmSpec:
 class Resources:
     """These change a study's speed and not its experiment, so they may change when it resumes."""
 
-    workers: int | None = None  # None: 2 where there are two whole GPUs, and otherwise 1
+    workers: int | None = None  # None: 2 where a node has two whole GPUs, and otherwise 1
     cpus: int = 1  # a worker
     gpus: float = 0  # a worker; a fraction lets trials share a card
     max_concurrent: int | None = None

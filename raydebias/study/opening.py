@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from raydebias.analysis.scores import Scorer
 from raydebias.audit.reliance import Probe
@@ -22,7 +23,6 @@ from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.data.task import Task
 from raydebias.execution.machine import Machine
-from raydebias.execution.trial import worker_device
 from raydebias.files import write_if_changed
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import InitialWeights, load_start, require_precision, save_description
@@ -37,6 +37,7 @@ from raydebias.spec.space import Space
 from raydebias.storage import Store
 from raydebias.study.request import Request
 from raydebias.train.config import Setting
+from raydebias.train.hardware import local_device
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
 
@@ -64,7 +65,8 @@ def open_study(
     precision = (
         earlier.manifest.precision if earlier else best if spec.train.precision == "auto" else spec.train.precision
     )
-    require_precision(spec.model.name, start, tokenizer, precision, worker_device(spec.resources))
+    trial_device = local_device() if spec.resources.gpus else torch.device("cpu")  # a cluster's head may have no GPU
+    require_precision(spec.model.name, start, tokenizer, precision, trial_device)
     sets = {name: each.pairs for name, each in task.sets.items()}
     warnings = [*shortfalls, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train = spec.data.train

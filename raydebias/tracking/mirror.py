@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import tempfile
 import time
@@ -50,7 +51,9 @@ class Tracker:
         mlflow, artifacts, study = import_mlflow(), prepare_database(self.record.paths), self.manifest.id
         client = mlflow.MlflowClient(tracking_uri(self.record.folder))
         found = client.search_experiments(filter_string=f"tags.`raydebias.study` = {json.dumps(study)}")
-        name, mark = f"{self.record.spec.name} {study}", {"raydebias.study": study}
+        # A name may have to be a path, as on Databricks. Each study still gets an experiment of its own.
+        name = f"{os.environ.get('MLFLOW_EXPERIMENT_NAME') or self.record.spec.name} {study}"
+        mark = {"raydebias.study": study}
         self.experiment = found[0].experiment_id if found else client.create_experiment(name, artifacts, mark)
         self._logged, page = {}, None
         while page is None or page.token:

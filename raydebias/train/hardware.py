@@ -6,9 +6,36 @@ from typing import Any
 
 import torch
 
+from raydebias.errors import RaydebiasError
+
 
 def local_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def gpu_device() -> torch.device:
+    """Ray counts a card whatever its driver, so a worker may be given one that torch cannot use."""
+    if torch.cuda.is_available():
+        return local_device()
+    if torch.version.cuda is None:
+        cause = "is built without CUDA. Install a CUDA build"
+    else:
+        cause = (
+            f"needs a driver for CUDA {torch.version.cuda}, and cannot use this node's ({_driver_fault()}). "
+            "Update the NVIDIA driver, or install a torch built for the CUDA version that nvidia-smi shows"
+        )
+    raise RaydebiasError(
+        f"The study asks for a GPU, but torch {torch.__version__} on {platform.node()} {cause}, or use --profile cpu."
+    )
+
+
+def _driver_fault() -> str:
+    """torch's own account, which has the driver's version."""
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        return str(error).split(". ")[0]
+    return "no card is visible"
 
 
 def best_precision(device: torch.device) -> str:

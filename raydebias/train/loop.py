@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from raydebias.errors import RaydebiasError
+from raydebias.storage import StorageError
 from raydebias.train.batches import Batches
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.recipe import TrainConfig
@@ -59,6 +60,8 @@ def optimise(
         history = History(**notes["history"])
         history.resumed_at.append(history.step)
         scaler.load_state_dict(notes["scaler"])
+    if checkpoints and not workers.all_equal(history.step):
+        raise StorageError(f"The workers read different checkpoints from {checkpoints.store}, which may lag on a node.")
     forward = learner if workers.size == 1 else DistributedDataParallel(learner, find_unused_parameters=True)
     factors = rate_factors(len(batches), config.warmup).tolist()
     between_points = max(_LEAST_STEPS_A_POINT, -(-len(batches) // CURVE_POINTS))

@@ -35,5 +35,8 @@ class Workers:
             dist.all_reduce(values)
         return values
 
+    def all_equal(self, number: int) -> bool:
+        return self.all_agree(int(self.total(torch.tensor(number, device=self.device))) == number * self.size)
+
     def all_agree(self, answer: bool) -> bool:
         return int(self.total(torch.tensor(int(answer), device=self.device))) == self.size
