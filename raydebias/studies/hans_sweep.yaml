@@ -20,11 +20,11 @@ profiles:
     train: {epochs: 1, lr: 1.7e-4, bias_lr: 1.0e-2, score_in_fp32: false}
     search:
       trials: 23  # with the baseline's first run, three each
-      stage_rows: 4500
+      stage_rows: 5500
       ranges:
         lr: {low: 1.3e-4, high: 2.6e-4, log: true}
-        augment_pairs: {low: 2300, high: 3100}
-    confirm: {pareto: 2, each_method: false}
+        augment_pairs: {low: 2400, high: 3000}
+    confirm: {pareto: 0, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}
     data:
