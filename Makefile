@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTH_CORES := -n 2 --dist loadfile
 
-.PHONY: demo study test test-slow calibration cluster-test lint
+.PHONY: demo study test test-slow calibration cluster-test gpu-check lint
 
 demo: .venv/installed
 	$(BIN)/python -m raydebias.study demo
@@ -21,6 +21,14 @@ calibration: .venv/installed-dev
 
 cluster-test: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow tests/test_cluster.py
+
+# It installs nothing, so that it runs in a GPU machine's own Python, offline. DEVICE=cpu rehearses it.
+DEVICE ?= cuda
+gpu-check:
+	$(PYTHON) -c "import torch; torch.zeros(1, device='$(DEVICE)')"
+	HF_HUB_OFFLINE=1 PYTHONPATH=.:$$PYTHONPATH $(PYTHON) -m pytest -q --noconftest -m "" -k "$(DEVICE) and not pretrained" \
+		tests/test_fast_path.py tests/test_devices.py tests/test_two_workers.py
+	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/train_speed.py --offline $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

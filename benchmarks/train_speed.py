@@ -1,6 +1,6 @@
 """Training speed against transformers' Trainer, in pairs a second. Needs no Ray, Optuna, MLflow or pandas.
 
-    python benchmarks/train_speed.py --data-dir DIR [--json] [--extras] [--accuracy] [--compile]
+    python benchmarks/train_speed.py --data-dir DIR [--json] [--extras] [--accuracy] [--compile] [--offline]
 
 Contenders take turns within one process, on the same pairs, and only their training steps are timed.
 """
@@ -27,7 +27,7 @@ from raydebias.data.sources import load_named
 from raydebias.data.splits import sample
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start
+from raydebias.models.loading import load_start, save_model
 from raydebias.train import hardware
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
@@ -200,14 +200,24 @@ def measure(bench, options):
 
 
 def show(result):
-    print(f"\n{result['model']} on {result['device']}, {result['precision']}; tuned with {result['tuned_options']}")
+    print(f"\n{result['model']}, {result['data']} pairs, {result['device']}, {result['precision']}")
+    print(f"The tuned Trainer has {result['tuned_options']}")
+    print("\n| Contender | Pairs a second | Ours over it |\n|---|--:|--:|")
     for name, (low, high) in result["spread"].items():
         ours = result["predict_ours" if name.startswith("predict") else "ours"]
-        print(f"  {name:18} {result[name]:8.0f} pairs/s ({low:.0f} to {high:.0f}); ours: {ours / result[name]:.2f}×")
+        print(f"| {name} | {result[name]:,.0f} ({low:,.0f} to {high:,.0f}) | {ours / result[name]:.2f} |")
     for name, cost in result.get("cost_over_none", {}).items():
         print(f"  {name:36} {cost:+.0%} time a pair")
     for name, scores in result.get("accuracy", {}).items():
         print(f"  {name:16} validation accuracy {', '.join(f'{score:.2%}' for score in scores)}")
+
+
+def untrained_bert(train, folder):
+    """Speed does not depend on the weights' values. A CPU gets BERT-tiny's shape."""
+    tiny = {"num_hidden_layers": 2, "hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 512}
+    shape = transformers.BertConfig(**({} if torch.cuda.is_available() else tiny))
+    save_model(transformers.BertModel(shape), load_start(ModelConfig("scratch"), NLI_LABELS, train)[1], folder)
+    return str(folder)
 
 
 def main():
@@ -222,16 +232,22 @@ def main():
     parser.add_argument("--compile", action="store_true", help="also try torch.compile for the tuned Trainer")
     parser.add_argument("--extras", action="store_true", help="also time each method")
     parser.add_argument("--accuracy", action="store_true", help="also train both on 30,000 pairs, with three seeds")
+    parser.add_argument("--offline", action="store_true", help="an untrained BERT; generated pairs without --data-dir")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    train = sample(load_named("snli/train", options.data_dir), TRAINING_ROWS)
-    validation = load_named("snli/validation", options.data_dir)
+    task = "generated" if options.offline and not options.data_dir else "snli"
+    train = sample(load_named(f"{task}/train", options.data_dir), TRAINING_ROWS)
+    validation = load_named(f"{task}/validation", options.data_dir)
     results = []
-    for model in options.models:
+    for model in options.models[:1] if options.offline else options.models:
         count = options.steps or steps.get(model, 30)
-        bench = Bench(model, train, validation, options.batch_size, count, BIAS_MODELS * options.extras)
-        results.append({"model": model, **measure(bench, options)})
+        with tempfile.TemporaryDirectory() as scratch:
+            source = untrained_bert(train, Path(scratch)) if options.offline else model
+            bench = Bench(source, train, validation, options.batch_size, count, BIAS_MODELS * options.extras)
+        results.append(
+            {"model": "untrained BERT" if options.offline else model, "data": task, **measure(bench, options)}
+        )
         if not options.json:
             show(results[-1])
     if options.json:

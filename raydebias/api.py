@@ -83,4 +83,4 @@ def run_study(
         serial=serial,
         whole_tests=whole_tests,
     )
-    return load_study(launch(request, terminal())[0].out)
+    return load_study(launch(request, terminal()).record.folder)

@@ -1,6 +1,7 @@
 """Losses that go wrong, for study files to name."""
 
 import os
+import time
 from pathlib import Path
 
 import torch
@@ -37,3 +38,11 @@ def _passing(logits, labels, progress):
 
 
 passing = raydebias.Method(_passing)
+
+
+def _slow(logits, labels):
+    time.sleep(float(os.environ["STEP_SECONDS"]))
+    return none(logits, labels)
+
+
+slow = raydebias.Method(_slow)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +12,7 @@ from unittest import mock
 
 import pytest
 import yaml
-from support import ROOT, TINY
+from support import ROOT, TINY, results, wait_for
 
 from raydebias import RaydebiasError
 from raydebias.execution.cluster import Cluster
@@ -121,9 +122,31 @@ def test_ray_up_to_ray_down_in_namespaces(data_dir, tmp_path):
     subprocess.run(words, env=env, stdin=subprocess.DEVNULL, check=True, timeout=1200)
     assert "cannot see the storage" in (tmp_path / "unshared.log").read_text()
     assert len(Record.open(tmp_path / "head/home/job").where(status="complete")) == 2
-    runs = Record.open(tmp_path / "fetched").where()
+    doctor = (tmp_path / "doctor.log").read_text()
+    assert "2 workers agree, across nodes" in doctor and "FAILED" not in doctor
+    runs, (before,) = Record.open(tmp_path / "fetched").where(), Record.open(tmp_path / "lost").where(status="complete")
+    assert before == runs[0] and "Going on from the copy" in (tmp_path / "resumed.log").read_text()
     assert [(run.status, run.workers, run.hardware["nodes"]) for run in runs] == [("complete", 2, 2)] * 2
     assert runs[0].accuracy("snli/validation") > 0.5 and (tmp_path / "fetched/report.html").exists()
     assert any(
         e["name"].startswith("hans_tiny") for e in json.loads((tmp_path / "mlflow.json").read_text())["experiments"]
     )
+    (run,) = Record.open(tmp_path / "slurm").where(status="complete")
+    assert run.hardware["nodes"] == 2
+
+
+@pytest.mark.slow
+def test_the_slurm_script_requeues_at_the_time_limit_and_then_finishes(tmp_path):
+    (scontrol := tmp_path / "scontrol").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked')
+    scontrol.chmod(0o755)
+    path = os.pathsep.join([str(tmp_path), f"{sys.prefix}/bin", os.environ["PATH"]])
+    env = {**os.environ, "PATH": path, "SLURM_JOB_NUM_NODES": "1", "SLURM_JOB_ID": "7"}
+    folder = tmp_path / "study"
+    words = ["bash", ROOT / "cluster/slurm.sh", "demo", "--out", folder, "--trials", "3", "--seeds", "1"]
+    job = subprocess.Popen(words, env=env)
+    first = wait_for(lambda: results(folder))
+    job.send_signal(signal.SIGUSR1)
+    assert job.wait(120) == 0 and not (folder / "report.html").exists()
+    assert subprocess.run(words, env=env, timeout=600).returncode == 0
+    assert first.items() < results(folder).items() and (folder / "report.html").exists()
+    assert (tmp_path / "asked").read_text() == "requeue 7\n"

@@ -8,18 +8,22 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import TINY
 
+from raydebias.data.generated import generate
+from raydebias.data.pairs import NLI_LABELS
 from raydebias.models import kernels
 from raydebias.models.classifier import Classifier, PackedClassifier, classifier_for
-from raydebias.models.loading import load_checkpoint
+from raydebias.models.config import ModelConfig
+from raydebias.models.loading import load_checkpoint, load_start
 from raydebias.models.tokens import Ragged
 from raydebias.train.batches import Batches
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
+from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
+TINY = "google/bert_uncased_L-2_H-128_A-2"
 SHAPE = {"vocab_size": 60, "hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 48, "num_labels": 3}
 SHAPE |= {"initializer_range": 0.2, "max_position_embeddings": 130}
 CONFIGS = {
@@ -108,9 +112,11 @@ def test_dropout_keeps_its_rate_and_the_mean():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_training_equals_plain_adamw_on_the_stock_model(generated, device):
+def test_training_equals_plain_adamw_on_the_stock_model(device):
     """Including the embedding rows that no pair uses, which only decay."""
-    inputs = generated[0]
+    train = generate("train").take(range(300))
+    start, tokenizer = load_start(ModelConfig("scratch", dropout=0), NLI_LABELS, train)
+    inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, train, [])
     config = copy.deepcopy(inputs.start.config)
     config.vocab_size += 50
     inputs = replace(inputs, start=replace(inputs.start, config=config))

@@ -240,7 +240,10 @@ def test_a_bucket_and_an_mlflow_server_that_is_down_for_a_while(tmp_path):
         paused[0].resume()
         assert process.wait(400) == 0, process.output()
         assert len(assert_records_agree(folder, uri).where(status="complete")) == 2
-        assert not any(each["Size"] for each in s3.list_objects_v2(Bucket="work").get("Contents", []))
+        left = [each["Key"] for each in s3.list_objects_v2(Bucket="work")["Contents"] if each["Size"]]
+        assert all("/record/" in key or "/folders/" in key for key in left) and any(
+            "report.html" in key for key in left
+        )
     finally:
         kill([each for server in servers for each in family(server)])
     assert not (folder / "mlflow.db").exists() and "hunter2" not in process.output()

@@ -35,7 +35,7 @@ def _run(app: typer.Typer, name: str) -> None:
 def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
-        studies.study, studies.init, studies.ui, studies.report, studies.export, studies.prune,
+        studies.study, studies.doctor, studies.init, studies.ui, studies.report, studies.export, studies.prune,
         models.train, models.predict, models.evaluate, results.frontier, data.audit,
     ):  # fmt: skip
         app.command()(command)

@@ -33,55 +33,104 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 40
 
+Study = Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")]
+Out = Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")]
+Profile = Annotated[str | None, Option(help="cpu or gpu. Default: by the cluster's resources.")]
+WorkerCount = Annotated[int | None, Option(help="Data-parallel workers a trial.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any field of the study file.")]
+Address = Annotated[str | None, Option(help="A running Ray cluster.")]
+Storage = Annotated[
+    str | None,
+    Option(
+        envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints and a copy of the results."
+    ),
+]
+KeepWeights = Annotated[
+    str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
+]
+
 
 def study(
-    study: Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")],
-    out: Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")] = None,
+    study: Study,
+    out: Out = None,
     data_dir: DataDir = None,
-    profile: Annotated[str | None, Option(help="cpu or gpu. Default: by the cluster's resources.")] = None,
+    profile: Profile = None,
     trials: Annotated[int | None, Option(help="Searched trials. A larger number extends a finished study.")] = None,
     seeds: Annotated[int | None, Option(help="Fresh seeds for each confirmed configuration; 0 skips that.")] = None,
-    workers: Annotated[int | None, Option(help="Data-parallel workers a trial.")] = None,
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any field of the study file.")
-    ] = None,
-    address: Annotated[str | None, Option(help="A running Ray cluster.")] = None,
-    storage: Annotated[
-        str | None, Option(envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints.")
-    ] = None,
+    workers: WorkerCount = None,
+    changes: Changes = None,
+    address: Address = None,
+    storage: Storage = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the failed trials again.")] = False,
-    keep_weights: Annotated[
-        str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
-    ] = None,
+    keep_weights: KeepWeights = None,
     whole_tests: Annotated[
         bool, Option("--whole-tests", help="Score sampled test sets whole; a finished study uses its kept weights.")
     ] = False,
     serial: Annotated[bool, Option("--serial", help="Run trials one by one in this process, without Ray.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and list what it would do.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and estimate what it would take.")] = False,
+    price: Annotated[float | None, Option(help="Of an hour of the whole machine or cluster, for --dry-run.")] = None,
+    hours: Annotated[float | None, Option(help="A time budget. The search ends early enough to confirm.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search debiasing methods, confirm the best over fresh seeds, and write the report."""
     from raydebias.spec.file import parse_overrides
-    from raydebias.study.launch import launch, terminal
+    from raydebias.study import launch
     from raydebias.study.request import Request
 
     request = Request(
         study=study, out=out, data_dir=data_dir, profile=profile, trials=trials, seeds=seeds, workers=workers,
         keep_weights=keep_weights, overrides=parse_overrides(changes or []), address=address, storage=storage,
-        retry_failed=retry_failed, serial=serial, whole_tests=whole_tests, dry_run=dry_run,
+        retry_failed=retry_failed, serial=serial, whole_tests=whole_tests, hours=hours,
     )  # fmt: skip
+    require(dry_run or price is None, "--price is for the estimate of --dry-run. To limit a study, give --hours.")
+    if dry_run:
+        with contextlib.redirect_stdout(sys.stderr):
+            plan, estimate, notes = launch.dry_run(request, launch.terminal(), price)
+        if as_json:
+            print_json({**asdict(plan), **asdict(estimate), "notes": notes})
+        else:
+            first = f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}"
+            print(*plan.in_words(), first, *estimate.in_words(), *(f"  Note:    {each}" for each in notes), sep="\n")
+        return
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            plan, findings = launch(request, terminal())
+            findings = launch.launch(request, launch.terminal())
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. To resume, run the same command again.", file=sys.stderr)
         raise Exit(130) from None
-    if findings:
-        _show(findings, as_json)
-    elif as_json:
-        print_json(asdict(plan))
-    else:
-        print(*plan.in_words(), f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}", sep="\n")
+    _show(findings, as_json)
+
+
+def doctor(
+    study: Study,
+    out: Out = None,
+    data_dir: DataDir = None,
+    profile: Profile = None,
+    workers: WorkerCount = None,
+    changes: Changes = None,
+    address: Address = None,
+    storage: Storage = None,
+    keep_weights: KeepWeights = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that this machine or cluster can run a study. The exit status is 1 if a check fails."""
+    from raydebias.spec.file import parse_overrides
+    from raydebias.study.launch import diagnose, terminal
+    from raydebias.study.request import Request
+
+    request = Request(
+        study=study, out=out, data_dir=data_dir, profile=profile, workers=workers, keep_weights=keep_weights,
+        overrides=parse_overrides(changes or []), address=address, storage=storage,
+    )  # fmt: skip
+    checks, shown = [], sys.stderr if as_json else sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):
+        for check in diagnose(request, terminal()):
+            checks.append(check)
+            print(plain(f"{'ok' if check.passed else 'FAILED':7}{check.name}: {check.detail}"), file=shown, flush=True)
+    passed = all(check.passed for check in checks)
+    if as_json:
+        print_json({"passed": passed, "checks": list(map(asdict, checks))})
+    raise Exit(0 if passed else 1)
 
 
 def _show(findings: "Findings", as_json: bool) -> None:

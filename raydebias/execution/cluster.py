@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.execution.machine import Machine, Nodes
+from raydebias.execution.machine import Answer, Machine, Node, Nodes
 from raydebias.spec.fields import Resources
 from raydebias.storage import Store
 
 if TYPE_CHECKING:
     from raydebias.execution.queue import Queue
-    from raydebias.execution.trial import Workload
+    from raydebias.execution.trial import Fault, Workload
+    from raydebias.train.workers import Workers
 
 _JOIN_SECONDS = 180  # `ray up` returns before its first workers have joined
 _LOOK_SECONDS, _REMINDER_SECONDS = 2, 30
@@ -159,13 +160,42 @@ class Cluster(Machine):
             require(now - self._had_room <= 60 * resources.wait_minutes, _no_room(resources))
         return self._slots
 
-    def hardware(self, resources: Resources) -> dict[str, str]:
-        """Asks a worker, since the head may have no GPU. The request also makes an autoscaler start the first node."""
+    def node_of_each_kind(self, resources: Resources) -> list[Node]:
+        """Of those that are up and can hold a worker."""
         if self.local:
-            return super().hardware(resources)
+            return super().node_of_each_kind(resources)
         import ray
 
-        answer = ray.remote(_hardware).options(num_cpus=resources.cpus, num_gpus=resources.gpus).remote(resources)
+        kinds = {}
+        for node in ray.nodes():
+            if node["Alive"] and (kind := _nodes(node["Resources"])).workers(resources):
+                cards = frozenset(name for name in node["Resources"] if name.startswith("accelerator_type:"))
+                kinds[kind, cards] = Node(node["NodeManagerAddress"], node["NodeID"])
+        return list(kinds.values())
+
+    def look_at(self, node: Node, function: Callable[[], Answer]) -> Answer:
+        if self.local:
+            return super().look_at(node, function)
+        import ray
+
+        return _get(ray.remote(_call).options(num_cpus=0, scheduling_strategy=_only_on(node)).remote(function, ()))
+
+    def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
+        self._started()
+        from raydebias.execution.tuning import call_together
+
+        with tempfile.TemporaryDirectory() as scratch:
+            return call_together(function, resources, Path(scratch), self.share_a_node(resources))
+
+    def ask(self, resources: Resources, function: Callable[..., Answer], *given: Any, on: Node | None = None) -> Answer:
+        """The request also makes an autoscaler start the first node."""
+        if self.local:
+            return super().ask(resources, function, *given)
+        import ray
+
+        place = on and _only_on(on)
+        task = ray.remote(_call).options(num_cpus=resources.cpus, num_gpus=resources.gpus, scheduling_strategy=place)
+        answer = task.remote(function, given)
         deadline = time.monotonic() + 60 * resources.wait_minutes
         while True:
             if not self.workers(resources, scaled_up=False):
@@ -190,19 +220,28 @@ class Cluster(Machine):
         check = ray.remote(check_storage)
         _get([check.options(num_cpus=0, scheduling_strategy=place).remote(store, marker) for place in places])
 
-    def run(self, queue: "Queue", load: "Workload") -> None:
+    def _started(self) -> None:
         import ray
-
-        from raydebias.execution.tuning import run_with_tune
 
         if not ray.is_initialized():
             self._start()
+
+    def run(self, queue: "Queue", load: "Workload") -> None:
+        from raydebias.execution.tuning import run_with_tune
+
+        self._started()
         self._had_room = time.monotonic()
         run_with_tune(queue, load, lambda: self._slots_now(load.resources), lambda: self.share_a_node(load.resources))
 
 
-def _hardware(resources: Resources) -> dict[str, str]:
-    return Machine().hardware(resources)
+def _only_on(node: Node) -> Any:
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    return NodeAffinitySchedulingStrategy(node.id, soft=False)
+
+
+def _call(function: Callable[..., Answer], given: tuple[Any, ...]) -> Answer:
+    return function(*given)
 
 
 def _no_room(resources: Resources) -> str:
@@ -218,6 +257,8 @@ def _get(references: Any) -> Any:
     try:
         return ray.get(references)
     except ray.exceptions.RayTaskError as error:
-        raise RaydebiasError(cause_of(error.cause)) from None
+        from raydebias.execution.trial import Fault
+
+        raise RaydebiasError(Fault.of(error.cause).cause) from None
     except ray.exceptions.RayError as error:
         raise RaydebiasError(f"A node could not run raydebias. Is it installed there? ({cause_of(error)})") from None

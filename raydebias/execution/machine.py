@@ -2,10 +2,10 @@
 
 import bdb
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from raydebias.errors import require
 from raydebias.spec.fields import Resources
@@ -13,7 +13,16 @@ from raydebias.storage import Store
 
 if TYPE_CHECKING:
     from raydebias.execution.queue import Queue
-    from raydebias.execution.trial import Workload
+    from raydebias.execution.trial import Fault, Workload
+    from raydebias.train.workers import Workers
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    id: str | None = None  # Ray's
 
 
 @dataclass(frozen=True)
@@ -83,11 +92,36 @@ class Machine:
         room = max(1, self.workers(resources) // (resources.workers or 1))
         return min(room, resources.max_concurrent or room)
 
-    def hardware(self, resources: Resources) -> dict[str, str]:
-        from raydebias.execution.trial import worker_device
-        from raydebias.train.hardware import describe
+    def has_room_now(self, resources: Resources) -> bool:
+        return any(kind.workers(resources) for kind in self.present())
 
-        return describe(worker_device(resources))
+    def wait_for_room(self, resources: Resources) -> None:
+        self.ask(resources, bool)
+
+    def node_of_each_kind(self, resources: Resources) -> list[Node]:
+        return [Node("this machine")]
+
+    def ask(self, resources: Resources, function: Callable[..., Answer], *given: Any, on: Node | None = None) -> Answer:
+        """Calls it where a trial's worker would run."""
+        return function(*given)
+
+    def look_at(self, node: Node, function: Callable[[], Answer]) -> Answer:
+        """Calls it there, however busy the node is."""
+        return function()
+
+    def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
+        """Calls it on all of a trial's workers at once."""
+        from raydebias.execution.trial import worker_device
+        from raydebias.train.workers import Workers
+
+        function(Workers(worker_device(resources)))
+        return None
+
+    def hardware(self, resources: Resources) -> dict[str, str]:
+        """A worker's, since a cluster's head may have no GPU."""
+        from raydebias.execution.probes import hardware
+
+        return self.ask(resources, hardware, resources)
 
     def check_storage(self, store: Store, marker: bytes) -> None:
         from raydebias.execution.trial import MARKER

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import safetensors.numpy
 
@@ -17,6 +18,7 @@ from raydebias.storage import StorageError
 
 ATTEMPTS = 4
 _ALIKE_TO_STOP, _FAILURES_TO_STOP = 3, 5  # in a row
+_MOST_HALVINGS = 4
 _MOST_WAITING = 16  # for other runs' weights; a trial that is drawn early learns from fewer results
 
 
@@ -39,6 +41,7 @@ class Queue:
         self._waiting: list[Job] = []
         self._faults: dict[str, list[Fault]] = defaultdict(list)
         self._failures: list[Fault] = []  # since the last run that worked
+        self._halvings = 0  # that a run has needed, and so the next ones start with
 
     def _ready(self) -> Job | None:
         to_come = {*self.in_flight, *(job.run_id for job in self._waiting)}
@@ -63,13 +66,16 @@ class Queue:
         if job.from_weights:  # the workers may see the storage and not the study's folder
             weights = self.record.paths.of_run(job.run_id, WEIGHTS).read_bytes()
             work_store(self.ledger.store, job.run_id).write(KEPT_WEIGHTS, weights)
-        self.in_flight[job.run_id] = job
+        job = self.in_flight[job.run_id] = replace(job, halvings=max(job.halvings, self._halvings))
         return job
 
     def settle(self, job: Job, fault: Fault | None) -> None:
         del self.in_flight[job.run_id]
         if fault is None:
+            self._halvings = max(self._halvings, job.halvings)
             return self._complete(job)
+        if fault.out_of_memory and job.halvings < _MOST_HALVINGS:
+            return self._waiting.insert(0, replace(job, halvings=job.halvings + 1))
         if fault.kind == "storage":
             raise StorageError(fault.cause)
         (faults := self._faults[job.run_id]).append(fault)

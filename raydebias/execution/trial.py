@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,13 +75,14 @@ class Workload:
 class Fault:
     kind: str  # diverged, storage, error or died
     cause: str
+    out_of_memory: bool = False
 
     @staticmethod
     def of(error: BaseException) -> "Fault":
         kind = "diverged" if isinstance(error, Diverged) else "storage" if isinstance(error, StorageError) else "error"
         full = isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
-        advice = "Out of memory. Lower train.batch_size or resources.max_concurrent. " * full
-        return Fault(kind, advice + cause_of(error))
+        advice = "Out of memory. Raise resources.pieces, or lower model.max_length or resources.max_concurrent. " * full
+        return Fault(kind, advice + cause_of(error), full)
 
 
 def check_storage(store: Store, marker: bytes) -> None:
@@ -105,9 +106,12 @@ def is_done(store: Store, job: Job) -> bool:
 
 
 @contextlib.contextmanager
-def _threads(count: int) -> Iterator[None]:
+def holding(resources: Resources) -> Iterator[None]:
+    """Keeps a worker to its threads and its share of a card's memory, which Ray counts but does not enforce."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(resources.cpus)
+    if resources.gpus:
+        torch.cuda.set_per_process_memory_fraction(float(resources.gpus), worker_device(resources))
     try:
         yield
     finally:
@@ -117,7 +121,10 @@ def _threads(count: int) -> Iterator[None]:
 
 def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     check_storage(load.store, load.marker)
-    store = work_store(load.store, job.run_id)
+    store, workers = (
+        work_store(load.store, job.run_id),
+        replace(workers, pieces=load.resources.pieces * 2**job.halvings),
+    )
     began = reported = time.monotonic()
     earlier: list[float] = []
 
@@ -145,7 +152,7 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     checkpoints = Checkpoints(store / "checkpoints", load.resources.checkpoint_seconds)
     cache, needs = cache_store(load.store), {config: cached_weights(run_id) for config, run_id in job.needs.items()}
     fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache, needs)
-    with _threads(load.resources.cpus):
+    with holding(load.resources):
         if job.from_weights:
             fitted = fitter.restore(job.setting, safetensors.numpy.load(store.read(KEPT_WEIGHTS) or b""))
         else:

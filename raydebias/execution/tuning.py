@@ -1,5 +1,6 @@
 """Runs a stage with Ray Tune, and a trial of several workers with Ray Train."""
 
+import functools
 import json
 import sys
 import tempfile
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import ray
-import torch
 from ray import tune
 
 from raydebias import plugins
@@ -18,6 +18,7 @@ from raydebias.execution.trial import FAULT, Fault, Workload, work, worker_devic
 from raydebias.plan.identity import LoadedCode
 from raydebias.plan.jobs import Job
 from raydebias.record.paths import work_store
+from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
 
 _DIED = Fault("died", f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
@@ -89,7 +90,8 @@ def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path
         if load.resources.workers == 1:
             _work_here(load, job, Workers(worker_device(load.resources)))
         else:
-            fault = _work_together(reference[0], load, job, scratch, config["one_node"])
+            each = functools.partial(_work_from, reference, job)
+            fault = call_together(each, load.resources, scratch, config["one_node"])
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == "error":
@@ -104,11 +106,16 @@ def _work_here(load: Workload, job: Job, workers: Workers) -> None:
     work(load, job, workers, ray.util.get_node_ip_address())
 
 
-def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: Path, one_node: bool) -> Fault | None:
+def _work_from(reference: list[ray.ObjectRef], job: Job, workers: Workers) -> None:
+    _work_here(ray.get(reference[0]), job, workers)
+
+
+def call_together(
+    function: Callable[[Workers], None], resources: Resources, scratch: Path, one_node: bool
+) -> Fault | None:
     import ray.train
     from ray.train.torch import TorchTrainer
 
-    resources = load.resources
     scaling = ray.train.ScalingConfig(
         num_workers=resources.workers,
         use_gpu=bool(resources.gpus),
@@ -120,9 +127,9 @@ def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: 
         try:
             TorchTrainer(
                 _train_worker,
-                train_loop_config={"load": reference, "job": job},
+                train_loop_config={"function": function, "resources": resources},
                 scaling_config=scaling,
-                run_config=ray.train.RunConfig(name=job.run_id, storage_path=folder),
+                run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=folder),
             ).fit()
         except ray.train.TrainingFailedError as error:
             # One worker's fault makes the others lose their connection, which is not the cause.
@@ -135,6 +142,6 @@ def _work_together(reference: ray.ObjectRef, load: Workload, job: Job, scratch: 
 def _train_worker(config: dict[str, Any]) -> None:
     import ray.train.torch
 
-    load, context = ray.get(config["load"]), ray.train.get_context()
-    device = ray.train.torch.get_device() if load.resources.gpus else torch.device("cpu")
-    _work_here(load, config["job"], Workers(device, context.get_world_rank(), context.get_world_size()))
+    context, device = ray.train.get_context(), worker_device(config["resources"])
+    device = ray.train.torch.get_device() if device.type == "cuda" else device
+    config["function"](Workers(device, context.get_world_rank(), context.get_world_size()))

@@ -1,5 +1,6 @@
-"""How large a model's weights are, without loading them."""
+"""How large a model is, without loading it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -11,8 +12,16 @@ from raydebias.models.infersent import InferSentConfig
 from raydebias.models.loading import SCRATCH_WORDS, from_scratch
 
 
-def weights_bytes(model: ModelConfig) -> int | None:
-    """In float32, and for a model from scratch at its largest. None where only loading the model would tell."""
+@dataclass(frozen=True)
+class ModelSize:
+    bytes: int  # in float32
+    dense_weights: int  # all but the embedding tables
+    layers: int
+    width: int
+
+
+def model_size(model: ModelConfig) -> ModelSize | None:
+    """A model from scratch counts at its largest. None where only loading the model would tell."""
     if model.vectors:
         return None
     if model.name == SCRATCH:
@@ -34,4 +43,7 @@ def weights_bytes(model: ModelConfig) -> int | None:
             built = AutoModelForSequenceClassification.from_config(shape, attn_implementation="eager")
     except ValueError:
         return None
-    return 4 * sum(weight.numel() for weight in built.state_dict().values())
+    weights, text = sum(weight.numel() for weight in built.state_dict().values()), shape.get_text_config()
+    tables = sum(each.weight.numel() for each in built.modules() if isinstance(each, torch.nn.Embedding))
+    layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
+    return ModelSize(4 * weights, weights - tables, layers, width)

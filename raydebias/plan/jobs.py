@@ -28,6 +28,7 @@ class Job:
     needs: dict[str, str] = field(default_factory=dict)  # the runs whose weights it waits for: configuration -> id
     shares_weights: bool = False  # others need them
     rivals: list[list[list[float]]] | None = None  # in a race: the rungs of its arm's earlier trials
+    halvings: int = 0  # of its pieces of a batch, after running out of memory
 
 
 def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:

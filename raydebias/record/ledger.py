@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from raydebias.files import PARTIAL, write_atomically, write_json
+from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, cached_weights, work_store
 from raydebias.record.values import Run, Training
@@ -21,23 +22,36 @@ _SAME_MODEL = 1e-3  # in logits; rounding differs with the batches in which pair
 
 
 class Ledger:
-    def __init__(self, record: Record, store: Store, measure: Callable[[Logits], dict[str, float]]) -> None:
-        self.record, self.paths, self.store, self.measure = record, record.paths, store, measure
+    def __init__(
+        self, record: Record, store: Store, measure: Callable[[Logits], dict[str, float]], backup: Backup | None
+    ) -> None:
+        self.record, self.paths, self.store, self.measure, self.backup = record, record.paths, store, measure, backup
+
+    def back_up(self) -> None:
+        if self.backup:
+            self.backup.send_study()
+
+    def _remove(self, run: Run, name: str) -> None:
+        (path := self.paths.of_run(run.run_id, name)).unlink(missing_ok=True)
+        if self.backup:
+            self.backup.drop(path)
 
     def save(self, run: Run) -> Run:
         """A run is noted before it starts, so that a killed study takes the same one up again."""
         unfinished = run.status == "unfinished"
         write_json(self.paths.of_run(run.run_id, PLANNED if unfinished else RESULT), asdict(run))
         if unfinished:
-            self.paths.of_run(run.run_id, RESULT).unlink(missing_ok=True)
+            self._remove(run, RESULT)
         self.record.runs[run.run_id] = run
+        if self.backup:
+            self.backup.send_run(run.run_id)
         return run
 
     def complete(self, run: Run, training: Training, logits: Logits, weights: bytes | None) -> Run:
         """Stored logits stay. A run that was trained again for a new set is checked against them."""
         if not (stored := self.record.stored_logits(run)) and not self.record.weights(run):
             run = replace(run, **vars(training), status="complete", finished=time.time(), scored_by_other_weights=[])
-            self.paths.of_run(run.run_id, WEIGHTS).unlink(missing_ok=True)
+            self._remove(run, WEIGHTS)
         if not all(np.allclose(logits[name], stored[name], atol=_SAME_MODEL) for name in logits.keys() & stored):
             added = [name for name in logits if name not in (*stored, *run.scored_by_other_weights)]
             run, weights = self.save(replace(run, scored_by_other_weights=run.scored_by_other_weights + added)), None
@@ -76,7 +90,7 @@ class Ledger:
     def forget(self, run: Run) -> None:
         work_store(self.store, run.run_id).clear()
         for name in (PLANNED, RESULT):
-            self.paths.of_run(run.run_id, name).unlink(missing_ok=True)
+            self._remove(run, name)
         del self.record.runs[run.run_id]
 
     def drop_unrecorded_logits(self) -> None:

@@ -64,6 +64,7 @@ class Resources:
     workers: int | None = None  # None: 2 where a node has two whole GPUs, and otherwise 1
     cpus: int = 1  # a worker
     gpus: float = 0  # a worker; a fraction lets trials share a card
+    pieces: int = 1  # of a worker's share of a batch, held in memory one at a time
     max_concurrent: int | None = None
     checkpoint_seconds: float = 300
     wait_minutes: float = 20  # for nodes to arrive

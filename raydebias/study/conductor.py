@@ -22,15 +22,18 @@ from raydebias.plan.search import Search
 from raydebias.record.values import Run
 from raydebias.report.tables import write_trials
 from raydebias.spec.space import Space
+from raydebias.study.budget import Budget
 from raydebias.study.monitor import Monitor
 from raydebias.study.opening import OpenStudy
 from raydebias.study.publish import publish
+from raydebias.train.config import Setting
 from raydebias.train.inputs import Inputs, prepare_inputs
 
 
 class Conductor:
-    def __init__(self, study: OpenStudy, machine: Machine, console: Console) -> None:
-        self.study, self.machine, self.console = study, machine, console
+    def __init__(self, study: OpenStudy, machine: Machine, console: Console, budget: Budget) -> None:
+        self.study, self.machine, self.console, self.budget = study, machine, console, budget
+        self._cut_short = False
         self.ledger, self.record, self.spec = study.ledger, study.ledger.record, study.ledger.record.spec
         clock = Clock(self.record, study.task, study.generated, machine.slots(self.spec.resources))
         self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
@@ -44,16 +47,19 @@ class Conductor:
         try:
             with self.monitor.watching():
                 self.machine.check_storage(ledger.store, self.marker)
+                ledger.back_up()
                 search = Search(Space(self.spec), record)
                 self.database = SearchDatabase(search)
-                self._run_stage("search", search_jobs(ledger, search.settings()))
+                self._run_stage("search", search_jobs(ledger, self._affordable(search.settings())))
                 self._close_search()
                 mixed = [(setting, "interpolated") for setting in interpolations(record)]
                 self._run_stage("search", search_jobs(ledger, mixed))
                 self._run_stage("confirm", confirm_jobs(ledger))
             ledger.clear_work()
             ledger.store.remove(MARKER)
-            return publish(record, self.console, self.monitor.tracker)
+            findings = publish(record, self.console, self.monitor.tracker)
+            ledger.back_up()
+            return findings
         finally:
             shutil.rmtree(record.paths.scratch, ignore_errors=True)
 
@@ -65,6 +71,15 @@ class Conductor:
         return prepare_inputs(
             study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated, task.further
         )
+
+    def _affordable(self, settings: Iterator[tuple[Setting, str]]) -> Iterator[tuple[Setting, str]]:
+        """Trials, for as long as one more would leave time to confirm. The baseline and the grid always run."""
+        for setting, origin in settings:
+            if self.budget.hours and origin in ("default", "sampled"):
+                self._cut_short = not self.budget.allows(self.monitor.seconds_left(len(self.record.searched()) + 1))
+            if self._cut_short:
+                return
+            yield setting, origin
 
     def _run_stage(self, stage: str, jobs: Iterator[Job]) -> None:
         queue = self.monitor.queue = Queue(self.ledger, jobs, self._finished)
@@ -95,7 +110,13 @@ class Conductor:
         if not record.where(status="complete"):
             raise stopped(len(done), done[-1].cause)
         self.database.save_importances()
-        if len(done) < record.manifest.search_runs:
+        planned = record.manifest.search_runs
+        if self._cut_short:
+            note = f"The time budget ended the search after {len(done)} of {planned} runs. The same command goes on."
+            record.manifest = replace(record.manifest, warnings=(*record.manifest.warnings, note))
+            self.console.print(note)
+        elif len(done) < planned:
             self.console.print(f"The search ended after {len(done)} runs: no method has anything left to vary.")
         record.manifest = replace(record.manifest, search_runs=len(done))
         record.save_manifest()
+        self.ledger.back_up()

@@ -1,8 +1,12 @@
 """From a command to a checked plan. Nothing heavy is imported until the study file has been read."""
 
+import contextlib
+import math
 import re
 import shutil
-from dataclasses import replace
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,17 +17,21 @@ from raydebias.execution.cluster import Cluster
 from raydebias.execution.machine import Machine
 from raydebias.record.paths import Paths
 from raydebias.spec.fields import StudySpec
-from raydebias.spec.file import PROFILES, with_overrides
+from raydebias.spec.file import PROFILES
 from raydebias.spec.space import Space
-from raydebias.storage import StorageError
+from raydebias.storage import StorageError, Store
+from raydebias.study.budget import Budget
 from raydebias.study.request import Request
 
 if TYPE_CHECKING:
     from raydebias.analysis.findings import Findings
+    from raydebias.plan.estimate import Estimate
     from raydebias.plan.outline import Outline
+    from raydebias.record.backup import Backup
     from raydebias.record.folder import Record
+    from raydebias.study.doctor import Check
 
-_FULL_BYTES = 2**20
+_FULL_BYTES, _MOST_HOURS = 2**20, 10**5
 _SAFE = "Finished runs are safe, and the same command resumes."
 
 
@@ -32,45 +40,102 @@ def terminal() -> Console:
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def launch(request: Request, console: Console) -> tuple["Outline", "Findings | None"]:
-    """Runs, resumes or extends a study. A dry run has no findings."""
+@dataclass(frozen=True)
+class _Setup:
+    earlier: "Record | None"
+    machine: Machine
+    profile: str
+    spec: StudySpec
+
+
+def _check(request: Request) -> None:
     if request.profile not in (None, *PROFILES):
         raise unknown("profile", str(request.profile), PROFILES)
     require(not (request.serial and request.address), "--serial runs in this process, so it takes no --address.")
-    folder = request.out or Path("runs", str(with_overrides(request.written["cpu"], request.changes)["name"]))
-    if not Paths(folder).manifest.exists():  # a mistake shows before anything heavy is imported
+    require(
+        request.hours is None or 0 < request.hours < _MOST_HOURS, f"--hours must be above 0 and under {_MOST_HOURS:,}."
+    )
+    if not Paths(request.folder).manifest.exists():  # a mistake shows before anything heavy is imported
         for profile in PROFILES:
             request.spec(profile, None)
 
-    from raydebias.data.task import load_task
-    from raydebias.plan.outline import outline
-    from raydebias.record.lock import if_idle
 
-    earlier = _earlier_study(folder)
+@contextlib.contextmanager
+def _set_up(request: Request, console: Console) -> Iterator[_Setup]:
+    earlier = _earlier_study(request.folder)
     machine = Machine() if request.serial else Cluster(request.address, console.print)
     with machine.session():
         profile = request.profile or (earlier.manifest.profile if earlier else machine.default_profile())
-        spec = _spec_for(request, profile, earlier, console)
-        spec = replace(spec, resources=machine.fit(spec.resources))
-        from raydebias.models.size import weights_bytes
+        yield _Setup(earlier, machine, profile, _spec_for(request, profile, earlier, console))
 
-        slots, size = machine.slots(spec.resources), weights_bytes(spec.model) if spec.fresh_seeds else None
-        plan = outline(spec, profile, folder, earlier, slots, size, request.retry_failed)
-        if request.dry_run:
-            return plan, None
-        console.print("\n".join(plan.in_words()))
+
+def _outline(request: Request, setup: _Setup, spec: StudySpec) -> "Outline":
+    from raydebias.models.size import model_size
+    from raydebias.plan.outline import outline
+
+    model, slots = model_size(spec.model) if spec.fresh_seeds else None, setup.machine.slots(spec.resources)
+    size = model.bytes if model else None
+    return outline(spec, setup.profile, request.folder, setup.earlier, slots, size, request.retry_failed)
+
+
+def dry_run(request: Request, console: Console, price: float | None) -> tuple["Outline", "Estimate", list[str]]:
+    """Writes nothing. It also gives notes on what was assumed."""
+    _check(request)
+    require(price is None or 0 <= price < math.inf, f"--price must be 0 or more, not {price}.")
+    with _set_up(request, console) as setup:
+        spec, machine, notes = setup.spec, setup.machine, []
+        if spec.resources.gpus and not any(kind.gpus for kind in machine.possible()):
+            notes.append(f"There is no GPU here, so the plan is for {spec.resources.workers or 1}.")
+        else:
+            spec = replace(spec, resources=machine.fit(spec.resources))
+        if _copy_to_resume(request, console):
+            notes.append("The storage has a copy of this study, so the command would go on from there.")
+        from raydebias.study.pricing import price_study
+
+        plan = _outline(request, setup, spec)
+        estimate, assumed = price_study(spec, plan, setup.earlier, machine, request.data_dir, price)
+        return plan, estimate, notes + assumed
+
+
+def diagnose(request: Request, console: Console) -> Iterator["Check"]:
+    _check(request)
+    with _set_up(request, console) as setup:
+        from raydebias.study.doctor import Doctor
+
+        yield from Doctor(request, setup.profile, setup.spec, setup.earlier, setup.machine).checks()
+
+
+def launch(request: Request, console: Console) -> "Findings":
+    """Runs, resumes or extends a study."""
+    budget, folder = Budget(request.hours), request.folder
+    _check(request)
+
+    from raydebias.data.task import load_task
+    from raydebias.record.lock import if_idle
+
+    if copy := _copy_to_resume(request, console):
+        console.print(f"Going on from the copy in {copy.store}. To start afresh, choose another --out.")
+        copy.fetch(folder)
+    with budget.enforced(), _set_up(request, console) as setup:
+        earlier, machine, profile = setup.earlier, setup.machine, setup.profile
+        spec = replace(setup.spec, resources=machine.fit(setup.spec.resources))
+        console.print("\n".join(_outline(request, setup, spec).in_words()))
         had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
         task = load_task(spec.data, request.data_dir, lambda rows: max(had, Space(spec).most_further_rows(rows)))
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
             from raydebias.study.conductor import Conductor
+            from raydebias.study.doctor import Doctor
             from raydebias.study.opening import open_study
 
             try:
                 opened = open_study(request, folder, profile, spec, task, machine, _earlier_study(folder))
                 for warning in opened.ledger.record.manifest.warnings:
                     console.print(f"Warning: {warning}")
-                return plan, Conductor(opened, machine, console).run(request.retry_failed)
+                Doctor(request, profile, spec, earlier, machine).warn(console)
+                if backup := opened.ledger.backup:
+                    console.print(f"  Copy:    {backup.store}")
+                return Conductor(opened, machine, console, budget).run(request.retry_failed)
             except Exception as error:
                 # Each library has its own error for a full disk, and few name the cause.
                 if shutil.disk_usage(folder).free < _FULL_BYTES:
@@ -78,6 +143,27 @@ def launch(request: Request, console: Console) -> tuple["Outline", "Findings | N
                 if isinstance(error, StorageError):
                     raise RaydebiasError(f"{error} {_SAFE}") from error
                 raise
+
+
+def _copy_to_resume(request: Request, console: Console) -> "Backup | None":
+    """The storage's copy of a folder that is gone, if this command could have resumed that folder."""
+    from raydebias.record.backup import Backup
+    from raydebias.record.folder import Record
+
+    folder = request.folder
+    if not request.storage or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+        return None
+    if not (copy := Backup.last_made_of(folder, Store.at(request.storage))):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        copy.fetch(Path(scratch), only=Paths(folder).manifest)
+        try:
+            stored = Record.open(Path(scratch))
+            _spec_for(request, request.profile or stored.manifest.profile, stored, Console(quiet=True))
+        except RaydebiasError:
+            console.print(f"A different study once ran in {folder}. Its copy stays in {copy.store}.")
+            return None
+    return copy
 
 
 def _earlier_study(folder: Path) -> "Record | None":

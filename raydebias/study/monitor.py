@@ -89,6 +89,9 @@ class Monitor:
                 warned = True
             self._stopping.wait(_TRACKING_SECONDS)
 
+    def seconds_left(self, search_runs: int | None = None) -> float | None:
+        return self._clock.seconds_left(self._progress, search_runs)
+
     def announce(self, run: Run) -> None:
         """A log file gets a line a run in place of the live table."""
         if not self._live:
@@ -116,7 +119,7 @@ class Monitor:
         else:
             total += len(confirmations(spec, self.record))
         text = f"{len(finished)} of {'up to ' * bool(searching and spec.fresh_seeds)}{total} runs"
-        if (left := self._clock.seconds_left(self._progress)) is not None:
+        if (left := self.seconds_left()) is not None:
             text += f", {timedelta(seconds=round(left))} left"
             if not self._foretold:
                 self._foretold = True

@@ -29,6 +29,7 @@ from raydebias.models.loading import InitialWeights, load_start, require_precisi
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, versions_and_code
 from raydebias.plan.outline import search_runs
+from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
 from raydebias.record.ledger import Ledger, remove_leftovers
 from raydebias.record.values import PROBE, Manifest, Split, StartingModel
@@ -98,9 +99,10 @@ def open_study(
     )
     record = Record(folder, grown_manifest(earlier, manifest, generated, task.further) if earlier else manifest)
     # Studies can share one bucket, so each has its own corner.
-    store = Store.at(request.storage) / record.manifest.id if request.storage else Store.at(str(folder))
+    storage = Store.at(request.storage) if request.storage else None
+    store = storage / record.manifest.id if storage else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None
-    ledger = Ledger(record, store, _Measure(spec, task, probe))
+    ledger = Ledger(record, store, _Measure(spec, task, probe), storage and Backup(folder, storage, record.manifest.id))
     remove_leftovers(record)
     if earlier:
         record.runs = earlier.runs

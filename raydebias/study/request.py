@@ -14,7 +14,7 @@ import yaml
 from raydebias.errors import RaydebiasError
 from raydebias.files import digest
 from raydebias.spec.fields import StudySpec
-from raydebias.spec.file import build_spec, find_study, plain, read_profiles, validate
+from raydebias.spec.file import build_spec, find_study, plain, read_profiles, validate, with_overrides
 
 if TYPE_CHECKING:
     from raydebias.record.folder import Record
@@ -36,12 +36,16 @@ class Request:
     retry_failed: bool = False
     serial: bool = False
     whole_tests: bool = False
-    dry_run: bool = False
+    hours: float | None = None
 
     @cached_property
     def written(self) -> dict[str, dict[str, Any]]:
         """The study file's values under each profile."""
         return read_profiles(find_study(self.study))
+
+    @property
+    def folder(self) -> Path:
+        return self.out or Path("runs", str(with_overrides(self.written["cpu"], self.changes)["name"]))
 
     @property
     def changes(self) -> dict[str, Any]:

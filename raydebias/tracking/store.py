@@ -8,8 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from raydebias.errors import RaydebiasError, cause_of
 from raydebias.files import sqlite_uri
 from raydebias.record.paths import Paths
+from raydebias.storage import redact
 
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -34,6 +36,17 @@ def import_mlflow() -> Any:
 
 def tracking_uri(folder: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(Paths(folder).mlflow)
+
+
+def check_server() -> str:
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+        return "a database in the study's folder"
+    try:
+        import_mlflow().MlflowClient(uri).search_experiments(max_results=1)
+    except Exception as error:  # MLflow passes on the errors of its many stores
+        mend = "Start it, or unset MLFLOW_TRACKING_URI to keep the runs in the study's folder."
+        raise RaydebiasError(f"MLflow at {redact(uri)} does not answer ({cause_of(error):.150}). {mend}") from None
+    return f"{redact(uri)} answers"
 
 
 def prepare_database(paths: Paths) -> str | None:

@@ -1,6 +1,7 @@
 """What this process computes on."""
 
 import ctypes
+import gc
 import platform
 from typing import Any
 
@@ -52,6 +53,9 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 def release_memory() -> None:
     """glibc keeps what one run has freed, in pieces that the next cannot use, so a reused worker would keep growing."""
+    if torch.cuda.is_initialized():  # other trials may share the card
+        gc.collect()
+        torch.cuda.empty_cache()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

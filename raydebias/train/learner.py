@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from raydebias.methods import find_method
 from raydebias.methods._math import cross_entropy
@@ -124,7 +125,7 @@ class Learner(nn.Module):
         own = workers.share_of(rows)
         labels = to_device(self.inputs.labels[rows], workers.device)
         with autocast(workers.device, self.precision):
-            outputs = self.classifier(self.inputs.tokens.take(own))
+            outputs = self._in_pieces(own)
         offered: dict[str, Any] = {
             name: workers.gather(output, len(rows)) for name, output in outputs.items() if name in method.arguments
         }
@@ -148,6 +149,19 @@ class Learner(nn.Module):
         if each and method.bias != "joint" and not self.setting.frozen:
             loss = loss + measures["bias_loss"]
         return {"loss": loss, **measures}
+
+    def _in_pieces(self, rows: np.ndarray) -> dict[str, Tensor]:
+        """The loss sees the whole batch. The backward pass computes each piece again, and adds its gradients."""
+
+        def forward(piece: np.ndarray, _on_device: Tensor | None = None) -> dict[str, Tensor]:
+            return self.classifier(self.inputs.tokens.take(piece))
+
+        *earlier, last = np.array_split(rows, min(len(rows), self.workers.pieces))
+        if not earlier:
+            return forward(last)
+        on_device = torch.empty(0, device=self.workers.device)  # says whose random state and autocast to restore
+        parts = [*(checkpoint(forward, piece, on_device, use_reentrant=False) for piece in earlier), forward(last)]
+        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
     def _bias_logits(self, bias: Any, own: np.ndarray, rows: int) -> Tensor:
         with autocast(self.workers.device, self.precision if bias.uses_encoder else "fp32"):

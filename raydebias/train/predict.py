@@ -29,7 +29,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 def map_rows(function: Callable[[np.ndarray], Tensor], lengths: np.ndarray, workers: Workers) -> np.ndarray:
     """Applies `function` to batches of row numbers, each batch on one worker, and returns all rows in order."""
     order = lengths.argsort(kind="stable")
-    batch_of = lengths[order].cumsum() // _BATCH_TOKENS[workers.device.type]
+    batch_of = lengths[order].cumsum() // max(1, _BATCH_TOKENS[workers.device.type] // workers.pieces)
     batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
     width = function(order[:1]).shape[1]
     result = torch.zeros(len(lengths), width, device=workers.device)

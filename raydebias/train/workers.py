@@ -13,6 +13,7 @@ class Workers:
     device: torch.device = torch.device("cpu")
     rank: int = 0
     size: int = 1
+    pieces: int = 1  # in which a worker takes its share of a batch
 
     def share_of(self, rows: np.ndarray) -> np.ndarray:
         """This worker's rows. Shares are made equal with repeats, which `gather` drops."""

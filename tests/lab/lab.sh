@@ -57,6 +57,7 @@ for role in ("head", "worker"):
 yaml.safe_dump(config, open("lab.yaml", "w"))
 PYTHON
 lab=$work/lab.yaml
+on() { ssh -q -i "$work/user" -o StrictHostKeyChecking=no "$@"; }
 cd "$project"
 sleep 1
 
@@ -66,7 +67,17 @@ ray rsync-up "$lab" "$model/" '~/model/'
 study="cd ~/raydebias && python -m raydebias.study hans_tiny --data-dir ~/data --workers 2 --trials 1 --seeds 0"
 study+=" --set model.name=/run/home/model --set data.train_rows=6000"
 ray exec "$lab" "$study" > "$work/unshared.log" 2>&1 || true
-ray exec "$lab" "$study --storage /run/shared"
+doctor="cd ~/raydebias && raydebias doctor demo --workers 2 --storage /run/shared"
+ray exec "$lab" "$doctor" > "$work/doctor.log" 2>&1 || true
+
+# The head is lost once one run has finished, with everything on its disk but the inputs.
+ray exec "$lab" "$study --storage /run/shared" > "$work/lost.log" 2>&1 &
+until grep -qs result.json /run/shared/*/record/copied.json; do kill -0 $!; sleep 0.5; done
+on head 'pkill -9 -f "[r]aydebias.study"; cp -r raydebias/runs/hans_tiny /run/shared/lost; rm -r raydebias/runs'
+ray down -y "$lab"
+ray up -y --no-config-cache "$lab"
+ray exec "$lab" "$study --storage /run/shared" > "$work/resumed.log"
+cp -r /run/shared/lost "$work/lost"
 ray rsync-down "$lab" '~/raydebias/runs/hans_tiny/' "$work/fetched/"
 
 ray exec "$lab" 'ray job submit -- python -m raydebias.study demo --trials 1 --seeds 0 --out ~/job --storage /run/shared'
@@ -75,3 +86,18 @@ ray exec "$lab" 'cd ~/raydebias && raydebias ui runs/hans_tiny' -p 5000 > "$work
 for _ in $(seq 120); do grep -q workflowType "$work/ui.log" && break; sleep 1; done
 curl --silent --noproxy '*' 'http://127.0.0.1:5000/api/2.0/mlflow/experiments/search?max_results=5' > "$work/mlflow.json"
 ray down -y "$lab"
+
+# The Slurm script over both nodes, with SSH standing in for srun.
+mkdir /run/shared/bin
+cp "$work/user" /run/shared/key
+cp "$project/cluster/slurm.sh" /run/shared
+cat > /run/shared/bin/srun <<'SRUN'
+#!/bin/bash
+while [[ $1 == --* ]]; do shift; done
+{ export -p | grep ' RAY_'; printf '%q ' "$@"; } | ssh -q -i /run/shared/key -o StrictHostKeyChecking=no worker bash -l
+SRUN
+chmod +x /run/shared/bin/srun
+on head 'rm -f ray_bootstrap_config.yaml; PATH=/run/shared/bin:~/venv/bin:$PATH SLURM_JOB_NUM_NODES=2 SLURM_JOB_ID=7 \
+  SLURMD_NODENAME=head SLURM_CPUS_PER_TASK=1 bash /run/shared/slurm.sh demo --trials 0 --seeds 0 --workers 2 \
+  --out /run/shared/slurm > /run/shared/slurm.log 2>&1 < /dev/null' || cat /run/shared/slurm.log
+cp -r /run/shared/slurm "$work/slurm"

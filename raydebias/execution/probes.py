@@ -1,0 +1,78 @@
+"""Short jobs that find out what a worker can do. Each runs where a trial would."""
+
+import platform
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+import numpy as np
+import torch
+
+from raydebias.errors import require
+from raydebias.execution.trial import holding, worker_device
+from raydebias.spec.fields import Resources
+from raydebias.train.config import Setting
+from raydebias.train.fit import Fitter
+from raydebias.train.hardware import describe
+from raydebias.train.inputs import Inputs
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.workers import Workers
+
+_WARM_STEPS, _TIMED_SECONDS = 4, 6
+_MUST_MATCH = ("raydebias", "torch", "transformers")
+
+
+@dataclass(frozen=True)
+class Timing:
+    training: float  # seconds a row
+    scoring: float
+    device: str
+
+
+def hardware(resources: Resources) -> dict[str, str]:
+    return describe(worker_device(resources))
+
+
+def versions() -> dict[str, str]:
+    """A head may have torch's CPU build and its workers a CUDA one, so the build is left out."""
+    python = ".".join(platform.python_version_tuple()[:2])
+    return {"python": python, **{name: version(name).partition("+")[0] for name in _MUST_MATCH}}
+
+
+def free_scratch_bytes() -> int:
+    return shutil.disk_usage(tempfile.gettempdir()).free
+
+
+def _fitter(inputs: Inputs, config: TrainConfig, resources: Resources) -> Fitter:
+    return Fitter(inputs, replace(config, epochs=1), 0, Workers(worker_device(resources), pieces=resources.pieces))
+
+
+def train_once(inputs: Inputs, config: TrainConfig, resources: Resources) -> int | None:
+    """Returns the most GPU memory that was held."""
+    with holding(resources):
+        _fitter(inputs, config, resources).fit(Setting())
+        return torch.cuda.max_memory_reserved() if resources.gpus else None
+
+
+def time_training(inputs: Inputs, config: TrainConfig, resources: Resources) -> Timing:
+    fitter, every = _fitter(inputs, config, resources), np.arange(inputs.training_rows)
+    with holding(resources):
+        warm = fitter.fit(Setting(), rows=every[: _WARM_STEPS * config.batch_size]).history
+        steps = max(_WARM_STEPS, round(_TIMED_SECONDS * warm.steps / warm.seconds))
+        rows = every[: steps * config.batch_size]
+        fitted = fitter.fit(Setting(), rows=rows)
+        began = time.monotonic()
+        fitted.logits(inputs.tokens.take(rows))
+        scoring = time.monotonic() - began
+    return Timing(fitted.history.seconds / len(rows), scoring / len(rows), hardware(resources)["device"])
+
+
+def exchange_gradients(workers: Workers) -> None:
+    layer = torch.nn.Linear(1024, 1024, bias=False, device=workers.device)
+    own = torch.full((1, 1024), float(workers.rank + 1), device=workers.device)
+    torch.nn.parallel.DistributedDataParallel(layer)(own).sum().backward()
+    mean = torch.full_like(layer.weight, (workers.size + 1) / 2)
+    arrived = layer.weight.grad is not None and torch.allclose(layer.weight.grad, mean)
+    require(arrived, "The gradients that arrived are not the mean of those that were sent.")

@@ -1,0 +1,117 @@
+"""What a study will take, before it starts: steps, tokens, disk, GPU memory, hours and money."""
+
+import math
+from dataclasses import dataclass
+
+from raydebias.models.size import ModelSize
+from raydebias.plan.clock import SCORING
+from raydebias.plan.forecast import Forecast, Sizes
+from raydebias.plan.outline import Outline
+from raydebias.record.folder import Record
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
+from raydebias.train.checkpoints import KEPT
+
+_GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
+_START_SECONDS, _RUN_SECONDS, _RAY_TRAIN_SECONDS = 35, 0.5, 20
+_CONTEXT_BYTES = 2**30  # CUDA's own, and its libraries'
+_WEIGHT_COPIES = 4.5  # the weights, their gradients, two moments, and a copy in half precision
+_ACTIVATION_BYTES = 50  # a token, a layer and a unit of width
+
+
+@dataclass(frozen=True)
+class Speed:
+    """One worker's seconds a token, on its share of a batch."""
+
+    training: float
+    scoring: float
+    basis: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Counts are of the whole study. Hours and cost are of what is left."""
+
+    total_runs: int
+    total_steps: int
+    total_tokens: int  # trained on
+    disk_bytes: int | None
+    gpu_bytes: int | None  # a worker's
+    hours: float | None
+    hours_basis: str
+    cost: float | None
+
+    def in_words(self) -> list[str]:
+        work = f"{self.total_runs:,} runs, {self.total_steps:,} steps and {self.total_tokens:,} tokens of training"
+        lines = {
+            "Work": f"about {work}",
+            "Disk": self.disk_bytes and f"up to {self.disk_bytes / 1e9:,.1f} GB, with checkpoints",
+            "GPU": self.gpu_bytes and f"about {self.gpu_bytes / 1e9:.1f} GB a worker at the longest batch, by formula",
+            "Time": f"{'unknown' if self.hours is None else _duration(self.hours)}, {self.hours_basis}",
+            "Cost": self.cost is not None and f"about {self.cost:,.2f}, in the price's currency",
+        }
+        return [f"  {name + ':':8} {text}" for name, text in lines.items() if text]
+
+
+def _duration(hours: float) -> str:
+    return f"about {hours:,.1f} hours" if hours > 1.5 else f"about {math.ceil(60 * hours)} min"
+
+
+def worker_rows(spec: StudySpec) -> int:
+    """A worker's share of the largest batch."""
+    batch = max(each.training(spec.train).batch_size for each in Space(spec).reachable())
+    return -(-batch // (spec.resources.workers or 1))
+
+
+def assumed_speed(spec: StudySpec, sizes: Sizes, model: ModelSize) -> Speed:
+    resources = spec.resources
+    if resources.gpus:
+        step_tokens = sizes.row_tokens * spec.train.batch_size / (resources.workers or 1)
+        seconds = max(6 * model.dense_weights / _GPU_FLOPS / resources.gpus, _GPU_STEP_SECONDS / step_tokens)
+        rate = f"{_GPU_FLOPS / 1e12:g} TFLOP/s a GPU and at least {1000 * _GPU_STEP_SECONDS:g} ms a step"
+    else:
+        seconds, rate = 6 * model.dense_weights / _CORE_FLOPS / resources.cpus, f"{_CORE_FLOPS / 1e9:g} GFLOP/s a core"
+    return Speed(seconds, SCORING * seconds, f"not measured: it assumes {rate}")
+
+
+def disk_bytes(plan: Outline, model: ModelSize) -> int:
+    """A checkpoint holds the weights and two moments."""
+    return (plan.weights_bytes or 0) + plan.trials_at_once * KEPT * 3 * model.bytes
+
+
+def gpu_bytes(spec: StudySpec, model: ModelSize) -> int:
+    tokens = -(-worker_rows(spec) // spec.resources.pieces) * spec.model.max_length
+    activations = tokens * model.layers * model.width * _ACTIVATION_BYTES
+    return round(_CONTEXT_BYTES + _WEIGHT_COPIES * model.bytes + activations)
+
+
+def estimate(
+    spec: StudySpec,
+    plan: Outline,
+    record: Record | None,
+    sizes: Sizes,
+    model: ModelSize | None,
+    speed: Speed | None,
+    price: float | None,
+) -> Estimate:
+    runs, workers = plan.search_runs, plan.workers
+    hours, basis = None, "since the model's size is not known"
+    if speed:
+        starting = _RUN_SECONDS + _RAY_TRAIN_SECONDS * (workers > 1)
+        seconds = Forecast(
+            spec,
+            record,
+            lambda setting: starting + sizes.tokens(spec, setting) * speed.training / workers,
+            lambda name: sizes.set_tokens.get(name, 0) * speed.scoring / workers,
+        ).left(runs)
+        hours, basis = (_START_SECONDS + seconds / plan.trials_at_once) / 3600, speed.basis
+    return Estimate(
+        total_runs=round(Forecast(spec, None, lambda _: 1).left(runs)),
+        total_steps=round(Forecast(spec, None, lambda setting: sizes.steps(spec, setting)).left(runs)),
+        total_tokens=round(Forecast(spec, None, lambda setting: sizes.tokens(spec, setting)).left(runs)),
+        disk_bytes=disk_bytes(plan, model) if model else None,
+        gpu_bytes=gpu_bytes(spec, model) if model and spec.resources.gpus else None,
+        hours=hours,
+        hours_basis=basis,
+        cost=None if hours is None or price is None else hours * price,
+    )

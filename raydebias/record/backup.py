@@ -1,0 +1,68 @@
+"""A copy of a study's record in its storage, from which another machine can take the study up."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from raydebias.errors import require
+from raydebias.files import digest, new_folder, write_atomically
+from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
+from raydebias.storage import Store
+
+_INDEX = "copied.json"  # each file's size and time. It is written last, so it lists only whole files
+
+
+class Backup:
+    def __init__(self, folder: Path, storage: Store, study_id: str) -> None:
+        self.folder, self.paths, self.storage, self.study_id = folder, Paths(folder), storage, study_id
+        self.store = storage / study_id / "record"
+        self._copied: dict[str, list[int]] = json.loads(self.store.read(_INDEX) or "{}")
+
+    @staticmethod
+    def last_made_of(folder: Path, storage: Store) -> "Backup | None":
+        """Studies can share a storage, so one is known by its folder's whole path."""
+        study_id = (storage / "folders").read(digest(str(folder.resolve())))
+        backup = Backup(folder, storage, study_id.decode()) if study_id else None
+        return backup if backup and backup._copied else None
+
+    def send_study(self) -> None:
+        paths = self.paths
+        report = [paths.trials, paths.importances, paths.page, paths.summary, *paths.tables, *paths.figures]
+        runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
+        self._send([paths.manifest, paths.sets, paths.generated, *paths.model.rglob("*"), *runs, *report])
+        (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())
+
+    def send_run(self, run_id: str) -> None:
+        self._send(self._of_run(run_id))
+
+    def _of_run(self, run_id: str) -> list[Path]:
+        return [self.paths.of_run(run_id, name) for name in (PLANNED, WEIGHTS, LOGITS, RESULT)]
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def _send(self, paths: Iterable[Path]) -> None:
+        before = dict(self._copied)
+        for path in filter(Path.is_file, paths):
+            mark = [path.stat().st_size, path.stat().st_mtime_ns]
+            if self._copied.get(self._name(path)) != mark:
+                self.store.write(self._name(path), path.read_bytes())
+                self._copied[self._name(path)] = mark
+        if self._copied != before:
+            self.store.write(_INDEX, json.dumps(self._copied).encode())
+
+    def drop(self, path: Path) -> None:
+        """Only this deletes, so that a folder which has lost files does not take their copies with it."""
+        if self._copied.pop(self._name(path), None):
+            self.store.write(_INDEX, json.dumps(self._copied).encode())
+            self.store.remove(self._name(path))
+
+    def fetch(self, into: Path, only: Path | None = None) -> None:
+        with new_folder(into) as partial:
+            for name in [self._name(only)] if only else self._copied:
+                inside = not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+                require(inside, f"The copy in {self.store} names a file outside its folder: {name}.")
+                if (content := self.store.read(name)) is not None:  # a bucket's rules may have expired it
+                    write_atomically(partial / name, content)
+                    os.utime(partial / name, ns=(self._copied[name][1],) * 2)

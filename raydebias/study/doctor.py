@@ -1,0 +1,161 @@
+"""Checks that this machine or cluster can run a study, without starting it."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from rich.console import Console
+
+from raydebias.data.task import Task, load_task
+from raydebias.errors import cause_of, require
+from raydebias.execution import probes
+from raydebias.execution.machine import Machine, Node
+from raydebias.execution.trial import MARKER, Fault
+from raydebias.models.size import model_size
+from raydebias.plan.estimate import disk_bytes, worker_rows
+from raydebias.plan.outline import outline
+from raydebias.record.folder import Record
+from raydebias.spec.fields import StudySpec
+from raydebias.storage import Store, redact
+from raydebias.study.pricing import inputs_for
+from raydebias.study.request import Request
+from raydebias.tracking.store import check_server
+from raydebias.train.inputs import Inputs
+
+_LEAST_SCRATCH_BYTES = 2 * 10**9  # for Ray's logs, and objects that it spills
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: str
+
+
+def _check(name: str, attempt: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, attempt())
+    except Exception as error:  # finding faults of any kind is the job
+        return Check(name, False, redact(Fault.of(error).cause))
+
+
+def _existing(folder: Path) -> Path:
+    return next(each for each in (folder.resolve(), *folder.resolve().parents) if each.exists())
+
+
+class Doctor:
+    def __init__(
+        self, request: Request, profile: str, spec: StudySpec, record: Record | None, machine: Machine
+    ) -> None:
+        self.request, self.folder, self.profile = request, request.folder, profile
+        self.spec, self.record, self.machine = spec, record, machine
+
+    def checks(self) -> Iterator[Check]:
+        """One that needs another is left out if that fails."""
+        yield (room := _check("room", self._room))
+        yield (loaded := _check("data and model", self._data_and_model))
+        yield _check("tracking", check_server)
+        if not room.passed:
+            return
+        yield _check("disk", self._disk)
+        yield _check("storage", self._storage)
+        usable = True
+        for node in self.machine.node_of_each_kind(self.spec.resources):
+            yield (same := _check(f"versions on {node.name}", partial(self._versions, node)))
+            yield _check(f"disk on {node.name}", partial(self._scratch, node))
+            yield (device := _check(f"device on {node.name}", partial(self._device, node)))
+            usable &= same.passed and device.passed
+            if loaded.passed and device.passed:
+                yield _check(f"training on {node.name}", partial(self._training, node))
+        if usable and self.spec.resources.workers != 1:
+            yield _check("gradient exchange", self._exchange)
+
+    def warn(self, console: Console) -> None:
+        """The quick checks that need not stop a study. It refuses a bad device or storage by itself."""
+        nodes = self.machine.node_of_each_kind(self.spec.resources)
+        found = [_check(f"versions on {node.name}", partial(self._versions, node)) for node in nodes]
+        for check in (*found, _check("disk", self._disk)):
+            if not check.passed:
+                console.print(f"Warning: {check.name}: {check.detail}")
+
+    @cached_property
+    def _task(self) -> Task:
+        return load_task(self.spec.data, self.request.data_dir)
+
+    @cached_property
+    def _longest_batches(self) -> Inputs:
+        """Two, since the optimiser's moments are held from the second step on."""
+        train = self._task.train
+        rows = sorted(range(len(train)), key=lambda row: -len(train.premise[row]) - len(train.hypothesis[row]))
+        return inputs_for(self.spec, self._task, train.take(rows[: worker_rows(self.spec)] * 2))
+
+    def _data_and_model(self) -> str:
+        longest = self._longest_batches.tokens.lengths.max()
+        return f"{len(self._task.train):,} training pairs of up to {longest} tokens, and {self.spec.model.name}"
+
+    def _room(self) -> str:
+        resources = self.machine.fit(self.spec.resources)
+        self.spec = replace(self.spec, resources=resources)
+        self.machine.wait_for_room(resources)
+        return f"{self.machine.slots(resources)} trial(s) at once, {resources.workers} worker(s) each"
+
+    def _disk(self) -> str:
+        model, free = model_size(self.spec.model), shutil.disk_usage(_existing(self.folder)).free
+        slots = self.machine.slots(self.spec.resources)
+        plan = outline(self.spec, self.profile, self.folder, self.record, slots, model and model.bytes, False)
+        kept = [path for run in self.record.where() if (path := self.record.weights(run))] if self.record else []
+        needed = max(0, disk_bytes(plan, model) - sum(path.stat().st_size for path in kept)) if model else 0
+        found = f"{free / 1e9:,.1f} GB is free for {self.folder}, which may need {needed / 1e9:,.1f} GB"
+        require(free >= needed, f"{found}. Free some, choose another --out, or pass --keep-weights first.")
+        return found
+
+    def _storage(self) -> str:
+        place = self.request.storage or str(_existing(self.folder))
+        store = Store.at(place) / f".doctor-{uuid.uuid4().hex[:8]}"
+        try:
+            self.machine.check_storage(store, b"seen")
+        finally:
+            if store.read(MARKER):
+                store.clear()
+        return f"every node reads {redact(place)}"
+
+    def _versions(self, node: Node) -> str:
+        own, theirs = probes.versions(), self.machine.look_at(node, probes.versions)
+        other = "; ".join(f"{name} {theirs[name]} against {own[name]}" for name in own if own[name] != theirs[name])
+        require(not other, f"It differs from the driver: {other}. Install with the same constraints.txt everywhere.")
+        return ", ".join(f"{name} {number}" for name, number in theirs.items())
+
+    def _scratch(self, node: Node) -> str:
+        free = self.machine.look_at(node, probes.free_scratch_bytes)
+        found = f"{free / 1e9:,.1f} GB is free for temporary files"
+        require(free >= _LEAST_SCRATCH_BYTES, f"{found}. Free some, or point TMPDIR at a larger disk.")
+        return found
+
+    def _device(self, node: Node) -> str:
+        found = self.machine.ask(self.spec.resources, probes.hardware, self.spec.resources, on=node)
+        return f"{found['device']}, {found['precision']}"
+
+    def _training(self, node: Node) -> str:
+        resources, rows = self.spec.resources, worker_rows(self.spec)
+        config = replace(self.spec.train, batch_size=rows)
+        held = self.machine.ask(resources, probes.train_once, self._longest_batches, config, resources, on=node)
+        return f"two steps on the {rows} longest pairs" + (f", in {held / 1e9:.1f} GB of GPU memory" if held else "")
+
+    def _exchange(self) -> str:
+        resources = self.spec.resources
+        try:
+            fault = self.machine.ask_together(resources, probes.exchange_gradients)
+        except Exception as error:
+            fault = Fault("error", cause_of(error))
+        require(
+            not fault,
+            f"{fault and fault.cause} Open the ports between the nodes, or name their network's interface in "
+            "NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME. --workers 1 needs no exchange.",
+        )
+        place = (
+            "on one node" if self.machine.share_a_node(resources) else "across nodes, which is slow for a large model"
+        )
+        return f"{resources.workers} workers agree, {place}"

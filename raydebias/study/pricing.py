@@ -1,0 +1,54 @@
+"""A dry run's estimate: from the real data and a timed trial where they can be had, and otherwise by assumption."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from raydebias.data.pairs import Pairs
+from raydebias.data.splits import sample
+from raydebias.data.task import Task, load_task
+from raydebias.errors import RaydebiasError
+from raydebias.execution import probes
+from raydebias.execution.machine import Machine
+from raydebias.models.loading import load_start
+from raydebias.models.size import model_size
+from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
+from raydebias.plan.forecast import ASSUMED_ROWS, ASSUMED_TOKENS, Sizes, pair_length
+from raydebias.plan.outline import Outline
+from raydebias.record.folder import Record
+from raydebias.spec.fields import StudySpec
+from raydebias.train.inputs import Inputs, prepare_inputs
+
+_TIMED_STEPS = 100  # at most
+
+
+def inputs_for(spec: StudySpec, task: Task, rows: Pairs) -> Inputs:
+    start, tokenizer = load_start(spec.model, task.labels, task.train)
+    return prepare_inputs(start, tokenizer, task.labels, rows, rows.take([0]), [])
+
+
+def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> Speed:
+    config = replace(spec.train, batch_size=-(-spec.train.batch_size // (spec.resources.workers or 1)))
+    rows = sample(task.train, _TIMED_STEPS * config.batch_size)
+    timing = machine.ask(spec.resources, probes.time_training, inputs_for(spec, task, rows), config, spec.resources)
+    length = pair_length(rows)
+    return Speed(timing.training / length, timing.scoring / length, f"from a timed trial on {timing.device}")
+
+
+def price_study(
+    spec: StudySpec, plan: Outline, record: Record | None, machine: Machine, data_dir: Path | None, price: float | None
+) -> tuple[Estimate, list[str]]:
+    """With notes on what had to be assumed."""
+    model, sizes, speed, notes = model_size(spec.model), Sizes.published(spec), None, []
+    try:
+        sizes = Sizes.of(task := load_task(spec.data, data_dir))
+    except RaydebiasError as error:
+        guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
+        notes.append(f"{guess}, since the data was not read. {error}")
+    else:
+        try:
+            speed = _timed_speed(spec, task, machine) if machine.has_room_now(spec.resources) else None
+        except RaydebiasError as error:
+            notes.append(f"The timed trial did not run. {error}")
+    if model and not speed:
+        speed = assumed_speed(spec, sizes, model)
+    return estimate(spec, plan, record, sizes, model, speed, price), notes
