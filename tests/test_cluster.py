@@ -11,8 +11,9 @@ from dataclasses import replace
 from unittest import mock
 
 import pytest
+import torch
 import yaml
-from support import ROOT, TINY, results, wait_for
+from support import ROOT, SMALL, TINY, finished_study, results, run_study, wait_for
 
 from raydebias import RaydebiasError
 from raydebias.execution.cluster import Cluster
@@ -150,3 +151,22 @@ def test_the_slurm_script_requeues_at_the_time_limit_and_then_finishes(tmp_path)
     assert subprocess.run(words, env=env, timeout=600).returncode == 0
     assert first.items() < results(folder).items() and (folder / "report.html").exists()
     assert (tmp_path / "asked").read_text() == "requeue 7\n"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_logical_gpus_are_paired_on_one_node_and_never_replaced_by_a_cpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
+    words = [sys.executable, ROOT / "tests/lab/gpu_nodes.py"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as nodes:
+        where = ["--address", nodes.stdout.readline().strip()]
+        doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", *where]
+        found = subprocess.run(doctor, cwd=tmp_path, capture_output=True, text=True, timeout=400).stdout
+        assert "1 trial(s) at once, 2 worker(s) each" in found and found.count("FAILED device") == 2, found
+        refused = run_study(tmp_path / "gpu", *where)
+        assert refused.returncode == 2 and "asks for a GPU, but torch" in refused.output()
+        finished_study(
+            tmp_path / "cpu", *where, *SMALL, "--profile", "cpu", "--workers", 2, "--trials", 0, "--seeds", 0
+        )
+        assert ["STRICT_PACK", 2] in json.loads(nodes.communicate("")[0].splitlines()[-1])
