@@ -35,7 +35,7 @@ def command(*words):
     out, err = io.StringIO(), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["raydebias", *map(str, words)]),
-        mock.patch("signal.signal"),
+        mock.patch.object(cli, "signal"),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

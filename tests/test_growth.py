@@ -12,6 +12,7 @@ from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, 
 
 from raydebias.data.generated import generate
 from raydebias.files import to_json_lines
+from raydebias.execution.machine import Machine
 from raydebias.models.loading import load_checkpoint, weights_of
 from raydebias.plan.identity import LoadedCode
 from raydebias.record.folder import Record
@@ -33,14 +34,14 @@ def folder(small, tmp_path):
 
 @pytest.fixture
 def trained():
-    """The (configuration, seed) of each model that is trained."""
+    """The (configuration, seed) of each model that is trained, other than in a dry run's timed trial."""
     calls, fit = [], Fitter.fit
 
     def noting(fitter, setting, *rest, **more):
         calls.append((setting.name, fitter.seed))
         return fit(fitter, setting, *rest, **more)
 
-    with mock.patch.object(Fitter, "fit", noting):
+    with mock.patch.object(Fitter, "fit", noting), mock.patch.object(Machine, "has_room_now", return_value=False):
         yield calls
 
 

@@ -41,7 +41,7 @@ def searched(study, changes, pause_every=None, runs=None):
     record.stored_logits = lambda run: dict.fromkeys(spec.data.selection if run.finished else ())
     while True:
         before = len(record.runs)
-        jobs = search_jobs(Unwritten(record, None, None), Search(Space(spec), record).settings())
+        jobs = search_jobs(Unwritten(record, None, None, None), Search(Space(spec), record).settings())
         for job in itertools.islice(jobs, pause_every):
             run = record.runs[job.run_id]
             score = 1 / (1 + abs(np.log(run.recipe["lr"] / 2e-3)))

@@ -62,7 +62,7 @@ def test_frontier_probabilities():
 
 def test_the_shifted_baseline_is_held_to_the_points_in_domain_score():
     curves = np.array([[[0.7, 0.65], [0.8, 0.6], [0.9, 0.5]]])
-    assert [shifted_baseline(curves, x)[0] for x in (0.6, 0.75, 0.95)] == [0.65, 0.6, 0.5]
+    assert [shifted_baseline(curves, x).tolist() for x in (0.6, 0.75, 0.95)] == curves[0, :, None].tolist()
 
 
 def test_frontier_command_reads_a_spreadsheets_csv(tmp_path):

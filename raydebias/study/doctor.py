@@ -104,8 +104,8 @@ class Doctor:
 
     def _disk(self) -> str:
         model, free = model_size(self.spec.model), shutil.disk_usage(_existing(self.folder)).free
-        slots = self.machine.slots(self.spec.resources)
-        plan = outline(self.spec, self.profile, self.folder, self.record, slots, model and model.bytes, False)
+        slots, size = self.machine.slots(self.spec.resources), model.bytes if model else None
+        plan = outline(self.spec, self.profile, self.folder, self.record, slots, size, False)
         kept = [path for run in self.record.where() if (path := self.record.weights(run))] if self.record else []
         needed = max(0, disk_bytes(plan, model) - sum(path.stat().st_size for path in kept)) if model else 0
         found = f"{free / 1e9:,.1f} GB is free for {self.folder}, which may need {needed / 1e9:,.1f} GB"

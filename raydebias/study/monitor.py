@@ -118,7 +118,7 @@ class Monitor:
             total = max(total, planned + len(spec.fresh_seeds) * self._most_confirmed)
         else:
             total += len(confirmations(spec, self.record))
-        text = f"{len(finished)} of {'up to ' * bool(searching and spec.fresh_seeds)}{total} runs"
+        text = f"{len(finished)} of {'about ' * bool(searching and spec.fresh_seeds)}{total} runs"
         if (left := self.seconds_left()) is not None:
             text += f", {timedelta(seconds=round(left))} left"
             if not self._foretold:

@@ -102,7 +102,8 @@ def open_study(
     storage = Store.at(request.storage) if request.storage else None
     store = storage / record.manifest.id if storage else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None
-    ledger = Ledger(record, store, _Measure(spec, task, probe), storage and Backup(folder, storage, record.manifest.id))
+    backup = Backup(folder, storage, record.manifest.id) if storage else None
+    ledger = Ledger(record, store, _Measure(spec, task, probe), backup)
     remove_leftovers(record)
     if earlier:
         record.runs = earlier.runs
