@@ -118,5 +118,6 @@ def test_a_study_train_and_evaluate_warn_of_pairs_that_are_cut(tmp_path):
     said, short = "100.0% of the pairs in", ("--set", "model.max_length=12")
     record = serial(tmp_path / "study", *SMALL, *short, "--trials", 0, "--seeds", 0)
     assert all(said in path.read_text() for path in (record.paths.page, tmp_path / "study.log"))
-    assert said in command("train", "generated/train", "--rows", 60, "--model", "scratch", *short, "--out", "model").err
-    assert said in command("evaluate", "model", "generated/validation").err
+    model = tmp_path / "model"
+    assert said in command("train", "generated/train", "--rows", 60, "--model", "scratch", *short, "--out", model).err
+    assert said in command("evaluate", model, "generated/validation").err
