@@ -1,14 +1,15 @@
 """The work that a study has still to do, in any unit that adds up: tokens, optimiser steps or runs."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raydebias.data.pairs import Pairs
 from raydebias.data.sources import PUBLISHED
 from raydebias.data.spec import parts_of, sample_of
 from raydebias.data.task import Task
-from raydebias.plan.jobs import confirmations, confirmed_settings, lacking, owed, sets_of
+from raydebias.plan.jobs import confirmations, confirmed_settings, interpolations, lacking, owed, sets_of
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
 from raydebias.spec.fields import BASELINE, StudySpec
@@ -103,12 +104,20 @@ class Forecast:
         known = self._begun(record) if record else 0
         known += sum(self.training(setting) + testing for setting, _ in (confirmations(spec, record) if record else []))
         if sum(bool(run.finished) for run in searched) >= search_runs:
-            return known
+            return known + sum(self.training(each) + selecting for each in (interpolations(record) if record else []))
         begun = {run.config for run in searched}
         fixed = [self.training(each) + selecting for each in (Setting(), *self.space.grid) if each.name not in begun]
         trials = max(0, search_runs - len(searched) - len(fixed))
         trial = statistics.mean(map(self._typical, self.space.arms))
+        # About the square root of the second stages are on the frontier, and so are interpolated.
+        known += math.isqrt(search_runs) * self._interpolated(selecting)
         return sum(fixed) + trials * (trial + selecting) + known + len(spec.fresh_seeds) * self._to_be_chosen(testing)
+
+    def _interpolated(self, scoring: float) -> float:
+        """The work of one second stage's interpolations."""
+        end = next((setting for setting in self.space.reachable() if setting.from_baseline), None)
+        shares = self.spec.search.interpolate
+        return sum(self.training(replace(end, interpolate=share)) + scoring for share in shares) if end else 0
 
     def _begun(self, record: Record) -> float:
         """The runs that have begun, and the older ones that lack a set."""
@@ -134,6 +143,6 @@ class Forecast:
         companions = spec.confirm.controls * (bool(longer) + 2 * bool(space.augmenting))
         likely = plain * (1 + bool(space.recipe_ranges and spec.search.trials)) + method * (chosen + companions)
         likely += sum(self.training(setting) + testing for setting in space.grid)
-        likely += 2 * len(spec.search.interpolate) * testing * bool(longer)
+        likely += self._interpolated(testing)
         settled = confirmed_settings(spec, self.record) if self.record else []
         return max(0.0, likely - sum(self.training(each) + testing for each in settled))

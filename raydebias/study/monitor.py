@@ -18,8 +18,7 @@ from raydebias.errors import cause_of
 from raydebias.execution.queue import Queue
 from raydebias.execution.trial import PROGRESS
 from raydebias.plan.clock import Clock
-from raydebias.plan.jobs import confirmations
-from raydebias.plan.outline import most_confirmed
+from raydebias.plan.forecast import Forecast
 from raydebias.record.ledger import Ledger
 from raydebias.record.paths import work_store
 from raydebias.record.values import Run
@@ -37,7 +36,7 @@ class Monitor:
         self.tracker = Tracker(self.record)
         self.queue: Queue | None = None
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
-        self._most_confirmed = most_confirmed(self.record.spec)
+        self._runs = Forecast(self.record.spec, self.record, lambda _: 1)
         self._progress: dict[str, dict[str, Any]] = {}
         self._status_line, self._judged = "", -math.inf
         self._foretold = False
@@ -113,11 +112,7 @@ class Monitor:
         finished = [run for run in self.record.where() if run.finished]
         spec, planned = self.record.spec, self.record.manifest.search_runs
         searching = sum(bool(run.finished) for run in self.record.searched()) < planned
-        total = len(self.record.runs)
-        if searching:  # until the search ends, the configurations to confirm are a guess
-            total = max(total, planned + len(spec.fresh_seeds) * self._most_confirmed)
-        else:
-            total += len(confirmations(spec, self.record))
+        total = len(finished) + round(self._runs.left(planned))
         text = f"{len(finished)} of {'about ' * bool(searching and spec.fresh_seeds)}{total} runs"
         if (left := self.seconds_left()) is not None:
             text += f", {timedelta(seconds=round(left))} left"
