@@ -3,12 +3,14 @@
 import gzip
 import hashlib
 import http.server
+import io
 import json
 import os
 import ssl
 import subprocess
 import threading
 import urllib.error
+import zipfile
 from collections import Counter
 from unittest import mock
 
@@ -22,16 +24,21 @@ from raydebias.analysis.scores import Scorer, area_under_curve
 from raydebias.data import sources
 from raydebias.data.generated import generate
 from raydebias.data.pairs import FEVER_LABELS, NLI_LABELS, Layout, Pairs
+from raydebias.data.published import PUBLISHED, Download, Published
 from raydebias.data.spec import Axis, DataSpec, OwnSet
 from raydebias.data.task import Catalogue, eval_set, load_task
 from raydebias.files import to_json_lines
 
 BODY = to_json_lines(generate("validation").records()).encode()
+with zipfile.ZipFile(ZIPPED := io.BytesIO(), "w") as archive:
+    archive.writestr("data/README.txt", "Not the pairs")
+    archive.writestr("data/pairs.jsonl", BODY)
+BODIES = {"/page.jsonl": b"<html>Sign in</html>", "/good.zip": ZIPPED.getvalue()}
 
 
 class Publisher(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        body = {"/page.jsonl": b"<html>Sign in</html>"}.get(self.path, BODY)
+        body = BODIES.get(self.path, BODY)
         self.send_response(403 if "forbidden" in self.path else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -47,17 +54,19 @@ def publish(tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
-        def at(name):
-            origin = sources.Download(f"http://127.0.0.1:{server.server_port}/{name}", hashlib.sha256(BODY).hexdigest())
-            monkeypatch.setitem(sources.PUBLISHED, "snli/hard", sources.Published(origin, None))
+        def at(name, member=None):
+            checksum = hashlib.sha256(BODIES.get(f"/{name}", BODY) if member else BODY).hexdigest()
+            origin = Download(f"http://127.0.0.1:{server.server_port}/{name}", checksum, member)
+            monkeypatch.setitem(PUBLISHED, "snli/hard", Published(origin, None))
             return server
 
         yield at
         server.shutdown()
 
 
-def test_a_download_is_checked_and_cached(publish):
-    server = publish("good.jsonl")
+@pytest.mark.parametrize("where", [("good.jsonl",), ("good.zip", "data/pairs.jsonl")])
+def test_a_download_is_checked_and_cached(publish, where):
+    server = publish(*where)
     assert sources.load_named("snli/hard", None).digest() == generate("validation").digest()
     server.RequestHandlerClass = None
     assert len(sources.load_named("snli/hard", None)) == 1000

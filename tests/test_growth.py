@@ -11,8 +11,8 @@ import pytest
 from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, mlflow_runs, refusal, results, serial
 
 from raydebias.data.generated import generate
-from raydebias.files import to_json_lines
 from raydebias.execution.machine import Machine
+from raydebias.files import to_json_lines
 from raydebias.models.loading import load_checkpoint, weights_of
 from raydebias.plan.identity import LoadedCode
 from raydebias.record.folder import Record

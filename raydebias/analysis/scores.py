@@ -28,7 +28,7 @@ class Scorer:
 
     def __init__(self, scored: EvalSet, labels: Sequence[str], collapse: str = "argmax") -> None:
         self.classes = list(scored.classes)
-        self.collapse = collapse
+        self.collapse, self.metric = collapse, scored.metric
         self.gold = np.array([self.classes.index(label) for label in scored.pairs.label])
         groups = [[labels.index(label) for label in group] for group in scored.classes.values()]
         # A label that the set does not use competes on its own, and is always wrong.
@@ -47,11 +47,20 @@ class Scorer:
         """Indexes into `answers`."""
         return self._merged(logits, self.collapse).argmax(axis=1)
 
+    def _balanced(self, predicted: np.ndarray, two_way: bool) -> float:
+        """The mean of each label's accuracy. Two-way, the labels are entailment and the rest."""
+        gold = self.gold
+        if two_way:
+            gold, predicted = (np.array(self.answers)[each] == "entailment" for each in (gold, predicted))
+        return float(np.mean([(predicted == gold)[gold == label].mean() for label in np.unique(gold)]))
+
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
         metrics = {"accuracy": right.mean(), "degenerate": len(self.classes) > 1 and top_share >= DEGENERATE_SHARE}
         parts = {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
+        if self.metric != "accuracy":
+            metrics[self.metric] = self._balanced(predicted, two_way=self.metric == "balanced_two_way")
         metrics |= {name: right[rows].mean() for name, rows in parts.items()}
         for column, (values, codes) in self.by.items():
             for code, value in enumerate(values):

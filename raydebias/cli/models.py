@@ -171,7 +171,7 @@ def predict(
 def evaluate(
     model: Model,
     sets: Annotated[
-        list[str] | None, Argument(help="Named sets or files. Default: snli/test snli/hard hans/evaluation.")
+        list[str] | None, Argument(help="Named sets, files or panel. Default: snli/test snli/hard hans/evaluation.")
     ] = None,
     model_labels: ModelLabels = None,
     collapse: Annotated[str, Option(help="How coarser labels are scored: argmax or sum.")] = "argmax",
@@ -188,21 +188,28 @@ def evaluate(
     from dataclasses import replace
 
     from raydebias.analysis.scores import Scorer
-    from raydebias.data.spec import COLLAPSE_RULES
-    from raydebias.data.task import eval_set
+    from raydebias.data.spec import COLLAPSE_RULES, with_panel
+    from raydebias.data.task import eval_set, named_eval_set
     from raydebias.report.tables import percent
 
     if collapse not in COLLAPSE_RULES:
         raise unknown("--collapse rule", collapse, COLLAPSE_RULES)
     layout = replace(layout_of(premise, hypothesis, label, label_names, quoting), by=tuple(by or ()))
-    loaded, warnings = sets_named(sets or ("snli/test", "snli/hard", "hans/evaluation"), data_dir, layout)
+    asked = sets or ("snli/test", "snli/hard", "hans/evaluation")
+    names = [each for name in asked for each in ([name] if is_file(name) else with_panel([name]))]
+    loaded, warnings = sets_named(names, data_dir, layout)
 
     from raydebias.models.coverage import coverage_warnings
     from raydebias.train.trained import load_trained
 
     trained = load_trained(model, listed(model_labels))
     warnings += warn(coverage_warnings(trained.tokenizer, loaded))
-    matched = {name: eval_set(pairs, trained.labels, {}, layout.by * is_file(name)) for name, pairs in loaded.items()}
+    matched = {
+        name: eval_set(pairs, trained.labels, {}, layout.by)
+        if is_file(name)
+        else named_eval_set(name, pairs, trained.labels, {})
+        for name, pairs in loaded.items()
+    }
     scores = {}
     for name, scored in matched.items():
         scorer = Scorer(scored, trained.labels, collapse)

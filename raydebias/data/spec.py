@@ -1,14 +1,18 @@
 """The `data` part of a study file."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from raydebias.data.pairs import Layout
-from raydebias.data.sources import GENERATED, PUBLISHED, Hub
+from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
+from raydebias.data.sources import GENERATED
 from raydebias.errors import require, unknown
 
 HANS_PARTS = ("hans/select", "hans/test")
 COLLAPSE_RULES = ("argmax", "sum")
+# Any other built-in name yields to a user's set, so that a new one breaks no study file.
+_RESERVED = ("snli/", "hans/", "mnli/", "fever/", "generated/")
 _SAMPLE = re.compile(r"(.+)_sample([1-9][0-9]{0,8})")
 
 
@@ -55,15 +59,19 @@ class DataSpec:
                 re.fullmatch(r"[A-Za-z0-9][\w-]*/[A-Za-z0-9][\w-]*", name, re.ASCII),
                 f"The set name {name!r} must look like DATASET/SPLIT, in letters, digits, _ and -.",
             )
-            require(
-                name not in (*PUBLISHED, *GENERATED, *HANS_PARTS), f"The set name {name!r} is taken by a built-in set."
-            )
+            taken = name.startswith(_RESERVED) and name in (*PUBLISHED, *GENERATED, *HANS_PARTS)
+            require(not taken, f"The set name {name!r} is taken by a built-in set.")
+        object.__setattr__(self, "also", with_panel(self.also))
         require(not self.train.startswith("hans/"), "data.train: HANS is a test of shortcuts and is never trained on.")
         for name in (self.train, *self.selection):
             require(
                 self.whole(name) not in map(self.whole, self.tests) and not is_held_out(name, self.sets),
                 f"{name} is a test set, so nothing may be trained or selected on it.",
             )
+        require(
+            not declared(self.train, self.sets).held_out,
+            f"{self.train} is part of a test set, and is never trained on.",
+        )
         for name in self.tests:
             parts_of(name, self.sets)
         require(
@@ -83,6 +91,15 @@ class DataSpec:
     @property
     def tests(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.in_domain.test, self.out_of_domain.test, *self.also)))
+
+
+def with_panel(names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with `panel` or `panel_sampleN` spelt out as its sets."""
+    spelt = list[str]()
+    for name in names:
+        is_panel = sample_of(name, {})[0] == "panel"
+        spelt += [member + name.removeprefix("panel") for member in PANEL] if is_panel else [name]
+    return tuple(spelt)
 
 
 def sample_of(name: str, own: dict[str, OwnSet]) -> tuple[str, int | None]:
@@ -105,7 +122,13 @@ def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
     return base, cuts
 
 
+def declared(name: str, own: dict[str, OwnSet]) -> Published:
+    """What is known of the stored set behind a name."""
+    base = parts_of(name, own)[0]
+    return Published(None, None, layout=own[base]) if base in own else PUBLISHED.get(base, Published(None, None))
+
+
 def is_held_out(name: str, own: dict[str, OwnSet]) -> bool:
-    base, cuts = parts_of(name, own)
-    held_out = "test" in cuts or (base in PUBLISHED and PUBLISHED[base].held_out)
-    return held_out and sample_of(name, own)[0] != "hans/select"
+    about, cuts = declared(name, own), parts_of(name, own)[1]
+    for_development = sample_of(name, own)[0] == "hans/select" or (about.no_development_split and cuts == ["select"])
+    return ("test" in cuts or about.held_out) and not for_development

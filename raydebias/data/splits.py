@@ -32,6 +32,19 @@ def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
     return chosen
 
 
+def related_selection_rows(pairs: Pairs) -> np.ndarray:
+    """A mask of the fixed fifth of the families: pairs that are joined, at any remove, by a sentence in common."""
+    from scipy.sparse import coo_array, csgraph
+
+    ranks = np.array([list(map(_rank, texts)) for texts in (pairs.premise, pairs.hypothesis)], np.uint64)
+    sentences, ends = np.unique(ranks, return_inverse=True)
+    premises, hypotheses = ends.reshape(ranks.shape)
+    links = coo_array((np.ones(len(pairs)), (premises, hypotheses)), shape=(len(sentences),) * 2)
+    family = csgraph.connected_components(links, directed=False)[1]
+    lowest = sentences[np.unique(family, return_index=True)[1]]
+    return lowest[family[premises]] % 5 == 0
+
+
 def why_uncut(pairs: Pairs) -> str:
     """Why a fifth of the premises is none of the rows, or all of them."""
     premises = len(set(map(_rank, pairs.premise)))

@@ -11,8 +11,8 @@ import numpy as np
 from raydebias.data import splits
 from raydebias.data.labels import MISSING
 from raydebias.data.pairs import Pairs, canonical, read_pairs, words
-from raydebias.data.sources import PUBLISHED, load_hub, load_named
-from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, parts_of, sample_of
+from raydebias.data.sources import load_hub, load_named
+from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 
 MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
@@ -24,6 +24,7 @@ class EvalSet:
     pairs: Pairs
     classes: dict[str, tuple[str, ...]]  # each label of this set -> the model's labels that count as it
     by: tuple[str, ...] = ()
+    metric: str = "accuracy"
 
     def collapsing(self) -> tuple[str, str] | None:
         """A label, and the name under which it would also cover those that the set lacks."""
@@ -70,7 +71,9 @@ class Catalogue:
             base != "hans/evaluation" or is_hans(pairs), f"{pairs.source} lacks HANS's heuristic and subcase columns."
         )
         for cut in cuts:
-            if cut != "hard":
+            if cut != "hard" and declared(name, self.own).no_development_split:
+                keep = splits.related_selection_rows(pairs) == (cut == "select")
+            elif cut != "hard":
                 keep = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS) == (cut == "select")
             elif train is None and "hard" not in pairs.extra:
                 raise RaydebiasError(f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.")
@@ -119,6 +122,12 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
     return EvalSet(pairs, classes, tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ()))
 
 
+def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:
+    about = declared(name, own)
+    groups = about.layout.groups if isinstance(about.layout, OwnSet) else {}
+    return replace(eval_set(pairs, labels, groups, about.layout.by), metric=about.metric)
+
+
 def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int], int] = lambda _: 0) -> Task:
     """`further_rows` says how many to load after a given number of training rows."""
     # A label that the study names is a class, even one spelt like a missing value.
@@ -136,15 +145,15 @@ def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int
     )
     sets, full_rows = {}, {spec.train: len(whole)}
     for name in (*spec.selection, *spec.tests):
-        own = spec.sets.get(parts_of(name, spec.sets)[0])
-        sets[name] = eval_set(catalogue.pairs(name, train), labels, own.groups if own else {}, own.by if own else ())
-    full_rows |= {name: rows for name in (spec.train, *sets) if name in PUBLISHED and (rows := PUBLISHED[name].rows)}
+        sets[name] = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
+    uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
+    full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
     _require_separate(spec, sets)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     seen = {*pair_keys(train), *pair_keys(further)}
     in_training = {name: sum(key in seen for key in pair_keys(each.pairs)) for name, each in sets.items()}
-    warnings = (*left_out, *_warnings(train, sets, in_training), *_lacking_labels(spec, sets, labels))
+    warnings = (*left_out, *_warnings(spec, train, sets, in_training), *_lacking_labels(spec, sets, labels))
     drawn_from = {name: len(catalogue.pairs(spec.whole(name), train)) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
     return Task(train, further, labels, sets, dict(full_rows), warnings, drawn_from, in_training)
@@ -184,12 +193,13 @@ def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
             )
 
 
-def _warnings(train: Pairs, sets: dict[str, EvalSet], in_training: dict[str, int]) -> list[str]:
-    found = []
+def _warnings(spec: DataSpec, train: Pairs, sets: dict[str, EvalSet], in_training: dict[str, int]) -> list[str]:
+    found, axes = [], (*spec.selection, spec.in_domain.test, spec.out_of_domain.test)
     for name, scored in sets.items():
         if shared := in_training[name]:
             found.append(f"{shared:,} of the {len(scored.pairs):,} pairs in {name} also occur in the training set.")
-    for name, pairs in {"the training set": train, **{name: each.pairs for name, each in sets.items()}}.items():
+    by_accuracy = {name: each.pairs for name, each in sets.items() if each.metric == "accuracy" or name in axes}
+    for name, pairs in {"the training set": train, **by_accuracy}.items():
         counts = pairs.label_counts()
         if max(counts.values()) > IMBALANCE_WARNING * min(counts.values()):
             listed = ", ".join(f"{label} {count:,}" for label, count in counts.items())

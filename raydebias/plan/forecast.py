@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from raydebias.data.pairs import Pairs
-from raydebias.data.sources import PUBLISHED
-from raydebias.data.spec import parts_of, sample_of
+from raydebias.data.spec import declared, parts_of, sample_of
 from raydebias.data.task import Task
 from raydebias.plan.jobs import confirmations, confirmed_settings, interpolations, lacking, owed, sets_of
 from raydebias.record.folder import Record
@@ -47,9 +46,8 @@ class Sizes:
         """For data that is not at hand."""
 
         def rows(name: str) -> int:
-            stored, cuts = parts_of(name, spec.data.sets)
-            count = float((stored in PUBLISHED and PUBLISHED[stored].rows) or ASSUMED_ROWS)
-            for cut in cuts:
+            count = float(declared(name, spec.data.sets).rows or ASSUMED_ROWS)
+            for cut in parts_of(name, spec.data.sets)[1]:
                 count *= _CUT_SHARES[cut]
             return round(min(count, sample_of(name, spec.data.sets)[1] or count))
 

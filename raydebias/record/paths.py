@@ -18,6 +18,7 @@ class Paths:
         self.page, self.summary, self.trials = folder / "report.html", folder / "frontier.json", folder / "trials.csv"
         self.tables = folder / "table.md", folder / "table.tex"
         self.figures = folder / "frontier.pdf", folder / "frontier.png"
+        self.transfer = folder / "transfer.pdf", folder / "transfer.png"
 
     def of_run(self, run_id: str, name: str) -> Path:
         return self.runs / run_id / name

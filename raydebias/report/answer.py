@@ -4,9 +4,11 @@ from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.recommendation import objection
+from raydebias.analysis.transfer import transfer
 from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
 from raydebias.report.tables import drawn_from, percent, points, sample_note
+from raydebias.report.transfer import in_words
 from raydebias.spec.fields import BASELINE
 
 _LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
@@ -31,6 +33,8 @@ def answer(findings: Findings) -> str:
             f"scores run from {percent(min(scores))} to {percent(max(scores))}."
         )
     sentences.append(_confirmed(findings) if findings.confirmed else _unconfirmed(findings))
+    if carried := transfer(findings):
+        sentences += in_words(findings, carried)
     large = {name: each for name, each in findings.overlaps.items() if each.share >= _LARGE_OVERLAP}
     sentences += [large[name].in_words(name) for name in (view.x, view.y) if name in large]
     return " ".join(sentences)

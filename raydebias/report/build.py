@@ -11,9 +11,11 @@ from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.resemblance import by_resemblance
+from raydebias.analysis.transfer import transfer
 from raydebias.files import write_atomically, write_json
 from raydebias.report import charts, details, figures, tables
 from raydebias.report.answer import answer, cautions, picks, selection_rule
+from raydebias.report.transfer import caption, chart, print_transfer
 
 
 def summary(findings: Findings) -> dict[str, Any]:
@@ -40,6 +42,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "configs": view.configs(),
         "contributions": [asdict(each) for each in contributions(findings)],
         "by_resemblance": by_resemblance(findings),
+        "transfer": asdict(carried) if (carried := transfer(findings)) else None,
         "other_sets": {other.y: other.configs() for other in findings.views[1:]},
     }
 
@@ -56,6 +59,9 @@ def write_report(findings: Findings) -> list[Path]:
             write_atomically(path, form(table))
         figures.print_frontier(findings, paths.figures[0])
         written += [*paths.tables, *paths.figures]
+    if carried := transfer(findings):
+        print_transfer(findings, carried, paths.transfer[0])
+        written += paths.transfer
     return written
 
 
@@ -65,7 +71,7 @@ def _page(findings: Findings) -> str:
         loader=jinja2.PackageLoader(__package__, "page"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     views = [view for view in findings.views if view.points]
-    evidence, ablations = charts.ablations(findings)
+    (evidence, ablations), carried = charts.ablations(findings), transfer(findings)
     return environment.get_template("report.html").render(
         spec=record.spec,
         confirmed=findings.confirmed,
@@ -75,6 +81,7 @@ def _page(findings: Findings) -> str:
         cautions=cautions(findings),
         views=[(view.y, charts.frontier(findings, view), tables.main_table(findings, view)) for view in views],
         reasons=findings.reasons if findings.confirmed else {},
+        transfer=carried and (chart(findings, carried), caption(findings, carried)),
         every_set=details.every_set(findings),
         effort=details.effort(findings),
         expected_best=charts.expected_best(findings),

@@ -88,7 +88,7 @@ def _sides(mean: float, interval: tuple[float, float] | None) -> Any:
     return interval and 100 * np.abs(np.array(interval)[:, None] - mean)
 
 
-def _in_a_legend(name: str) -> str:
+def in_a_legend(name: str) -> str:
     """Wrapped and not cut, since an interpolation differs from its second stage only at the end."""
     return textwrap.fill(re.sub(r" from_baseline further_rows=(\d+)", r" stage 2 (\1 rows)", name), 52, max_lines=3)
 
@@ -96,7 +96,7 @@ def _in_a_legend(name: str) -> str:
 def print_frontier(findings: Findings, stem: Path) -> None:
     view = findings.main
     scene = scene_of(findings, view)
-    lines = sum(_in_a_legend(point.name).count("\n") + 1.5 for point, _ in scene.marked[:_MOST_NAMED])
+    lines = sum(in_a_legend(point.name).count("\n") + 1.5 for point, _ in scene.marked[:_MOST_NAMED])
     with printed(stem, (9.2, max(4.6, 1.6 + 0.13 * lines))) as figure:
         axes = figure.subplots()
         search = 100 * np.reshape(list(scene.search.values()), (-1, 2)).T
@@ -110,7 +110,7 @@ def print_frontier(findings: Findings, stem: Path) -> None:
             sides = {"xerr": _sides(point.x, point.x_interval), "yerr": _sides(point.y, point.y_interval)}
             face = colour if point.on_frontier else "white"
             mark = axes.errorbar(100 * point.x, 100 * point.y, **sides, fmt="o", color=colour, mfc=face, elinewidth=0.7)
-            entries.append((mark, _in_a_legend(point.name)))
+            entries.append((mark, in_a_legend(point.name)))
         axes.set(xlabel=f"{view.x} accuracy (%)", ylabel=f"{view.y} accuracy (%)")
         axes.set(xlim=100 * np.array(scene.x_limits), ylim=100 * np.array(scene.y_limits))
         axes.spines[["top", "right"]].set_visible(False)

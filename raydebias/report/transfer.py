@@ -1,0 +1,134 @@
+"""The picture of configurations against sets, for the page and for print, and what it says in words."""
+
+import html
+import textwrap
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from raydebias.analysis.findings import Findings
+from raydebias.analysis.statistics import Comparison
+from raydebias.analysis.transfer import Transfer
+from raydebias.report.charts import Chart
+from raydebias.report.figures import in_a_legend, printed
+from raydebias.report.tables import NOTHING, data_label, percent, points, set_notes
+
+_FULL_COLOUR = 10  # points; a targeted set's gain would otherwise wash out the rest
+_MOST_ROWS = 24
+_KEY = (
+    "Points gained over the baseline, whose own score is under each set's name. * is more than seed noise, by t-tests "
+    "with Holm's correction over that row. Only the untouched sets, which the study neither used nor imitated, are "
+    "evidence that a gain carries over. The mean and the worst are of those."
+)
+
+
+@dataclass(frozen=True)
+class _Block:
+    title: str
+    columns: list[str]
+    cells: list[list[Comparison | None]]
+
+    def values(self) -> list[list[float]]:
+        return [[100 * cell.difference if cell else 0 for cell in row] for row in self.cells]
+
+    def texts(self) -> list[list[str]]:
+        return [[_marked(cell) if cell else NOTHING for cell in row] for row in self.cells]
+
+
+def _marked(cell: Comparison) -> str:
+    return points(cell.difference) + "*" * (cell.verdict in ("better", "worse"))
+
+
+def _grid(findings: Findings, found: Transfer) -> tuple[list[str], list[_Block]]:
+    configs = sorted(found.configs, key=lambda name: name != findings.search_pick)[:_MOST_ROWS]
+    rows = [found.configs[name] for name in configs]
+
+    def of_sets(title: str, names: list[str]) -> _Block:
+        columns = [f"{name}\n{percent(found.baseline[name])}" for name in names]
+        return _Block(title, columns, [[row.sets[name] for name in names] for row in rows])
+
+    whole: dict[str, list[Comparison | None]] = {
+        "mean": [row.mean for row in rows],
+        "mean, from\nits control": [row.mean_from_control for row in rows],
+        "worst": [row.sets[row.worst] for row in rows],
+    }
+    whole = {name: cells for name, cells in whole.items() if any(cells)}
+    together = _Block("Together", list(whole), list(map(list, zip(*whole.values(), strict=True))))
+    return configs, [of_sets("Targeted", found.targeted), of_sets("Untouched", found.untouched), together]
+
+
+def _key(found: Transfer) -> str:
+    others = defaultdict(list)
+    for name, metric in found.metrics.items():
+        if metric != "accuracy":
+            others[metric].append(name)
+    return _KEY + "".join(f" By {metric}: {', '.join(names)}." for metric, names in others.items())
+
+
+def caption(findings: Findings, found: Transfer) -> str:
+    return _key(found) + set_notes(findings, found.metrics)
+
+
+def in_words(findings: Findings, found: Transfer) -> list[str]:
+    """Of the search's pick."""
+    if not (own := found.configs.get(str(findings.search_pick))) or not own.mean.verdict:
+        return []
+    count, pick = len(found.untouched), findings.main.point(findings.search_pick)
+    where = f"the mean of {count} untouched sets" if count > 1 else f"the untouched set {found.untouched[0]}"
+    change = points(own.mean.difference)
+    if own.mean_from_control:
+        change += f" ({points(own.mean_from_control.difference)} against the control)"
+    carries = all(each.verdict == "better" for each in (own.mean, own.mean_from_control) if each)
+    outcome = "a clear gain" if carries else "a clear loss" if own.mean.verdict == "worse" else "no clear gain"
+    stays = ", so its gain stays on its target" * (not carries and bool(pick and pick.verdict == "better"))
+    worse = [f"{name} ({points(each.difference)})" for name, each in own.sets.items() if each.verdict == "worse"]
+    return [
+        f"On {where} the pick gives {change}: {outcome}{stays}.",
+        *[f"It is clearly worse on {', '.join(worse)}."] * bool(worse),
+    ]
+
+
+def chart(findings: Findings, found: Transfer) -> Chart:
+    configs, blocks = _grid(findings, found)
+
+    def text(lines: str) -> str:
+        return html.escape(lines, quote=False).replace("\n", "<br>")
+
+    trace = {
+        "type": "heatmap",
+        "x": [[b.title for b in blocks for _ in b.columns], [text(name) for b in blocks for name in b.columns]],
+        "y": list(range(len(configs))),
+        "z": np.hstack([block.values() for block in blocks]).round(2).tolist(),
+        "text": np.hstack([block.texts() for block in blocks]).tolist(),
+        "texttemplate": "%{text}",
+        "hoverinfo": "skip",
+        "colorscale": [[0, "#ef8a62"], [0.5, "#f7f7f7"], [1, "#67a9cf"]],
+        "zmin": -_FULL_COLOUR,
+        "zmax": _FULL_COLOUR,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    names = {"tickvals": trace["y"], "ticktext": [text(in_a_legend(name)) for name in configs], "zeroline": False}
+    axes = {"xaxis": {"automargin": True}, "yaxis": {"automargin": True, "autorange": "reversed", **names}}
+    return {"data": [trace], "layout": {"height": 240 + 48 * len(configs), "margin": {"t": 24, "r": 16}, **axes}}
+
+
+def print_transfer(findings: Findings, found: Transfer, stem: Path) -> None:
+    configs, blocks = _grid(findings, found)
+    widths = [len(block.columns) for block in blocks]
+    with printed(stem, (width := 3.6 + 0.75 * sum(widths), 2.6 + 0.42 * len(configs))) as figure:
+        panels = figure.subplots(1, len(blocks), sharey=True, width_ratios=widths)
+        for axes, block in zip(panels, blocks, strict=True):
+            # Twice the range keeps the colours pale enough for black text.
+            shown = np.clip(block.values(), -_FULL_COLOUR, _FULL_COLOUR)
+            axes.imshow(shown, cmap="RdBu", vmin=-2 * _FULL_COLOUR, vmax=2 * _FULL_COLOUR, aspect="auto")
+            for (row, column), text in np.ndenumerate(block.texts()):
+                axes.text(column, row, text, ha="center", va="center", weight="bold" if "*" in text else "normal")
+            axes.set_xticks(range(len(block.columns)), block.columns, rotation=35, ha="right", fontsize=7)
+            axes.set_title(block.title, fontsize=9)
+        panels[0].set_yticks(range(len(configs)), list(map(in_a_legend, configs)), fontsize=8)
+        words = textwrap.fill(f"{data_label(findings.record)} {_key(found)}", round(17 * width))
+        figure.suptitle(words, fontsize=7, x=0.01, ha="left")
