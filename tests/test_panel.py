@@ -53,10 +53,11 @@ def test_a_chain_of_pairs_stays_together_in_any_order():
     assert (splits.related_selection_rows(pairs.take(order)) == chosen[order]).all()
 
 
-def test_only_a_development_part_is_selected_on_and_none_is_trained_on():
+def test_only_a_development_part_is_selected_on_and_none_is_trained_on(tmp_path):
     assert read_study("hans_tiny", {"data.out_of_domain.select": "med/test_select"})["cpu"].data.selection[1]
     for change in ("out_of_domain.select=med/test", "out_of_domain.select=cad/test_select", "train=med/test_select"):
         assert "test set" in refusal("study", "hans_tiny", "--set", f"data.{change}", "--dry-run")
+    assert "test set" in refusal("train", "med/test_select", "--out", tmp_path / "model")
 
 
 @pytest.mark.parametrize("name", ["breaking_nli/test", "conjnli/validation"])

@@ -77,7 +77,8 @@ def train(
     require(
         not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
     )
-    require(is_file(data) or not spec.is_held_out(data, {}), f"{data} is a test set, so nothing may be trained on it.")
+    if not is_file(data):
+        spec.require_for_training(data, {})
     layout = layout_of(premise, hypothesis, label, label_names, quoting)
     sets, warnings = sets_named([data, validation] if validation else [data], data_dir, layout)
     whole = sets[data]

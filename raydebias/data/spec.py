@@ -68,10 +68,7 @@ class DataSpec:
                 self.whole(name) not in map(self.whole, self.tests) and not is_held_out(name, self.sets),
                 f"{name} is a test set, so nothing may be trained or selected on it.",
             )
-        require(
-            not declared(self.train, self.sets).held_out,
-            f"{self.train} is part of a test set, and is never trained on.",
-        )
+        require_for_training(self.train, self.sets)
         for name in self.tests:
             parts_of(name, self.sets)
         require(
@@ -126,6 +123,12 @@ def declared(name: str, own: dict[str, OwnSet]) -> Published:
     """What is known of the stored set behind a name."""
     base = parts_of(name, own)[0]
     return Published(None, None, layout=own[base]) if base in own else PUBLISHED.get(base, Published(None, None))
+
+
+def require_for_training(name: str, own: dict[str, OwnSet]) -> None:
+    """A test set's development part may be selected on, but not trained on."""
+    barred = is_held_out(name, own) or declared(name, own).no_development_split
+    require(not barred, f"{name} is a test set, so nothing may be trained on it.")
 
 
 def is_held_out(name: str, own: dict[str, OwnSet]) -> bool:
