@@ -24,6 +24,7 @@ from raydebias.files import to_json_lines
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plan.clock import Clock
+from raydebias.plan.forecast import Forecast
 from raydebias.plan.jobs import Job
 from raydebias.record.folder import Record
 from raydebias.storage import Store
@@ -277,6 +278,20 @@ def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
         record.runs = {run.run_id: run for run in runs[:done]}
         assert clock.seconds_left({}) == pytest.approx(sum(run.seconds for run in runs[done:]) / 2, rel=tolerance)
     assert staged.folder.with_suffix(".log").read_text().count("  Time:    about ") == 1
+
+
+def test_the_forecast_counts_the_interpolations_that_are_due(staged):
+    record, searched = Record(staged.folder, staged.record.manifest), staged.record.where(stage="search")
+    trials = [run for run in searched if "interpolate" not in run.setting]
+    record.runs = {run.run_id: run for run in trials}
+    mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, lambda _: 1)
+    assert mixes.left(len(trials)) == len(searched) - len(trials) > 0
+
+
+def test_a_first_stage_is_confirmed_a_seed_ahead_of_its_second_stages(staged):
+    first, second, *rest = staged.record.where(stage="confirm")
+    assert [(run.config, run.seed) for run in (first, second)] == [("baseline", 1), ("baseline", 2)]
+    assert [run.seed for run in rest] == sorted(run.seed for run in rest)
 
 
 def test_train_writes_its_progress_to_a_log(tmp_path):
