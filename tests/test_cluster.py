@@ -161,7 +161,7 @@ def test_logical_gpus_are_paired_on_one_node_and_never_replaced_by_a_cpu(tmp_pat
     words = [sys.executable, ROOT / "tests/lab/gpu_nodes.py"]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as nodes:
         where = ["--address", nodes.stdout.readline().strip()]
-        doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", *where]
+        doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", "--set", "resources.gpus=1", *where]
         found = subprocess.run(doctor, cwd=tmp_path, capture_output=True, text=True, timeout=400).stdout
         assert "1 trial(s) at once, 2 worker(s) each" in found and found.count("FAILED device") == 2, found
         refused = run_study(tmp_path / "gpu", *where)

@@ -65,6 +65,12 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     assert default.metrics["bias/accuracy"] > 0.85 and default.accuracy("generated/challenge_dev") > 0.5
 
 
+def test_the_package_is_found_from_beside_a_clone_of_its_name(tmp_path):
+    (tmp_path / "raydebias").mkdir()
+    found = subprocess.check_output([sys.executable, "-c", "import raydebias; print(raydebias.__file__)"], cwd=tmp_path)
+    assert found.decode().strip().endswith("__init__.py")
+
+
 def test_links_between_pages_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):

@@ -72,7 +72,8 @@ def time_training(inputs: Inputs, config: TrainConfig, resources: Resources) -> 
 def exchange_gradients(workers: Workers) -> None:
     layer = torch.nn.Linear(1024, 1024, bias=False, device=workers.device)
     own = torch.full((1, 1024), float(workers.rank + 1), device=workers.device)
-    torch.nn.parallel.DistributedDataParallel(layer)(own).sum().backward()
+    shared = torch.nn.parallel.DistributedDataParallel(layer)  # its hooks last only as long as it does
+    shared(own).sum().backward()
     mean = torch.full_like(layer.weight, (workers.size + 1) / 2)
     arrived = layer.weight.grad is not None and torch.allclose(layer.weight.grad, mean)
     require(arrived, "The gradients that arrived are not the mean of those that were sent.")
