@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import safetensors.numpy
-from support import as_json, assert_records_agree, command, refusal, results, serial
+from support import SMALL, as_json, assert_records_agree, command, refusal, results, serial
 
 from raydebias.analysis.companions import control_of
 from raydebias.analysis.frontier import undominated
@@ -215,6 +215,12 @@ def test_a_second_stage_is_plain_training_from_the_baseline_on_the_further_rows(
     by_hand = weights(replace(start, weights=first), further.take(range(64)), None, **method)
     own = weights(start, train, further, from_baseline=True, further_rows=64, **method)
     assert all((own[key] == by_hand[key]).all() for key in own)
+
+
+def test_a_grid_alone_is_reported_with_its_control(tmp_path):
+    grid = "grid=[{method: poe, bias_model: overlap, from_baseline: true, further_rows: 100}]"
+    record = serial(tmp_path / "out", *SMALL, "--trials", 0, "--seeds", 1, "--set", grid)
+    assert "control from_baseline further_rows=100" in record.paths.page.read_text()
 
 
 def test_other_further_rows_are_refused(tmp_path):

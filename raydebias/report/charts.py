@@ -98,7 +98,7 @@ def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
     record, view = findings.record, findings.main
     searched = record.by_config("search")
     if findings.confirmed and set(searched) <= set(findings.runs):
-        scores = {point.name: (point.x, point.y) for point in view.points}
+        scores = {point.name: (point.x, point.y) for point in view.points if point.name in searched}
         sets, kind = (view.x, view.y), "Each mark is a mean over fresh seeds."
     else:
         scores, sets = selection.selection_scores(record), record.spec.data.selection
