@@ -54,12 +54,12 @@ def confirmed_settings(spec: StudySpec, record: Record) -> list[Setting]:
 def confirmations(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
     """Those not yet begun. Seed by seed, so that an interrupted study has the same seeds for most configurations.
 
-    A run that others start from goes a seed ahead, so that no worker waits for it.
+    A first stage goes a seed ahead, so that no worker waits for it.
     """
     begun, chosen = {(run.config, run.seed) for run in record.where(stage="confirm")}, confirmed_settings(spec, record)
-    needed = {each.name for setting in chosen for each in setting.earlier}
+    first = {each.name for setting in chosen for each in setting.earlier if not each.earlier}
     due = [(setting, seed) for seed in spec.fresh_seeds for setting in chosen if (setting.name, seed) not in begun]
-    return sorted(due, key=lambda run: (run[1] - (run[0].name in needed), run[0].name not in needed))
+    return sorted(due, key=lambda run: (run[1] - (run[0].name in first), run[0].name not in first))
 
 
 def interpolations(record: Record) -> list[Setting]:
