@@ -148,11 +148,12 @@ def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int
         sets[name] = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
     uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
-    _require_separate(spec, sets)
+    keys = {name: pair_keys(each.pairs) for name, each in sets.items()}
+    _require_separate(spec, keys)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     seen = {*pair_keys(train), *pair_keys(further)}
-    in_training = {name: sum(key in seen for key in pair_keys(each.pairs)) for name, each in sets.items()}
+    in_training = {name: sum(key in seen for key in own) for name, own in keys.items()}
     warnings = (*left_out, *_warnings(spec, train, sets, in_training), *_lacking_labels(spec, sets, labels))
     drawn_from = {name: len(catalogue.pairs(spec.whole(name), train)) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
@@ -180,11 +181,11 @@ def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
     return [(plain(premise), plain(hypothesis)) for premise, hypothesis in pairs.texts()]
 
 
-def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
+def _require_separate(spec: DataSpec, keys: dict[str, list[tuple[str, str]]]) -> None:
     for axis in (spec.in_domain, spec.out_of_domain):
-        tested = set(pair_keys(sets[axis.test].pairs))
+        tested = set(keys[axis.test])
         for name in spec.selection:
-            selected = set(pair_keys(sets[name].pairs))
+            selected = set(keys[name])
             shared = len(selected & tested)
             require(
                 shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),

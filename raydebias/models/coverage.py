@@ -59,6 +59,9 @@ def coverage_warnings(tokenizer: Any, sets: Mapping[str, Pairs]) -> list[str]:
 
 
 def _count_longer(tokenizer: Any, texts: Sequence[tuple[str, str]], limit: int) -> int:
+    # An ASCII sentence has at most a token a character, and one more to mark its start.
+    fits = limit - tokenizer.num_special_tokens_to_add(pair=True) - 2
+    texts = [pair for pair in texts if len(both := "".join(pair)) > fits or not both.isascii()]
     if not texts:
         return 0
     # One token over the limit tells as much as all of them, and bounds the memory.
