@@ -6,7 +6,7 @@ import numpy as np
 
 from raydebias.analysis import statistics
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.frontier import COLLAPSED
+from raydebias.analysis.frontier import COLLAPSED, same_seeds
 from raydebias.analysis.statistics import Comparison
 from raydebias.data.spec import declared, parts_of
 from raydebias.data.task import is_hans
@@ -68,7 +68,8 @@ def transfer(findings: Findings) -> Transfer | None:
         pairs = {name: (own[name], baseline[name]) for name in against}
         if control := findings.main.controls[config].control:
             against[_MEAN_FROM_CONTROL], pairs[_MEAN_FROM_CONTROL] = control, (own[_MEAN], scores(control)[_MEAN])
-        found = statistics.compare(pairs, [name for name, other in against.items() if seeds[other] == seeds[config]])
+        paired = same_seeds(seeds, config)
+        found = statistics.compare(pairs, [name for name, other in against.items() if other in paired])
         worst = min(untouched, key=lambda name: found[name].difference)
         mean = found.get(_MEAN, found[worst])
         return Carried({name: found[name] for name in names}, mean, found.get(_MEAN_FROM_CONTROL), worst)

@@ -83,6 +83,7 @@ class Forecast:
     ) -> None:
         self.spec, self.record, self.space, self.training = spec, record, Space(spec), training
         self._scoring = scoring
+        self._longer = [each for each in self.space.reachable() if each.from_baseline or each.augmentation]
         self._owing = {run.run_id for run in owed(spec, record, record.where())} if record else set()
         self._trainings: dict[str, float] = {}
 
@@ -113,7 +114,7 @@ class Forecast:
 
     def _interpolated(self, scoring: float) -> float:
         """The work of one second stage's interpolations."""
-        end = next((setting for setting in self.space.reachable() if setting.from_baseline), None)
+        end = next((setting for setting in self._longer if setting.from_baseline), None)
         shares = self.spec.search.interpolate
         return sum(self.training(replace(end, interpolate=share)) + scoring for share in shares) if end else 0
 
@@ -137,8 +138,7 @@ class Forecast:
         method = statistics.mean([self._typical(arm) + testing for arm in space.methods] or [plain])
         each = len(space.methods) * spec.confirm.each_method
         chosen = min(spec.search.trials, each + (2 + spec.confirm.pareto) / 2)
-        longer = [setting for setting in space.reachable() if setting.from_baseline or setting.augmentation]
-        companions = spec.confirm.controls * (bool(longer) + 2 * bool(space.augmenting))
+        companions = spec.confirm.controls * (bool(self._longer) + 2 * bool(space.augmenting))
         likely = plain * (1 + bool(space.recipe_ranges and spec.search.trials)) + method * (chosen + companions)
         likely += sum(self.training(setting) + testing for setting in space.grid)
         likely += self._interpolated(testing)

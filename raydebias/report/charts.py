@@ -18,7 +18,7 @@ Chart = dict[str, Any]
 _MOST_HEAT_MAP_LEVELS = 12
 
 
-def _text(name: object) -> str:
+def escaped(name: object) -> str:
     return html.escape(str(name), quote=False)
 
 
@@ -27,10 +27,10 @@ def _percent(values: Any) -> list[Any]:
 
 
 def _axis(title: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": _text(title)}, "zeroline": False, "automargin": True, **options}
+    return {"title": {"text": escaped(title)}, "zeroline": False, "automargin": True, **options}
 
 
-def _chart(traces: list[dict[str, Any]], height: int, **layout: Any) -> Chart:
+def chart_of(traces: list[dict[str, Any]], height: int, **layout: Any) -> Chart:
     return {
         "data": traces,
         "layout": {"height": height, "margin": {"t": 24, "r": 16}, "hovermode": "closest", **layout},
@@ -55,7 +55,7 @@ def _cloud(scene: Scene) -> dict[str, Any]:
         **dots,
         "mode": "markers",
         "marker": marker,
-        "text": list(map(_text, scene.search)),
+        "text": list(map(escaped, scene.search)),
         "hoverinfo": "text+x+y",
     }
 
@@ -71,7 +71,7 @@ def frontier(findings: Findings, view: View) -> Chart:
         marker = {"color": colour, "size": 11, "symbol": "circle" if point.on_frontier else "circle-open"}
         traces.append(
             {
-                **_line(_text(point.name), (point.x, point.y)),
+                **_line(escaped(point.name), (point.x, point.y)),
                 "mode": "markers",
                 "marker": {**marker, "line": {"width": 2, "color": colour}},
                 "error_x": {**_error_bars(point.x, point.x_interval), "color": colour},
@@ -83,7 +83,7 @@ def frontier(findings: Findings, view: View) -> Chart:
         "xaxis": _axis(f"{view.x} accuracy (%)", range=_percent(scene.x_limits)),
         "yaxis": _axis(f"{view.y} accuracy (%)", range=_percent(scene.y_limits)),
     }
-    return _chart(traces, 500, **axes)
+    return chart_of(traces, 500, **axes)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str]) -> Chart:
     levels = _levels(scored, factor)
     # Capacities span 0 to thousands, so they stand in order and not to scale.
     ordered = factor == "bias_capacity" or isinstance(levels[0], str)
-    scale = {"type": "category", "categoryarray": list(map(_text, levels))} if ordered else {}
+    scale = {"type": "category", "categoryarray": list(map(escaped, levels))} if ordered else {}
     scale |= {"type": "log"} if factor == "lr" else {}
     traces = []
     for method, colour in colours_of(each.setting["method"] for each in scored).items():
@@ -125,10 +125,10 @@ def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str]) -> Chart:
         for side, suffix in enumerate(("", "2") if own else ()):
             traces.append(
                 {
-                    "name": _text(method), "legendgroup": _text(method), "showlegend": not side, "mode": "markers",
-                    "x": [(_text if ordered else float)(each.setting[factor]) for each in own],
+                    "name": escaped(method), "legendgroup": escaped(method), "showlegend": not side, "mode": "markers",
+                    "x": [(escaped if ordered else float)(each.setting[factor]) for each in own],
                     "y": _percent([each.scores[side] for each in own]),
-                    "text": [_text(each.name) for each in own], "hoverinfo": "text+y",
+                    "text": [escaped(each.name) for each in own], "hoverinfo": "text+y",
                     "marker": {"color": colour, "size": 8}, "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
                 }
             )  # fmt: skip
@@ -138,7 +138,7 @@ def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str]) -> Chart:
         "yaxis": _axis(f"{sets[0]} (%)"),
         "yaxis2": _axis(f"{sets[1]} (%)", anchor="x2"),
     }
-    return _chart(traces, 290, showlegend=True, **axes)
+    return chart_of(traces, 290, showlegend=True, **axes)
 
 
 def _heat_maps(scored: list[_Scored], factors: list[str], sets: tuple[str, str]) -> list[tuple[str, Chart]]:
@@ -157,13 +157,13 @@ def _heat_maps(scored: list[_Scored], factors: list[str], sets: tuple[str, str])
         for side, name in enumerate(sets):
             trace: Chart = {
                 "type": "heatmap",
-                "x": list(map(_text, xs)),
-                "y": list(map(_text, ys)),
+                "x": list(map(escaped, xs)),
+                "y": list(map(escaped, ys)),
                 "colorscale": "Viridis",
             }
             trace |= {"z": [[float(percent(cells[x, y][side])) for x in xs] for y in ys], "texttemplate": "%{z:.1f}"}
             axes = {"xaxis": _axis(across, type="category"), "yaxis": _axis(up, type="category")}
-            found.append((f"{method}: {name} (%) by {across} and {up}", _chart([trace], 300, **axes)))
+            found.append((f"{method}: {name} (%) by {across} and {up}", chart_of([trace], 300, **axes)))
     return found
 
 
@@ -174,7 +174,7 @@ def expected_best(findings: Findings) -> Chart | None:
     sets = findings.record.spec.data.selection
     traces = [
         {
-            "name": _text(arm), "legendgroup": _text(arm), "showlegend": not suffix, "mode": "lines+markers",
+            "name": escaped(arm), "legendgroup": escaped(arm), "showlegend": not suffix, "mode": "lines+markers",
             "x": list(range(1, len(curve) + 1)), "y": _percent(curve), "line": {"color": colour},
             "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
         }
@@ -188,7 +188,7 @@ def expected_best(findings: Findings) -> Chart | None:
         "yaxis": _axis(f"expected best {sets[0]} (%)"),
         "yaxis2": _axis(f"expected best {sets[1]} (%)", anchor="x2"),
     }
-    return _chart(traces, 360, **axes)
+    return chart_of(traces, 360, **axes)
 
 
 def _importances(findings: Findings) -> list[tuple[str, Chart]]:
@@ -196,10 +196,10 @@ def _importances(findings: Findings) -> list[tuple[str, Chart]]:
     if not path.exists():
         return []
     bars = [
-        {"type": "bar", "name": _text(name), "x": list(map(_text, shares)), "y": _percent(list(shares.values()))}
+        {"type": "bar", "name": escaped(name), "x": list(map(escaped, shares)), "y": _percent(list(shares.values()))}
         for name, shares in read_json(path).items()
     ]
-    return [("Optuna's importances", _chart(bars, 290, yaxis=_axis("importance (%)"), xaxis=_axis("")))]
+    return [("Optuna's importances", chart_of(bars, 290, yaxis=_axis("importance (%)"), xaxis=_axis("")))]
 
 
 def ablations(findings: Findings) -> tuple[str, list[tuple[str, Chart]]]:

@@ -1,6 +1,5 @@
 """The picture of configurations against sets, for the page and for print, and what it says in words."""
 
-import html
 import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.statistics import Comparison
 from raydebias.analysis.transfer import Transfer
-from raydebias.report.charts import Chart
+from raydebias.report.charts import Chart, chart_of, escaped
 from raydebias.report.figures import in_a_legend, printed
 from raydebias.report.tables import NOTHING, data_label, percent, points, set_notes
 
@@ -94,7 +93,7 @@ def chart(findings: Findings, found: Transfer) -> Chart:
     configs, blocks = _grid(findings, found)
 
     def text(lines: str) -> str:
-        return html.escape(lines, quote=False).replace("\n", "<br>")
+        return escaped(lines).replace("\n", "<br>")
 
     trace = {
         "type": "heatmap",
@@ -113,7 +112,7 @@ def chart(findings: Findings, found: Transfer) -> Chart:
     }
     names = {"tickvals": trace["y"], "ticktext": [text(in_a_legend(name)) for name in configs], "zeroline": False}
     axes = {"xaxis": {"automargin": True}, "yaxis": {"automargin": True, "autorange": "reversed", **names}}
-    return {"data": [trace], "layout": {"height": 240 + 48 * len(configs), "margin": {"t": 24, "r": 16}, **axes}}
+    return chart_of([trace], 240 + 48 * len(configs), **axes)
 
 
 def print_transfer(findings: Findings, found: Transfer, stem: Path) -> None:
