@@ -39,7 +39,10 @@ class _OneDnnLinear(torch.autograd.Function):
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    plain = inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if inputs.is_cpu and torch.is_autocast_enabled("cpu"):
+        product = functional.linear(inputs, weight)  # given the bias, torch first copies it into every row
+        return product.add_(bias.to(product.dtype))
+    plain = inputs.is_cpu and inputs.dtype == torch.float32
     if _ONEDNN_IS_FASTER and plain and len(inputs) % token_multiple(inputs.device) == 0:
         return _OneDnnLinear.apply(inputs, weight, bias)
     return functional.linear(inputs, weight, bias)
