@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from raydebias.api import Study, load_study, run_study
+    from raydebias.data.augment.kinds import Transformation
     from raydebias.errors import RaydebiasError
     from raydebias.methods import Method, Parameter, Preparation
     from raydebias.models.bias import BiasModel, Corpus
     from raydebias.ranges import Range
 
 __all__ = [
-    "BiasModel", "Corpus", "Method", "Parameter", "Preparation", "Range", "RaydebiasError", "Study", "load_study",
-    "run_study",
+    "BiasModel", "Corpus", "Method", "Parameter", "Preparation", "Range", "RaydebiasError", "Study",
+    "Transformation", "load_study", "run_study",
 ]  # fmt: skip
 
-_HOMES = ("errors", "ranges", "api", "methods", "models.bias")
+_HOMES = ("errors", "ranges", "api", "methods", "models.bias", "data.augment.kinds")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Finds a method or a bias model by name, import path or entry point."""
+"""Finds a method, a bias model or a transformation by name, import path or entry point."""
 
 import functools
 import importlib

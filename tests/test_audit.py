@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import as_json, command
 
-from raydebias.audit.artifacts import word_test
 from raydebias.audit.reliance import Probe
+from raydebias.data.artifacts import word_test
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS, Pairs, read_pairs
 

@@ -14,8 +14,9 @@ from support import assert_records_agree, refusal, serial
 
 from raydebias.analysis.resemblance import resembling_subcases
 from raydebias.data import augment
-from raydebias.data.augment import Augmentation, transformations
+from raydebias.data.augment import ALL, Augmentation
 from raydebias.data.augment.clauses import parse
+from raydebias.data.augment.kinds import clause, phrase
 from raydebias.data.pairs import NLI_LABELS, Pairs, words
 from raydebias.data.sources import load_named
 from raydebias.errors import RaydebiasError
@@ -137,15 +138,15 @@ def test_nothing_generated_is_in_hans_and_overlap_tells_nothing(data_dir):
     assert len(pairs) == 40_000 and not theirs & ours
 
     text = f" {' '.join(' '.join(sentence) for sentence in theirs)} "
-    frames = [each for table in (transformations.OPENINGS, transformations.LINKS) for v in table.values() for each in v]
+    frames = [each for table in (clause.OPENINGS, clause.LINKS) for v in table.values() for each in v]
     deciding = {word for frame in frames for word in words(frame)} - {"it", "is", "that", "and", "or"}
-    assert not [word for word in [*deciding, *transformations.PLACES] if f" {word} " in text]
+    assert not [word for word in [*deciding, *phrase.PLACES] if f" {word} " in text]
     assert text.count(" doubt") == text.count(" without a doubt ")  # a noun there, and with the opposite label
-    verbs = {verb for verbs in transformations.VERBS.values() for verb in verbs} - {"doubt"}
+    verbs = {verb for verbs in clause.VERBS.values() for verb in verbs} - {"doubt"}
     assert not [verb for verb in verbs if f" {verb[:-1]}" in text]
 
-    assert len(set(hans.extra["subcase"]) - resembling_subcases(transformations.KINDS)) == 4
-    assert resembling_subcases(transformations.KINDS) < set(hans.extra["subcase"])
+    assert len(set(hans.extra["subcase"]) - resembling_subcases(ALL)) == 4
+    assert resembling_subcases(ALL) < set(hans.extra["subcase"])
     covered = np.array([set(words(claim)) <= set(words(premise)) for premise, claim in pairs.texts()])
     assert covered.mean() > 0.7 and 0.45 < (np.array(pairs.label)[covered] == "entailment").mean() < 0.55
 
@@ -184,7 +185,7 @@ def test_the_bias_model_learns_generated_labels_only_when_told_to(inputs, frozen
         fitter = Fitter(inputs(generated=pool), TrainConfig(precision="fp32"), 3)
         setting = Setting.of(values)
         if frozen:
-            return replace(fitter, inputs=fitter.inputs.for_run(setting.augmentation))._frozen_logits("bow", setting)
+            return replace(fitter, inputs=fitter.inputs.for_run(setting.added))._frozen_logits("bow", setting)
         return [point["bias_loss"] for point in fitter.fit(setting).history.curve]
 
     pool = made("all", 200)
@@ -228,7 +229,7 @@ def test_kind_and_amount_are_searched():
     space = Space(read_study("hans_tiny", {"search": search})["cpu"])
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     drawn = [draw(space, method, study.ask()) for method in space.methods * 40]
-    assert len({(each.method, each.augmentation and each.augmentation.name) for each in drawn}) == 6
+    assert len({(each.method, each.values().get("augment")) for each in drawn}) == 6
     assert all(("augment_pairs" in trial.params) == (trial.params["augment"] != "none") for trial in study.trials)
     assert all(as_drawn(space, each) for each in drawn)
     assert [space.default(method).name for method in space.methods] == [

@@ -12,7 +12,7 @@ import pytest
 import safetensors.numpy
 import torch
 
-from raydebias.data.augment.transformations import KINDS
+from raydebias.data.augment import ALL
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.config import ModelConfig
@@ -44,7 +44,7 @@ def trained(case, workers):
     train, chosen = generate("train").take(range(ROWS)), Setting.of(case)
     architecture = "infersent" if chosen.method.startswith("adv_") else "transformer"
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
-    added = replace(generate("test").take(range(16)), extra={"kind": list(KINDS) * 4}) if chosen.augmentation else None
+    added = replace(generate("test").take(range(16)), extra={"kind": list(ALL) * 4}) if chosen.added else None
     held, further = train.take(range(5)), generate("validation").take(range(chosen.further_rows))
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, chosen.bias_models, added, further)
     gradients, clip = [], torch.nn.utils.clip_grad_norm_

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from raydebias.analysis import selection
-from raydebias.data.augment import Augmentation
+from raydebias.data.augment import KEYS, added_in
 from raydebias.record.folder import Record
 from raydebias.record.values import Run, as_trained
 from raydebias.spec.fields import BASELINE
 from raydebias.train.recipe import TUNABLE
 
 Values = dict[str, Any]  # a stored setting
+_ADDING = (*KEYS, *(f"{key}_pairs" for key in KEYS))
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,16 @@ class Companion:
     reason: str
 
 
-def _generated_rows(record: Record, setting: Values) -> int:
-    if "augment" not in setting:
-        return 0
+def _added_rows(record: Record, setting: Values) -> int:
     made = (record.manifest.augmentation and record.manifest.augmentation.kinds) or {}
-    shares = Augmentation.of(setting["augment"], setting["augment_pairs"]).shares()
-    return sum(min(count, made.get(kind, 0)) for kind, count in shares.items())
+    return sum(min(count, made.get(kind, 0)) for each in added_in(setting) for kind, count in each.shares().items())
 
 
 def _rows(record: Record, setting: Values) -> int:
     """That an epoch has, or an epoch of the second stage."""
     further, training = setting.get("further_rows", 0), record.manifest.splits[record.spec.data.train].rows
     replaced = further and setting.get("from_baseline")
-    return training * (not replaced) + further + _generated_rows(record, setting)
+    return training * (not replaced) + further + _added_rows(record, setting)
 
 
 def _steps(record: Record, run: Run) -> int:
@@ -39,16 +37,16 @@ def _steps(record: Record, run: Run) -> int:
 
 
 def _on_ordinary_rows(record: Record, setting: Values) -> Values:
-    """With as many rows, none of them generated."""
-    plain = {k: v for k, v in setting.items() if k not in ("augment", "augment_pairs", "bias_augmented")}
-    if not (added := _generated_rows(record, setting)):
+    """With as many rows, none of them added."""
+    plain = {k: v for k, v in setting.items() if k not in (*_ADDING, "bias_augmented")}
+    if not (added := _added_rows(record, setting)):
         return plain
     further = _rows(record, setting) if setting.get("from_baseline") else setting.get("further_rows", 0) + added
     return plain | {"further_rows": further}
 
 
 def _without_loss(setting: Values) -> Values:
-    kept = ("augment", "augment_pairs", "from_baseline", "further_rows", *TUNABLE)
+    kept = (*_ADDING, "from_baseline", "further_rows", *TUNABLE)
     return {"method": "none"} | {key: value for key, value in setting.items() if key in kept}
 
 
@@ -69,9 +67,9 @@ def control_of(record: Record, run: Run, baseline: Run) -> Values | None:
 
 
 def ablated(record: Record) -> Run | None:
-    """The search's choice among the runs that have both a loss and generated pairs."""
+    """The search's choice among the runs that have both a method and added pairs."""
     runs = {name: own[0] for name, own in record.by_config("search").items()}
-    both = [name for name, run in runs.items() if run.setting["method"] != "none" and "augment" in run.setting]
+    both = [name for name, run in runs.items() if run.setting["method"] != "none" and added_in(run.setting)]
     best = selection.best_within(record, record.spec.confirm.within, both) or selection.best_within(record, 100, both)
     return runs.get(str(best))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from raydebias.analysis import statistics
 from raydebias.analysis.companions import ablated, ablations_of, control_of
-from raydebias.analysis.findings import Findings, config_with, shifted_baseline
+from raydebias.analysis.findings import Findings, config_with, shifted_baseline, under_shifts
 from raydebias.record.values import Run
 
 
@@ -49,9 +49,9 @@ def _paired(findings: Findings, config: str | None, against: str | None) -> list
 def _between(findings: Findings, of: str, config: str | None, against: str | None) -> Contribution | None:
     if not (pairs := _paired(findings, config, against)):
         return None
-    x, y = findings.main.x, findings.main.y
-    x_gaps, gaps = np.array([[a.accuracy(name) - b.accuracy(name) for a, b in pairs] for name in (x, y)])
-    aucs = [a.metrics[key] - b.metrics[key] for a, b in pairs if (key := f"{y}/auc") in a.metrics]
+    x, y = findings.main.across, findings.main.up
+    x_gaps, gaps = np.array([[a.score(each) - b.score(each) for a, b in pairs] for each in (x, y)])
+    aucs = [a.metrics[key] - b.metrics[key] for a, b in pairs if (key := f"{y.only_set}/auc") in a.metrics]
     means = float(x_gaps.mean()), float(gaps.mean())
     auc = float(np.mean(aucs)) if aucs else None
     return Contribution(of, str(config), str(against), *means, statistics.interval(gaps), auc)
@@ -63,11 +63,8 @@ def _threshold(findings: Findings, of: str, config: str | None, floor: str | Non
     if not (config and (lowest := view.point(floor)) and (own := view.point(config))):
         return None
     runs = findings.runs[config]
-    axes = [(findings.scorers[name], name) for name in (view.x, view.y)]
-    curves = np.array(
-        [np.hstack([s.under_shifts(record.logits(run, name))[:, :1] for s, name in axes]) for run in runs]
-    )
+    curves = np.stack([under_shifts(record, findings.scorers, runs, each) for each in (view.across, view.up)], axis=-1)
     shifted = shifted_baseline(curves, min(lowest.x, own.x))
-    gaps = shifted[:, 1] - [run.accuracy(view.y) for run in runs]
+    gaps = shifted[:, 1] - [run.score(view.up) for run in runs]
     means = float(shifted[:, 0].mean() - own.x), float(gaps.mean())
     return Contribution(of, f"{config}, shifted", config, *means, statistics.interval(gaps), None)

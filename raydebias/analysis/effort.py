@@ -14,7 +14,7 @@ class Effort:
     failed: int
     stopped: int  # early, in a race
     grid: int  # runs that the user listed, which no share counts
-    expected_best: dict[str, list[float]]  # for each selection set: after 1, 2, ... of its complete trials
+    expected_best: dict[str, list[float]]  # for each objective: after 1, 2, ... of its complete trials
 
 
 def expected_best(scores: list[float]) -> list[float]:
@@ -31,7 +31,7 @@ def efforts(record: Record) -> dict[str, Effort]:
         own = [run for run in runs if run.arm == arm]
         trials = [run for run in own if run.is_trial]
         scored = [run for run in trials if run.status == "complete"]
-        curves = {name: expected_best([run.accuracy(name) for run in scored]) for name in record.spec.data.selection}
+        curves = {each.name: expected_best([run.score(each) for run in scored]) for each in record.spec.data.objectives}
         failed, stopped = (sum(run.status == status for run in trials) for status in ("failed", "stopped"))
         found[arm] = Effort(len(trials), failed, stopped, len(own) - len(trials), curves)
     return found

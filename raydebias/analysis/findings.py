@@ -1,6 +1,7 @@
 """What a study found: its frontiers, and the controls on each point."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from raydebias.analysis.companions import Values, companions, control_of
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point, frontier, same_seeds
 from raydebias.analysis.overlap import Overlap, overlaps
-from raydebias.analysis.scores import Scorer
+from raydebias.analysis.scores import Scorer, chance
+from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
 from raydebias.spec.fields import BASELINE
@@ -30,18 +32,31 @@ class Controls:
     control: str | None  # the step-matched one, where this trains longer than the baseline
     x_difference_from_control: float | None
     difference_from_control: float | None
+    verdict_from_control: str | None
 
 
 @dataclass(frozen=True)
 class View:
-    """The frontier of the in-domain set against one other set."""
+    """The frontier of the in-domain objective against one other."""
 
-    x: str
-    y: str
+    across: Objective
+    up: Objective
     chance: float
     points: list[Point]
     controls: dict[str, Controls]
-    curve: np.ndarray | None  # the baseline under each shift: x, y, then each of y's classes
+    curve: np.ndarray | None  # the baseline under each shift: x and y
+
+    @property
+    def x(self) -> str:
+        return self.across.name
+
+    @property
+    def y(self) -> str:
+        return self.up.name
+
+    @property
+    def sets(self) -> tuple[str, ...]:
+        return (*self.across.sets, *self.up.sets)
 
     def point(self, name: str | None) -> Point | None:
         return next((point for point in self.points if point.name == name), None)
@@ -57,7 +72,7 @@ class Findings:
     confirmed: bool
     baseline: str | None  # the tuned one, which every verdict is against
     runs: dict[str, list[Run]]  # its runs come first
-    views: list[View]  # the study's own out-of-domain set comes first
+    views: list[View]  # the study's own out-of-domain objective comes first
     search_pick: str | None  # chosen on the selection sets, before any confirmation
     in_domain_pick: str | None
     reasons: dict[str, list[str]]
@@ -76,9 +91,9 @@ class Findings:
     def mean(self, config: str, metric: str) -> float | None:
         return _mean(self.runs[config], metric)
 
-    def share_right(self, config: str) -> np.ndarray:
-        """For each pair of the main out-of-domain set, the share of the configuration's runs that get it right."""
-        scorer, name = self.scorers[self.main.y], self.main.y
+    def share_right(self, config: str, name: str) -> np.ndarray:
+        """For each pair of a set, the share of the configuration's runs that get it right."""
+        scorer = self.scorers[name]
         answers = [scorer.predictions(self.record.logits(run, name)) for run in self.runs[config]]
         return np.mean(np.array(answers) == scorer.gold, axis=0)
 
@@ -86,6 +101,13 @@ class Findings:
 def _mean(runs: list[Run], metric: str) -> float | None:
     values = [run.metrics[metric] for run in runs if metric in run.metrics]
     return float(np.mean(values)) if len(values) == len(runs) else None
+
+
+def under_shifts(record: Record, scorers: dict[str, Scorer], runs: list[Run], objective: Objective) -> np.ndarray:
+    """[runs, shifts]. One shift serves all the sets of a mean, as it would have to in use."""
+    parts = list(zip(objective.sets, objective.metrics, strict=True))
+    each = [[scorers[name].under_shifts(record.logits(run, name), metric) for name, metric in parts] for run in runs]
+    return np.array([np.mean(own, axis=0) for own in each])
 
 
 def config_with(runs: dict[str, list[Run]], setting: Values | None) -> str | None:
@@ -105,11 +127,14 @@ def find(record: Record) -> Findings:
     every = [run for own in runs.values() for run in own]
     # A sample gives way to its whole set, once every run has scored that.
     shown = {n: data.whole(n) if all(run.has_score(data.whole(n)) for run in every) else n for n in data.tests}
-    x, y = (shown[data.in_domain.test], shown[data.out_of_domain.test]) if confirmed else data.selection
-    others = [name for name in dict.fromkeys(shown[name] for name in data.also) if confirmed and name not in (x, y)]
+    tested = [replace(each, sets=tuple(shown[name] for name in each.sets)) for each in data.test_objectives]
+    x, y = tested if confirmed else data.objectives
+    also = dict.fromkeys(shown[name] for name in data.also)
+    others = [name for name in also if confirmed and name not in (*x.sets, *y.sets)]
     unscored = [name for name in others if not all(run.has_score(name) for run in every)]
-    x_curves = [scorers[x].under_shifts(record.logits(run, x))[:, :1] for run in runs.get(str(baseline), [])]
-    views = [_view(record, scorers[n], runs, baseline, x, n, x_curves) for n in (y, *others) if n not in unscored]
+    x_curves = under_shifts(record, scorers, runs.get(str(baseline), []), x)
+    ups = [y, *(y.parts if not y.only_set else []), *(Objective((name,)) for name in others if name not in unscored)]
+    views = [_view(record, scorers, runs, baseline, x, up, x_curves) for up in ups]
     reasons = selection.to_confirm(record)
     for each in companions(record, record.spec.confirm.controls):
         why = reasons.setdefault(config_with(runs, each.setting) or f"The study's {each.reason}", [])
@@ -123,63 +148,73 @@ def find(record: Record) -> Findings:
 
 def _view(
     record: Record,
-    scorer: Scorer,
+    scorers: dict[str, Scorer],
     runs: dict[str, list[Run]],
     baseline: str | None,
-    x: str,
-    y: str,
-    x_curves: list[np.ndarray],
+    x: Objective,
+    y: Objective,
+    x_curves: np.ndarray,
 ) -> View:
-    arms = {name: np.array([[run.accuracy(x), run.accuracy(y)] for run in own]) for name, own in runs.items()}
+    arms = {name: np.array([[run.score(x), run.score(y)] for run in own]) for name, own in runs.items()}
     seeds = {name: [run.seed for run in own] for name, own in runs.items()}
     points = frontier(arms, baseline, seeds, _collapsed(record, runs, baseline, x, y))
-    chance = float(np.bincount(scorer.gold).max() / len(scorer.gold))
-    above = statistics.above_chance({name: arm[:, 1] for name, arm in arms.items()}, chance, len(scorer.gold))
-    curves = [
-        np.hstack([x_curve, scorer.under_shifts(record.logits(run, y))])
-        for run, x_curve in zip(runs.get(str(baseline), []), x_curves, strict=True)
-    ]
-    shifted = {
-        point.name: shifted_baseline(np.array(curves), point.x)[:, 1]
-        for point in points
-        if curves and point.difference is not None
-    }
+    guessing, rows = chance(scorers, y), min(len(scorers[name].gold) for name in y.sets)
+    above = statistics.above_chance({name: arm[:, 1] for name, arm in arms.items()}, guessing, rows)
+    curves = np.stack([x_curves, under_shifts(record, scorers, runs.get(str(baseline), []), y)], axis=-1)
+    shifted = {point.name: shifted_baseline(curves, point.x)[:, 1] for point in points if point.difference is not None}
     beyond = statistics.compare(
         {name: (arms[name][:, 1], scores) for name, scores in shifted.items()}, same_seeds(seeds, baseline)
     )
 
-    def against_control(name: str) -> tuple[str | None, float | None, float | None]:
-        if not (control := baseline and config_with(runs, control_of(record, runs[name][0], runs[baseline][0]))):
-            return None, None, None
-        x_gap, gap = (arms[name].mean(axis=0) - arms[control].mean(axis=0)).tolist()
-        return control, x_gap, gap
+    matched = {
+        name: control
+        for name in runs
+        if baseline and (control := config_with(runs, control_of(record, runs[name][0], runs[baseline][0])))
+    }
+    from_control = statistics.compare(
+        {name: (arms[name][:, 1], arms[matched[name]][:, 1]) for name in matched if name in shifted},
+        [name for name, control in matched.items() if control in same_seeds(seeds, name)],
+    )
+
+    def against_control(name: str) -> tuple[str | None, float | None, float | None, str | None]:
+        if name not in matched:
+            return None, None, None, None
+        x_gap, gap = (arms[name].mean(axis=0) - arms[matched[name]].mean(axis=0)).tolist()
+        return matched[name], x_gap, gap, from_control[name].verdict if name in from_control else None
 
     controls = {
         name: Controls(
-            sum(int(run.metrics[f"{y}/degenerate"]) for run in own),
+            sum(_gives_one_answer(run, y.sets) for run in own),
             above[name],
             beyond[name].verdict == "better" if name in beyond and beyond[name].verdict else None,
             float(shifted[name].mean()) if name in shifted else None,
-            _mean(own, f"{y}/entailed"),
-            _mean(own, f"{y}/non_entailed"),
-            _mean(own, f"{y}/auc"),
+            _mean(own, f"{y.only_set}/entailed"),
+            _mean(own, f"{y.only_set}/non_entailed"),
+            _mean(own, f"{y.only_set}/auc"),
             *against_control(name),
         )
         for name, own in runs.items()
     }
-    return View(x, y, chance, points, controls, np.mean(curves, axis=0) if curves else None)
+    return View(x, y, guessing, points, controls, curves.mean(axis=0) if len(curves) else None)
 
 
-def _collapsed(record: Record, runs: dict[str, list[Run]], baseline: str | None, x: str, y: str) -> list[str]:
+def _gives_one_answer(run: Run, sets: Iterable[str]) -> bool:
+    return all(run.metrics[f"{name}/degenerate"] for name in sets)
+
+
+def _collapsed(
+    record: Record, runs: dict[str, list[Run]], baseline: str | None, x: Objective, y: Objective
+) -> list[str]:
     """Those with a run that gives one answer in domain, or whose gain on y comes of always giving one answer there."""
-    counts = record.manifest.splits[x].labels.values()
-    varied = max(counts) < _NEARLY_ONE_CLASS * sum(counts)
-    floor = (_mean(runs[baseline], f"{y}/accuracy") or 0) + statistics.LEAST_DIFFERENCE if baseline else np.inf
+    counts = {name: record.manifest.splits[name].labels.values() for name in x.sets}
+    varied = [name for name, own in counts.items() if max(own) < _NEARLY_ONE_CLASS * sum(own)]
+    means = {name: np.mean([run.score(y) for run in own]) for name, own in runs.items()}
+    floor = means[baseline] + statistics.LEAST_DIFFERENCE if baseline else np.inf
     return [
         name
         for name, own in runs.items()
-        if (varied and _mean(own, f"{x}/degenerate"))
-        or (_mean(own, f"{y}/degenerate") == 1 and (_mean(own, f"{y}/accuracy") or 0) >= floor)
+        if (varied and any(_gives_one_answer(run, varied) for run in own))
+        or (all(_gives_one_answer(run, y.sets) for run in own) and means[name] >= floor)
     ]
 
 

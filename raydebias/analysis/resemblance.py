@@ -7,6 +7,7 @@ import numpy as np
 
 from raydebias.analysis.findings import Findings
 from raydebias.data.task import is_hans
+from raydebias.record.folder import Record
 
 # A judgement, and a broad one: a subcase counts if a transformation builds its construction, with whatever words.
 _RESEMBLING = {
@@ -21,17 +22,29 @@ _RESEMBLING = {
 
 
 def resembling_subcases(kinds: Iterable[str]) -> set[str]:
-    return {subcase for kind in kinds for subcase in _RESEMBLING[kind].split()}
+    return {subcase for kind in kinds for subcase in _RESEMBLING.get(kind, "").split()}
+
+
+def is_imitated_hans(record: Record, name: str) -> bool:
+    added = record.manifest.augmentation
+    return bool(added and resembling_subcases(added.kinds or ()) and is_hans(record.sets[name].pairs))
+
+
+def imitated_hans(findings: Findings) -> str | None:
+    """The first of the reported sets that is HANS, in a study whose pairs resemble it."""
+    names = (name for view in findings.views for name in view.up.sets)
+    return next((name for name in names if is_imitated_hans(findings.record, name)), None)
 
 
 def by_resemblance(findings: Findings) -> list[dict[str, Any]]:
     """A group of subcases an entry, with each configuration's mean accuracy on it. Empty without HANS or augment."""
-    record, name = findings.record, findings.main.y
-    if not (added := record.manifest.augmentation) or not is_hans(pairs := record.sets[name].pairs):
+    record, name = findings.record, imitated_hans(findings)
+    if not (name and (added := record.manifest.augmentation)):
         return []
+    pairs = record.sets[name].pairs
     subcases, labels = np.array(pairs.extra["subcase"]), np.array(pairs.label)
     alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))
-    right = {config: findings.share_right(config) for config in findings.runs}
+    right = {config: findings.share_right(config, name) for config in findings.runs}
     return [
         {
             "resembles": resembles,

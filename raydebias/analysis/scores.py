@@ -1,13 +1,15 @@
-"""A model's logits on a set, as accuracies."""
+"""A model's logits on a set, as scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from raydebias.data.objective import Objective
 from raydebias.data.task import EvalSet
 
 DEGENERATE_SHARE = 0.99
 SHIFTS = np.round(np.arange(-12, 12.01, 0.1), 1)
+_BALANCED = {"balanced_accuracy": False, "balanced_two_way": True}  # whether it is two-way
 _HALVES = {"entailment": "entailed", "non-entailment": "non_entailed"}
 
 
@@ -28,7 +30,7 @@ class Scorer:
 
     def __init__(self, scored: EvalSet, labels: Sequence[str], collapse: str = "argmax") -> None:
         self.classes = list(scored.classes)
-        self.collapse, self.metric = collapse, scored.metric
+        self.collapse, self.metrics = collapse, scored.metrics
         self.gold = np.array([self.classes.index(label) for label in scored.pairs.label])
         groups = [[labels.index(label) for label in group] for group in scored.classes.values()]
         # A label that the set does not use competes on its own, and is always wrong.
@@ -51,7 +53,7 @@ class Scorer:
         """The mean of each label's accuracy. Two-way, the labels are entailment and the rest."""
         gold = self.gold
         if two_way:
-            gold, predicted = (np.array(self.answers)[each] == "entailment" for each in (gold, predicted))
+            gold, predicted = ((np.array(self.answers) == "entailment")[each] for each in (gold, predicted))
         return float(np.mean([(predicted == gold)[gold == label].mean() for label in np.unique(gold)]))
 
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
@@ -59,8 +61,7 @@ class Scorer:
         top_share = np.bincount(predicted).max() / len(predicted)
         metrics = {"accuracy": right.mean(), "degenerate": len(self.classes) > 1 and top_share >= DEGENERATE_SHARE}
         parts = {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
-        if self.metric != "accuracy":
-            metrics[self.metric] = self._balanced(predicted, two_way=self.metric == "balanced_two_way")
+        metrics |= {name: self._balanced(predicted, _BALANCED[name]) for name in self.metrics if name in _BALANCED}
         metrics |= {name: right[rows].mean() for name, rows in parts.items()}
         for column, (values, codes) in self.by.items():
             for code, value in enumerate(values):
@@ -73,17 +74,38 @@ class Scorer:
 
     def of_logits(self, logits: np.ndarray) -> dict[str, float]:
         metrics = self.of_predictions(self.predictions(logits))
-        if len(self.classes) == 2:
-            merged = self._merged(logits.astype(np.float64), "sum")
-            metrics["auc"] = area_under_curve(merged[:, 0] - merged[:, 1], self.gold == 0)
+        if len(self.classes) == 2 or "auc" in self.metrics:
+            metrics["auc"] = self.score(logits, "auc")
         return metrics
 
-    def under_shifts(self, logits: np.ndarray) -> np.ndarray:
-        """For each of SHIFTS added to the entailment logit: the accuracy, then each class's."""
-        counts = np.bincount(self.gold, minlength=len(self.classes))
+    def _auc(self, logits: np.ndarray) -> float:
+        """With more than two labels, the mean of each against the rest."""
+        merged = self._merged(logits.astype(np.float64), "sum")[:, : len(self.classes)]
+        odds = [own - np.logaddexp.reduce(np.delete(merged, i, axis=1), axis=1) for i, own in enumerate(merged.T)]
+        return float(np.mean([area_under_curve(own, self.gold == i) for i, own in enumerate(odds)]))
+
+    def score(self, logits: np.ndarray, metric: str) -> float:
+        if metric == "auc":
+            return self._auc(logits)
+        predicted = self.predictions(logits)
+        return self._balanced(predicted, _BALANCED[metric]) if metric in _BALANCED else (predicted == self.gold).mean()
+
+    def chance(self, metric: str) -> float:
+        """The best score of one answer throughout."""
+        answers = np.eye(sum(map(len, self.groups)))
+        return float(max(self.score(np.tile(answer, (len(self.gold), 1)), metric) for answer in answers))
+
+    def under_shifts(self, logits: np.ndarray, metric: str) -> np.ndarray:
+        """The score with each of SHIFTS added to the entailment logit."""
         direction = np.arange(logits.shape[1]) == self.shifted_label
-        curve = []
-        for shift in SHIFTS:
-            right = np.bincount(self.gold, self.predictions(logits + shift * direction) == self.gold, len(counts))
-            curve.append([right.sum() / counts.sum(), *(right / counts)])
-        return np.array(curve)
+        return np.array([self.score(logits + shift * direction, metric) for shift in SHIFTS])
+
+
+def measured(scorers: Mapping[str, Scorer], logits: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """A run's metrics, on those sets that it has logits for."""
+    found = {name: scorer.of_logits(logits[name]) for name, scorer in scorers.items() if name in logits}
+    return {f"{name}/{metric}": value for name, metrics in found.items() for metric, value in metrics.items()}
+
+
+def chance(scorers: Mapping[str, Scorer], objective: Objective) -> float:
+    return float(np.mean([scorers[part.sets[0]].chance(part.metrics[0]) for part in objective.parts]))

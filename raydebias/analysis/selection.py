@@ -12,8 +12,8 @@ from raydebias.spec.fields import BASELINE
 
 
 def selection_scores(record: Record) -> dict[str, tuple[float, float]]:
-    x, y = record.spec.data.selection
-    return {name: (runs[0].accuracy(x), runs[0].accuracy(y)) for name, runs in record.by_config("search").items()}
+    x, y = record.spec.data.objectives
+    return {name: (runs[0].score(x), runs[0].score(y)) for name, runs in record.by_config("search").items()}
 
 
 def tuned_baseline(record: Record, among: Collection[str] | None = None) -> str | None:
@@ -45,7 +45,7 @@ def in_domain_pick(record: Record) -> str | None:
 def to_interpolate(record: Record) -> list[Run]:
     """The second stages that no other one dominates."""
     runs = record.where(stage="search", status="complete", is_second_stage=True)
-    scores = np.array([[run.accuracy(name) for name in record.spec.data.selection] for run in runs])
+    scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from raydebias.analysis import statistics
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import COLLAPSED, same_seeds
+from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.statistics import Comparison
 from raydebias.data.spec import declared, parts_of
-from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
 
 _MEAN, _MEAN_FROM_CONTROL = "mean", "mean from control"  # no set's name lacks a slash
@@ -42,20 +42,22 @@ def is_targeted(record: Record, name: str) -> bool:
         stored = parts_of(each, data.sets)[0]
         return stored if stored in data.sets else stored.partition("/")[0]
 
-    used = (data.train, *data.selection, data.out_of_domain.test)
-    return data_set(name) in map(data_set, used) or bool(
-        record.manifest.augmentation and is_hans(record.sets[name].pairs)
-    )
+    # A single test set is what the selection sets stand in for. A mean may have sets that nothing stands in for.
+    used = (data.train, *record.manifest.mixed_sets, *data.selection, *filter(None, [data.test_objectives[1].only_set]))
+    imitated = name.partition("/")[0] in record.manifest.imitated or is_imitated_hans(record, name)
+    return imitated or data_set(name) in map(data_set, used)
 
 
 def transfer(findings: Findings) -> Transfer | None:
     """None unless a confirmed configuration can be compared with the baseline on an untouched set."""
-    record, names = findings.record, [view.y for view in findings.views]
+    record, alone = findings.record, [view.up for view in findings.views if view.up.only_set]
+    names = [each.sets[0] for each in alone]
     untouched = [name for name in names if not is_targeted(record, name)]
     sound = [point.name for point in findings.main.points if point.verdict != COLLAPSED]
     if not (untouched and findings.confirmed and findings.baseline in sound and len(sound) > 1):
         return None
     metrics = {name: declared(name, record.spec.data.sets).metric for name in names}
+    metrics |= {each.sets[0]: each.metrics[0] for each in alone if not each.is_plain}
 
     def scores(config: str) -> dict[str, np.ndarray]:
         runs = findings.runs[config]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from raydebias.audit.artifacts import ALPHA, WordTest
+from raydebias.data.artifacts import ALPHA, WordTest
 from raydebias.report.figures import printed
 
 _NAMED_WORDS = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from raydebias.analysis.scores import softmax
-from raydebias.audit.artifacts import word_test, words_in
+from raydebias.data.artifacts import word_test, words_in
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 

@@ -123,7 +123,8 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Find the words and shortcuts that give labels away."""
-    from raydebias.audit import artifacts, plot, shortcuts
+    from raydebias.audit import plot, shortcuts
+    from raydebias.data import artifacts
     from raydebias.data.splits import sample, why_uncut
 
     if hard_set:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from raydebias.cli._added import added_pairs
 from raydebias.cli._common import (
     AsJson,
     DataDir,
@@ -43,6 +44,11 @@ def train(
     model: Annotated[str | None, Option(help="A hub id, a folder, or scratch. Default: BERT-tiny.")] = None,
     method: Annotated[str, Option()] = "none",
     bias_model: Annotated[str | None, Option(help="Such as hypothesis, bow or overlap.")] = None,
+    augment: Annotated[str | None, Option(help="Kinds of generated pairs to add, such as all or negation.")] = None,
+    held_out: Annotated[
+        list[str] | None,
+        Option(help="A set whose sentences no added pair may have. Default: snli/test, hans/evaluation and panel."),
+    ] = None,
     validation: Annotated[str | None, Option(help="A set to score afterwards.")] = None,
     rows: Annotated[int | None, Option(min=2, help="Train on a fixed sample of this many pairs.")] = None,
     seed: Annotated[int, Option(min=0, max=2**31)] = 0,
@@ -59,16 +65,15 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train one model, and write it as a Hugging Face folder."""
-    from raydebias.data import augment, spec, splits, task
+    from raydebias.data import spec, splits, task
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, validate, with_overrides
     from raydebias.train.config import Setting
     from raydebias.train.recipe import TrainConfig
 
-    given = {"method": method, "model": {"name": model} if model else {}} | (
-        {"bias_model": bias_model} if bias_model else {}
-    )
+    flags = {"method": method, "bias_model": bias_model, "augment": augment}
+    given = {"model": {"name": model} if model else {}} | {key: value for key, value in flags.items() if value}
     values = with_overrides(given, parse_overrides(changes or []))
     encoder = validate(ModelConfig, values.pop("model"), "model.")
     recipe = validate(TrainConfig, values.pop("train", {}), "train.")
@@ -87,10 +92,8 @@ def train(
     further = splits.further(whole, len(pairs), setting.further_rows)
     held = sets[validation] if validation else pairs.take([])
     scored = task.eval_set(held, labels, {}, ())
-    generated = None
-    if added := setting.augmentation:
-        generated = augment.generate(pairs, labels, [added])
-        warnings += warn(augment.shortfalls(generated, [added]))
+    generated, notes = added_pairs(setting.added, pairs, labels, held, held_out, data_dir, layout)
+    warnings += notes
 
     from raydebias.analysis.scores import Scorer
     from raydebias.cli._progress import training_progress

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from raydebias.data.objective import METRICS, OWN_METRIC, Objective
 from raydebias.data.pairs import Layout
 from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
 from raydebias.data.sources import GENERATED
@@ -31,10 +32,22 @@ class OwnSet(Layout):
 
 @dataclass(frozen=True)
 class Axis:
-    """One axis of the frontier: the set that the search sees, and the set that is reported."""
+    """One axis of the frontier: what the search sees, and what is reported. Several sets count by their mean."""
 
-    select: str
-    test: str
+    select: str | tuple[str, ...]
+    test: str | tuple[str, ...]
+    metric: str = "accuracy"
+
+    def __post_init__(self) -> None:
+        if self.metric not in (*METRICS, OWN_METRIC):
+            raise unknown("metric", self.metric, (*METRICS, OWN_METRIC))
+        for side in ("select", "test"):
+            require(names := self.sets(side), f"An axis's {side} names no set.")
+            object.__setattr__(self, side, names if len(names) > 1 else names[0])
+
+    def sets(self, side: str) -> tuple[str, ...]:
+        given = getattr(self, side)
+        return tuple(dict.fromkeys(with_panel([given] if isinstance(given, str) else given)))
 
 
 @dataclass(frozen=True)
@@ -75,19 +88,56 @@ class DataSpec:
             self.whole(self.train) not in map(self.whole, self.selection),
             f"{self.train} is both the training set and a selection set.",
         )
-        require(len(set(self.selection)) == 2, "data.in_domain and data.out_of_domain select on the same set.")
-        require(self.in_domain.test != self.out_of_domain.test, "data.in_domain and data.out_of_domain test alike.")
+        for side, alike in {"select": "select on the same set", "test": "test alike"}.items():
+            x, y = self._objectives(side)
+            require(set(x.parts) != set(y.parts), f"data.in_domain and data.out_of_domain {alike}.")
+            for sets in (x.sets, y.sets):
+                require(len(set(map(self.whole, sets))) == len(sets), f"A mean has one set twice: {', '.join(sets)}.")
+
+    def require_mixable(self, name: str) -> None:
+        require_for_training(name, self.sets)
+        require(name != self.train, f"{name} is the training set. For more of its rows, use further_rows.")
+        scored = map(self.whole, (*self.selection, *self.tests))
+        require(not name.startswith("hans/"), "mix: HANS is a test of shortcuts and is never trained on.")
+        require(self.whole(name) not in scored, f"{name} is scored in this study, so it cannot be mixed in.")
 
     def whole(self, name: str) -> str:
         return sample_of(name, self.sets)[0]
 
     @property
-    def selection(self) -> tuple[str, str]:
-        return self.in_domain.select, self.out_of_domain.select
+    def objectives(self) -> tuple[Objective, Objective]:
+        """What the search maximises: in domain, and out of domain."""
+        return self._objectives("select")
+
+    @property
+    def test_objectives(self) -> tuple[Objective, Objective]:
+        return self._objectives("test")
+
+    def _objectives(self, side: str) -> tuple[Objective, Objective]:
+        def of(axis: Axis, role: str) -> Objective:
+            sets, own = axis.sets(side), axis.metric == OWN_METRIC
+            metrics = tuple(declared(name, self.sets).metric if own else axis.metric for name in sets)
+            return Objective(sets, metrics, f"{role} {'selection' if side == 'select' else side}")
+
+        return of(self.in_domain, "in-domain"), of(self.out_of_domain, "out-of-domain")
+
+    def metrics_of(self, name: str) -> tuple[str, ...]:
+        """Those by which some axis scores this set, or a sample of it."""
+        parts = [part for each in (*self.objectives, *self.test_objectives) for part in each.parts]
+        return tuple(part.metrics[0] for part in parts if self.whole(part.sets[0]) == self.whole(name))
+
+    @property
+    def validation(self) -> str:
+        """The set on which a bias model is scored."""
+        return self.in_domain.sets("select")[0]
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.in_domain.sets("select"), *self.out_of_domain.sets("select"))))
 
     @property
     def tests(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((self.in_domain.test, self.out_of_domain.test, *self.also)))
+        return tuple(dict.fromkeys((*self.in_domain.sets("test"), *self.out_of_domain.sets("test"), *self.also)))
 
 
 def with_panel(names: Iterable[str]) -> tuple[str, ...]:

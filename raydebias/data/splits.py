@@ -68,6 +68,10 @@ def further(pairs: Pairs, after: int, rows: int) -> Pairs:
     return pairs.take(np.resize(np.roll(_shuffled(pairs), -after), rows).tolist())
 
 
+def shuffled(pairs: Pairs) -> Pairs:
+    return pairs.take(_shuffled(pairs).tolist())
+
+
 def _shuffled(pairs: Pairs) -> np.ndarray:
     return np.random.RandomState(0).permutation(len(pairs))
 

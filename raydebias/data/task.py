@@ -24,7 +24,7 @@ class EvalSet:
     pairs: Pairs
     classes: dict[str, tuple[str, ...]]  # each label of this set -> the model's labels that count as it
     by: tuple[str, ...] = ()
-    metric: str = "accuracy"
+    metrics: tuple[str, ...] = ("accuracy",)  # that it is judged by
 
     def collapsing(self) -> tuple[str, str] | None:
         """A label, and the name under which it would also cover those that the set lacks."""
@@ -44,6 +44,8 @@ class Task:
     warnings: tuple[str, ...] = ()
     drawn_from: dict[str, int] = field(default_factory=dict)  # a sampled set's labelled rows, before sampling
     in_training: dict[str, int] = field(default_factory=dict)  # each set's pairs that are training pairs too
+    mixed: dict[str, Pairs] = field(default_factory=dict)  # the sets that runs mix in
+    held_out: tuple[Pairs, ...] = ()  # every scored set, whole: no added pair may have a sentence of these
 
 
 class Catalogue:
@@ -90,8 +92,12 @@ def is_hans(pairs: Pairs) -> bool:
     return "subcase" in pairs.extra and "lexical_overlap" in pairs.extra.get("heuristic", ())
 
 
+def require_not_hans(pairs: Pairs) -> None:
+    require(not is_hans(pairs), f"{pairs.source} is HANS, which is a test of shortcuts and is never trained on.")
+
+
 def require_trainable(train: Pairs) -> None:
-    require(not is_hans(train), f"{train.source} is HANS, which is a test of shortcuts and is never trained on.")
+    require_not_hans(train)
     require(len(train.label_set()) > 1, f"The training rows of {train.source} have only one label.")
 
 
@@ -125,10 +131,12 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
 def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:
     about = declared(name, own)
     groups = about.layout.groups if isinstance(about.layout, OwnSet) else {}
-    return replace(eval_set(pairs, labels, groups, about.layout.by), metric=about.metric)
+    return replace(eval_set(pairs, labels, groups, about.layout.by), metrics=(about.metric,))
 
 
-def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int], int] = lambda _: 0) -> Task:
+def load_task(
+    spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int], int] = lambda _: 0, mixed: Sequence[str] = ()
+) -> Task:
     """`further_rows` says how many to load after a given number of training rows."""
     # A label that the study names is a class, even one spelt like a missing value.
     catalogue = Catalogue(
@@ -145,19 +153,27 @@ def load_task(spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int
     )
     sets, full_rows = {}, {spec.train: len(whole)}
     for name in (*spec.selection, *spec.tests):
-        sets[name] = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
+        found = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
+        sets[name] = replace(found, metrics=(*spec.metrics_of(name), *found.metrics))
+        require(len(found.classes) > 1 or "auc" not in sets[name].metrics, f"{name} has one label, so it has no AUC.")
+    others = {name: catalogue.pairs(name, train) for name in mixed}
+    for pairs in others.values():
+        require_not_hans(pairs)
     uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
     keys = {name: pair_keys(each.pairs) for name, each in sets.items()}
     _require_separate(spec, keys)
-    stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets))
+    stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     seen = {*pair_keys(train), *pair_keys(further)}
     in_training = {name: sum(key in seen for key in own) for name, own in keys.items()}
     warnings = (*left_out, *_warnings(spec, train, sets, in_training), *_lacking_labels(spec, sets, labels))
-    drawn_from = {name: len(catalogue.pairs(spec.whole(name), train)) for name in sets if spec.whole(name) != name}
+    held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
+    drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
-    return Task(train, further, labels, sets, dict(full_rows), warnings, drawn_from, in_training)
+    return Task(
+        train, further, labels, sets, dict(full_rows), warnings, drawn_from, in_training, others, (*held_out.values(),)
+    )
 
 
 def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:
@@ -182,24 +198,24 @@ def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
 
 
 def _require_separate(spec: DataSpec, keys: dict[str, list[tuple[str, str]]]) -> None:
-    for axis in (spec.in_domain, spec.out_of_domain):
-        tested = set(keys[axis.test])
+    for test in (name for objective in spec.test_objectives for name in objective.sets):
+        tested = set(keys[test])
         for name in spec.selection:
             selected = set(keys[name])
             shared = len(selected & tested)
             require(
                 shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),
-                f"The selection set {name} shares {shared:,} pairs with the test set {axis.test}. To cut one set in "
+                f"The selection set {name} shares {shared:,} pairs with the test set {test}. To cut one set in "
                 "two, add _select and _test to its name.",
             )
 
 
 def _warnings(spec: DataSpec, train: Pairs, sets: dict[str, EvalSet], in_training: dict[str, int]) -> list[str]:
-    found, axes = [], (*spec.selection, spec.in_domain.test, spec.out_of_domain.test)
+    found = []
     for name, scored in sets.items():
         if shared := in_training[name]:
             found.append(f"{shared:,} of the {len(scored.pairs):,} pairs in {name} also occur in the training set.")
-    by_accuracy = {name: each.pairs for name, each in sets.items() if each.metric == "accuracy" or name in axes}
+    by_accuracy = {name: each.pairs for name, each in sets.items() if each.metrics[0] == "accuracy"}
     for name, pairs in {"the training set": train, **by_accuracy}.items():
         counts = pairs.label_counts()
         if max(counts.values()) > IMBALANCE_WARNING * min(counts.values()):

@@ -13,7 +13,8 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from raydebias.analysis.scores import Scorer
+from raydebias.analysis.scores import Scorer, measured
+from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import cause_of
 from raydebias.models.loading import weights_of
@@ -68,7 +69,8 @@ class Workload:
     store: Store
     marker: bytes
     plugins: dict[tuple[str, str], Any]
-    scorers: dict[str, Scorer]  # of the two selection sets, for a race
+    scorers: dict[str, Scorer]  # of the selection sets, for a race
+    objectives: tuple[Objective, Objective]
 
 
 @dataclass(frozen=True)
@@ -137,8 +139,8 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
             earlier.append(max(0.0, history.seconds - (time.monotonic() - began)))
 
     def scores(fitted: Fitted) -> list[float]:
-        logits = load.sets.logits(fitted, tuple(load.scorers))
-        return [scorer.of_logits(logits[name])["accuracy"] for name, scorer in load.scorers.items()]
+        metrics = measured(load.scorers, load.sets.logits(fitted, tuple(load.scorers)))
+        return [each.of(metrics) for each in load.objectives]
 
     def race(history: History, so_far: Callable[[], Fitted]) -> None:
         if job.rivals is not None:

@@ -38,6 +38,7 @@ class Preparation:
     labels: ndarray
     hypotheses: Sequence[str]
     teacher_logits: Callable[[], ndarray]  # of a model trained with `none`; built once and shared
+    premises: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Method:
     several: Literal["product", "mixture"] = field(default="product", kw_only=True)
     head: Callable[[int, int], nn.Module] | None = field(default=None, kw_only=True)
     prepare: Callable[[Preparation], ndarray] | None = field(default=None, kw_only=True)
+    sample: Callable[[Preparation], ndarray] | None = field(default=None, kw_only=True)
     finish: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] | None = field(default=None, kw_only=True)
     balanced_batch: int | None = field(default=None, kw_only=True)
     version: int = field(default=1, kw_only=True)

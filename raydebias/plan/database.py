@@ -44,7 +44,7 @@ class SearchDatabase:
         if len(self.study.get_trials(states=[TrialState.COMPLETE], deepcopy=False)) < _RUNS_FOR_IMPORTANCE:
             return
         found = {}
-        for axis, name in enumerate(self.record.spec.data.selection):
+        for axis, name in enumerate(each.name for each in self.record.spec.data.objectives):
             # With a target of its own, Optuna asks what makes it low, hence the minus.
             target = functools.partial(lambda trial, axis: -trial.values[axis], axis=axis)
             with warnings.catch_warnings(action="ignore"):

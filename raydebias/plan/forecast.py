@@ -59,8 +59,7 @@ class Sizes:
         """An epoch's ordinary and generated ones."""
         if setting.interpolate < 1:
             return 0, 0
-        generated = setting.augmentation.pairs if setting.augmentation else 0
-        return self.rows * (not setting.replaces_rows) + setting.further_rows, generated
+        return self.rows * (not setting.replaces_rows) + setting.further_rows, setting.added_pairs
 
     def tokens(self, spec: StudySpec, setting: Setting) -> float:
         ordinary, generated = self._rows(setting)
@@ -83,7 +82,7 @@ class Forecast:
     ) -> None:
         self.spec, self.record, self.space, self.training = spec, record, Space(spec), training
         self._scoring = scoring
-        self._longer = [each for each in self.space.reachable() if each.from_baseline or each.augmentation]
+        self._longer = [each for each in self.space.reachable() if each.from_baseline or each.added]
         self._owing = {run.run_id for run in owed(spec, record, record.where())} if record else set()
         self._trainings: dict[str, float] = {}
 
@@ -138,7 +137,7 @@ class Forecast:
         method = statistics.mean([self._typical(arm) + testing for arm in space.methods] or [plain])
         each = len(space.methods) * spec.confirm.each_method
         chosen = min(spec.search.trials, each + (2 + spec.confirm.pareto) / 2)
-        companions = spec.confirm.controls * (bool(self._longer) + 2 * bool(space.augmenting))
+        companions = spec.confirm.controls * (bool(self._longer) + 2 * bool(space.adding))
         likely = plain * (1 + bool(space.recipe_ranges and spec.search.trials)) + method * (chosen + companions)
         likely += sum(self.training(setting) + testing for setting in space.grid)
         likely += self._interpolated(testing)

@@ -110,6 +110,7 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, furth
         changes += [("the generated pairs' hash", old.augmentation.hash, generated.take(rows).digest())]
     # Another release or commit vouches for its own methods by their version numbers, so that is only noted.
     used = {part for run in done for part in parts_of(run.setting)}
+    used |= {f"transformation {kind}" for kind in (old.augmentation and old.augmentation.kinds) or ()}  # its pairs stay
     edited = {name: change for name, change in changed_parts(old, new).items() if name in used}
     noted = [
         name

@@ -12,13 +12,17 @@ from typing import Any
 from raydebias import plugins
 from raydebias.data import augment
 from raydebias.files import digest
-from raydebias.methods import Method
-from raydebias.models.bias import BiasModel
 from raydebias.record.values import Manifest
-from raydebias.train.config import Setting
+from raydebias.train.config import Definition, Setting
 
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
 _NOT_CODE = ("parameters", "capacity", "search", "version")  # a setting holds the values that were used
+_ONLY_IF_SET = ("sample",)  # older studies hold hashes made without these fields
+_HOMES = {
+    "bias model ": "raydebias.models.bias",
+    "transformation ": "raydebias.data.augment.kinds",
+    "": "raydebias.methods",
+}
 
 
 def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
@@ -33,12 +37,13 @@ def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
 def parts_of(setting: dict[str, Any]) -> list[str]:
     """The names of the code that a stored setting runs."""
     biases = [f"bias model {name}" for name in setting.get("bias_model", "").split("+") if name]
-    return [setting["method"], *biases, *["augmentation"] * ("augment" in setting)]
+    kinds = augment.kinds_in(augment.added_in(setting), "augment")
+    own = [f"transformation {kind}" for kind in kinds if kind not in augment.ALL]
+    return [setting["method"], *biases, *["augmentation"] * bool(kinds), *own]
 
 
 def _home(part: str) -> tuple[str, str]:
-    name = part.removeprefix("bias model ")
-    return "raydebias.methods" if name == part else "raydebias.models.bias", name
+    return next((package, part.removeprefix(noun)) for noun, package in _HOMES.items() if part.startswith(noun))
 
 
 def is_built_in(part: str) -> bool:
@@ -46,7 +51,7 @@ def is_built_in(part: str) -> bool:
     return name in plugins.built_in(package)
 
 
-def users_definitions(settings: Iterable[Setting]) -> dict[tuple[str, str], Method | BiasModel]:
+def users_definitions(settings: Iterable[Setting]) -> dict[tuple[str, str], Definition]:
     found = (item for setting in settings for item in setting.definitions().items())
     return {_home(part): definition for part, definition in found if not is_built_in(part)}
 
@@ -56,13 +61,13 @@ def versions_and_code(settings: Iterable[Setting]) -> tuple[dict[str, int | str]
     versions: dict[str, int | str] = {}
     code = {}
     for setting in settings:
-        versions |= {"augmentation": augment.VERSION} if setting.augmentation else {}
+        versions |= {"augmentation": augment.VERSION} if "augment" in setting.values() else {}
         for name, definition in setting.definitions().items():
             if name not in code:
                 versions[name], code[name] = definition.version, LoadedCode(definition, is_built_in(name)).hash
                 with contextlib.suppress(OSError, TypeError):
                     if not is_built_in(name):
-                        function: Any = definition.loss if isinstance(definition, Method) else definition.features
+                        function = getattr(definition, dataclasses.fields(definition)[0].name)
                         versions[name] = f"{definition.version} ({digest(inspect.getsource(function))[:8]})"
     return versions, code
 
@@ -70,11 +75,12 @@ def versions_and_code(settings: Iterable[Setting]) -> tuple[dict[str, int | str]
 class LoadedCode:
     """Walks a definition's functions, the helpers and constants that they name, and the values bound to them."""
 
-    def __init__(self, definition: Method | BiasModel, built_in: bool = False) -> None:
+    def __init__(self, definition: Definition, built_in: bool = False) -> None:
         self._skipped = _LIBRARIES if built_in else _LIBRARIES | {"raydebias"}
         self._open: list[int] = []
         self.packages: set[str] = set()
         names = [field.name for field in dataclasses.fields(definition) if field.name not in _NOT_CODE]
+        names = [name for name in names if name not in _ONLY_IF_SET or getattr(definition, name)]
         self.hash = digest([self._describe(getattr(definition, name)) for name in names])[:8]
 
     def _describe(self, value: Any) -> Any:

@@ -111,7 +111,7 @@ def _left_over(record: Record, stage: str) -> list[Run]:
 def _job(record: Record, run: Run, shared: bool) -> Job:
     spec, kept, setting = record.spec, bool(record.weights(run)), Setting.of(run.setting)
     # Training again also scores a set that is stored, which shows whether it gave the same model.
-    sets = dict.fromkeys([*[spec.data.in_domain.select] * (not kept), *lacking(spec, record, run)])
+    sets = dict.fromkeys([*[spec.data.validation] * (not kept), *lacking(spec, record, run)])
     earlier = [each for first in setting.earlier if not kept for each in record.where(config=first.name, seed=run.seed)]
     # Trials that are added later start from the search's first stage too.
     first_stage = shared and run.origin == "baseline" and spec.confirm.keep_weights == "all"

@@ -86,11 +86,11 @@ def most_confirmed(spec: StudySpec) -> int:
     """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's, with companions."""
     space, search, confirm = Space(spec), spec.search, spec.confirm
     drawn = min(search.trials, 3 + len(space.arms) * confirm.each_method + confirm.pareto)
-    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.augmentation]
+    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.added]
     controls = sum(setting in longer for setting in space.grid)
     if len(longer) > controls or {"epochs", "batch_size"} & space.recipe_ranges.keys():
         controls += 1 if search.stage_rows and not {"epochs", "batch_size"} & space.recipe_ranges.keys() else drawn
-    ablations = 3 * any(setting.augmentation and setting.method != "none" for setting in longer)
+    ablations = 3 * any(setting.added and setting.method != "none" for setting in longer)
     mixed = (drawn + len(search.interpolate)) * bool(search.interpolate and longer)
     return 1 + len(space.grid) + drawn + mixed + (controls + ablations) * confirm.controls
 

@@ -44,22 +44,23 @@ def draw(space: Space, arm: str, trial: Any) -> Setting:
         can_be_linear = find_bias_model(bias.split("+")[0].strip()).reads != "pair"
         linear = can_be_linear and trial.suggest_float("linear", 0, 1, step=0.25) == 1
         values["bias_capacity"] = 0 if linear else _number(trial, "bias_capacity", space.capacity_range(bias), int)
-    if space.search.augment:
-        values["augment"] = trial.suggest_categorical("augment", space.search.augment)
-    if values.get("augment", "none") != "none":
-        values["augment_pairs"] = _number(trial, "augment_pairs", space.pairs_range, int)
+    for key, choices in space.choices.items():
+        values[key] = trial.suggest_categorical(key, choices)
+        if values[key] != "none":
+            values[f"{key}_pairs"] = _number(trial, f"{key}_pairs", space.pairs_range(key), int)
     return space.trial(values | {"method": arm})
 
 
 def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
     """The draws that give this setting, or None if it lies outside the search's space."""
-    added, arm = setting.augmentation, arm_of(setting.values())
-    spelt = {Augmentation.of(kinds, 0).kinds: kinds for kinds in space.augmenting}
+    arm = arm_of(setting.values())
+    spelt = {Augmentation.of(kinds, 0).kinds: kinds for choices in space.adding.values() for kinds in choices}
     given = {
         **{name: setting.recipe.get(name, getattr(space.spec.train, name)) for name in TUNABLE},
         **{f"{arm}.{name}": value for name, value in setting.parameters.items()},
-        "augment": spelt.get(added.kinds) if added else "none",
-        "augment_pairs": added and added.pairs,
+        **dict.fromkeys(space.choices, "none"),
+        **{each.key: spelt.get(each.kinds) for each in setting.added},
+        **{f"{each.key}_pairs": each.pairs for each in setting.added},
         "method": arm,
         "bias_model": setting.bias_model,
         "bias_capacity": setting.bias_capacity,
@@ -120,7 +121,7 @@ class Search:
         """
         if (key := (run.run_id, run.status)) not in self._told:
             fixed = as_drawn(self.space, Setting.of(run.setting))
-            scores = [run.accuracy(name) if run.status == "complete" else 0 for name in self.record.spec.data.selection]
+            scores = [run.score(each) if run.status == "complete" else 0 for each in self.record.spec.data.objectives]
             scores = run.rungs[-1] if run.status == "stopped" else scores
             self._told[key] = (
                 None

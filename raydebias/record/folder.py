@@ -124,7 +124,7 @@ class Record:
                     rows, by = table.filter(np.array(table["set"]) == name).to_pydict(), about.by or ()
                     extra = dict(zip(by, map(list, zip(*rows["by"], strict=True)), strict=True))
                     pairs = Pairs(about.source, rows["premise"], rows["hypothesis"], rows["label"], extra)
-                    sets[name] = EvalSet(pairs, about.classes, by)
+                    sets[name] = EvalSet(pairs, about.classes, by, self.spec.data.metrics_of(name))
         return sets
 
 

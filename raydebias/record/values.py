@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from raydebias.data.objective import Objective
 from raydebias.spec.fields import BASELINE, StudySpec
 from raydebias.train.recipe import TUNABLE
 
@@ -21,7 +22,7 @@ class Split:
     hash: str
     classes: dict[str, tuple[str, ...]] | None = None  # of a scored set
     by: tuple[str, ...] | None = None
-    kinds: dict[str, int] | None = None  # of generated pairs
+    kinds: dict[str, int] | None = None  # of added pairs: transformations, and sets that are mixed in
     in_training: int | None = None  # of a scored set: its pairs that are training pairs too
     drawn_from: int | None = None  # the rows that were read, before any sampling
 
@@ -46,6 +47,7 @@ class Manifest:
     generated: bool  # the task is
     splits: dict[str, Split]
     augmentation: Split | None = None
+    imitated: tuple[str, ...] = ()  # the data sets that its transformations say they imitate
     further: Split | None = None  # the rows after the training sample, for second stages and controls
     warnings: tuple[str, ...]
     model: StartingModel
@@ -58,6 +60,10 @@ class Manifest:
     precision: str
     hardware: dict[str, str]
     command: str
+
+    @property
+    def mixed_sets(self) -> list[str]:
+        return [name for name in (self.augmentation and self.augmentation.kinds) or () if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
         optional = ("classes", "by", "kinds", "in_training", "drawn_from", "augmentation", "further")
@@ -109,6 +115,9 @@ class Run(Training):
 
     def accuracy(self, set_name: str) -> float:
         return self.metrics[f"{set_name}/accuracy"]
+
+    def score(self, objective: Objective) -> float:
+        return objective.of(self.metrics)
 
     def has_score(self, set_name: str) -> bool:
         return f"{set_name}/accuracy" in self.metrics

@@ -4,8 +4,8 @@ from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.recommendation import objection
+from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.transfer import transfer
-from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
 from raydebias.report.tables import drawn_from, percent, points, sample_note
 from raydebias.report.transfer import in_words
@@ -15,7 +15,7 @@ _LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
 
 
 def selection_rule(record: Record) -> str:
-    x, y = record.spec.data.selection
+    x, y = (each.name.removeprefix("the ") for each in record.spec.data.objectives)
     within = record.spec.confirm.within
     tuned = "tuned " * (len(record.where(stage="search", status="complete", arm=BASELINE)) > 1)
     return f"the best {y} within {within:g} point{'s' * (within != 1)} of the {tuned}baseline's {x}"
@@ -36,7 +36,8 @@ def answer(findings: Findings) -> str:
     if carried := transfer(findings):
         sentences += in_words(findings, carried)
     large = {name: each for name, each in findings.overlaps.items() if each.share >= _LARGE_OVERLAP}
-    sentences += [large[name].in_words(name) for name in (view.x, view.y) if name in large]
+    sentences += [large[name].in_words(name) for name in view.sets if name in large]
+    sentences += filter(None, (each.definition() for each in (view.across, view.up)))
     return " ".join(sentences)
 
 
@@ -92,7 +93,7 @@ def tuning(findings: Findings) -> str:
         )
     return (
         f"Verdicts are against the tuned baseline, {findings.baseline}: the best on "
-        f"{findings.record.spec.data.in_domain.select} of its {findings.baseline_trials} runs"
+        f"{findings.record.spec.data.objectives[0].name} of its {findings.baseline_trials} runs"
         f"{' that has been confirmed' * (findings.baseline != selection.tuned_baseline(findings.record))}. "
         f"Runs in the search: {counts}."
     )
@@ -107,7 +108,7 @@ def picks(findings: Findings) -> list[str]:
     rules = [(f"Recommended, {rule}", findings.search_pick)] * (not against)
     for words, name in [
         *rules,
-        (f"In-domain-only selection (the best {record.spec.data.selection[0]})", findings.in_domain_pick),
+        (f"In-domain-only selection (the best on {record.spec.data.objectives[0].name})", findings.in_domain_pick),
     ]:
         if point := view.point(name):
             verdict = f" (verdict: {point.verdict})" if point.verdict else ""
@@ -120,7 +121,7 @@ def picks(findings: Findings) -> list[str]:
 
 def _bias_models_at_chance(findings: Findings) -> list[str]:
     """Those within two standard errors of always giving the commonest label."""
-    held = findings.record.manifest.splits[findings.record.spec.data.in_domain.select]
+    held = findings.record.manifest.splits[findings.record.spec.data.validation]
     ceiling = max(held.labels.values()) / held.rows + 2 * (0.25 / held.rows) ** 0.5
     scores = {config: findings.mean(config, "bias/accuracy") for config in findings.runs}
     return [
@@ -141,9 +142,9 @@ def cautions(findings: Findings) -> list[str]:
         for name, about in record.manifest.splits.items()
         if about.subset
     ]
-    if findings.confirmed and (samples := [note for name in (view.x, view.y) if (note := sample_note(record, name))]):
+    if findings.confirmed and (samples := [note for name in view.sets if (note := sample_note(record, name))]):
         notes.append(" ".join([*samples, "The study's command with --whole-tests scores all their pairs."]))
-    if record.manifest.augmentation and is_hans(record.sets[view.y].pairs):
+    if imitated_hans(findings):
         notes.append(
             "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "
             "A gain on the subcases that resemble them is no evidence of robustness to other shortcuts."

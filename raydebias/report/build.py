@@ -22,8 +22,10 @@ def summary(findings: Findings) -> dict[str, Any]:
     """frontier.json."""
     record, view = findings.record, findings.main
     return {
-        "x": f"{view.x}/accuracy",
-        "y": f"{view.y}/accuracy",
+        "x": view.across.key,
+        "y": view.up.key,
+        "x_is_mean_of": [part.key for part in view.across.parts],
+        "y_is_mean_of": [part.key for part in view.up.parts],
         "confirmed": findings.confirmed,
         "generated": record.manifest.generated,
         "answer": answer(findings),
@@ -74,6 +76,7 @@ def _page(findings: Findings) -> str:
     (evidence, ablations), carried = charts.ablations(findings), transfer(findings)
     return environment.get_template("report.html").render(
         spec=record.spec,
+        objectives=record.spec.data.objectives,
         confirmed=findings.confirmed,
         answer=answer(findings),
         origin=tables.data_label(record),

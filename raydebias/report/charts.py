@@ -65,7 +65,7 @@ def frontier(findings: Findings, view: View) -> Chart:
     traces = [_cloud(scene)] * bool(scene.search)
     traces.append(_line("chance", [(x, view.chance) for x in scene.x_limits], color=GREY, dash="dot", width=1))
     if view.curve is not None:
-        traces.append(_line("baseline, threshold shifted", view.curve[:, :2], color=GREY, dash="dash", width=1.5))
+        traces.append(_line("baseline, threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
     traces.append(_line("frontier", scene.frontier, color="#222", width=1))
     for point, colour in scene.marked:
         marker = {"color": colour, "size": 11, "symbol": "circle" if point.on_frontier else "circle-open"}
@@ -80,8 +80,8 @@ def frontier(findings: Findings, view: View) -> Chart:
             }
         )
     axes = {
-        "xaxis": _axis(f"{view.x} accuracy (%)", range=_percent(scene.x_limits)),
-        "yaxis": _axis(f"{view.y} accuracy (%)", range=_percent(scene.y_limits)),
+        "xaxis": _axis(view.across.axis_title, range=_percent(scene.x_limits)),
+        "yaxis": _axis(view.up.axis_title, range=_percent(scene.y_limits)),
     }
     return chart_of(traces, 500, **axes)
 
@@ -101,7 +101,8 @@ def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
         scores = {point.name: (point.x, point.y) for point in view.points if point.name in searched}
         sets, kind = (view.x, view.y), "Each mark is a mean over fresh seeds."
     else:
-        scores, sets = selection.selection_scores(record), record.spec.data.selection
+        x, y = record.spec.data.objectives
+        scores, sets = selection.selection_scores(record), (x.name, y.name)
         kind = "Each mark is one search run on the selection sets, and its other settings vary too."
     settings = {name: runs[0].recipe | runs[0].setting for name, runs in searched.items()}
     varied = {key for runs in searched.values() for key in runs[0].setting}
@@ -171,7 +172,7 @@ def expected_best(findings: Findings) -> Chart | None:
     """Each method's expected best selection score against its number of trials."""
     if all(each.trials < 2 for each in findings.efforts.values()):
         return None
-    sets = findings.record.spec.data.selection
+    sets = [each.name.removeprefix("the ") for each in findings.record.spec.data.objectives]
     traces = [
         {
             "name": escaped(arm), "legendgroup": escaped(arm), "showlegend": not suffix, "mode": "lines+markers",

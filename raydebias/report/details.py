@@ -7,7 +7,7 @@ import numpy as np
 
 from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.resemblance import by_resemblance
+from raydebias.analysis.resemblance import by_resemblance, imitated_hans
 from raydebias.record.folder import Record
 from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, percent, points, set_notes
 
@@ -49,18 +49,12 @@ def every_set(findings: Findings) -> Table:
 
 def breakdowns(findings: Findings) -> list[tuple[str, Table]]:
     found = []
-    for view in findings.views:
-        for column in ("label", *findings.record.sets[view.y].by):
-            prefix = f"{view.y}/{column}/"
-            if metrics := [name for name in _metrics(findings) if name.startswith(prefix)]:
-                found.append(
-                    (
-                        f"{view.y} by {column}",
-                        _by_metric(
-                            findings, metrics, prefix, "Mean accuracy in per cent." + set_notes(findings, [view.y])
-                        ),
-                    )
-                )
+    for name in filter(None, (view.up.only_set for view in findings.views)):
+        caption = "Mean accuracy in per cent." + set_notes(findings, [name])
+        for column in ("label", *findings.record.sets[name].by):
+            prefix = f"{name}/{column}/"
+            if metrics := [metric for metric in _metrics(findings) if metric.startswith(prefix)]:
+                found.append((f"{name} by {column}", _by_metric(findings, metrics, prefix, caption)))
     return found
 
 
@@ -77,7 +71,9 @@ def resemblance(findings: Findings) -> Table | None:
         for group in groups
     ]
     unlike = [subcase for group in groups if not group["resembles"] for subcase in group["subcases"]]
-    caption = f"Mean accuracy in per cent on {findings.main.y}. Unlike the generated pairs: {', '.join(unlike)}."
+    caption = (
+        f"Mean accuracy in per cent on {imitated_hans(findings)}. Unlike the generated pairs: {', '.join(unlike)}."
+    )
     return Table(["subcases", *_labels(findings, configs)], rows, caption)
 
 
@@ -101,7 +97,7 @@ def causes(findings: Findings) -> Table | None:
         "of a logit, chosen on the test set, that costs no more in domain than the loss and the pairs together. It "
         "cannot teach a model anything, so a gain that a threshold matches is no new skill."
     )
-    return Table(["", view.x, view.y, "AUC", "of", "against"], rows, caption + set_notes(findings, (view.x, view.y)))
+    return Table(["", view.x, view.y, "AUC", "of", "against"], rows, caption + set_notes(findings, view.sets))
 
 
 def reliance(findings: Findings) -> list[Table]:
@@ -138,6 +134,7 @@ def published(findings: Findings) -> Table | None:
 
 @dataclass(frozen=True)
 class Examples:
+    set_name: str
     config: str
     fixed: float  # pairs, as a mean over seeds, so that the two give the difference in accuracy
     broke: float
@@ -146,12 +143,12 @@ class Examples:
 
 def examples(findings: Findings) -> list[Examples]:
     """The pairs that a configuration's seeds get right more often than the baseline's, or less, clearest first."""
-    record, name = findings.record, findings.main.y
+    record, name = findings.record, findings.main.up.sets[0]
     if findings.baseline is None:
         return []
-    pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline), []
+    pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline, name), []
     for config in _shown_configs(findings)[1:]:
-        after = findings.share_right(config)
+        after = findings.share_right(config, name)
         changed = {"fixed": (after - before).clip(0), "broke": (before - after).clip(0)}
         shuffled = np.random.RandomState(0).permutation(len(pairs))
         rows = [
@@ -161,7 +158,8 @@ def examples(findings: Findings) -> list[Examples]:
             if share[row]
         ]
         table = Table(["", "premise", "hypothesis", "gold label"], rows)
-        found.append(Examples(label(findings.runs[config][0]), changed["fixed"].sum(), changed["broke"].sum(), table))
+        counts = changed["fixed"].sum(), changed["broke"].sum()
+        found.append(Examples(name, label(findings.runs[config][0]), *counts, table))
     return found
 
 
@@ -180,7 +178,7 @@ def sources(record: Record) -> Table:
 
 
 def effort(findings: Findings) -> Table:
-    sets, arms = findings.record.spec.data.selection, findings.efforts
+    sets, arms = [each.name for each in findings.record.spec.data.objectives], findings.efforts
     shared = min((len(each.expected_best[sets[0]]) for each in arms.values() if each.expected_best[sets[0]]), default=1)
     rows = [
         [arm, str(each.trials), str(each.failed), str(each.stopped), str(each.grid)]
@@ -192,7 +190,7 @@ def effort(findings: Findings) -> Table:
         "The expected best selection score, in per cent, of that many trials drawn from a method's complete ones "
         "(Dodge et al. 2019). A curve that still rises could change the order with more trials. With few trials it "
         "underestimates the best, and it ignores that TPE learns from earlier ones."
-        + " The method none is augmentation alone."
+        + " The method none is the added pairs alone."
         * ("none" in arms)
     )
     return Table(["method", "trials", "failed", "stopped early", "grid runs", *header], rows, caption)

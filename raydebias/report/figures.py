@@ -51,8 +51,9 @@ def scene_of(findings: Findings, view: View) -> Scene:
     named = [point for point in view.points if findings.confirmed or point.on_frontier or point is view.points[0]]
     named = sorted(named, key=lambda point: (point.name != findings.baseline, not point.on_frontier))
     colours = colours_of((point.name for point in named), black=[findings.baseline])
-    # The search scored no set but the study's own two.
-    search = selection.selection_scores(findings.record) if view is findings.main else {}
+    # The search scored no set but its own, and a mean of other sets is on another scale.
+    alike = view is findings.main and (view.up.only_set or not findings.confirmed)
+    search = selection.selection_scores(findings.record) if alike else {}
     seen = [*((point.x, point.y) for point in view.points), *search.values()]
     # Two seeds can give an interval that would squeeze every point into one spot.
     reach = np.maximum(0.04, np.ptp(seen, axis=0) / 2)
@@ -100,10 +101,10 @@ def print_frontier(findings: Findings, stem: Path) -> None:
     with printed(stem, (9.2, max(4.6, 1.6 + 0.13 * lines))) as figure:
         axes = figure.subplots()
         search = 100 * np.reshape(list(scene.search.values()), (-1, 2)).T
-        entries = [(axes.scatter(*search, s=12, c="#c4c8ce"), "search runs (selection sets)")]
+        entries = [(axes.scatter(*search, s=12, c="#c4c8ce"), "search runs (selection sets)")] * bool(scene.search)
         entries.append((axes.axhline(100 * view.chance, color=GREY, ls=":", lw=1), "chance"))
         if view.curve is not None:
-            (curve,) = axes.plot(*100 * view.curve[:, :2].T, color=GREY, ls="--", lw=1.2)
+            (curve,) = axes.plot(*100 * view.curve.T, color=GREY, ls="--", lw=1.2)
             entries.append((curve, "baseline, threshold shifted"))
         entries.append((axes.plot(*100 * np.reshape(scene.frontier, (-1, 2)).T, color="#222", lw=0.8)[0], "frontier"))
         for point, colour in scene.marked:
@@ -111,9 +112,10 @@ def print_frontier(findings: Findings, stem: Path) -> None:
             face = colour if point.on_frontier else "white"
             mark = axes.errorbar(100 * point.x, 100 * point.y, **sides, fmt="o", color=colour, mfc=face, elinewidth=0.7)
             entries.append((mark, in_a_legend(point.name)))
-        axes.set(xlabel=f"{view.x} accuracy (%)", ylabel=f"{view.y} accuracy (%)")
+        axes.set(xlabel=view.across.axis_title, ylabel=view.up.axis_title)
         axes.set(xlim=100 * np.array(scene.x_limits), ylim=100 * np.array(scene.y_limits))
         axes.spines[["top", "right"]].set_visible(False)
         status = "Means over fresh seeds, with 95% intervals." if findings.confirmed else "Unconfirmed single runs."
+        status += "".join(f" {each.definition()}" for each in (view.across, view.up) if not each.only_set)
         figure.suptitle(textwrap.fill(f"{data_label(findings.record)} {status}", 130), fontsize=8, x=0.01, ha="left")
         figure.legend(*zip(*entries[:_MOST_NAMED], strict=True), loc="outside right center", frameon=False, fontsize=8)

@@ -118,19 +118,24 @@ def main_table(findings: Findings, view: View) -> Table:
     columns = _columns(view.points, view.x, view.y) + _control_columns([view.controls[p.name] for p in view.points])
     from_control = [points(view.controls[point.name].x_difference_from_control) for point in view.points]
     columns.insert(4, ("diff. from control", from_control))
+    beside_control = [view.controls[point.name] for point in view.points]
+    verdicts = [f"{points(c.difference_from_control)} {c.verdict_from_control or ''}".strip() for c in beside_control]
+    columns.insert(8, ("against control", verdicts))
     columns[0] = "configuration", [label(findings.runs[point.name][0]) for point in view.points]
     tuned = f"tuned over {findings.baseline_trials} runs" if findings.baseline_trials > 1 else "which was not tuned"
+    score = "accuracy" if view.across.is_plain and view.up.is_plain else "score"
     caption = (
-        f"Mean accuracy in per cent over n fresh seeds, and its difference from the first row's: the baseline, {tuned}."
+        f"Mean {score} in per cent over n fresh seeds, and its difference from the first row's: the baseline, {tuned}."
         if findings.confirmed
-        else "Unconfirmed: accuracy in per cent of single runs on the selection sets."
+        else f"Unconfirmed: {score} in per cent of single runs on the selection sets."
     )
     for row, point in enumerate(view.points):
         if point.verdict == "better" and not view.controls[point.name].above_chance:
             dict(columns)["verdict"][row] += " (may be chance)"
     if any(each.control for each in view.controls.values()):
         caption += " A control trains for as many steps on ordinary rows."
-    caption += set_notes(findings, (view.x, view.y))
+    caption += "".join(f" {each.definition()}" for each in (view.across, view.up) if not each.only_set)
+    caption += set_notes(findings, view.sets)
     return _table(columns, view.points, f"{data_label(findings.record)} {caption}")
 
 

@@ -26,7 +26,8 @@ class SearchSpec:
     default_bias_model: dict[str, str] = field(default_factory=dict)  # by method, where it is not the first
     ranges: dict[str, Range] = field(default_factory=dict)
     augment: tuple[str, ...] = ()  # the kinds to draw from, where `none` adds no pairs
-    stage_rows: int | None = None  # each method's trial is then a second stage of so many, generated pairs included
+    mix: tuple[str, ...] = ()  # the sets of counterexamples to draw from, likewise
+    stage_rows: int | None = None  # each method's trial is then a second stage of so many, added pairs included
     interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
     racing: bool = False  # stops a trial early if it is in the worse half of its method's
 

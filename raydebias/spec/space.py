@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from raydebias.data.augment import KEYS, kinds_in
 from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
@@ -14,7 +15,8 @@ from raydebias.spec.fields import BASELINE, MAX_TRIALS, StudySpec
 from raydebias.train.config import Setting
 from raydebias.train.recipe import TUNABLE
 
-_AUGMENT_PAIRS = Range(500, 16_000, log=True)
+_ADDED_PAIRS = Range(500, 16_000, log=True)
+_STAGE_SHARES = {"augment": (1 / 4, 3 / 4), "mix": (1 / 20, 1 / 5)}
 
 
 class Space:
@@ -22,15 +24,20 @@ class Space:
 
     def __init__(self, spec: StudySpec) -> None:
         self.spec, self.search = spec, spec.search
-        self.augmenting = [kinds for kinds in self.search.augment if kinds != "none"]
-        # With augmentation, `none` is more than the baseline.
-        self.methods = [method for method in dict.fromkeys(self.search.methods) if method != "none" or self.augmenting]
+        self.choices: dict[str, tuple[str, ...]] = {key: own for key in KEYS if (own := getattr(self.search, key))}
+        some = {key: [kinds for kinds in own if kinds != "none"] for key, own in self.choices.items()}
+        self.adding = {key: own for key, own in some.items() if own}
+        # With added pairs, `none` is more than the baseline.
+        self.methods = [method for method in dict.fromkeys(self.search.methods) if method != "none" or self.adding]
         self.arms = [BASELINE, *self.methods]
         self.parameters = [name for method in self.methods for name in find_method(method).parameters]
         given = self.search.ranges
         self.recipe_ranges = {name: given[name] for name in TUNABLE if name in given and name not in self.parameters}
-        rows = self.search.stage_rows
-        self.pairs_range = given.get("augment_pairs", Range(rows // 4, rows * 3 // 4) if rows else _AUGMENT_PAIRS)
+
+    def pairs_range(self, key: str) -> Range:
+        rows, (low, high) = self.search.stage_rows, _STAGE_SHARES[key]
+        usual = Range(max(1, int(rows * low)), max(1, int(rows * high))) if rows else _ADDED_PAIRS
+        return self.search.ranges.get(f"{key}_pairs", usual)
 
     def check(self) -> None:
         require(
@@ -38,18 +45,24 @@ class Space:
             "search.trials needs search.methods other than none, or a range such as search.ranges.lr.",
         )
         known = ["bias_capacity", *TUNABLE, *self.parameters]
-        known += ["augment_pairs"] * bool(self.augmenting or self.search.stage_rows)
+        known += [f"{key}_pairs" for key in KEYS if key in self.adding or self.search.stage_rows]
         for name in self.search.ranges:
             if name not in known:
                 raise unknown("parameter in search.ranges:", name, known)
         require(
-            not (self.augmenting and self.search.stage_rows) or round(self.pairs_range.high) < self.search.stage_rows,
-            "search.stage_rows counts the generated pairs, so search.ranges.augment_pairs must stay under it.",
+            sum(round(self.pairs_range(key).high) for key in self.adding) < (self.search.stage_rows or math.inf),
+            "search.stage_rows counts the added pairs, so "
+            f"{' plus '.join(f'search.ranges.{key}_pairs' for key in self.adding)} must stay under it.",
         )
         for method in self.search.default_bias_model:
             find_method(method)
         for setting in self.reachable():
             setting.require_fits(self.spec.model)
+        for name in self.mixed_sets():
+            self.spec.data.require_mixable(name)
+
+    def mixed_sets(self) -> list[str]:
+        return kinds_in((each for setting in self.reachable() for each in setting.added), "mix")
 
     def setting(self, values: dict[str, Any]) -> Setting:
         return Setting.of(values).beside(self.spec.train)
@@ -57,8 +70,7 @@ class Space:
     def trial(self, values: dict[str, Any]) -> Setting:
         """A method's. Second stages all take the same steps, so that one control serves them."""
         setting, rows = self.setting(values), self.search.stage_rows
-        generated = setting.augmentation.pairs if setting.augmentation else 0
-        return replace(setting, from_baseline=True, further_rows=rows - generated) if rows else setting
+        return replace(setting, from_baseline=True, further_rows=rows - setting.added_pairs) if rows else setting
 
     def method_ranges(self, method: str) -> dict[str, Range]:
         parameters = find_method(method).parameters.items()
@@ -68,12 +80,13 @@ class Space:
         return self.search.ranges.get("bias_capacity") or find_bias_model(bias_model.split("+")[0].strip()).search
 
     def default(self, arm: str) -> Setting:
-        """A method as published. That of `none` is the first kind of augmentation alone."""
+        """A method as published. That of `none` is the first choice of added pairs, alone."""
         if arm == BASELINE:
             return Setting()
-        values: dict[str, Any] = {"method": arm, **({"augment": self.augmenting[0]} if arm == "none" else {})}
-        if arm == "none" and self.search.stage_rows:
-            values["augment_pairs"] = round((self.pairs_range.low + self.pairs_range.high) / 2)
+        values: dict[str, Any] = {"method": arm}
+        for key, choices in self.adding.items() if arm == "none" else ():
+            values[key], span = choices[0], self.pairs_range(key)
+            values |= {f"{key}_pairs": round((span.low + span.high) / 2)} if self.search.stage_rows else {}
         if find_method(arm).uses_bias:
             values["bias_model"] = self.search.default_bias_model.get(arm, self.search.bias_models[0])
         return self.trial(values)
@@ -93,18 +106,18 @@ class Space:
         return list({setting.name: setting for setting in both if setting != Setting()}.values())
 
     def most_further_rows(self, training_rows: int) -> int:
-        """Enough for any run, and for its control, which has ordinary rows in place of the generated ones."""
+        """Enough for any run, and for its control, which has ordinary rows in place of the added ones."""
 
         def needs(setting: Setting) -> int:
-            if not (setting.augmentation and self.spec.confirm.controls):
+            if not (setting.added and self.spec.confirm.controls):
                 return setting.further_rows
-            return (setting.further_rows or training_rows * setting.from_baseline) + setting.augmentation.pairs
+            return (setting.further_rows or training_rows * setting.from_baseline) + setting.added_pairs
 
         return max(map(needs, self.reachable()))
 
     def reachable(self) -> list[Setting]:
         """The fixed settings, and whatever can be drawn at both ends of its ranges, so that all are checked early."""
-        found, added = [*self.grid, *map(self.default, self.arms)], self.search.augment or ["none"]
+        found, added = [*self.grid, *map(self.default, self.arms)], itertools.product(*self.choices.values())
         for method, bias, kinds, end in itertools.product(
             ["none", *self.methods], self.search.bias_models, added, ("low", "high")
         ):
@@ -113,6 +126,7 @@ class Space:
             if find_method(method).uses_bias:
                 values |= {"bias_model": bias, "bias_capacity": round(getattr(self.capacity_range(bias), end))}
             if self.methods:
-                values |= {"augment": kinds, "augment_pairs": round(getattr(self.pairs_range, end))}
+                for key, choice in zip(self.choices, kinds, strict=True):
+                    values |= {key: choice, f"{key}_pairs": round(getattr(self.pairs_range(key), end))}
             found.append(self.trial(values) if self.methods else Setting.of(values))
         return found

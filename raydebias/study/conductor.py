@@ -67,7 +67,7 @@ class Conductor:
     def inputs(self) -> Inputs:
         study, task = self.study, self.study.task
         bias_models = sorted({name for setting in study.settings for name in setting.bias_models})
-        held = study.sets[self.spec.data.in_domain.select]
+        held = study.sets[self.spec.data.validation]
         return prepare_inputs(
             study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated, task.further
         )
@@ -93,7 +93,8 @@ class Conductor:
             )
             raced = spec.data.selection * spec.search.racing
             scorers = {name: Scorer(study.task.sets[name], study.task.labels, spec.data.collapse) for name in raced}
-            load = Workload(self.inputs, sets, config, spec.resources, self.ledger.store, self.marker, own, scorers)
+            store, objectives = self.ledger.store, spec.data.objectives
+            load = Workload(self.inputs, sets, config, spec.resources, store, self.marker, own, scorers, objectives)
             self.machine.run(queue, load)
 
     def _finished(self, run: Run) -> None:

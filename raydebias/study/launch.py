@@ -121,7 +121,8 @@ def launch(request: Request, console: Console) -> "Findings":
         spec = replace(setup.spec, resources=machine.fit(setup.spec.resources))
         console.print("\n".join(_outline(request, setup, spec).in_words()))
         had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
-        task = load_task(spec.data, request.data_dir, lambda rows: max(had, Space(spec).most_further_rows(rows)))
+        mixed = dict.fromkeys([*Space(spec).mixed_sets(), *(earlier.manifest.mixed_sets if earlier else ())])
+        task = load_task(spec.data, request.data_dir, lambda n: max(had, Space(spec).most_further_rows(n)), [*mixed])
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
             from raydebias.study.conductor import Conductor

@@ -33,7 +33,7 @@ _STOP_SECONDS = 3  # an interrupted study does not wait longer for MLflow
 class Monitor:
     def __init__(self, ledger: Ledger, console: Console, clock: Clock, live: bool) -> None:
         self.record, self.store, self.console, self._clock = ledger.record, ledger.store, console, clock
-        self.tracker = Tracker(self.record)
+        self.tracker, self._objectives = Tracker(self.record), self.record.spec.data.objectives
         self.queue: Queue | None = None
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
         self._runs = Forecast(self.record.spec, self.record, lambda _: 1)
@@ -96,16 +96,14 @@ class Monitor:
         if not self._live:
             scores = f"failed: {run.cause}" if run.cause else "stopped early"
             if run.status == "complete":
-                scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in self.record.spec.data.selection)
+                scores = ", ".join(f"{each.name} {run.score(each):.1%}" for each in self._objectives)
             self.console.print(f"[{self._status()}] {run.stage} {run.config}, seed {run.seed}: {scores}")
 
     def _cells(self, run: Run) -> list[str]:
         progress = self._progress.get(run.run_id)
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
         state = {"complete": f"{run.seconds:.0f} s", "unfinished": running}.get(run.status, run.status)
-        scores = [
-            f"{run.accuracy(name):.1%}" if run.status == "complete" else "" for name in self.record.spec.data.selection
-        ]
+        scores = [f"{run.score(each):.1%}" if run.status == "complete" else "" for each in self._objectives]
         return [run.stage, run.config, str(run.seed), state, *scores]
 
     def _status(self) -> str:
@@ -124,7 +122,7 @@ class Monitor:
     def _table(self) -> Table:
         flying = [self.record.runs[run_id] for run_id in self._in_flight]
         recent = sorted((run for run in self.record.where() if run.finished), key=lambda run: run.finished or 0)
-        table = Table("stage", "configuration", "seed", "progress", *self.record.spec.data.selection, box=None)
+        table = Table("stage", "configuration", "seed", "progress", *(each.name for each in self._objectives), box=None)
         table.title, table.title_justify = Text(f"{self.record.spec.name}: {self._status_line}"), "left"
         for run in [*recent[-_RECENT_RUNS:], *flying]:
             table.add_row(*map(Text, self._cells(run)), style={"failed": "red", "unfinished": "bold"}.get(run.status))

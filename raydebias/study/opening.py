@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from raydebias.analysis.scores import Scorer
+from raydebias.analysis.scores import Scorer, measured
 from raydebias.audit.reliance import Probe
 from raydebias.data import augment
+from raydebias.data.augment.kinds import find_transformation
 from raydebias.data.pairs import Pairs
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
@@ -59,8 +60,10 @@ def open_study(
 ) -> OpenStudy:
     settings = Space(spec).reachable()
     settings += [Setting.of(run.setting) for run in (earlier.where(status="complete") if earlier else [])]
+    settings += _of_stored_pairs(earlier)
+    added = [each for setting in settings for each in setting.added]
     start, tokenizer = load_start(spec.model, task.labels, task.train, [each.pairs for each in task.sets.values()])
-    generated, shortfalls = _generated_pairs(spec, task, settings, earlier)
+    generated, shortfalls = _added_pairs(task, added, earlier)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
     precision = (
@@ -70,8 +73,9 @@ def open_study(
     require_precision(spec.model.name, start, tokenizer, precision, trial_device)
     sets = {name: each.pairs for name, each in task.sets.items()}
     warnings = [*shortfalls, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
-    train = spec.data.train
+    train, kinds = spec.data.train, augment.kinds_in(added, "augment")
     splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
+    splits |= {name: _split(pairs, None) for name, pairs in task.mixed.items()}
     for name, each in task.sets.items():
         about = {"classes": each.classes, "by": each.by, "in_training": task.in_training[name]}
         splits[name] = _split(each.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
@@ -86,6 +90,7 @@ def open_study(
         generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
         splits=splits,
         augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
+        imitated=tuple(sorted({name for kind in kinds for name in find_transformation(kind).imitates})),
         further=_split(task.further, None) if task.further else None,
         warnings=(*task.warnings, *warnings),
         model=StartingModel(start.commit, start.digest()),
@@ -135,19 +140,28 @@ def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> No
         ledger.clear_cache()
 
 
-def _generated_pairs(
-    spec: StudySpec, task: Task, settings: list[Setting], earlier: Record | None
+def _of_stored_pairs(earlier: Record | None) -> list[Setting]:
+    """Pairs that were made before stay, so that a study trains on the same ones under any later lexicon."""
+    if not (earlier and (stored := earlier.manifest.augmentation)):
+        return []
+    keys = dict.fromkeys(stored.kinds or (), "augment") | dict.fromkeys(earlier.manifest.mixed_sets, "mix")
+    return [Setting(added=(augment.Augmentation((k,), count, keys[k]),)) for k, count in (stored.kinds or {}).items()]
+
+
+def _added_pairs(
+    task: Task, wanted: list[augment.Augmentation], earlier: Record | None
 ) -> tuple[Pairs | None, list[str]]:
-    """Those that were made before stay, so that a study trains on the same ones under any later lexicon."""
-    wanted = [setting.augmentation for setting in settings if setting.augmentation]
-    kinds = earlier and earlier.manifest.augmentation and earlier.manifest.augmentation.kinds
-    stored = [augment.Augmentation((kind,), count) for kind, count in (kinds or {}).items()]
-    if not wanted + stored:
+    """With warnings."""
+    if not wanted:
         return None, []
-    held_out = [task.sets[name].pairs for name in vars(spec.data.out_of_domain).values()]
-    kept = earlier.paths.generated if earlier and stored else None
-    generated = augment.generate(task.train, task.labels, wanted + stored, kept, held_out)
-    return generated, augment.shortfalls(generated, wanted + stored)
+    kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
+    pairs = augment.generate(task.train, task.labels, wanted, kept, task.held_out, task.mixed)
+    warnings = augment.shortfalls(pairs, wanted)
+    for name, scored in task.sets.items() if kept else ():
+        sentences = augment.sentences_of([scored.pairs])
+        if shared := sum(augment.shares_a_sentence(texts, sentences) for texts in pairs.texts()):
+            warnings.append(f"{shared:,} of the {len(pairs):,} added pairs, made earlier, have a sentence of {name}.")
+    return pairs, warnings
 
 
 def _split(pairs: Pairs, full_rows: int | None, **more: Any) -> Split:
@@ -169,16 +183,13 @@ def _commit() -> str | None:
 class _Measure:
     def __init__(self, spec: StudySpec, task: Task, probe: Probe | None) -> None:
         self.scorers = {name: Scorer(each, task.labels, spec.data.collapse) for name, each in task.sets.items()}
-        self.probe, self.test_name = probe, spec.data.in_domain.test
+        self.probe, self.test_name = probe, spec.data.in_domain.sets("test")[0]
+        self.means = [each for each in (*spec.data.objectives, *spec.data.test_objectives) if not each.only_set]
         self.test = task.sets[self.test_name].pairs
 
     def __call__(self, logits: dict[str, np.ndarray]) -> dict[str, float]:
-        metrics = {
-            f"{name}/{metric}": value
-            for name, scorer in self.scorers.items()
-            if name in logits
-            for metric, value in scorer.of_logits(logits[name]).items()
-        }
+        metrics = measured(self.scorers, logits)
+        metrics |= {each.key: each.of(metrics) for each in self.means if set(each.sets) <= set(logits)}
         if self.probe and PROBE in logits:
             metrics |= self.probe.metrics(logits[PROBE], self.test, logits[self.test_name])
         return metrics

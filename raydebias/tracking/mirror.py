@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
+from raydebias.data.augment import added_in, kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
@@ -146,7 +147,8 @@ class Tracker:
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
         data = self.record.spec.data
-        roles = {data.train: "training", **dict.fromkeys(data.selection, "selection")}
+        trained = [data.train, *kinds_in(added_in(run.setting), "mix")]
+        roles = dict.fromkeys(trained, "training") | dict.fromkeys(data.selection, "selection")
         return [
             DatasetInput(
                 Dataset(name, about.hash, "raydebias", json.dumps({"source": about.source}),

@@ -6,6 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def in_proportion(weights: np.ndarray) -> np.ndarray:
+    """As many row numbers as there are weights. Each row occurs as often as its share says, to within one."""
+    ends = np.cumsum(weights, dtype=np.float64)
+    return ends.searchsorted((np.arange(len(weights)) + 0.5) * ends[-1] / len(weights), "right")
+
+
 @dataclass(frozen=True)
 class Batches:
     rows: np.ndarray

@@ -7,6 +7,7 @@ from typing import Any
 
 from raydebias.data import augment
 from raydebias.data.augment import Augmentation
+from raydebias.data.augment.kinds import Transformation, find_transformation
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import Method, find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS
@@ -14,8 +15,10 @@ from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import ModelConfig
 from raydebias.train.recipe import TUNABLE, TrainConfig
 
+Definition = Method | BiasModel | Transformation
+
 MAX_CAPACITY, MAX_FURTHER_ROWS = 100_000, 10_000_000
-_ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs")
+_ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs", "mix", "mix_pairs")
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
 
 
@@ -30,8 +33,8 @@ class Setting:
     frozen: bool = False
     anneal: bool = False
     from_baseline: bool = False
-    augmentation: Augmentation | None = None
-    bias_augmented: bool = False  # the bias model learns from the generated pairs too
+    added: tuple[Augmentation, ...] = ()  # generated pairs, then mixed ones
+    bias_augmented: bool = False  # the bias model learns from the added pairs too
     recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`
     further_rows: int = 0  # beside the training rows or, from the baseline, in their place
     interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
@@ -51,9 +54,10 @@ class Setting:
             for key, each in method.parameters.items()
         }
         switches: dict[str, Any] = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
-        added, recipe = _augmentation(values), _recipe({key: values[key] for key in tunable if key in values})
+        added = tuple(filter(None, (_augmentation(values, key) for key in augment.KEYS)))
+        recipe = _recipe({key: values[key] for key in tunable if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
-        common = {"augmentation": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
+        common = {"added": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
         if not method.uses_bias:
             return Setting(name, parameters, None, None, **common, **switches)
 
@@ -82,12 +86,11 @@ class Setting:
     def values(self) -> dict[str, Any]:
         """The inverse of `of`. Switches that are off are left out, so that new ones never change a run's id."""
         bias = {"bias_model": self.bias_model, "bias_capacity": self.bias_capacity} if self.bias_model else {}
-        added = self.augmentation
         return {
             "method": self.method,
             **self.parameters,
             **bias,
-            **({"augment": added.name, "augment_pairs": added.pairs} if added else {}),
+            **{key: value for each in self.added for key, value in each.values().items()},
             **{key: True for key in _SWITCHES if getattr(self, key)},
             **({"further_rows": self.further_rows} if self.further_rows else {}),
             **self.recipe,
@@ -108,6 +111,10 @@ class Setting:
         return self.from_baseline and self.further_rows > 0
 
     @property
+    def added_pairs(self) -> int:
+        return sum(each.pairs for each in self.added)
+
+    @property
     def bias_models(self) -> list[str]:
         return self.bias_model.split("+") if self.bias_model else []
 
@@ -123,7 +130,7 @@ class Setting:
             if method.parameters[key].search or value != method.parameters[key].default
         ]
         bias = [f"{self.bias_model}:{self.bias_capacity}"] if self.bias_model else []
-        added = [f"augment={self.augmentation.name}:{self.augmentation.pairs}"] if self.augmentation else []
+        added = [f"{each.key}={each.name}:{each.pairs}" for each in self.added]
         implied = {"frozen": "frozen", "joint": "bias_augmented"}.get(str(method.bias))
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
         rows = [f"further_rows={self.further_rows}"] * bool(self.further_rows)
@@ -141,9 +148,13 @@ class Setting:
         usual, own = replace(self, recipe={}).training(study), self.training(study)
         return replace(self, recipe={k: getattr(own, k) for k in self.recipe if getattr(own, k) != getattr(usual, k)})
 
-    def definitions(self) -> dict[str, Method | BiasModel]:
-        return {self.method: find_method(self.method)} | {
-            f"bias model {name}": find_bias_model(name) for name in self.bias_models
+    def definitions(self) -> dict[str, Definition]:
+        """The kinds in `all` are not among them: one version number covers those."""
+        kinds = [kind for kind in augment.kinds_in(self.added, "augment") if kind not in augment.ALL]
+        return {
+            self.method: find_method(self.method),
+            **{f"bias model {name}": find_bias_model(name) for name in self.bias_models},
+            **{f"transformation {kind}": find_transformation(kind) for kind in kinds},
         }
 
     def require_fits(self, model: ModelConfig) -> None:
@@ -185,12 +196,17 @@ def _stage(values: Mapping[str, Any], from_baseline: bool) -> dict[str, Any]:
     return {"further_rows": rows, "interpolate": share}
 
 
-def _augmentation(values: Mapping[str, Any]) -> Augmentation | None:
+def _augmentation(values: Mapping[str, Any], key: str) -> Augmentation | None:
     """`augment: none` ignores the amount, so that one grid entry can list both."""
-    require("augment" in values or "augment_pairs" not in values, "augment_pairs needs augment, such as augment: all.")
-    pairs = _whole("augment_pairs", values.get("augment_pairs", augment.DEFAULT_PAIRS), 1, augment.MAX_PAIRS)
-    kinds = str(values.get("augment", "none"))
-    return None if kinds == "none" else Augmentation.of(kinds, pairs)
+    amount, example = f"{key}_pairs", {"augment": "all", "mix": "cad/train"}[key]
+    require(key in values or amount not in values, f"{amount} needs {key}, such as {key}: {example}.")
+    pairs = _whole(amount, values.get(amount, augment.DEFAULT_PAIRS), 1, augment.MAX_PAIRS)
+    if (kinds := str(values.get(key, "none"))) == "none":
+        return None
+    added = Augmentation.of(kinds, pairs, key)
+    for kind in augment.kinds_in([added], "augment"):
+        find_transformation(kind)
+    return added
 
 
 def _switch(name: str, value: Any) -> bool:

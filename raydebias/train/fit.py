@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from raydebias.errors import require
 from raydebias.files import digest
 from raydebias.methods import Method, Preparation, find_method
 from raydebias.models.bias import find_bias_model, weak
@@ -15,7 +16,7 @@ from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.loading import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.storage import Store
-from raydebias.train.batches import Batches
+from raydebias.train.batches import Batches, in_proportion
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting
 from raydebias.train.hardware import best_precision
@@ -91,7 +92,7 @@ class Fitter:
 
     def _for(self, setting: Setting) -> "Fitter":
         precision = best_precision(self.workers.device) if self.config.precision == "auto" else self.config.precision
-        inputs = self.inputs.for_run(setting.augmentation, setting.further_rows, setting.replaces_rows)
+        inputs = self.inputs.for_run(setting.added, setting.further_rows, setting.replaces_rows)
         return replace(self, config=replace(self.config, precision=precision), inputs=inputs)
 
     def _batches(self, setting: Setting, rows: np.ndarray | None) -> Batches:
@@ -105,7 +106,9 @@ class Fitter:
     ) -> Fitted:
         inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
-        prepared = self._prepared(setting, start if setting.replaces_rows else inputs.start)
+        teachers_start = start if setting.replaces_rows else inputs.start
+        prepared = self._prepared(setting, "prepare", inputs.training_rows, teachers_start)
+        rows = self._sampled(setting, teachers_start) if rows is None else rows
 
         torch.manual_seed(self.seed)
         classifier = classifier_for(start.build())
@@ -187,23 +190,35 @@ class Fitter:
 
         return self._for(setting)._cached(["weights", setting.values()], build, self.cached_as.get(setting.name))
 
-    def _prepared(self, setting: Setting, teachers_start: InitialWeights) -> np.ndarray | None:
+    def _sampled(self, setting: Setting, teachers_start: InitialWeights) -> np.ndarray | None:
+        """The ordinary rows as the method draws them, which takes as many steps, and then every added pair."""
+        ordinary = self.inputs.training_rows - self.inputs.added_rows
+        if (weights := self._prepared(setting, "sample", ordinary, teachers_start)) is None:
+            return None
+        require(
+            weights.shape == (ordinary,) and weights.min() >= 0 and 0 < weights.sum() < np.inf,
+            f"{setting.method} must give each of the {ordinary:,} rows a weight of 0 or more, and keep at least one.",
+        )
+        return np.r_[in_proportion(weights), ordinary : self.inputs.training_rows]
+
+    def _prepared(self, setting: Setting, step: str, rows: int, teachers_start: InitialWeights) -> np.ndarray | None:
+        """What the method's `prepare` or `sample` gives for the first rows."""
         inputs, method = self.inputs, find_method(setting.method)
-        if (prepare := method.prepare) is None:
+        if (prepare := getattr(method, step)) is None:
             return None
 
         def teach(fitter: Fitter) -> Arrays:
             return {"logits": fitter._fit(Setting(), teachers_start, None).logits(inputs.tokens)}
 
         def teacher_logits() -> np.ndarray:
-            return self._cached("teacher", teach)["logits"][: inputs.training_rows]
+            return self._cached("teacher", teach)["logits"][:rows]
 
         def build(_: Fitter) -> Arrays:
-            rows = slice(inputs.training_rows)
-            training = Preparation(inputs.labels[rows], inputs.hypotheses[rows].to_pylist(), teacher_logits)
+            premises, hypotheses = (texts[:rows].to_pylist() for texts in (inputs.premises, inputs.hypotheses))
+            training = Preparation(inputs.labels[:rows], hypotheses, teacher_logits, premises)
             return {"values": np.ascontiguousarray(prepare(training), np.float32)}
 
-        return self._cached(["prepared", setting.method, method.version], build)["values"]
+        return self._cached([step, setting.method, method.version], build)["values"]
 
     def _frozen_logits(self, name: str, setting: Setting) -> np.ndarray:
         capacity, taught = setting.bias_capacity or 0, bias_rows(self.inputs, setting)

@@ -25,6 +25,7 @@ class Inputs:
     training_rows: int
     tokens: Ragged
     labels: np.ndarray
+    premises: pyarrow.Array
     hypotheses: pyarrow.Array
     features: dict[str, np.ndarray | Ragged]
     digest: str
@@ -32,18 +33,18 @@ class Inputs:
     further_rows: int = 0
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
 
-    def for_run(self, augmentation: Augmentation | None, further: int = 0, in_place: bool = False) -> "Inputs":
+    def for_run(self, wanted: Sequence[Augmentation], further: int = 0, in_place: bool = False) -> "Inputs":
         """The rows of one run: those that it trains on, with its generated pairs last, then the validation rows.
 
         With `in_place`, the further rows stand in for the training rows.
         """
         generated = len(self.labels) - len(self.generated_kinds)
-        own, changed = generated - self.further_rows, bool(augmentation or further)
+        own, changed = generated - self.further_rows, bool(wanted or further)
         assert further <= self.further_rows
-        added = generated + augmentation.rows(self.generated_kinds) if augmentation else np.arange(0)
+        added = generated + np.concatenate([np.arange(0), *(each.rows(self.generated_kinds) for each in wanted)])
         trained = np.r_[: self.training_rows * (not in_place), own : own + further, added]
         rows = np.r_[trained, self.training_rows : own]
-        about = [self.digest, augmentation and asdict(augmentation), further, in_place]
+        about = [self.digest, list(map(asdict, wanted)), further, in_place]
 
         def part(values: Any) -> Any:
             if changed:
@@ -55,6 +56,7 @@ class Inputs:
             training_rows=len(trained),
             tokens=part(self.tokens),
             labels=part(self.labels),
+            premises=part(self.premises),
             hypotheses=part(self.hypotheses),
             features={name: part(values) for name, values in self.features.items()},
             digest=digest(about) if changed else self.digest,
@@ -102,6 +104,7 @@ def prepare_inputs(
         len(train),
         tokenise(tokenizer, premises, hypotheses),
         np.array([ids[label] for label in train.label + validation.label + further.label + generated.label]),
+        pyarrow.array(premises, pyarrow.large_string()),
         pyarrow.array(hypotheses, pyarrow.large_string()),
         features,
         digest([train.digest(), validation.digest(), labels, start.digest(), tokenizer.model_max_length]),

@@ -1,4 +1,4 @@
-"""Counterexamples to the overlap shortcut, made from the training sentences."""
+"""The pairs that a run adds to its rows: made from the training sentences, or mixed in from other sets."""
 
 import contextlib
 import functools
@@ -9,37 +9,49 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 
-from raydebias.data.augment.clauses import TENSES, find_clauses
-from raydebias.data.augment.stock import Stock
-from raydebias.data.augment.transformations import KINDS
-from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, read_pairs, words
-from raydebias.errors import RaydebiasError, require, unknown
+from raydebias.data import splits
+from raydebias.data.augment.kinds import Row, find_transformation
+from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, canonical, read_pairs, words
+from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import to_parquet
 
-VERSION = 1  # raised when a change gives other pairs
+VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
+ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies
+KEYS = ("augment", "mix")  # the settings that add pairs. KEY_pairs is the amount
 DEFAULT_PAIRS, MAX_PAIRS = 4000, 200_000
-_REPEATS_TO_GIVE_UP = 200
+_REJECTED_TO_GIVE_UP = 10_000  # in a row, since a transformation may never end
+
+Sentences = set[tuple[str, ...]]
+_Kept = tuple[str, str, str, str]  # a row and its kind
+
+
+def _place(kind: str) -> tuple[int, str]:
+    return ALL.index(kind) if kind in ALL else len(ALL), kind
 
 
 @dataclass(frozen=True)
 class Augmentation:
+    """So many pairs, shared evenly among kinds: transformations under `augment`, and sets under `mix`."""
+
     kinds: tuple[str, ...]
     pairs: int
+    key: str = "augment"
 
     @staticmethod
-    def of(kinds: str, pairs: int) -> "Augmentation":
-        names = [part.strip() for part in kinds.split("+")]
-        for name in names:
-            if name not in (*KINDS, "all"):
-                raise unknown("kind of augmentation", name, [*KINDS, "all"])
-        return Augmentation(tuple(kind for kind in KINDS if kind in names or "all" in names), pairs)
+    def of(kinds: str, pairs: int, key: str = "augment") -> "Augmentation":
+        names = {each for part in map(str.strip, kinds.split("+")) for each in (ALL if part == "all" else [part])}
+        return Augmentation(tuple(sorted(names, key=_place)), pairs, key)
 
     @property
     def name(self) -> str:
-        return "all" if len(self.kinds) == len(KINDS) else "+".join(self.kinds)
+        return "+".join(["all", *self.kinds[len(ALL) :]] if self.kinds[: len(ALL)] == ALL else self.kinds)
+
+    def values(self) -> dict[str, Any]:
+        return {self.key: self.name, f"{self.key}_pairs": self.pairs}
 
     def shares(self) -> dict[str, int]:
         return {kind: len(range(place, self.pairs, len(self.kinds))) for place, kind in enumerate(self.kinds)}
@@ -49,8 +61,25 @@ class Augmentation:
         return np.concatenate([np.flatnonzero(kind_of_row == kind)[:count] for kind, count in self.shares().items()])
 
 
+def added_in(setting: Mapping[str, Any]) -> list[Augmentation]:
+    """Of a stored setting. It imports no transformation."""
+    return [Augmentation.of(setting[key], setting[f"{key}_pairs"], key) for key in KEYS if key in setting]
+
+
+def kinds_in(added: Iterable[Augmentation], key: str) -> list[str]:
+    return list(dict.fromkeys(kind for each in added if each.key == key for kind in each.kinds))
+
+
 def _needed(wanted: Iterable[Augmentation]) -> Counter[str]:
     return functools.reduce(operator.or_, (Counter(each.shares()) for each in wanted), Counter())
+
+
+def sentences_of(sets: Iterable[Pairs]) -> Sentences:
+    return {tuple(words(text)) for pairs in sets for text in {*pairs.premise, *pairs.hypothesis}}
+
+
+def shares_a_sentence(texts: Sequence[str], sentences: Sentences) -> bool:
+    return any(tuple(words(text)) in sentences for text in texts)
 
 
 def generate(
@@ -59,29 +88,66 @@ def generate(
     wanted: Iterable[Augmentation],
     kept: Path | None = None,
     held_out: Iterable[Pairs] = (),
+    mixed: Mapping[str, Pairs] | None = None,
 ) -> Pairs:
-    """Enough pairs for any of `wanted`, or as many as the sentences give. Those in the file `kept` come first.
+    """Enough pairs for any of `wanted`, or as many as there are. Those in the file `kept` come first.
 
-    No pair has a sentence of `held_out`, which one as short as "The doctor slept" otherwise could by chance.
+    No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in.
     """
-    source = f"generated from {train.source}"
-    counts, names = _needed(wanted), _label_names(labels)
-    earlier = _kept_rows(kept)
-    have = Counter(row[3] for row in earlier)
-    if not counts - have:
-        return _as_pairs(source, earlier)
-    stock = Stock(find_clauses([*train.hypothesis, *train.premise]))
+    rows, mixed = _kept_rows(kept), mixed or {}
+    lacking = _needed(wanted) - Counter(row[3] for row in rows)
+    barred, training = (sentences_of(held_out), _rows_of(train)) if lacking else (set(), ())
+    for kind, count in lacking.items():
+        source = _rows_of(splits.shuffled(mixed[kind])) if kind in mixed else _made(kind, training)
+        seen = {row[:2] for row in rows if row[3] == kind}
+        usable = islice(_unseen(source, seen, barred), count)
+        rows += [(premise, hypothesis, _label(kind, label, labels), kind) for premise, hypothesis, label in usable]
+        require(seen, f"{kind} gives no pair to add, apart from any with a sentence of a held-out set.")
+    premise, hypothesis, label, kinds = map(list, zip(*sorted(rows, key=lambda row: _place(row[3])), strict=True))
+    return Pairs(" and ".join([f"generated from {train.source}", *mixed]), premise, hypothesis, label, {"kind": kinds})
+
+
+def _rows_of(pairs: Pairs) -> tuple[Row, ...]:
+    return tuple(zip(pairs.premise, pairs.hypothesis, pairs.label, strict=True))
+
+
+def _made(kind: str, training: tuple[Row, ...]) -> Iterator[Row]:
+    try:
+        for row in find_transformation(kind).make(training, Random(kind)):
+            require(
+                isinstance(row, tuple | list) and len(row) == 3 and all(isinstance(x, str) and x.strip() for x in row),
+                f"{kind} must yield a premise, a hypothesis and a label as texts, not {row!r:.200}.",
+            )
+            yield row[0].strip(), row[1].strip(), canonical(row[2])
+    except RaydebiasError:
+        raise
+    except Exception as error:  # a user's code
+        raise RaydebiasError(f"The transformation {kind} failed: {cause_of(error)}") from error
+
+
+def _unseen(rows: Iterable[Row], seen: set[tuple[str, str]], barred: Sentences) -> Iterator[Row]:
+    rejected = 0
+    for row in rows:
+        if row[:2] not in seen and not shares_a_sentence(row[:2], barred):
+            seen.add(row[:2])
+            rejected = 0
+            yield row
+        elif (rejected := rejected + 1) > _REJECTED_TO_GIVE_UP + len(seen):
+            return
+
+
+def _label(kind: str, label: str, labels: Sequence[str]) -> str:
+    """A two-way task's other label covers both neutral and contradiction."""
+    others = [each for each in labels if each != "entailment"]
     require(
-        stock.enough,
-        f'augment needs simple English sentences, such as "A man is holding a baby", and the {len(train):,} training '
-        f"rows of {train.source} have too few. Raise data.train_rows, or leave augment out.",
+        label in labels or (label in NLI_LABELS and len(labels) == 2 and len(others) == 1),
+        f"{kind} gives a pair labelled {label!r}, and the training set has only {', '.join(labels)}. A built-in kind "
+        f"needs the labels {', '.join(NLI_LABELS)}, or entailment and one other. A set's label_names renames its own.",
     )
-    barred = {tuple(words(text)) for pairs in held_out for text in {*pairs.premise, *pairs.hypothesis}}
-    fresh = [row for kind in KINDS for row in islice(_draws(stock, kind, names, barred), have[kind], counts[kind])]
-    return _as_pairs(source, earlier + fresh)
+    return label if label in labels else others[0]
 
 
-def _kept_rows(path: Path | None) -> list[tuple[str, str, str, str]]:
+def _kept_rows(path: Path | None) -> list[_Kept]:
     """A lost or damaged file gives none. They are then drawn again, and the study checks their hash."""
     with contextlib.suppress(RaydebiasError):
         if path and path.exists():
@@ -90,16 +156,11 @@ def _kept_rows(path: Path | None) -> list[tuple[str, str, str, str]]:
     return []
 
 
-def _as_pairs(source: str, rows: list[tuple[str, str, str, str]]) -> Pairs:
-    by_kind = sorted(rows, key=lambda row: list(KINDS).index(row[3]))
-    premise, hypothesis, label, kind = map(list, zip(*by_kind, strict=True))
-    return Pairs(source, premise, hypothesis, label, {"kind": kind})
-
-
 def shortfalls(generated: Pairs, wanted: Iterable[Augmentation]) -> list[str]:
     made = Counter(generated.extra["kind"])
     return [
-        f"The training sentences give only {made[kind]:,} of the {count:,} {kind} pairs that augment asks for."
+        f"There are only {made[kind]:,} of the {count:,} {kind} pairs that are asked for, once any with a held-out "
+        "sentence are left out."
         for kind, count in _needed(wanted).items()
         if made[kind] < count
     ]
@@ -108,30 +169,3 @@ def shortfalls(generated: Pairs, wanted: Iterable[Augmentation]) -> list[str]:
 def as_parquet(generated: Pairs) -> bytes:
     columns = {"premise": generated.premise, "hypothesis": generated.hypothesis, "label": generated.label}
     return to_parquet(columns | generated.extra)
-
-
-def _label_names(labels: Sequence[str]) -> dict[str, str]:
-    others = [label for label in labels if label != "entailment"]
-    require(
-        set(labels) == set(NLI_LABELS) or (len(labels) == 2 and len(others) == 1),
-        f"augment needs the labels {', '.join(NLI_LABELS)}, or entailment and one other, not {', '.join(labels)}.",
-    )
-    return {label: label if label in labels else others[0] for label in NLI_LABELS}
-
-
-def _draws(
-    stock: Stock, kind: str, names: Mapping[str, str], barred: set[tuple[str, ...]]
-) -> Iterator[tuple[str, str, str, str]]:
-    """Different pairs, entailed and not by turns."""
-    random, seen, repeats = Random(kind), set[object](), 0
-    while repeats < _REPEATS_TO_GIVE_UP:
-        entailed = len(seen) % 2 == 1
-        drawn = KINDS[kind].draw(stock, random, random.choice(TENSES), entailed)
-        sentences = {tuple(words(drawn.premise)), tuple(words(drawn.hypothesis))}
-        if drawn in seen or len(sentences) == 1 or sentences & barred:
-            repeats += 1
-            continue
-        seen.add(drawn)
-        repeats = 0
-        label = names["entailment" if entailed else KINDS[kind].otherwise]
-        yield f"{drawn.premise.capitalize()}.", f"{drawn.hypothesis.capitalize()}.", label, kind

@@ -8,17 +8,20 @@ from dataclasses import dataclass, replace
 TENSES = ("present progressive", "present", "past progressive", "past")
 
 _ARTICLES = ("a", "an", "the", "some")
-_COUNTS = ("two", "three", "four", "five", "six")
-_PREPOSITIONS = "in on at with near inside outside through across along around under into from behind during"
-_PHRASE = rf"(?:(?:{'|'.join(_ARTICLES)}) (?:\w+ ){{0,2}}?\w+|(?:{'|'.join(_COUNTS)}) (?:\w+ ){{0,2}}?\w+)"
+COUNTS = ("two", "three", "four", "five", "six")
+PREPOSITIONS = (
+    "in", "on", "at", "with", "near", "inside", "outside", "through", "across", "along", "around", "under", "into",
+    "from", "behind", "during",
+)  # fmt: skip
+_PHRASE = rf"(?:(?:{'|'.join(_ARTICLES)}) (?:\w+ ){{0,2}}?\w+|(?:{'|'.join(COUNTS)}) (?:\w+ ){{0,2}}?\w+)"
 _SENTENCE = re.compile(rf"({_PHRASE}) (is|are|was|were) (\w+ing)((?: [a-z]+){{0,8}})\.?", re.ASCII)
-_OBJECT = re.compile(rf"({_PHRASE})(?: ((?:{_PREPOSITIONS.replace(' ', '|')}) \w+.*))?")
+_OBJECT = re.compile(rf"({_PHRASE})(?: ((?:{'|'.join(PREPOSITIONS)}) \w+.*))?")
 # With these, a predicate changes its meaning under another subject, or holds a second clause.
 _UNSAFE = re.compile(
     r"\b(he|she|it|they|him|his|her|its|them|their|\w+sel(f|ves)|each|other|another|together|alone"
     r"|no|not|nothing|and|or|but|while|as|because|when|that|who|is|are|was|were|\w+ing)\b"
 )
-_NOT_IN_A_PHRASE = {*_PREPOSITIONS.split(), *_ARTICLES, "of", "to", "for", "by", "up", "down", "out", "off", "over"}
+_NOT_IN_A_PHRASE = {*PREPOSITIONS, *_ARTICLES, "of", "to", "for", "by", "up", "down", "out", "off", "over"}
 _COLLECTIVE = {"group", "couple", "crowd", "pair", "lot", "bunch", "family", "workers", "band"}
 
 
@@ -83,21 +86,21 @@ def inflect(verb: str, tag: str) -> str:
 
 
 @functools.cache
-def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
+def lemmas(word: str) -> dict[str, tuple[str, ...]]:
     import lemminflect
 
     return lemminflect.getAllLemmas(word)
 
 
 def lemma(noun: str) -> str:
-    return "person" if noun == "people" else _lemmas(noun)["NOUN"][-1]
+    return "person" if noun == "people" else lemmas(noun)["NOUN"][-1]
 
 
 def _phrase(text: str) -> Phrase | None:
     *modifiers, noun = text.split()[text.split()[0] in _ARTICLES :]
-    if "NOUN" not in _lemmas(noun) or "ADV" in _lemmas(noun) or not _NOT_IN_A_PHRASE.isdisjoint([*modifiers, noun]):
+    if "NOUN" not in lemmas(noun) or "ADV" in lemmas(noun) or not _NOT_IN_A_PHRASE.isdisjoint([*modifiers, noun]):
         return None
-    if not all(_lemmas(word).keys() & {"ADJ", "NOUN"} for word in modifiers):
+    if not all(lemmas(word).keys() & {"ADJ", "NOUN"} for word in modifiers):
         return None
     return Phrase(tuple(modifiers), noun, lemma(noun) != noun, not text.startswith(("the ", "some ")))
 
@@ -106,7 +109,7 @@ def parse(sentence: str) -> Clause | None:
     """Reads "A man is holding a dog in a park", and gives up on anything much harder."""
     if not (found := _SENTENCE.fullmatch(sentence.lower())):
         return None
-    subject, rest, verbs = _phrase(found[1]), found[4].strip(), _lemmas(found[3]).get("VERB")
+    subject, rest, verbs = _phrase(found[1]), found[4].strip(), lemmas(found[3]).get("VERB")
     if not (subject and verbs) or verbs[0] in ("be", found[3]) or _UNSAFE.search(rest):
         return None
     if subject.plural != (found[2] in ("are", "were")) or lemma(subject.noun) in _COLLECTIVE:

@@ -1,0 +1,48 @@
+"""The pairs that `train` adds to its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from raydebias.cli._common import is_file, sets_named, warn
+from raydebias.errors import RaydebiasError
+
+if TYPE_CHECKING:
+    from raydebias.data.augment import Augmentation
+    from raydebias.data.pairs import Layout, Pairs
+
+_USUALLY_HELD_OUT = ("snli/test", "hans/evaluation", "panel")
+
+
+def added_pairs(
+    wanted: Sequence[Augmentation],
+    train: Pairs,
+    labels: Sequence[str],
+    validation: Pairs,
+    held_out: list[str] | None,
+    data_dir: Path | None,
+    layout: Layout,
+) -> tuple[Pairs | None, list[str]]:
+    """With the warnings that were printed."""
+    from raydebias.data import augment, spec, task
+
+    if not wanted:
+        return None, []
+    mixed, warnings = sets_named(augment.kinds_in(wanted, "mix"), data_dir, layout)
+    for name, pairs in mixed.items():
+        task.require_not_hans(pairs)
+        if not is_file(name):
+            spec.require_for_training(name, {})
+    barred, unread = [validation], []
+    for name in spec.with_panel(held_out or _USUALLY_HELD_OUT):
+        try:
+            barred += sets_named([name], data_dir, layout)[0].values()
+        except RaydebiasError:
+            if held_out:
+                raise
+            unread.append(name)
+    pairs = augment.generate(train, labels, wanted, None, barred, mixed)
+    unchecked = [f"The added pairs were not checked against {', '.join(unread)}, which could not be read."]
+    return pairs, warnings + warn([*unchecked * bool(unread), *augment.shortfalls(pairs, wanted)])

@@ -1,0 +1,10 @@
+"""Transformations, a file each."""
+
+from raydebias import plugins
+from raydebias.data.augment.kinds._protocol import Row, Transformation
+
+__all__ = ["Row", "Transformation", "find_transformation"]
+
+
+def find_transformation(name: str) -> Transformation:
+    return plugins.find(name, Transformation, "kind of augmentation", __name__, "raydebias.transformations")

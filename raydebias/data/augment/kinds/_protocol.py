@@ -1,0 +1,17 @@
+"""What a transformation is."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from random import Random
+
+Row = tuple[str, str, str]  # premise, hypothesis and label
+Rows = tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Transformation:
+    """`make` yields new rows from the training rows, and a study takes its first. docs/extending.md has an example."""
+
+    make: Callable[[Rows, Random], Iterable[Row]]
+    imitates: tuple[str, ...] = field(default=(), kw_only=True)  # data sets, which then count as targeted
+    version: int = field(default=1, kw_only=True)

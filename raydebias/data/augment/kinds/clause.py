@@ -1,0 +1,36 @@
+"""A clause inside a sentence that does or does not commit to it."""
+
+from random import Random
+
+from raydebias.data.augment.clauses import finite
+from raydebias.data.augment.kinds._recombined import Drawn, recombined
+from raydebias.data.augment.stock import Stock
+
+# A test checks that HANS uses none of these words, apart from "and", "or" and "doubt".
+VERBS = {
+    True: ("realize", "notice", "discover", "regret", "reveal"),
+    False: ("suspect", "imagine", "dream", "pretend", "guess", "doubt", "fear"),
+}
+OPENINGS = {
+    True: ("evidently", "indeed", "luckily", "undoubtedly", "sadly", "it is true that"),
+    False: ("perhaps", "possibly", "allegedly", "conceivably", "it is doubtful that", "it is rumored that"),
+}
+LINKS = {
+    True: ("{}, and {}", "{}, but {}", "{}, so {}", "whereas {}, {}", "{}, yet {}"),
+    False: ("{}, or {}", "either {} or {}", "provided {}, {}", "supposing {}, {}", "assuming {}, {}"),
+}
+
+
+def clause(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
+    first, second = (stock.clause(random, actor) for actor in stock.actors(random, 2))
+    said, other = first.active(tense), second.subject
+    attitude = finite(random.choice(VERBS[entailed]), tense.split()[0], other.plural)
+    premises = [
+        f"{other} {attitude} that {said}",
+        f"{random.choice(OPENINGS[entailed])} {said}",
+        random.choice(LINKS[entailed]).format(*random.sample([said, second.active(tense)], 2)),
+    ]
+    return Drawn(random.choice(premises), said)
+
+
+DEFINITION = recombined(clause, "neutral")

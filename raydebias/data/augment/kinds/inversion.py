@@ -1,0 +1,15 @@
+"""The subject and the object change places."""
+
+from random import Random
+
+from raydebias.data.augment.kinds._recombined import Drawn, recombined, shortened
+from raydebias.data.augment.stock import Stock
+
+
+def inversion(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
+    clause = stock.transitive(random)
+    claim = shortened(clause, random)
+    return Drawn(clause.active(tense), (claim if entailed else claim.inverted()).active(tense))
+
+
+DEFINITION = recombined(inversion, "contradiction")

@@ -1,0 +1,49 @@
+"""What one axis of the frontier measures: a set's score, or the mean of several sets'."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+METRICS = ("accuracy", "balanced_accuracy", "auc")
+OWN_METRIC = "own"  # each set's declared one
+
+
+@dataclass(frozen=True)
+class Objective:
+    sets: tuple[str, ...]
+    metrics: tuple[str, ...] = ("accuracy",)  # one a set
+    role: str = ""  # names a mean
+
+    @property
+    def only_set(self) -> str | None:
+        return self.sets[0] if len(self.sets) == 1 else None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.metrics == ("accuracy",)
+
+    @property
+    def parts(self) -> list["Objective"]:
+        return [Objective((name,), (metric,)) for name, metric in zip(self.sets, self.metrics, strict=True)]
+
+    @property
+    def name(self) -> str:
+        if not self.only_set:
+            return f"the {self.role} mean"
+        return self.only_set if self.is_plain else f"{self.only_set} ({self.metrics[0]})"
+
+    @property
+    def key(self) -> str:
+        """Its name among a run's metrics."""
+        return f"{self.only_set}/{self.metrics[0]}" if self.only_set else f"mean/{self.role.replace(' ', '_')}"
+
+    @property
+    def axis_title(self) -> str:
+        return f"{self.name}{' accuracy' * self.is_plain} (%)"
+
+    def of(self, metrics: Mapping[str, float]) -> float:
+        return statistics.fmean(metrics[part.key] for part in self.parts)
+
+    def definition(self) -> str | None:
+        listed = ", ".join(part.name for part in self.parts)
+        return None if self.only_set else f"The {self.role} mean is of {listed}."
