@@ -171,7 +171,7 @@ def assert_records_agree(folder, uri=None):
     searched = [run for run in runs if run.origin in ("baseline", "default", "sampled") and run.status == "complete"]
     told = [t for t in trials if t.state.name == "COMPLETE" and record.runs[t.user_attrs["run_id"]].origin != "grid"]
     assert sorted((t.user_attrs["run_id"], t.values) for t in told) == sorted(
-        (run.run_id, [run.accuracy(name) for name in record.spec.data.selection]) for run in searched
+        (run.run_id, list(map(run.score, record.spec.data.objectives))) for run in searched
     )
     logged = [run for run in mlflow_runs(folder, uri)[1] if run.data.tags["stage"] != "summary"]
     assert sorted((run.data.tags["run_id"], run.info.status) for run in logged) == sorted(

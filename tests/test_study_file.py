@@ -12,11 +12,13 @@ from raydebias.analysis.scores import Scorer
 from raydebias.data.task import load_task
 from raydebias.spec.file import read_study, shipped_studies
 
+ON_MINILM = ("hans_frontier", "hans_sweep", "robustness_panel")
+
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name):
     specs = read_study(name)
-    assert specs["cpu"].model.name in (TINY, "scratch") or name in ("hans_frontier", "hans_sweep")
+    assert specs["cpu"].model.name in (TINY, "scratch") or name in ON_MINILM
     assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
     assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
 

@@ -51,7 +51,7 @@ class Outline:
             f"Study {self.name}, profile {self.profile}, in {self.out}",
             *(_missing_in_words(self.missing) if self.missing else []),
             f"  Model:   {self.model}, on {rows} of {self.train}",
-            f"  Search:  {self.search_runs} runs, scored on {' and '.join(self.selection_sets)}",
+            f"  Search:  {self.search_runs} runs, scored on {', '.join(self.selection_sets)}",
             f"  Confirm: {confirm}",
             f"  Weights: {weights if self.kept_weights else 'none are kept'}",
             f"  Compute: {self.trials_at_once} trial(s) at once, {self.workers} worker(s) each",

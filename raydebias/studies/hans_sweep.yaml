@@ -7,7 +7,7 @@ search:
   bias_models: [overlap, hypothesis, bow]
   default_bias_model: {mce: bow}
   augment: [all]
-  interpolate: [0.6, 0.75, 0.9]
+  interpolate: [0.5, 0.65, 0.85]
 confirm: {within: 2}
 profiles:
   cpu:
@@ -17,13 +17,13 @@ profiles:
       train_rows: 8000
       in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}
       out_of_domain: {select: hans/select_sample600, test: hans/test_sample1800}
-    train: {epochs: 1, lr: 1.7e-4, bias_lr: 1.0e-2, score_in_fp32: false}
+    train: {epochs: 1, batch_size: 16, lr: 1.3e-4, bias_lr: 1.0e-2, score_in_fp32: false}
     search:
       trials: 23  # with the baseline's first run, three each
-      stage_rows: 5500
+      stage_rows: 4600
       ranges:
-        lr: {low: 1.3e-4, high: 2.6e-4, log: true}
-        augment_pairs: {low: 2400, high: 3000}
+        lr: {low: 1.2e-4, high: 2.2e-4, log: true}
+        augment_pairs: {low: 2600, high: 3100}
     confirm: {pareto: 0, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}

@@ -26,8 +26,8 @@ profiles:
       stage_rows: 9000
       ranges:
         lr: {low: 1.0e-4, high: 1.8e-4, log: true}
-        augment_pairs: {low: 4200, high: 5400}
-        mix_pairs: {low: 1000, high: 2000}
+        augment_pairs: {low: 4400, high: 5000}
+        mix_pairs: {low: 800, high: 1600}
     confirm: {pareto: 0, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}

@@ -7,6 +7,7 @@ from pathlib import Path
 from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
+from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
 from raydebias.files import new_folder, write_atomically
 from raydebias.record.folder import Record
@@ -66,16 +67,17 @@ def export(findings: Findings, run: Run, out: Path) -> None:
 
 def _card(findings: Findings, run: Run) -> str:
     record, text = findings.record, tables.markdown_text
+    judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
     rows = [
-        [name, tables.percent(run.accuracy(name)), tables.percent(findings.mean(run.config, f"{name}/accuracy"))]
-        for name in record.sets
-        if run.has_score(name)
+        [each.name, tables.percent(run.score(each)), tables.percent(findings.mean(run.config, each.key))]
+        for each in [*(Objective((name,)) for name in record.sets), *judged]
+        if each.key in run.metrics
     ]
     seeds = len(findings.runs[run.config])
     scores = tables.Table(
         ["set", "this model", f"mean of {seeds} seeds"],
         rows,
-        "Accuracy in per cent." + tables.set_notes(findings, findings.record.sets),
+        "Per cent: accuracy, unless a metric is named." + tables.set_notes(findings, findings.record.sets),
     )
     infersent = record.spec.model.architecture == "infersent"
     lines = [
@@ -89,7 +91,7 @@ def _card(findings: Findings, run: Run) -> str:
         "## Scores",
         tables.markdown(scores),
         "## Limits",
-        text(f"The configuration was chosen on {' and '.join(record.spec.data.selection)}."),
+        text(f"The configuration was chosen on {', '.join(record.spec.data.selection)}."),
         *map(text, filter(None, [standing(findings, run.config), *cautions(findings)])),
         "## To train it again",
         "    " + " ".join(record.manifest.command.splitlines()),
