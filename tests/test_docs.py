@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, command, wait_for
 
+from raydebias.data import augment
+from raydebias.data.pairs import NLI_LABELS, Pairs
 from raydebias.record.folder import Record
 
 
@@ -55,7 +57,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
-    (tmp_path / "mine.py").write_text(*blocks("extending.md", "python"))
+    (tmp_path / "mine.py").write_text("\n".join(blocks("extending.md", "python")))
     process = shell(*blocks("extending.md", "bash"), tmp_path)
     wait_for(lambda: list(tmp_path.glob("runs/mine/trials/*/run.json")) or process.poll() is not None)
     (tmp_path / "mine.py").unlink()
@@ -63,6 +65,14 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     _, default, _, drawn = Record.open(tmp_path / "runs/mine").where(status="complete")
     assert default.config == "mine:DISCOUNT weight=0.1 mine:FIRST_WORD:0" and drawn.setting["weight"] != 0.1
     assert default.metrics["bias/accuracy"] > 0.85 and default.accuracy("generated/challenge_dev") > 0.5
+
+
+def test_the_example_transformation(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "documented.py").write_text("\n".join(blocks("extending.md", "python")))
+    train = Pairs("two", ["a", "c"], ["b", "d"], ["contradiction", "entailment"])
+    made = augment.generate(train, NLI_LABELS, [augment.Augmentation.of("documented:SYMMETRY", 5)])
+    assert made.records() == [{"premise": "b", "hypothesis": "a", "label": "contradiction"}]
 
 
 def test_the_package_is_found_from_beside_a_clone_of_its_name(tmp_path):

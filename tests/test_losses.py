@@ -77,7 +77,8 @@ def test_value_and_gradient_flow(name):
 
 
 def test_every_method_has_a_value_test():
-    assert set(built_in("raydebias.methods")) == {*ROW, "mce_ci", "ngram_reweight", "adv_cls", "adv_dat"}
+    elsewhere = {"mce_ci", "ngram_reweight", "adv_cls", "adv_dat", "z_filter", "forgotten"}
+    assert set(built_in("raydebias.methods")) == {*ROW, *elsewhere}
 
 
 def test_identities_and_parameters():

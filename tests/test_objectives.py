@@ -6,7 +6,7 @@ import numpy as np
 import pandas
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from support import SMALL, assert_records_agree, command, refusal, serial
+from support import assert_records_agree, command, refusal, serial
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.scores import SHIFTS, Scorer, softmax
@@ -59,9 +59,9 @@ def by_means(tmp_path_factory):
     select = read_study("demo")["cpu"].data.out_of_domain.select
     axis = {"select": [select, "own/dev"], "test": ["generated/challenge", "own/a", "own/b"]}
     sets = {f"own/{name}": {"path": str(folder / f"{name}.jsonl")} for name in ("dev", "a", "b")}
-    data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 1500}
+    data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 4000}
     words = ("--trials", 3, "--seeds", 2, "--set", "search.methods=[poe]", "--set", "search.racing=true")
-    return serial(folder / "out", *SMALL, *words, "--set", f"data={json.dumps(data)}", figure=True)
+    return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}", figure=True)
 
 
 def balanced(record, run, names):

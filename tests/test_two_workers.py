@@ -29,7 +29,7 @@ from raydebias.train.workers import Workers
 ROWS = 65  # the last batch has one row, so one worker has none of its own
 BIASED = ("poe", "rubi", "rubi_log", "rubi_norm", "dfl", "mce", "mce_ci", "reweight", "learned_mixin", "conf_reg")
 CASES = [
-    *({"method": method} for method in ("none", "ngram_reweight", "adv_cls", "adv_dat")),
+    *({"method": method} for method in ("none", "ngram_reweight", "adv_cls", "adv_dat", "z_filter", "forgotten")),
     *({"method": method, "bias_model": "bow", "bias_capacity": 8} for method in BIASED),
     *({"method": "poe", "bias_model": bias} for bias in ("hypothesis", "overlap", "hypothesis_ngrams", "weak")),
     {"method": "dfl", "bias_model": "overlap+hypothesis_ngrams"},

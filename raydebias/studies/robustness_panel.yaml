@@ -22,7 +22,7 @@ profiles:
       also: [hans/test_sample1200]
     train: {epochs: 1, batch_size: 16, lr: 1.3e-4, score_in_fp32: false}
     search:
-      trials: 11  # with the baseline's first run, three each
+      trials: 7  # with the baseline's first run, two each
       stage_rows: 9000
       ranges:
         lr: {low: 1.0e-4, high: 1.8e-4, log: true}
