@@ -17,7 +17,7 @@ test-slow: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow $(BOTH_CORES) $(ARGS)
 
 calibration: .venv/installed-dev
-	$(BIN)/python -m pytest -q -s tests/test_calibration.py
+	$(BIN)/python -m pytest -q -s tests/test_calibration.py tests/test_compare.py::test_the_interval_covers_the_truth
 
 cluster-test: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow tests/test_cluster.py

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from raydebias.errors import RaydebiasError
     from raydebias.methods import Method, Parameter, Preparation
     from raydebias.models.bias import BiasModel, Corpus
+    from raydebias.paper import Comparison, compare, figure, import_predictions, remove_import, set_name, table
     from raydebias.ranges import Range
 
 __all__ = [
-    "BiasModel", "Corpus", "Method", "Parameter", "Preparation", "Range", "RaydebiasError", "Study",
-    "Transformation", "load_study", "run_study",
+    "BiasModel", "Comparison", "Corpus", "Method", "Parameter", "Preparation", "Range", "RaydebiasError", "Study",
+    "Transformation", "compare", "figure", "import_predictions", "load_study", "remove_import", "run_study", "set_name",
+    "table",
 ]  # fmt: skip
 
-_HOMES = ("errors", "ranges", "api", "methods", "models.bias", "data.augment.kinds")
+_HOMES = ("errors", "ranges", "api", "paper", "methods", "models.bias", "data.augment.kinds")
 
 
 def __getattr__(name: str) -> Any:

@@ -24,6 +24,7 @@ class Study:
     recommended: str | None
     trials: DataFrame = field(repr=False)  # a row a finished run, as in trials.csv
     frontier: DataFrame = field(repr=False)  # a row a configuration, as in frontier.json's configs
+    checklist: str = field(default="", repr=False)  # as in checklist.txt
 
 
 def load_study(folder: StrPath) -> Study:
@@ -34,12 +35,15 @@ def load_study(folder: StrPath) -> Study:
     from raydebias.analysis.recommendation import recommended
     from raydebias.record.folder import Record
     from raydebias.report.answer import answer
+    from raydebias.report.checklist import checklist
     from raydebias.report.tables import trial_rows
 
     findings = find(Record.open(Path(folder)))
     header, rows = trial_rows(findings.record)
     tables = DataFrame(rows, columns=header), DataFrame(findings.main.configs())
-    return Study(Path(folder), answer(findings), findings.confirmed, recommended(findings), *tables)
+    return Study(
+        Path(folder), answer(findings), findings.confirmed, recommended(findings), *tables, checklist(findings)
+    )
 
 
 def run_study(

@@ -16,6 +16,7 @@ import psutil
 
 from raydebias import cli
 from raydebias.record.folder import Record
+from raydebias.record.paths import Paths
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ["RAYDEBIAS_DATA"]).resolve() if os.environ.get("RAYDEBIAS_DATA") else None
@@ -60,9 +61,10 @@ def refusal(*words):
 def serial(folder, *words, study="demo", figure=False):
     """Runs a study in this process, and returns its record. Its figure takes longer than its runs, so it is blank."""
 
-    def blank(findings, stem):
-        for path in findings.record.paths.figures:
+    def blank(scene, stem):
+        for path in (paths := Paths(stem.parent).figures):
             path.touch()
+        return list(paths)
 
     with contextlib.nullcontext() if figure else mock.patch("raydebias.report.figures.print_frontier", blank):
         done = command("study", study, "--out", folder, "--serial", *words)

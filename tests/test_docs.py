@@ -67,6 +67,17 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     assert default.metrics["bias/accuracy"] > 0.85 and default.accuracy("generated/challenge_dev") > 0.5
 
 
+@pytest.mark.slow
+def test_from_a_loss_and_a_rivals_files_to_a_compiled_paper(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks("extending.md", "python")[0])
+    (tmp_path / "paper.tex").write_text(*blocks("paper.md", "latex"))
+    shutil.copy(ROOT / "docs/examples/make_rival.py", tmp_path)
+    script = "".join(blocks("paper.md", "bash")) + "pdflatex -halt-on-error paper < /dev/null"
+    assert shell(script, tmp_path).wait() == 0 and (tmp_path / "paper.pdf").exists()
+    assert all("Discount (ours)" in (tmp_path / name).read_text() for name in ("results.tex", "frontier.svg"))
+    assert "Rival (imported) & 3" in (tmp_path / "results.tex").read_text()
+
+
 def test_the_example_transformation(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "documented.py").write_text("\n".join(blocks("extending.md", "python")))

@@ -9,12 +9,13 @@ from dataclasses import replace
 
 import pyarrow.parquet
 import pytest
-from support import QUICK, SMALL, alive, as_json, family, free_port, kill, serial, wait_for
+from support import QUICK, SMALL, alive, as_json, family, free_port, kill, mlflow_runs, serial, wait_for
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
 from raydebias.record.folder import Record
-from raydebias.report import figures, tables
+from raydebias.report import charts, tables
+from raydebias.report.scene import scene_of
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
 
@@ -55,15 +56,14 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
     assert page.locator(".answer").inner_text() == found["answer"]
     assert page.locator(".view:visible .legendtext", has_text="<img src=x").count() >= 1
     assert page.locator("td", has_text=HOSTILE).count() > 4 and page.locator("img").count() == 0
-    assert (
-        page.locator("h3", has_text="Effect of gamma").count()
-        == page.locator("h3", has_text="importances").count()
-        == 1
-    )
+    assert [page.locator("h3", has_text=text).count() for text in ("Effect of gamma", "Optuna's")] == [1, 1]
     assert page.locator(".y2title", has_text="expected best generated/challenge_dev").count() == 1
     page.select_option("#view", "generated/challenge_test")
-    assert "generated/challenge_test" in page.locator(".view:visible .ytitle").text_content()
+    page.locator(".view:visible .ytitle", has_text="generated/challenge_test").wait_for()
     assert page.faults == [] and requests == [(folder / "report.html").as_uri()]
+    page.goto("about:blank")
+    page.go_back()
+    page.locator(".view:visible h3", has_text=page.locator("#view").input_value()).wait_for()
 
     assert not any(cell.startswith("=") for row in csv.reader((folder / "trials.csv").open()) for cell in row)
     assert r"\$a\_b\$ \& 50\% \textbackslash{}input\{x\}\textbar{}" in (folder / "table.tex").read_text()
@@ -97,32 +97,96 @@ def test_tables_tell_a_frozen_bias_model_from_one_trained_alongside(tmp_path):
         assert exported["config"] == "reweight hypothesis:384"
 
 
-@pytest.mark.parametrize(("interval", "shown_whole"), [((0.66, 0.94), True), ((-2, 3.6), False)])
-def test_the_figure_cuts_only_an_interval_that_would_squeeze_the_points(study, interval, shown_whole):
+@pytest.mark.parametrize("interval", [(0.66, 0.94), (-2, 3.6)])
+def test_the_figure_shows_whole_intervals_as_far_as_a_score_can_go(study, interval):
     findings = find(Record.open(study))
     points = [Point("baseline", 3, 0.8, 0.5, True), Point("poe", 3, 0.79, 0.8, True, y_interval=interval)]
-    low, high = figures.scene_of(findings, replace(findings.main, points=points)).y_limits
-    assert (low < interval[0] and interval[1] < high) == shown_whole
-    assert low < 0.5 and 0.8 < high < 1
+    _, (low, high) = scene_of(findings, replace(findings.main, points=points)).limits
+    assert -0.1 < low < max(0, interval[0]) and min(1, interval[1]) < high < 1.1
+
+
+def charts_of(page):
+    return [json.loads(chart.get_attribute("data-figure")) for chart in page.locator(".chart").all()]
+
+
+def test_a_reader_compares_hovers_and_takes_things_away(study, page):
+    findings = find(Record.open(study))
+    page.goto((study / "report.html").as_uri())
+    assert page.locator(".view .chart").first.bounding_box()["y"] < 400
+    assert not page.locator(".modebar-btn[data-title*=loud], .modebar-btn[data-title*=hare]").count()
+
+    for side, name in (("#a", findings.search_pick), ("#b", findings.baseline)):
+        page.select_option(side, name)
+    page.locator("#comparison .note", has_text=f"A is {findings.search_pick}, and B is {findings.baseline}.").wait_for()
+    gain = findings.main.point(findings.search_pick).difference
+    assert tables.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
+    for place, button, name in ((".view", "LaTeX", "table.tex"), (".view", "frontier.pdf", "frontier.pdf")):
+        with page.expect_download() as download:
+            page.locator(place).get_by_role("button", name=button).click()
+        assert download.value.path().read_bytes() == (study / name).read_bytes()
+
+    page.locator(".view .chart").scroll_into_view_if_needed()
+    place = [point.name for point in findings.main.points].index(findings.search_pick)
+    box = page.locator(".view .chart .point").nth(place).bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    tip = page.locator(".hovertext").text_content()
+    assert findings.search_pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
+
+    colours = {}
+    for trace in (trace for chart in charts_of(page) for trace in chart["data"]):
+        if (method := trace.get("name", " ").split(" ")[0]) in ("poe", "dfl", "mce"):
+            colours.setdefault(method, set()).add((trace.get("marker") or trace["line"])["color"])
+    assert len(colours) == 3 == len(set.union(*colours.values()))
+    assert page.locator("td.better").count() and page.faults == []
+
+
+def test_the_page_on_a_phone_in_the_dark(study, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    page.goto((study / "report.html").as_uri())
+    assert page.locator(".view .chart .nsewdrag").bounding_box()["width"] > 250
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(13, 17, 23)"
+    page.get_by_role("navigation").get_by_text("Breakdowns").press("Enter")
+    assert page.url.endswith("#breakdowns") and page.faults == []
+
+
+def test_importances_that_mean_nothing_are_left_out_with_the_reason(study):
+    record = Record.open(study)
+    for run in record.where(stage="search"):
+        run.metrics["generated/challenge_dev/accuracy"] = 0.33
+        run.recipe["lr"] = 0.1
+        run.setting.pop("lr", None)
+    shown = dict(charts.ablations(find(record))[1])
+    (bars,), why = shown["Optuna's importances"]["data"], shown["Left out of the importances"]
+    assert bars["name"] == "generated/validation" and "lr" not in bars["x"]
+    assert "lr was tried at one value" in why and "differ on generated/challenge_dev by no more" in why
 
 
 @pytest.mark.slow
-def test_the_printed_link_shows_the_runs_and_two_can_be_compared(study, page):
-    words = [sys.executable, "-m", "raydebias", "ui", study, "--port", str(free_port())]
+def test_the_printed_link_shows_the_scores_and_draws_every_run(study, tmp_path, page):
+    folder = shutil.copytree(study, tmp_path / "study")
+    (folder / "mlflow.db").unlink()
+    words = [sys.executable, "-m", "raydebias", "ui", folder, "--port", str(free_port())]
     server = subprocess.Popen(words, stdout=subprocess.PIPE, text=True)
     try:
-        page.goto(server.stdout.readline().strip())
-        rows = page.locator(".ag-row", has_text="seed 3")
-        for i in (0, 1):
-            rows.nth(i).locator("input[type=checkbox]").first.check(force=True)
-        page.get_by_role("button", name="Compare").click()
-        page.get_by_text("Comparing 2 Runs").wait_for()
-        page.get_by_text("generated/challenge/accuracy").first.wait_for(state="attached")
+        page.set_viewport_size({"width": 1900, "height": 1100})
+        page.goto(link := server.stdout.readline().strip())
+        best = max(run.accuracy("generated/challenge") for run in Record.open(folder).where(stage="confirm"))
+        top = page.locator(".ag-row[row-index='0'] [col-id*=test_out_of_domain]")
+        assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
+        page.screenshot(path=tmp_path / "table.png")
+        page.goto("about:blank")
+        page.goto(f"{link}&compareRunsMode=CHART")
+        page.locator(".parcoords .dimension", has_text="bias_capacity").wait_for()
+        page.screenshot(path=tmp_path / "chart.png")
         everything = family(server)
         server.terminate()
         assert wait_for(lambda: not alive(everything), seconds=30)
     finally:
         kill(family(server))
+    runs = {run.data.tags["run_id"]: run for run in mlflow_runs(folder)[1]}
+    assert runs.pop("summary") and all("on_frontier" in run.data.tags for run in runs.values())
 
 
 def test_a_difference_that_rounds_to_nothing_has_no_minus_sign():

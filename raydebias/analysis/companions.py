@@ -56,7 +56,11 @@ def control_of(record: Record, run: Run, baseline: Run) -> Values | None:
     It has that baseline's rate and so on or, in a second stage, those of the stage that it goes on from.
     """
     second = run.setting.get("from_baseline")
-    if run.arm == BASELINE or not (second or _steps(record, run) > _steps(record, baseline)):
+    if (
+        run.arm == BASELINE
+        or run.origin == "imported"
+        or not (second or _steps(record, run) > _steps(record, baseline))
+    ):
         return None
     usual = vars(record.spec.train)
     recipe = ({} if second else baseline.recipe) | {key: run.recipe[key] for key in ("epochs", "batch_size")}

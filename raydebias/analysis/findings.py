@@ -11,7 +11,7 @@ from raydebias.analysis.companions import Values, companions, control_of
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point, frontier, same_seeds
 from raydebias.analysis.overlap import Overlap, overlaps
-from raydebias.analysis.scores import Scorer, chance
+from raydebias.analysis.scores import Scorer, chance, imported_metrics
 from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
@@ -33,6 +33,7 @@ class Controls:
     x_difference_from_control: float | None
     difference_from_control: float | None
     verdict_from_control: str | None
+    imported: bool
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class View:
         return next((point for point in self.points if point.name == name), None)
 
     def configs(self) -> list[dict[str, Any]]:
-        return [{**asdict(point), **asdict(self.controls[point.name])} for point in self.points]
+        return [
+            asdict(point) | (asdict(own) if (own := self.controls.get(point.name)) else {}) for point in self.points
+        ]
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,12 @@ def find(record: Record) -> Findings:
     unscored = [name for name in others if not all(run.has_score(name) for run in every)]
     x_curves = under_shifts(record, scorers, runs.get(str(baseline), []), x)
     ups = [y, *(y.parts if not y.only_set else []), *(Objective((name,)) for name in others if name not in unscored)]
-    views = [_view(record, scorers, runs, baseline, x, up, x_curves) for up in ups]
+    runs |= {name: own for name, own in _imported_runs(record, scorers).items() if baseline and _has(own, x, y)}
+    views = [
+        _view(record, scorers, {n: own for n, own in runs.items() if _has(own, up)}, baseline, *axes, x_curves)
+        for up in ups
+        for axes in [(x.shown_as(record.names), up.shown_as(record.names))]
+    ]
     reasons = selection.to_confirm(record)
     for each in companions(record, record.spec.confirm.controls):
         why = reasons.setdefault(config_with(runs, each.setting) or f"The study's {each.reason}", [])
@@ -144,6 +152,22 @@ def find(record: Record) -> Findings:
         record, scorers, bool(confirmed), baseline, runs, views, selection.search_pick(record),
         selection.in_domain_pick(record), reasons, missing, efforts(record), overlaps(record) if confirmed else {},
     )  # fmt: skip
+
+
+def _has(runs: list[Run], *objectives: Objective) -> bool:
+    return all(part.key in runs[0].metrics for each in objectives for part in each.parts)
+
+
+def _imported_runs(record: Record, scorers: dict[str, Scorer]) -> dict[str, list[Run]]:
+    """A run a file. Their seeds are unknown, and negative here so that they pair off with no trained run."""
+    found: dict[str, list[Run]] = {}
+    for each in (each for each in record.imported if each.set_name in scorers):
+        about: dict[str, Any] = {"stage": "confirm", "origin": "imported", "status": "complete", "started": each.added}
+        about |= {"run_id": "", "config": each.name, "setting": {"method": "imported"}, "recipe": {}}
+        runs = found.setdefault(each.name, [Run(number=i, seed=-1 - i, **about) for i in range(len(each.files))])
+        for run, metrics in zip(runs, imported_metrics(scorers[each.set_name], each), strict=True):
+            run.metrics.update(metrics)
+    return found
 
 
 def _view(
@@ -192,6 +216,7 @@ def _view(
             _mean(own, f"{y.only_set}/non_entailed"),
             _mean(own, f"{y.only_set}/auc"),
             *against_control(name),
+            own[0].origin == "imported",
         )
         for name, own in runs.items()
     }

@@ -44,7 +44,9 @@ def by_resemblance(findings: Findings) -> list[dict[str, Any]]:
     pairs = record.sets[name].pairs
     subcases, labels = np.array(pairs.extra["subcase"]), np.array(pairs.label)
     alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))
-    right = {config: findings.share_right(config, name) for config in findings.runs}
+    right = {
+        config: findings.share_right(config, name) for config, own in findings.runs.items() if own[0].has_score(name)
+    }
     return [
         {
             "resembles": resembles,

@@ -6,6 +6,7 @@ import numpy as np
 
 from raydebias.data.objective import Objective
 from raydebias.data.task import EvalSet
+from raydebias.record.imported import Imported
 
 DEGENERATE_SHARE = 0.99
 SHIFTS = np.round(np.arange(-12, 12.01, 0.1), 1)
@@ -42,18 +43,30 @@ class Scorer:
         self.halves = _HALVES if set(self.classes) == set(_HALVES) else {}
 
     def _merged(self, logits: np.ndarray, rule: str) -> np.ndarray:
-        merge = np.maximum if rule == "argmax" else np.logaddexp
+        merge, logits = (
+            np.maximum if rule == "argmax" else np.logaddexp,
+            np.asarray(logits, np.result_type(logits, "f")),
+        )
         return np.column_stack([merge.reduce(logits[:, group], axis=1) for group in self.groups])
 
     def predictions(self, logits: np.ndarray) -> np.ndarray:
         """Indexes into `answers`."""
         return self._merged(logits, self.collapse).argmax(axis=1)
 
+    def _coarse(self, answers: np.ndarray, two_way: bool) -> np.ndarray:
+        return (np.array(self.answers) == "entailment")[answers] if two_way else answers
+
+    def strata(self, metric: str) -> np.ndarray:
+        """The groups of pairs that weigh the same in a metric."""
+        return self._coarse(self.gold, _BALANCED[metric]) if metric in _BALANCED else np.zeros_like(self.gold)
+
+    def is_right(self, logits: np.ndarray, metric: str = "accuracy") -> np.ndarray:
+        two_way = _BALANCED.get(metric, False)
+        return self._coarse(self.predictions(logits), two_way) == self._coarse(self.gold, two_way)
+
     def _balanced(self, predicted: np.ndarray, two_way: bool) -> float:
         """The mean of each label's accuracy. Two-way, the labels are entailment and the rest."""
-        gold = self.gold
-        if two_way:
-            gold, predicted = ((np.array(self.answers) == "entailment")[each] for each in (gold, predicted))
+        gold, predicted = (self._coarse(each, two_way) for each in (self.gold, predicted))
         return float(np.mean([(predicted == gold)[gold == label].mean() for label in np.unique(gold)]))
 
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
@@ -105,6 +118,14 @@ def measured(scorers: Mapping[str, Scorer], logits: Mapping[str, np.ndarray]) ->
     """A run's metrics, on those sets that it has logits for."""
     found = {name: scorer.of_logits(logits[name]) for name, scorer in scorers.items() if name in logits}
     return {f"{name}/{metric}": value for name, metrics in found.items() for metric, value in metrics.items()}
+
+
+def imported_metrics(scorer: Scorer, found: Imported) -> list[dict[str, float]]:
+    """A file each. Its own predictions count, and its probabilities give only the AUC."""
+    each = [scorer.of_predictions(scorer.predictions(answers)) for answers in found.answers]
+    for metrics, logits in zip(each, () if found.logits is None else found.logits, strict=False):
+        metrics |= {key: value for key, value in scorer.of_logits(logits).items() if key == "auc"}
+    return [{f"{found.set_name}/{key}": value for key, value in metrics.items()} for metrics in each]
 
 
 def chance(scorers: Mapping[str, Scorer], objective: Objective) -> float:

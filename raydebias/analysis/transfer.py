@@ -53,7 +53,9 @@ def transfer(findings: Findings) -> Transfer | None:
     record, alone = findings.record, [view.up for view in findings.views if view.up.only_set]
     names = [each.sets[0] for each in alone]
     untouched = [name for name in names if not is_targeted(record, name)]
-    sound = [point.name for point in findings.main.points if point.verdict != COLLAPSED]
+    sound = [
+        p.name for p in findings.main.points if p.verdict != COLLAPSED and all(v.point(p.name) for v in findings.views)
+    ]
     if not (untouched and findings.confirmed and findings.baseline in sound and len(sound) > 1):
         return None
     metrics = {name: declared(name, record.spec.data.sets).metric for name in names}

@@ -21,11 +21,11 @@ from raydebias.errors import RaydebiasError, require, unknown
 MAX_CONFIGS = 5000
 UNITS = ("percent", "fraction")
 _AXES = ("x", "y")
-_GOLD_NAMES = ("gold_label", "label")  # HANS's own script wants predictions under the first
-_PREDICTION_NAMES: Names = (
+GOLD_NAMES = ("gold_label", "label")  # HANS's own script wants predictions under the first
+PREDICTION_NAMES: Names = (
     "prediction",
     ("predicted_label", "prediction_label", "pred_label", "predicted", "predictions", "pred", "preds", "y_pred"),
-    *_GOLD_NAMES,
+    *GOLD_NAMES,
 )
 
 
@@ -126,7 +126,7 @@ def score_hans(
     wanted = Wanted(
         {
             "id": (id_column,) if id_column else ("pairID", "id"),
-            "prediction": (prediction,) if prediction else _PREDICTION_NAMES,
+            "prediction": (prediction,) if prediction else PREDICTION_NAMES,
         }
     )
     table = read_table(path, wanted, quoting)
@@ -152,7 +152,7 @@ def score_hans(
     metrics = scorer.of_predictions(np.array([given[pair] for pair in hans.extra["id"]]))
     others = [name for name in table.header if name.strip() and name not in table.found.values()]
     require(
-        prediction or not others or key(column) not in map(key, _GOLD_NAMES) or metrics["accuracy"] < 1,
+        prediction or not others or key(column) not in map(key, GOLD_NAMES) or metrics["accuracy"] < 1,
         f"{path}: {column!r} equals HANS's gold labels in every row. Name the column of predictions with "
         f"--prediction. The others are {', '.join(map(repr, others[:20]))}.",
     )

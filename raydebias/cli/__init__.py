@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from raydebias.cli import data, models, results, studies
+from raydebias.cli import data, models, paper, results, studies
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.storage import redact
 
@@ -37,8 +37,10 @@ def main() -> None:
     for command in (
         studies.study, studies.doctor, studies.init, studies.ui, studies.report, studies.export, studies.prune,
         models.train, models.predict, models.evaluate, results.frontier, data.audit,
+        paper.compare, paper.table, paper.figure, paper.name,
     ):  # fmt: skip
         app.command()(command)
+    app.command("import")(paper.import_)
     app.add_typer(score := _group("Score predictions."), name="score")
     score.command()(results.hans)
     app.add_typer(files := _group("Inspect data."), name="data")

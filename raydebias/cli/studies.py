@@ -139,6 +139,7 @@ def _show(findings: "Findings", as_json: bool) -> None:
     if as_json:
         print_json(build.summary(findings))
         return
+    findings = build.as_shown(findings)
     table, folder = tables.main_table(findings, findings.main), findings.record.folder
     long = len(table.rows) > _MOST_ROWS
     print()
@@ -155,10 +156,14 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
     from raydebias.analysis.findings import find
     from raydebias.record.folder import Record
     from raydebias.record.lock import if_idle
+    from raydebias.record.paths import Paths
     from raydebias.study.launch import terminal
     from raydebias.study.publish import publish
     from raydebias.tracking.mirror import Tracker
 
+    if Paths(folder).imported.exists() and not Paths(folder).manifest.exists():
+        _report_imports(folder, as_json)
+        return
     record = Record.open(folder)
     if os.access(folder, os.W_OK):
         with if_idle(folder) as idle:  # a running study keeps MLflow current itself
@@ -167,6 +172,18 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
         print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
         findings = find(record)
     _show(findings, as_json)
+
+
+def _report_imports(folder: Path, as_json: bool) -> None:
+    from raydebias.analysis.results import results_of
+    from raydebias.report import build
+
+    summary = build.summary_of_imports(results := results_of(folder))
+    written = build.write_report(results) if os.access(folder, os.W_OK) else []
+    if as_json:
+        print_json(summary)
+    else:
+        say(summary["answer"] + "".join(f" Report: {path}" for path in written[:1]))
 
 
 def prune(
@@ -196,9 +213,12 @@ def prune(
 def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Start MLflow's UI on a study, and print the link to its runs. Ctrl-C stops it."""
     from raydebias.record.folder import Record
+    from raydebias.study.launch import terminal
+    from raydebias.study.publish import publish
     from raydebias.tracking.ui import serve
 
-    serve(Record.open(folder), port, say)
+    record = Record.open(folder)
+    serve(record, port, say, lambda tracker: publish(record, terminal(), tracker))
 
 
 def export(

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 METRICS = ("accuracy", "balanced_accuracy", "auc")
 OWN_METRIC = "own"  # each set's declared one
@@ -13,6 +13,7 @@ class Objective:
     sets: tuple[str, ...]
     metrics: tuple[str, ...] = ("accuracy",)  # one a set
     role: str = ""  # names a mean
+    shown: str | None = field(default=None, compare=False)  # its display name
 
     @property
     def only_set(self) -> str | None:
@@ -28,6 +29,8 @@ class Objective:
 
     @property
     def name(self) -> str:
+        if self.shown:
+            return self.shown
         if not self.only_set:
             return f"the {self.role} mean"
         return self.only_set if self.is_plain else f"{self.only_set} ({self.metrics[0]})"
@@ -41,9 +44,12 @@ class Objective:
     def axis_title(self) -> str:
         return f"{self.name}{' accuracy' * self.is_plain} (%)"
 
+    def shown_as(self, names: Mapping[str, str]) -> "Objective":
+        return replace(self, shown=names.get(self.only_set or self.name))
+
     def of(self, metrics: Mapping[str, float]) -> float:
         return statistics.fmean(metrics[part.key] for part in self.parts)
 
     def definition(self) -> str | None:
         listed = ", ".join(part.name for part in self.parts)
-        return None if self.only_set else f"The {self.role} mean is of {listed}."
+        return None if self.only_set else f"{self.name[0].upper()}{self.name[1:]} is of {listed}."

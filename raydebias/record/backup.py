@@ -29,7 +29,7 @@ class Backup:
     def send_study(self) -> None:
         paths = self.paths
         report = [paths.trials, paths.importances, paths.page, paths.summary, *paths.tables]
-        report += [*paths.figures, *paths.transfer]
+        report += [*paths.figures, *paths.transfer, paths.checklist]
         runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
         self._send([paths.manifest, paths.sets, paths.generated, *paths.model.rglob("*"), *runs, *report])
         (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())

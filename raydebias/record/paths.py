@@ -17,8 +17,9 @@ class Paths:
         self.mlflow, self.artifacts = folder / "mlflow.db", folder / "mlartifacts"
         self.page, self.summary, self.trials = folder / "report.html", folder / "frontier.json", folder / "trials.csv"
         self.tables = folder / "table.md", folder / "table.tex"
-        self.figures = folder / "frontier.pdf", folder / "frontier.png"
-        self.transfer = folder / "transfer.pdf", folder / "transfer.png"
+        self.figures = tuple(folder / f"frontier.{kind}" for kind in ("pdf", "svg", "png", "txt"))
+        self.transfer = tuple(folder / f"transfer.{kind}" for kind in ("pdf", "svg", "png", "txt"))
+        self.checklist, self.names, self.imported = folder / "checklist.txt", folder / "names.json", folder / "imported"
 
     def of_run(self, run_id: str, name: str) -> Path:
         return self.runs / run_id / name

@@ -132,6 +132,9 @@ def _bias_models_at_chance(findings: Findings) -> list[str]:
 def cautions(findings: Findings) -> list[str]:
     record, view = findings.record, findings.main
     notes = [*findings.missing, *record.manifest.warnings]
+    for name in dict.fromkeys(each.name for each in record.imported):
+        lacks = f" It lacks scores on {view.x} or {view.y}, so it is not on the frontier." * (name not in findings.runs)
+        notes.append(f"{name} is imported: how it was trained, tuned and chosen is not known here.{lacks}")
     if one_class := sum(each.degenerate_runs for each in view.controls.values()):
         notes.append(f"{one_class} run(s) give one answer to 99% or more of {view.y}, and are marked one-class.")
     if idle := _bias_models_at_chance(findings):

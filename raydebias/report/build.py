@@ -1,21 +1,26 @@
 """Writes everything that is derived from a study's record."""
 
 from dataclasses import asdict
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from raydebias.analysis.contributions import contributions
-from raydebias.analysis.findings import Findings
+from raydebias.analysis.findings import Findings, find
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.resemblance import by_resemblance
+from raydebias.analysis.results import Results, results_of
 from raydebias.analysis.transfer import transfer
+from raydebias.errors import require, unknown
 from raydebias.files import write_atomically, write_json
-from raydebias.report import charts, details, figures, tables
-from raydebias.report.answer import answer, cautions, picks, selection_rule
-from raydebias.report.transfer import caption, chart, print_transfer
+from raydebias.record import names
+from raydebias.record.paths import Paths
+from raydebias.report import figures, outside, tables
+from raydebias.report.answer import answer, selection_rule
+from raydebias.report.checklist import checklist
+from raydebias.report.page import page
+from raydebias.report.paper_table import paper_table
+from raydebias.report.scene import Scene, scene_of
+from raydebias.report.transfer import print_transfer
 
 
 def summary(findings: Findings) -> dict[str, Any]:
@@ -42,6 +47,8 @@ def summary(findings: Findings) -> dict[str, Any]:
         "chance": view.chance,
         "missing": findings.missing,
         "configs": view.configs(),
+        "names": names.load(record.folder),
+        "imported": list(dict.fromkeys(each.name for each in record.imported)),
         "contributions": [asdict(each) for each in contributions(findings)],
         "by_resemblance": by_resemblance(findings),
         "transfer": asdict(carried) if (carried := transfer(findings)) else None,
@@ -49,55 +56,66 @@ def summary(findings: Findings) -> dict[str, Any]:
     }
 
 
-def write_report(findings: Findings) -> list[Path]:
-    paths = findings.record.paths
-    tables.write_trials(findings.record)
-    write_json(paths.summary, summary(findings))
-    write_atomically(paths.page, _page(findings))
-    written = [paths.page, paths.summary, paths.trials]
-    if findings.main.points:
-        table = tables.main_table(findings, findings.main)
+def summary_of_imports(results: Results) -> dict[str, Any]:
+    """frontier.json, where there is no study."""
+    views = outside.views(results)
+    axes = {"x": views[0].across.key, "y": views[0].up.key} if views else {"x": None, "y": None}
+    configs = [each | {"imported": True} for view in views[:1] for each in view.configs()]
+    about = {"answer": outside.answer(results), "baseline": results.baseline, "imported": results.imported}
+    return {**axes, **about, "configs": configs, "scores": paper_table([results]).records()}
+
+
+def as_shown(findings: Findings) -> Findings:
+    """Under the display names."""
+    record = findings.record.as_shown()
+    return findings if record is findings.record else find(record)
+
+
+def _scenes(results: Results, shown: Findings | None) -> list[Scene]:
+    if shown:
+        return [scene_of(shown, view) for view in shown.views if view.points]
+    return [outside.scene(results, view) for view in outside.views(results)]
+
+
+def scene_on(results: Results, name: str | None) -> Scene:
+    scenes = _scenes(results, results.findings and as_shown(results.findings))
+    require(scenes, f"A frontier needs a configuration with scores on two sets, and {results.folder} has none.")
+    by_name = {key: each for each in scenes for key in (each.view.y, each.view.up.only_set) if key}
+    if name is not None and name not in by_name:
+        raise unknown("set", name, by_name)
+    return scenes[0] if name is None else by_name[name]
+
+
+def write_report(results: Results) -> list[Path]:
+    paths, findings = Paths(results.folder), results.findings
+    shown, written = findings and as_shown(findings), [paths.page, paths.summary]
+    write_json(paths.summary, summary(findings) if findings else summary_of_imports(results))
+    table, drawn = None if shown else paper_table([results]).table(), list[Path]()
+    if findings and shown:
+        tables.write_trials(findings.record)
+        write_atomically(paths.checklist, checklist(shown) + "\n")
+        written += [paths.trials, paths.checklist]
+        table = tables.main_table(shown, shown.main) if shown.main.points else None
+        if carried := transfer(shown):
+            written += print_transfer(shown, carried, paths.transfer[0])
+    if table:
         for path, form in zip(paths.tables, (tables.markdown, tables.latex), strict=True):
             write_atomically(path, form(table))
-        figures.print_frontier(findings, paths.figures[0])
-        written += [*paths.tables, *paths.figures]
-    if carried := transfer(findings):
-        print_transfer(findings, carried, paths.transfer[0])
-        written += paths.transfer
-    return written
+        written += paths.tables
+    if scenes := _scenes(results, shown):
+        drawn = figures.print_frontier(scenes[0], paths.figures[0])
+    for path in {*paths.figures, *paths.transfer}.difference(written, drawn):  # of an import that has gone
+        path.unlink(missing_ok=True)
+    write_atomically(paths.page, page(results, shown, {path.name: path.read_bytes() for path in drawn}))
+    return written + drawn
 
 
-def _page(findings: Findings) -> str:
-    record = findings.record
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "page"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    views = [view for view in findings.views if view.points]
-    (evidence, ablations), carried = charts.ablations(findings), transfer(findings)
-    return environment.get_template("report.html").render(
-        spec=record.spec,
-        objectives=record.spec.data.objectives,
-        confirmed=findings.confirmed,
-        answer=answer(findings),
-        origin=tables.data_label(record),
-        picks=picks(findings),
-        cautions=cautions(findings),
-        views=[(view.y, charts.frontier(findings, view), tables.main_table(findings, view)) for view in views],
-        reasons=findings.reasons if findings.confirmed else {},
-        transfer=carried and (chart(findings, carried), caption(findings, carried)),
-        every_set=details.every_set(findings),
-        effort=details.effort(findings),
-        expected_best=charts.expected_best(findings),
-        published=details.published(findings),
-        causes=details.causes(findings),
-        resemblance=details.resemblance(findings),
-        reliance=details.reliance(findings),
-        evidence=evidence,
-        ablations=ablations,
-        breakdowns=details.breakdowns(findings),
-        examples=details.examples(findings),
-        failures=details.failures(record),
-        sources=details.sources(record),
-        provenance=details.provenance(record),
-        plotly=(resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
-    )
+def rebuild(folder: Path) -> None:
+    """After a change to a folder's imports or names. With its last import, a folder that has no study is emptied."""
+    paths = Paths(folder)
+    if paths.manifest.exists() or any(paths.imported.iterdir()):
+        write_report(results_of(folder))
+        return
+    for path in (paths.page, paths.summary, paths.names, *paths.tables, *paths.figures):
+        path.unlink(missing_ok=True)
+    paths.imported.rmdir()

@@ -9,10 +9,10 @@ import numpy as np
 
 from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings, View
+from raydebias.analysis.frontier import Point
 from raydebias.files import read_json
-from raydebias.report.figures import GREY, Scene, colours_of, scene_of
+from raydebias.report.scene import GREY, SHAPES, Scene, method_colours
 from raydebias.report.tables import percent
-from raydebias.spec.fields import BASELINE
 
 Chart = dict[str, Any]
 _MOST_HEAT_MAP_LEVELS = 12
@@ -39,56 +39,54 @@ def chart_of(traces: list[dict[str, Any]], height: int, **layout: Any) -> Chart:
 
 def _line(name: str, pairs: Any, **style: Any) -> dict[str, Any]:
     x, y = np.reshape(pairs, (-1, 2)).T
-    return {"name": name, "x": _percent(x), "y": _percent(y), "mode": "lines", "line": style, "hoverinfo": "name+x+y"}
+    return {"name": name, "x": _percent(x), "y": _percent(y), "mode": "lines", "line": style, "hoverinfo": "skip"}
 
 
-def _error_bars(mean: float, interval: tuple[float, float] | None) -> dict[str, Any]:
-    low, high = interval or (mean, mean)
+def _error_bars(mean: float, interval: tuple[float, float] | None, colour: str) -> dict[str, Any]:
+    low, high = np.clip(interval or (mean, mean), 0, 1)
     sides = {"array": _percent([high - mean]), "arrayminus": _percent([mean - low])}
-    return {**sides, "symmetric": False, "thickness": 1, "width": 2, "visible": interval is not None}
+    return {**sides, "symmetric": False, "thickness": 1, "width": 2, "color": colour, "visible": interval is not None}
 
 
-def _cloud(scene: Scene) -> dict[str, Any]:
-    dots = _line("search runs (selection sets)", list(scene.search.values()))
-    marker = {"color": "#c4c8ce", "size": 6}
-    return {
-        **dots,
-        "mode": "markers",
-        "marker": marker,
-        "text": list(map(escaped, scene.search)),
-        "hoverinfo": "text+x+y",
-    }
+def _tooltip(view: View, point: Point) -> str:
+    """It names every point at that place, since one may hide the others."""
+    tied = [each.name for each in view.points if _percent([each.x, each.y]) == _percent([point.x, point.y])]
+    return "<br>".join(map(escaped, [*tied, f"{view.x}: {percent(point.x)}", f"{view.y}: {percent(point.y)}"]))
 
 
-def frontier(findings: Findings, view: View) -> Chart:
-    scene = scene_of(findings, view)
-    traces = [_cloud(scene)] * bool(scene.search)
-    traces.append(_line("chance", [(x, view.chance) for x in scene.x_limits], color=GREY, dash="dot", width=1))
+def frontier(scene: Scene) -> Chart:
+    view, (x_limits, y_limits) = scene.view, scene.limits
+
+    def dots(name: str, points: list[Point], **marker: Any) -> dict[str, Any]:
+        tips = {"hoverinfo": "text", "text": [_tooltip(view, point) for point in points]}
+        return _line(escaped(name), [(p.x, p.y) for p in points]) | tips | {"mode": "markers", "marker": marker}
+
+    traces = [_line("chance", [(x, view.chance) for x in x_limits], color=GREY, dash="dot", width=1)]
     if view.curve is not None:
         traces.append(_line("baseline, threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
-    traces.append(_line("frontier", scene.frontier, color="#222", width=1))
-    for point, colour in scene.marked:
-        marker = {"color": colour, "size": 11, "symbol": "circle" if point.on_frontier else "circle-open"}
-        traces.append(
-            {
-                **_line(escaped(point.name), (point.x, point.y)),
-                "mode": "markers",
-                "marker": {**marker, "line": {"width": 2, "color": colour}},
-                "error_x": {**_error_bars(point.x, point.x_interval), "color": colour},
-                "error_y": {**_error_bars(point.y, point.y_interval), "color": colour},
-                "hoverlabel": {"namelength": -1},
-            }
+    traces.append(_line("frontier", scene.frontier, color=GREY, width=1))
+    traces += [dots("other runs", scene.others, color="#b8bcc2", size=6)] * bool(scene.others)
+    for place, mark in enumerate(scene.marks):
+        point, colour = mark.point, mark.colour
+        # Of points that tie, each is larger than those drawn over it.
+        over = sum(_tooltip(view, later.point) == _tooltip(view, point) for later in scene.marks[place + 1 :])
+        symbol = SHAPES[mark.shape] + "-open" * (not point.on_frontier)
+        trace = dots(
+            mark.short, [point], color=colour, size=11 + 6 * over, symbol=symbol, line={"width": 2, "color": colour}
         )
+        bars = _error_bars(point.x, point.x_interval, colour), _error_bars(point.y, point.y_interval, colour)
+        traces.append(trace | {"error_x": bars[0], "error_y": bars[1]})
     axes = {
-        "xaxis": _axis(view.across.axis_title, range=_percent(scene.x_limits)),
-        "yaxis": _axis(view.up.axis_title, range=_percent(scene.y_limits)),
+        "xaxis": _axis(view.across.axis_title, range=_percent(x_limits)),
+        "yaxis": _axis(view.up.axis_title, range=_percent(y_limits)),
     }
-    return chart_of(traces, 500, **axes)
+    return chart_of(traces, 460, **axes)
 
 
 @dataclass(frozen=True)
 class _Scored:
     name: str
+    arm: str
     setting: dict[str, Any]
     scores: tuple[float, float]
 
@@ -107,22 +105,22 @@ def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
     settings = {name: runs[0].recipe | runs[0].setting for name, runs in searched.items()}
     varied = {key for runs in searched.values() for key in runs[0].setting}
     settings = {name: {k: v for k, v in values.items() if k in varied} for name, values in settings.items()}
-    return [_Scored(name, settings[name], pair) for name, pair in scores.items()], sets, kind
+    return [_Scored(name, searched[name][0].arm, settings[name], pair) for name, pair in scores.items()], sets, kind
 
 
 def _levels(scored: list[_Scored], factor: str) -> list[Any]:
     return sorted({each.setting[factor] for each in scored if factor in each.setting})
 
 
-def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str]) -> Chart:
+def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str], colours: dict[str, str]) -> Chart:
     levels = _levels(scored, factor)
     # Capacities span 0 to thousands, so they stand in order and not to scale.
     ordered = factor == "bias_capacity" or isinstance(levels[0], str)
     scale = {"type": "category", "categoryarray": list(map(escaped, levels))} if ordered else {}
     scale |= {"type": "log"} if factor == "lr" else {}
     traces = []
-    for method, colour in colours_of(each.setting["method"] for each in scored).items():
-        own = [each for each in scored if each.setting["method"] == method and factor in each.setting]
+    for method, colour in colours.items():
+        own = [each for each in scored if each.arm == method and factor in each.setting]
         for side, suffix in enumerate(("", "2") if own else ()):
             traces.append(
                 {
@@ -179,7 +177,7 @@ def expected_best(findings: Findings) -> Chart | None:
             "x": list(range(1, len(curve) + 1)), "y": _percent(curve), "line": {"color": colour},
             "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
         }
-        for arm, colour in colours_of(findings.efforts, black=[BASELINE]).items()
+        for arm, colour in method_colours(findings).items() if arm in findings.efforts
         for suffix, curve in zip(("", "2"), findings.efforts[arm].expected_best.values(), strict=True)
     ]  # fmt: skip
     step = 1 + max(each.trials for each in findings.efforts.values()) // 10
@@ -192,20 +190,33 @@ def expected_best(findings: Findings) -> Chart | None:
     return chart_of(traces, 360, **axes)
 
 
-def _importances(findings: Findings) -> list[tuple[str, Chart]]:
-    path = findings.record.paths.importances
-    if not path.exists():
+def _importances(findings: Findings) -> list[tuple[str, Chart | str]]:
+    """Without those that mean nothing: of a setting with one value, or for scores that do not differ."""
+    record, title = findings.record, "Optuna's importances"
+    if not record.paths.importances.exists():
         return []
-    bars = [
-        {"type": "bar", "name": escaped(name), "x": list(map(escaped, shares)), "y": _percent(list(shares.values()))}
-        for name, shares in read_json(path).items()
-    ]
-    return [("Optuna's importances", chart_of(bars, 290, yaxis=_axis("importance (%)"), xaxis=_axis("")))]
+    runs, bars, left_out = [run for run in record.searched() if run.status == "complete"], [], []
+    for objective, shares in zip(
+        record.spec.data.objectives, read_json(record.paths.importances).values(), strict=True
+    ):
+        rows = min(record.manifest.splits[name].rows for name in objective.sets)
+        if np.ptp([run.score(objective) for run in runs]) < 4 * (0.25 / rows) ** 0.5:
+            left_out.append(f"The runs differ on {objective.name} by no more than its sampling error.")
+            continue
+        tried = {name: {(r.recipe | r.setting).get(name.rpartition(".")[2]) for r in runs} - {None} for name in shares}
+        left_out += [f"{name} was tried at one value." for name, values in tried.items() if len(values) == 1]
+        kept = {escaped(name): share for name, share in shares.items() if len(tried[name]) > 1}
+        bars.append(
+            {"type": "bar", "name": escaped(objective.name), "x": list(kept), "y": _percent(list(kept.values()))}
+        )
+    chart = chart_of(bars, 290, yaxis=_axis("importance (%)"), xaxis=_axis(""), showlegend=True)
+    found: list[tuple[str, Chart | str]] = [(title, chart)] * bool(bars)
+    return found + [("Left out of the importances", " ".join(dict.fromkeys(left_out)))] * bool(left_out)
 
 
-def ablations(findings: Findings) -> tuple[str, list[tuple[str, Chart]]]:
+def ablations(findings: Findings) -> tuple[str, list[tuple[str, Chart | str]]]:
     scored, sets, kind = _evidence(findings)
     factors = [name for name in dict.fromkeys(key for each in scored for key in each.setting) if name != "method"]
     factors = [name for name in factors if len(_levels(scored, name)) > 1]
-    effects = [(f"Effect of {factor}", _effect(scored, factor, sets)) for factor in factors]
+    effects = [(f"Effect of {factor}", _effect(scored, factor, sets, method_colours(findings))) for factor in factors]
     return kind, [*_heat_maps(scored, factors, sets), *effects, *_importances(findings)]

@@ -1,10 +1,9 @@
-"""The report's lesser tables: other metrics, breakdowns, published figures, examples and provenance."""
+"""The report's lesser tables: other metrics, published figures, examples and provenance."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
+from raydebias.analysis.comparison import changes
 from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.resemblance import by_resemblance, imitated_hans
@@ -12,7 +11,6 @@ from raydebias.record.folder import Record
 from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, percent, points, set_notes
 
 MOST_CONFIGS = 16  # side by side
-_EXAMPLES = 4
 
 
 def _shown_configs(findings: Findings) -> list[str]:
@@ -47,17 +45,6 @@ def every_set(findings: Findings) -> Table:
     return _by_metric(findings, [name for name in wanted if name in _metrics(findings)], "", caption)
 
 
-def breakdowns(findings: Findings) -> list[tuple[str, Table]]:
-    found = []
-    for name in filter(None, (view.up.only_set for view in findings.views)):
-        caption = "Mean accuracy in per cent." + set_notes(findings, [name])
-        for column in ("label", *findings.record.sets[name].by):
-            prefix = f"{name}/{column}/"
-            if metrics := [metric for metric in _metrics(findings) if metric.startswith(prefix)]:
-                found.append((f"{name} by {column}", _by_metric(findings, metrics, prefix, caption)))
-    return found
-
-
 def resemblance(findings: Findings) -> Table | None:
     if not (groups := by_resemblance(findings)):
         return None
@@ -66,7 +53,7 @@ def resemblance(findings: Findings) -> Table | None:
         [
             f"{'like' if group['resembles'] else 'unlike'} the generated pairs, {group['label']} "
             f"({len(group['subcases'])})",
-            *(percent(group["accuracy"][config]) for config in configs),
+            *(percent(group["accuracy"].get(config)) for config in configs),
         ]
         for group in groups
     ]
@@ -148,18 +135,9 @@ def examples(findings: Findings) -> list[Examples]:
         return []
     pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline, name), []
     for config in _shown_configs(findings)[1:]:
-        after = findings.share_right(config, name)
-        changed = {"fixed": (after - before).clip(0), "broke": (before - after).clip(0)}
-        shuffled = np.random.RandomState(0).permutation(len(pairs))
-        rows = [
-            [change, pairs.premise[row], pairs.hypothesis[row], pairs.label[row]]
-            for change, share in changed.items()
-            for row in shuffled[np.argsort(-share[shuffled], kind="stable")][:_EXAMPLES]
-            if share[row]
-        ]
-        table = Table(["", "premise", "hypothesis", "gold label"], rows)
-        counts = changed["fixed"].sum(), changed["broke"].sum()
-        found.append(Examples(name, label(findings.runs[config][0]), *counts, table))
+        changed = changes(pairs, before, findings.share_right(config, name))
+        table = Table(["", "premise", "hypothesis", "gold label"], [list(each.values()) for each in changed.examples])
+        found.append(Examples(name, label(findings.runs[config][0]), changed.fixed, changed.broken, table))
     return found
 
 

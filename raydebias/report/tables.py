@@ -1,7 +1,7 @@
 """A study's tables: every run for trials.csv, and the configurations for a screen or a paper."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,18 @@ class Table:
     rows: list[list[str]]
     caption: str = ""
     strong: list[bool] = field(default_factory=list)  # the rows on the frontier
+    bold: frozenset[tuple[int, int]] = frozenset()  # cells, by row and column
+    shaded: dict[tuple[int, int], str] = field(default_factory=dict)  # with their verdicts
+    text_columns: int = 1  # the first ones, which are set flush left
+    is_text: bool = False
+
+    def marked(self, text: Callable[[str], str], bold: str) -> list[list[str]]:
+        """Its rows in a markup. Paper has no shade, so such a cell is bold too."""
+        clear = {*self.bold, *self.shaded}
+        return [
+            [bold.format(text(cell)) if (i, j) in clear else text(cell) for j, cell in enumerate(row)]
+            for i, row in enumerate(self.rows)
+        ]
 
 
 def trial_rows(record: Record) -> tuple[list[str], list[list[Any]]]:
@@ -50,7 +62,10 @@ def write_trials(record: Record) -> None:
 
 def label(run: Run) -> str:
     """Its configuration's name, which leaves out `frozen` where the method always freezes its bias model."""
-    return run.config + " frozen" * (bool(run.setting.get("frozen")) and "frozen" not in run.config.split())
+    if run.origin == "imported":
+        return f"{run.config} (imported)"
+    own_name = run.config.startswith(f"{run.setting['method']} ")
+    return run.config + " frozen" * own_name * (bool(run.setting.get("frozen")) and "frozen" not in run.config.split())
 
 
 def percent(value: float | None) -> str:
@@ -191,10 +206,11 @@ def markdown_text(text: str) -> str:
 
 def markdown(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(markdown_text, cells))} |"
+        return f"| {' | '.join(cells)} |"
 
-    rule = "|---|" + "--:|" * (len(table.header) - 1)
-    return "\n".join([line(table.header), rule, *map(line, table.rows), "", markdown_text(table.caption), ""])
+    rule = "|" + "---|" * table.text_columns + "--:|" * (len(table.header) - table.text_columns)
+    header, rows = line(list(map(markdown_text, table.header))), table.marked(markdown_text, "**{}**")
+    return "\n".join([header, rule, *map(line, rows), "", markdown_text(table.caption), ""])
 
 
 def latex(table: Table) -> str:
@@ -202,17 +218,19 @@ def latex(table: Table) -> str:
         return _one_line(cell).translate(str.maketrans(_LATEX))
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(text, cells)) + r" \\"
+        return " & ".join(cells) + r" \\"
 
     lines = [
         "% Needs the booktabs and graphicx packages.",
         r"\begin{table*}",
         r"\centering",
-        r"\resizebox{\linewidth}{!}{\begin{tabular}{l" + "r" * (len(table.header) - 1) + "}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{"
+        + ("l" * table.text_columns).ljust(len(table.header), "r")
+        + "}",
         r"\toprule",
-        line(table.header),
+        line(list(map(text, table.header))),
         r"\midrule",
-        *map(line, table.rows),
+        *map(line, table.marked(text, r"\textbf{{{}}}")),
         r"\bottomrule",
         r"\end{tabular}}",
         rf"\caption{{{text(table.caption)}}}",

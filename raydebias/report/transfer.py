@@ -1,6 +1,5 @@
 """The picture of configurations against sets, for the page and for print, and what it says in words."""
 
-import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.statistics import Comparison
 from raydebias.analysis.transfer import Transfer
 from raydebias.report.charts import Chart, chart_of, escaped
-from raydebias.report.figures import in_a_legend, printed
+from raydebias.report.figures import drawing, save, wrapped
+from raydebias.report.scene import short_names
 from raydebias.report.tables import NOTHING, data_label, percent, points, set_notes
 
 _FULL_COLOUR = 10  # points; a targeted set's gain would otherwise wash out the rest
@@ -45,7 +45,7 @@ def _grid(findings: Findings, found: Transfer) -> tuple[list[str], list[_Block]]
     rows = [found.configs[name] for name in configs]
 
     def of_sets(title: str, names: list[str]) -> _Block:
-        columns = [f"{name}\n{percent(found.baseline[name])}" for name in names]
+        columns = [f"{findings.record.names.get(name, name)}\n{percent(found.baseline[name])}" for name in names]
         return _Block(title, columns, [[row.sets[name] for name in names] for row in rows])
 
     whole: dict[str, list[Comparison | None]] = {
@@ -55,7 +55,9 @@ def _grid(findings: Findings, found: Transfer) -> tuple[list[str], list[_Block]]
     }
     whole = {name: cells for name, cells in whole.items() if any(cells)}
     together = _Block("Together", list(whole), list(map(list, zip(*whole.values(), strict=True))))
-    return configs, [of_sets("Targeted", found.targeted), of_sets("Untouched", found.untouched), together]
+    short = short_names(findings.runs, [*findings.record.names.values(), *(i.name for i in findings.record.imported)])
+    blocks = [of_sets("Targeted", found.targeted), of_sets("Untouched", found.untouched), together]
+    return [wrapped(short[name]) for name in configs], [block for block in blocks if block.columns]
 
 
 def _key(found: Transfer) -> str:
@@ -110,15 +112,15 @@ def chart(findings: Findings, found: Transfer) -> Chart:
         "xgap": 2,
         "ygap": 2,
     }
-    names = {"tickvals": trace["y"], "ticktext": [text(in_a_legend(name)) for name in configs], "zeroline": False}
+    names = {"tickvals": trace["y"], "ticktext": [text(name) for name in configs], "zeroline": False}
     axes = {"xaxis": {"automargin": True}, "yaxis": {"automargin": True, "autorange": "reversed", **names}}
     return chart_of([trace], 240 + 48 * len(configs), **axes)
 
 
-def print_transfer(findings: Findings, found: Transfer, stem: Path) -> None:
+def print_transfer(findings: Findings, found: Transfer, stem: Path) -> list[Path]:
     configs, blocks = _grid(findings, found)
     widths = [len(block.columns) for block in blocks]
-    with printed(stem, (width := 3.6 + 0.75 * sum(widths), 2.6 + 0.42 * len(configs))) as figure:
+    with drawing((2.2 + 0.62 * sum(widths), 1.9 + 0.32 * len(configs))) as figure:
         panels = figure.subplots(1, len(blocks), sharey=True, width_ratios=widths)
         for axes, block in zip(panels, blocks, strict=True):
             # Twice the range keeps the colours pale enough for black text.
@@ -128,6 +130,5 @@ def print_transfer(findings: Findings, found: Transfer, stem: Path) -> None:
                 axes.text(column, row, text, ha="center", va="center", weight="bold" if "*" in text else "normal")
             axes.set_xticks(range(len(block.columns)), block.columns, rotation=35, ha="right", fontsize=7)
             axes.set_title(block.title, fontsize=9)
-        panels[0].set_yticks(range(len(configs)), list(map(in_a_legend, configs)), fontsize=8)
-        words = textwrap.fill(f"{data_label(findings.record)} {_key(found)}", round(17 * width))
-        figure.suptitle(words, fontsize=7, x=0.01, ha="left")
+        panels[0].set_yticks(range(len(configs)), configs)
+    return save(figure, stem, f"{data_label(findings.record)} {caption(findings, found)}")

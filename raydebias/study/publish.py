@@ -3,6 +3,7 @@
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings, find
+from raydebias.analysis.results import results_of
 from raydebias.errors import cause_of
 from raydebias.record.folder import Record
 from raydebias.report.answer import answer
@@ -13,7 +14,7 @@ from raydebias.tracking.mirror import Tracker
 
 def publish(record: Record, console: Console, tracker: Tracker | None) -> Findings:
     findings = find(record)
-    files = write_report(findings)
+    files = write_report(results_of(record.folder, findings))
     if tracker:
         try:
             tracker.summarise(findings, answer(findings), files)

@@ -17,6 +17,7 @@ from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
 from raydebias.storage import redact
+from raydebias.tracking import view
 from raydebias.tracking.store import import_mlflow, prepare_database, tracking_uri
 
 SUMMARY = "summary"
@@ -27,6 +28,12 @@ def metric_name(name: str) -> str:
     """MLflow refuses most punctuation, and names that a path would shorten."""
     parts = (re.sub(r"[^\w\-. ]|^\.+", "_", part) or "_" for part in name.split("/"))
     return "/".join(parts)[:250].rstrip("/")
+
+
+def _losses(point: dict[str, float]) -> dict[str, float]:
+    """`loss` is the main model's alone, so that methods with and without a bias model compare."""
+    losses = {name: value for name, value in point.items() if name not in ("step", "main_loss")}
+    return losses | {"loss": point.get("main_loss", point["loss"])}
 
 
 @dataclass
@@ -47,6 +54,7 @@ class Tracker:
         self.client: Any = None
         self.experiment = ""
         self._logged: dict[str, _Logged] = {}
+        self._unused: dict[str, str] = {}
 
     def connect(self) -> None:
         mlflow, artifacts, study = import_mlflow(), prepare_database(self.record.paths), self.manifest.id
@@ -56,6 +64,9 @@ class Tracker:
         name = f"{os.environ.get('MLFLOW_EXPERIMENT_NAME') or self.record.spec.name} {study}"
         mark = {"raydebias.study": study}
         self.experiment = found[0].experiment_id if found else client.create_experiment(name, artifacts, mark)
+        for key, value in view.experiment_tags(self.record).items():
+            if not found or key not in found[0].tags:  # the user may have changed it
+                client.set_experiment_tag(self.experiment, key, value)
         self._logged, page = {}, None
         while page is None or page.token:
             page = client.search_runs([self.experiment], run_view_type=3, page_token=page and page.token)  # deleted too
@@ -64,6 +75,10 @@ class Tracker:
                 logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics)
                 self._logged[run.data.tags.get("run_id", "")] = logged
         self.client = client
+
+    @property
+    def has_summary(self) -> bool:
+        return SUMMARY in self._logged
 
     @contextlib.contextmanager
     def _connected(self) -> Any:
@@ -79,12 +94,12 @@ class Tracker:
     def catch_up(self, progress: Mapping[str, Mapping[str, Any]]) -> None:
         """`progress` holds the runs in flight. Any other unfinished run is shown as killed."""
         with self._connected():
+            self._unused = {metric_name(key): mark for key, mark in view.unused(self.record.where()).items()}
             for run in self.record.where():
                 wanted = _STATUS.get(run.status) or ("RUNNING" if run.run_id in progress else "KILLED")
                 logged = self._logged.get(run.run_id, _Logged("", ""))
-                if logged.status != "DELETED" and (
-                    logged.run is not run or logged.status != wanted or not run.finished
-                ):
+                stale = logged.run is not run or logged.status != wanted or self._unused.keys() - logged.params.keys()
+                if logged.status != "DELETED" and (stale or not run.finished):
                     self._update(run, wanted, run.curve or progress.get(run.run_id, {}).get("curve", []))
 
     def _created(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _Logged:
@@ -101,7 +116,7 @@ class Tracker:
         }
         values = {f"{part}.{key}": value for part, fields in parts.items() for key, value in fields.items()}
         values |= {"lr": run.recipe["lr"], **run.setting, "seed": run.seed}
-        return {metric_name(key): str(value) for key, value in values.items() if value is not None}
+        return self._unused | {metric_name(key): str(value) for key, value in values.items() if value is not None}
 
     def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> None:
         """MLflow can neither change a parameter nor drop a metric, so such a run is replaced."""
@@ -116,19 +131,19 @@ class Tracker:
         from mlflow.entities import Metric, Param
 
         params, now = self._params(run), int(time.time() * 1000)
-        scores = {metric_name(k): v for k, v in (run.metrics | {"seconds": run.seconds}).items() if run.finished}
+        own = run.metrics | view.own_scores(self.record, run) | {"seconds": run.seconds}
+        scores = {metric_name(name): value for name, value in own.items() if run.finished}
         self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
-        logged = self._created(run.run_id, f"{run.config} seed {run.seed}", run.started, tags)
+        name = f"{run.config} seed {run.seed}" if run.stage == "confirm" else f"search trial: {run.config}"
+        logged = self._created(run.run_id, name, run.started, tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
         if logged.status != status or not run.finished:
             if logged.step is None:
                 logged.step = max((m.step for m in self.client.get_metric_history(theirs, "train/loss")), default=0)
             points = [point for point in curve if point["step"] > logged.step]
-            metrics += [
-                Metric(f"train/{k}", v, now, int(p["step"])) for p in points for k, v in p.items() if k != "step"
-            ]
+            metrics += [Metric(f"train/{k}", v, now, int(p["step"])) for p in points for k, v in _losses(p).items()]
             logged.step = max([logged.step, *(point["step"] for point in points)])
         added = [Param(key, value) for key, value in params.items() if key not in logged.params]
         if added or scores.keys() - logged.metrics.keys():

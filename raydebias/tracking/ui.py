@@ -14,19 +14,24 @@ from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.record.folder import Record
 from raydebias.record.lock import if_idle
 from raydebias.storage import redact
+from raydebias.tracking import view
 from raydebias.tracking.mirror import Tracker
 from raydebias.tracking.store import ENVIRONMENT, tracking_uri
 
-_RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning"  # the shorter link opens a page for LLM traces
+# Without the workflow, the link opens a page for LLM traces.
+_RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning&viewStateShareKey=" + view.KEY
 
 
-def serve(record: Record, port: int, say: Callable[[str], None]) -> None:
+def serve(record: Record, port: int, say: Callable[[str], None], publish: Callable[[Tracker], object]) -> None:
+    """`publish` sends the summary and the frontier's tags to a store that lacks them."""
     uri, tracker = tracking_uri(record.folder), Tracker(record)
     try:
         tracker.connect()
         with if_idle(record.folder) as idle:  # a running study keeps MLflow current itself
             if idle:
                 tracker.catch_up({})
+                if not tracker.has_summary:
+                    publish(tracker)
     except Exception as error:  # MLflow passes on the errors of its many stores
         raise RaydebiasError(f"Cannot open MLflow at {redact(uri)}: {redact(cause_of(error))}") from None
     if uri.startswith(("http://", "https://")):

@@ -147,7 +147,7 @@ class Learner(nn.Module):
             offered["bias_logits"] = together if method.bias == "joint" else sharpness * together.detach()
         loss = method.loss(**{name: value for name, value in offered.items() if name in method.arguments})
         if each and method.bias != "joint" and not self.setting.frozen:
-            loss = loss + measures["bias_loss"]
+            measures["main_loss"], loss = loss, loss + measures["bias_loss"]
         return {"loss": loss, **measures}
 
     def _in_pieces(self, rows: np.ndarray) -> dict[str, Tensor]:

@@ -1,0 +1,125 @@
+"""Commands that take a study to a paper."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from raydebias.cli._common import AsJson, DataDir, Folder, LabelNames, Quoting, layout_of, print_json, print_table, say
+from raydebias.errors import require
+
+Config = Annotated[str, Argument(help="A configuration: its name, its display name, its method, baseline or pick.")]
+
+
+def compare(
+    folder: Folder,
+    a: Config,
+    b: Config,
+    other: Annotated[Path | None, Option(help="Another study's folder, which B is from.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give B minus A on every set, with intervals, verdicts, breakdowns and the pairs that changed."""
+    from raydebias.analysis import comparison
+    from raydebias.analysis.results import results_of
+    from raydebias.report.comparison import all_tables
+
+    found = comparison.compare(results_of(folder), a, b, results_of(other) if other else None)
+    if as_json:
+        print_json(found.as_json())
+        return
+    for number, table in enumerate(all_tables(found)):
+        print_table(table.header, table.rows, figures=not table.is_text)
+        for line in filter(
+            None, [table.caption, *(f"Also different: {d}." for d in found.differences() * (not number))]
+        ):
+            say(line)
+        print()
+
+
+def import_(
+    folder: Annotated[Path, Argument(help="A study's folder, or a new one.")],
+    name: Annotated[str, Option(help="The configuration's name.")],
+    files: Annotated[
+        list[Path] | None, Argument(help="One a seed, with prediction, and id or the two sentences.")
+    ] = None,
+    on: Annotated[
+        str | None, Option(help="The set that they predict: a named one, the study's own, or a file.")
+    ] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the configuration out again.")] = False,
+    data_dir: DataDir = None,
+    prediction: Annotated[str | None, Option(help="The predictions' column, if its name is unusual.")] = None,
+    id_column: Annotated[str | None, Option("--id", help="Match rows by this column, and not by sentences.")] = None,
+    label_names: LabelNames = None,
+    quoting: Quoting = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add predictions from elsewhere as a configuration, and rebuild the report."""
+    from raydebias.analysis.predictions import Reading
+    from raydebias.report.build import rebuild
+    from raydebias.study import importing
+
+    require(not (on or files) if remove else on and files, "Give either --on SET and the files, or --remove.")
+    notes = []
+    if remove:
+        importing.remove(folder, name)
+    else:
+        how = Reading(prediction, id_column, layout_of(None, None, None, label_names, quoting).label_names, quoting)
+        notes = importing.add(folder, name, str(on), files or [], data_dir, how)
+    rebuild(folder)
+    if as_json:
+        print_json({"name": name, "set": on, "files": len(files or []), "notes": notes})
+    else:
+        say(
+            f"Removed {name}." if remove else " ".join([f"Imported {name} on {on}: {len(files or [])} run(s).", *notes])
+        )
+
+
+def name(
+    folder: Folder,
+    name: Annotated[str, Argument(help="A configuration, a set, or the study's own name.")],
+    shown: Annotated[str, Argument(help="What every table, figure and page calls it.")],
+) -> None:
+    """Set a display name, and rebuild the report."""
+    from raydebias.report.build import rebuild
+    from raydebias.study.importing import rename
+
+    rename(folder, name, shown)
+    rebuild(folder)
+
+
+def table(
+    folders: Annotated[list[Path], Argument(help="Studies' folders.")],
+    rows: Annotated[list[str] | None, Option("--row", help="A configuration to show; repeat it, in order.")] = None,
+    columns: Annotated[list[str] | None, Option("--column", help="A set to show; repeat it, in order.")] = None,
+    form: Annotated[
+        str | None, Option("--format", help="latex, markdown or csv. Default: by --out, or markdown.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A file to write. Default: standard output.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make one table over several studies, with bold only where the test supports it."""
+    from raydebias.analysis.results import results_of
+    from raydebias.report.paper_table import paper_table
+
+    found = paper_table(list(map(results_of, folders)), rows or (), columns or ())
+    if out:
+        found.save(out, form)
+    if as_json:
+        print_json({"rows": found.records(), "caption": found.caption})
+    elif not out:
+        sys.stdout.write(found.text(form or "markdown"))
+
+
+def figure(
+    folder: Folder,
+    out: Annotated[Path, Option(help="The files' name, without .pdf, .svg, .png or the caption's .txt.")],
+    width: Annotated[str, Option(help="In columns: one or two.")] = "two",
+    on: Annotated[str | None, Option(help="The set for the vertical axis. Default: the study's own.")] = None,
+) -> None:
+    """Draw the frontier for a paper, with its caption beside it."""
+    from raydebias.analysis.results import results_of
+    from raydebias.report.build import scene_on
+    from raydebias.report.figures import print_frontier
+
+    say(f"Wrote {', '.join(map(str, print_frontier(scene_on(results_of(folder), on), out, width)))}.")

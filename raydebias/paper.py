@@ -1,0 +1,122 @@
+"""From a study to a paper, in Python. Each function is the command of its name; scores are fractions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_Path = str | os.PathLike[str]
+
+
+def _paths(given: _Path | Sequence[_Path]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B minus A."""
+
+    basis: str  # what the intervals and verdicts cover
+    differences: list[str]  # what else differs between two studies
+    sets: DataFrame  # a row a set
+    breakdowns: DataFrame = field(repr=False)  # a row a set, column and value
+    examples: DataFrame = field(repr=False)  # the clearest pairs that were fixed and broken
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return self.sets.to_html() + "".join(f"<p>{escape(line)}</p>" for line in (self.basis, *self.differences))
+
+
+def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Comparison:
+    from pandas import DataFrame
+
+    from raydebias.analysis import comparison
+    from raydebias.analysis.results import results_of
+
+    found = comparison.compare(results_of(Path(folder)), a, b, results_of(Path(other)) if other else None).as_json()
+    sets = found["sets"]
+    by = [
+        {"set": name, "by": column, "value": value, **gap}
+        for name, own in sets.items()
+        for column, gaps in own.pop("by", {}).items()
+        for value, gap in gaps.items()
+    ]
+    examples = [{"set": name, **each} for name, own in sets.items() for each in own.pop("examples", [])]
+    frames = DataFrame.from_dict(sets, orient="index"), DataFrame(by), DataFrame(examples)
+    return Comparison(found["basis"], found["differences"], *frames)
+
+
+def import_predictions(
+    folder: _Path,
+    name: str,
+    on: str,
+    files: _Path | Sequence[_Path],
+    *,
+    data_dir: _Path | None = None,
+    prediction: str | None = None,
+    id_column: str | None = None,
+    label_names: Mapping[str, str] | None = None,
+    quoting: str | None = None,
+) -> list[str]:
+    """Returns notes on how the files were read."""
+    from raydebias.analysis.predictions import Reading
+    from raydebias.report.build import rebuild
+    from raydebias.study import importing
+
+    data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
+    how = Reading(prediction, id_column, {str(key): label for key, label in (label_names or {}).items()}, quoting)
+    notes = importing.add(Path(folder), name, on, _paths(files), Path(data_dir) if data_dir else None, how)
+    rebuild(Path(folder))
+    return notes
+
+
+def remove_import(folder: _Path, name: str) -> None:
+    from raydebias.report.build import rebuild
+    from raydebias.study import importing
+
+    importing.remove(Path(folder), name)
+    rebuild(Path(folder))
+
+
+def set_name(folder: _Path, name: str, shown: str) -> None:
+    from raydebias.report.build import rebuild
+    from raydebias.study import importing
+
+    importing.rename(Path(folder), name, shown)
+    rebuild(Path(folder))
+
+
+def table(
+    folders: _Path | Sequence[_Path], *, rows: Sequence[str] = (), columns: Sequence[str] = (), out: _Path | None = None
+) -> DataFrame:
+    """`out` also writes it, as .tex, .md or .csv."""
+    from pandas import DataFrame
+
+    from raydebias.analysis.results import results_of
+    from raydebias.report.paper_table import paper_table
+
+    found = paper_table(list(map(results_of, _paths(folders))), rows, columns)
+    if out:
+        found.save(Path(out))
+    return DataFrame(found.records())
+
+
+def figure(folder: _Path, *, width: str = "two", on: str | None = None, out: _Path | None = None) -> Figure:
+    """`out` also writes it as PDF, SVG and PNG, with its caption."""
+    from raydebias.analysis.results import results_of
+    from raydebias.report import figures
+    from raydebias.report.build import scene_on
+
+    scene = scene_on(results_of(Path(folder)), on)
+    drawn = figures.frontier_figure(scene, width)
+    if out:
+        figures.save(drawn, Path(out), scene.caption)
+    return drawn

@@ -1,0 +1,19 @@
+"""The names that a reader sees, for configurations, sets and the study. They change no run."""
+
+from pathlib import Path
+
+from raydebias.errors import require
+from raydebias.files import read_json, write_json
+from raydebias.record.paths import Paths
+
+
+def load(folder: Path) -> dict[str, str]:
+    path = Paths(folder).names
+    names = read_json(path) if path.exists() else {}
+    texts = isinstance(names, dict) and all(isinstance(shown, str) for shown in names.values())
+    require(texts, f"{path} must map each name to the text that is shown for it.")
+    return names
+
+
+def save(folder: Path, names: dict[str, str]) -> None:
+    write_json(Paths(folder).names, names)
