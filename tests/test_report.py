@@ -54,7 +54,7 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
     page.on("request", lambda request: requests.append(request.url))
     page.goto((folder / "report.html").as_uri())
     assert page.locator(".answer").inner_text() == found["answer"]
-    assert page.locator(".view:visible .legendtext", has_text="<img src=x").count() >= 1
+    assert page.locator(".view:visible .legendtext", has_text="=<img").count() >= 1
     assert page.locator("td", has_text=HOSTILE).count() > 4 and page.locator("img").count() == 0
     assert [page.locator("h3", has_text=text).count() for text in ("Effect of gamma", "Optuna's")] == [1, 1]
     assert page.locator(".y2title", has_text="expected best generated/challenge_dev").count() == 1

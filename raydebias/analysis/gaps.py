@@ -70,8 +70,8 @@ def gaps(family: Mapping[str, Sequence[Part]], paired: bool) -> dict[str, Gap]:
     for (name, each), p in zip(spreads.items(), adjusted, strict=True):
         gap, both = float(each.b - each.a), float(each.reach(statistics.ALPHA))
         seeds = float(each.reach(statistics.ALPHA, examples=False))
-        alone = (gap - seeds, gap + seeds) if each.freedom else (None, None)
+        low, high = (gap - seeds, gap + seeds) if each.freedom else (None, None)
         clear = p < statistics.ALPHA and round(abs(gap), 9) >= statistics.LEAST_DIFFERENCE
         verdict = "unclear" if not clear else "better" if gap > 0 else "worse"
-        found[name] = Gap(float(each.a), float(each.b), gap, gap - both, gap + both, *alone, p, verdict, each.pairs)
+        found[name] = Gap(float(each.a), float(each.b), gap, gap - both, gap + both, low, high, p, verdict, each.pairs)
     return found

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.data.artifacts import ALPHA, WordTest
-from raydebias.report.figures import printed
+from raydebias.report.figures import drawing, save
 
 _NAMED_WORDS = 5
 _MOST_PANELS = 6
@@ -13,7 +13,7 @@ _MOST_PANELS = 6
 
 def print_artifacts(test: WordTest, stem: Path) -> None:
     labels = test.labels[:_MOST_PANELS]
-    with printed(stem, (3.6 * len(labels), 3.6)) as figure:
+    with drawing((3.6 * len(labels), 3.6)) as figure:
         for label, axes in enumerate(figure.subplots(1, len(labels), sharey=True)):
             colours = np.where(test.z[:, label] > test.threshold, "#d55e00", "#b9bec5")
             axes.scatter(test.n, test.p[:, label], s=4, c=colours, linewidths=0, rasterized=True)
@@ -26,3 +26,4 @@ def print_artifacts(test: WordTest, stem: Path) -> None:
             axes.minorticks_off()
         figure.axes[0].set_ylabel("share with the label (p)")
         figure.axes[0].legend(loc="lower right", frameon=False)
+    save(figure, stem, "Each word's share of a label, against its count. Words above the curve give the label away.")

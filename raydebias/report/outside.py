@@ -17,7 +17,7 @@ def views(results: Results) -> list[View]:
     x, found = results.objectives[first].shown_as(results.names), []
     for y in (results.objectives[name].shown_as(results.names) for name in others):
         both = [name for name in results.configs if results.has(name, x) and results.has(name, y)]
-        arms = {results.shown(name): np.column_stack([results.scores(name, each) for each in (x, y)]) for name in both}  # type: ignore[arg-type]
+        arms = {results.shown(name): np.array([results.scores(name, each) for each in (x, y)]).T for name in both}
         baseline = results.shown(str(results.baseline)) if results.baseline in both else None
         found += [View(x, y, chance(results.scorers, y), frontier(arms, baseline), {}, None)] if arms else []
     return found
