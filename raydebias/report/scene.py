@@ -74,22 +74,31 @@ def method_of(findings: Findings, config: str) -> str:
     return config if run.origin == "imported" else run.arm
 
 
+def _method_and_additions(config: str) -> str:
+    method = config.split()[0]
+    added = [name for key, name in ((" augment=", "pairs"), (" mix=", "mix")) if key in config]
+    return " + ".join([method] * (method != "none" or not added) + added)
+
+
+def _told_apart(config: str, others: Iterable[str]) -> str:
+    """With only so many of its settings as tell it from the others of that method."""
+    short = _method_and_additions(config)
+    rivals = [other.split() for other in others if other != config and _method_and_additions(other) == short]
+    for word in config.split():
+        if any(word not in rival for rival in rivals):
+            short += " " + word.removeprefix("augment=").removeprefix("mix=")
+            rivals = [rival for rival in rivals if word in rival]
+    return short
+
+
 def short_names(configs: Iterable[str], kept: Collection[str] = ()) -> dict[str, str]:
-    """A method with what it adds, and only such other settings as tell two apart. Those in `kept` stay whole."""
-    parts = {config: config.split() for config in configs}
-
-    def core(words: list[str]) -> str:
-        added = [
-            name for key, name in (("augment=", "pairs"), ("mix=", "mix")) if any(w.startswith(key) for w in words)
-        ]
-        shares = [word.replace("interpolate", "t") for word in words if word.startswith("interpolate=")]
-        return ", ".join([" + ".join(words[:1] * (words[0] != "none" or not added) + added), *shares])
-
-    cores = {config: config if config in kept else core(words) for config, words in parts.items()}
-    found = {}
-    for config, short in cores.items():
-        alike = [set(parts[other]) for other in cores if cores[other] == short]
-        found[config] = " ".join([short, *(word for word in parts[config] if not all(word in own for own in alike))])
+    """Those in `kept` stay whole. An interpolation is named after its second stage."""
+    parts = {config: config.partition(" interpolate=") for config in configs}
+    stages = {stage for config, (stage, _, _) in parts.items() if config not in kept}
+    found = {
+        config: config if config in kept else _told_apart(stage, stages) + f", t={share}" * bool(share)
+        for config, (stage, _, share) in parts.items()
+    }
     counts = Counter(found.values())
     return {config: short if counts[short] == 1 else config for config, short in found.items()}
 
@@ -108,7 +117,7 @@ def scene_from(view: View, colours: Mapping[str, str], names: Mapping[str, str],
         *filter(None, (each.definition() for each in (view.across, view.up))),
         caption,
     ]
-    if shortened := [f"{mark.short} is {mark.point.name}" for mark in marks if mark.short != mark.point.name]:
+    if shortened := [f"“{mark.short}” is {mark.point.name}" for mark in marks if mark.short != mark.point.name]:
         key.append(f"In full, {'; '.join(shortened)}.")
     return Scene(view, marks, [point for point in view.points if point.name not in names], " ".join(key))
 
