@@ -54,7 +54,7 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     scores = selection_scores(record)
     runs: dict[str, Run] = {name: found[0] for name, found in record.by_config("search").items()}
     listed = set(record.manifest.grid_configs)
-    picks: list[tuple[str | None, str]] = [(run.config, "baseline") for run in record.where(origin="baseline")]
+    picks: list[tuple[str | None, str]] = [(BASELINE, "baseline")] * (BASELINE in runs)
     picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
     picks += [(search_pick(record), "the search's pick"), (in_domain_pick(record), "in-domain pick")]
     picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid" or name in listed]
@@ -62,7 +62,7 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     if pick and pick.setting.get("from_baseline"):
         path = [name for name, run in runs.items() if as_trained(run.setting) == as_trained(pick.setting)]
         picks += [(name, "the pick's weights, interpolated otherwise") for name in path if name != pick.config]
-    arms = [run.arm for run in runs.values() if run.origin != "baseline" and record.spec.confirm.each_method]
+    arms = [run.arm for run in runs.values() if run.config != BASELINE and record.spec.confirm.each_method]
     for arm in dict.fromkeys(arms):
         own = [name for name, run in runs.items() if run.arm == arm]
         picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {arm}"))
