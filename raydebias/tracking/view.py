@@ -41,6 +41,7 @@ def experiment_tags(record: Record) -> dict[str, str]:
         "orderByAsc": False,
         "selectedColumns": [*(f"metrics.`{name}`" for name in SCORES), *(f"params.`{name}`" for name in _DRAWN)],
         "runsHiddenMode": "SHOW_ALL",
+        "isAccordionReordered": True,  # else the sections are sorted by name, and only those in sight are drawn
         "compareRunCharts": [chart],
         "compareRunSections": [{"uuid": KEY, "name": "Settings against scores", "display": True, "columns": 1}],
     }
