@@ -1,6 +1,7 @@
 """Training speed against transformers' Trainer, in pairs a second. Needs no Ray, Optuna, MLflow or pandas.
 
     python benchmarks/train_speed.py --data-dir DIR [--json] [--extras] [--accuracy] [--compile] [--offline]
+    python benchmarks/train_speed.py --data-dir DIR --models distilbert/distilgpt2 --lora 8
 
 Contenders take turns within one process, on the same pairs, and only their training steps are timed.
 """
@@ -25,9 +26,10 @@ import transformers
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.data.sources import load_named
 from raydebias.data.splits import sample
+from raydebias.models.adapters import adapted_layers
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, save_model
+from raydebias.models.config import Lora, ModelConfig
+from raydebias.models.loading import load_start, save_model, weights_of
 from raydebias.train import hardware
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
@@ -40,6 +42,7 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 CPU_STEPS = {TINY: 150, "cross-encoder/ms-marco-MiniLM-L6-v2": 30}
 GPU_STEPS = {"google-bert/bert-base-uncased": 200}
 TRAINING_ROWS = 30_000  # the embedding rows that we train are those of a whole study, not of the timed sample
+LORA_RATE = 2e-3
 BIAS_MODELS = ("overlap", "hypothesis", "bow")
 METHODS = [(name, "overlap") for name in ("poe", "rubi", "rubi_log", "rubi_norm", "dfl", "reweight", "learned_mixin")]
 METHODS += [("poe", "hypothesis"), ("mce", "bow"), ("mce_ci", "bow")]
@@ -60,12 +63,14 @@ def now():
 
 
 class Bench:
-    def __init__(self, model, train, validation, batch_size, steps, bias_models):
+    def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None):
         self.workers = Workers(hardware.local_device())
         self.precision = hardware.best_precision(self.workers.device)
-        self.start, self.tokenizer = load_start(ModelConfig(model), NLI_LABELS, train)
+        self.start, self.tokenizer = load_start(ModelConfig(model, lora=lora), NLI_LABELS, train)
         self.inputs = prepare_inputs(self.start, self.tokenizer, NLI_LABELS, train, validation, bias_models)
-        self.config = TrainConfig(batch_size=batch_size, precision=self.precision)
+        self.config = TrainConfig(
+            batch_size=batch_size, precision=self.precision, lr=LORA_RATE if lora else TrainConfig.lr
+        )
         self.rows = np.arange(min(steps * batch_size, len(train)))
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 
@@ -75,15 +80,19 @@ class Bench:
 
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):
         torch.manual_seed(seed)
-        model = self.start.build()
+        model = self.start.quickly_built() if self.start.lora else self.start.build()
         model.set_attn_implementation(attention)
+        if lora := self.start.lora:
+            import peft
+
+            layers = adapted_layers(model, lora)
+            options_of_peft = {"r": lora.rank, "lora_alpha": lora.scale * lora.rank, "lora_dropout": lora.dropout}
+            model = peft.get_peft_model(
+                model, peft.LoraConfig(task_type="SEQ_CLS", target_modules=list(layers), **options_of_peft)
+            )
         tokens, labels = self.inputs.tokens, self.inputs.labels
         examples = [
-            {
-                "input_ids": tokens[row][:, 0].tolist(),
-                "token_type_ids": tokens[row][:, 1].tolist(),
-                "label": labels[row],
-            }
+            {"label": labels[row], **dict(zip(("input_ids", "token_type_ids"), tokens[row].T.tolist(), strict=False))}
             for row in rows
         ]
         watch = Stopwatch()
@@ -106,7 +115,7 @@ class Bench:
             trainer = transformers.Trainer(model, arguments, collator, examples, callbacks=[watch])
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.train()
-        return len(rows) / watch.seconds, model
+        return len(rows) / watch.seconds, model.merge_and_unload() if lora else model
 
     def tuned_options(self, try_compile):
         """Starts from length grouping and the fused optimiser, and keeps each further option that helps."""
@@ -172,26 +181,30 @@ def in_turns(contenders, rounds):
 def measure(bench, options):
     tuned = bench.tuned_options(options.compile)
     bench.ours(bench.rows)
-    medians, spread = in_turns(
-        {
-            "ours": lambda: bench.ours(bench.rows)[0],
-            "trainer_default": lambda: bench.trainer(bench.rows)[0],
-            "trainer_tuned": lambda: bench.trainer(bench.rows, **tuned)[0],
+    contenders = {
+        "ours": lambda: bench.ours(bench.rows)[0],
+        "trainer_default": lambda: bench.trainer(bench.rows)[0],
+        "trainer_tuned": lambda: bench.trainer(bench.rows, **tuned)[0],
+    }
+    if not options.lora:
+        contenders |= {
             "limit": bench.limit,
             "predict_ours": lambda: bench.prediction(True),
             "predict_as_trained": lambda: bench.prediction(True, bench.precision),  # train.score_in_fp32: false
             "predict_stock": lambda: bench.prediction(False),
-        },
-        options.rounds,
-    )
+        }
+    medians, spread = in_turns(contenders, options.rounds)
     result = {**medians, "spread": spread, "tuned_options": tuned, **hardware.describe(bench.workers.device)}
+    if options.lora:
+        sizes = (weights_of(bench.start.build()), bench.start.weights)
+        result["kept_share"] = np.divide(*(sum(array.nbytes for array in each.values()) for each in sizes))
     if options.extras:
         settings = [Setting(), *(Setting.of({"method": method, "bias_model": bias}) for method, bias in METHODS)]
         bench.config = replace(bench.config, bias_epochs=1)
         rates, _ = in_turns({s.name: lambda s=s: bench.ours(bench.rows, s)[0] for s in settings}, options.rounds)
         result["cost_over_none"] = {name: rates["baseline"] / rate - 1 for name, rate in rates.items()}
     if options.accuracy:
-        rows = np.arange(bench.inputs.training_rows)
+        rows = np.arange(min(options.accuracy, bench.inputs.training_rows))
         result["accuracy"] = {
             "ours": [bench.accuracy(bench.ours(rows, seed=seed)[1]) for seed in range(3)],
             "trainer": [bench.accuracy(bench.trainer(rows, seed=seed, **tuned)[1]) for seed in range(3)],
@@ -206,6 +219,8 @@ def show(result):
     for name, (low, high) in result["spread"].items():
         ours = result["predict_ours" if name.startswith("predict") else "ours"]
         print(f"| {name} | {result[name]:,.0f} ({low:,.0f} to {high:,.0f}) | {ours / result[name]:.2f} |")
+    if "kept_share" in result:
+        print(f"  A run keeps {result['kept_share']:.2%} of the model's weights.")
     for name, cost in result.get("cost_over_none", {}).items():
         print(f"  {name:36} {cost:+.0%} time a pair")
     for name, scores in result.get("accuracy", {}).items():
@@ -231,20 +246,29 @@ def main():
     parser.add_argument("--steps", type=int, help="a round's steps")
     parser.add_argument("--compile", action="store_true", help="also try torch.compile for the tuned Trainer")
     parser.add_argument("--extras", action="store_true", help="also time each method")
-    parser.add_argument("--accuracy", action="store_true", help="also train both on 30,000 pairs, with three seeds")
+    parser.add_argument(
+        "--accuracy",
+        nargs="?",
+        type=int,
+        const=TRAINING_ROWS,
+        help="also train both on so many pairs (30,000), with three seeds",
+    )
+    parser.add_argument("--validation", type=int, help="the pairs that --accuracy scores; default: all")
+    parser.add_argument("--lora", type=int, metavar="RANK", help="train adapters, against the Trainer with peft")
     parser.add_argument("--offline", action="store_true", help="an untrained BERT; generated pairs without --data-dir")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     task = "generated" if options.offline and not options.data_dir else "snli"
     train = sample(load_named(f"{task}/train", options.data_dir), TRAINING_ROWS)
-    validation = load_named(f"{task}/validation", options.data_dir)
+    validation = sample(load_named(f"{task}/validation", options.data_dir), options.validation)
+    lora = Lora(options.lora) if options.lora else None
     results = []
     for model in options.models[:1] if options.offline else options.models:
         count = options.steps or steps.get(model, 30)
         with tempfile.TemporaryDirectory() as scratch:
             source = untrained_bert(train, Path(scratch)) if options.offline else model
-            bench = Bench(source, train, validation, options.batch_size, count, BIAS_MODELS * options.extras)
+            bench = Bench(source, train, validation, options.batch_size, count, BIAS_MODELS * options.extras, lora)
         results.append(
             {"model": "untrained BERT" if options.offline else model, "data": task, **measure(bench, options)}
         )

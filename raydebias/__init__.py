@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from raydebias.api import Study, load_study, run_study
     from raydebias.data.augment.kinds import Transformation
     from raydebias.errors import RaydebiasError
-    from raydebias.methods import Method, Parameter, Preparation
+    from raydebias.methods import HeldOut, Method, Parameter, Preparation
     from raydebias.models.bias import BiasModel, Corpus
     from raydebias.paper import Comparison, compare, figure, import_predictions, remove_import, set_name, table
     from raydebias.ranges import Range
 
 __all__ = [
-    "BiasModel", "Comparison", "Corpus", "Method", "Parameter", "Preparation", "Range", "RaydebiasError", "Study",
-    "Transformation", "compare", "figure", "import_predictions", "load_study", "remove_import", "run_study", "set_name",
-    "table",
+    "BiasModel", "Comparison", "Corpus", "HeldOut", "Method", "Parameter", "Preparation", "Range", "RaydebiasError",
+    "Study", "Transformation", "compare", "figure", "import_predictions", "load_study", "remove_import", "run_study",
+    "set_name", "table",
 ]  # fmt: skip
 
 _HOMES = ("errors", "ranges", "api", "paper", "methods", "models.bias", "data.augment.kinds")

@@ -62,11 +62,13 @@ def run_study(
     serial: bool = False,
     keep_weights: str | None = None,
     whole_tests: bool = False,
+    model: str | None = None,
 ) -> Study:
     """Runs or resumes a study, as `python -m raydebias.study` does; `overrides` is its --set.
 
     A Ray session that is already open is used, and left open.
     """
+    from raydebias.errors import require
     from raydebias.study.launch import launch, terminal
     from raydebias.study.request import Request
 
@@ -86,5 +88,7 @@ def run_study(
         retry_failed=retry_failed,
         serial=serial,
         whole_tests=whole_tests,
+        model=model,
     )
+    require(not request.members, f"This study has several models. Give one as model: {', '.join(request.members)}.")
     return load_study(launch(request, terminal()).record.folder)

@@ -65,6 +65,7 @@ def import_predictions(
     id_column: str | None = None,
     label_names: Mapping[str, str] | None = None,
     quoting: str | None = None,
+    text: str | None = None,
 ) -> list[str]:
     """Returns notes on how the files were read."""
     from raydebias.analysis.predictions import Reading
@@ -72,7 +73,7 @@ def import_predictions(
     from raydebias.study import importing
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
-    how = Reading(prediction, id_column, {str(key): label for key, label in (label_names or {}).items()}, quoting)
+    how = Reading(prediction, id_column, {str(key): label for key, label in (label_names or {}).items()}, quoting, text)
     notes = importing.add(Path(folder), name, on, _paths(files), Path(data_dir) if data_dir else None, how)
     rebuild(Path(folder))
     return notes

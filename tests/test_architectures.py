@@ -95,7 +95,8 @@ def test_an_architecture_meets_the_contract(kind, tmp_path):
     trained = load_trained(str(tmp_path / "source"))
     close(trained.logits(PAIRS.premise, PAIRS.hypothesis)[:, [1, 2, 0]], expected)
     assert np.isfinite(trained.logits(["a dog " * POSITIONS], ["a tree"])).all()
-    assert classifier.batching == ("equal lengths" if kind in UNPADDED else "padded")
+    assert (classifier.batching == "equal lengths") == (kind in UNPADDED) and classifier.batching != "single rows"
+    assert classifier.batching == "end to end" or kind not in ("gpt2", "llama", "qwen3")
 
 
 @pytest.mark.parametrize("kind", each(PASSING))

@@ -98,7 +98,7 @@ def test_a_decoder_without_a_pad_token_trains_with_its_own_vectors(tmp_path):
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, PAIRS, PAIRS, ["hypothesis"])
     recipe = TrainConfig(epochs=20, bias_epochs=100, lr=3e-3, bias_lr=1e-2, precision="fp32")
     fitted = Fitter(inputs, recipe, 0).fit(Setting.of({"method": "learned_mixin", "bias_model": "hypothesis"}))
-    assert fitted.classifier.batching is Batching.PADDED
+    assert fitted.classifier.batching is Batching.END_TO_END
     save_model(fitted.classifier.model, tokenizer, tmp_path / "trained")
     classify = transformers.pipeline("text-classification", str(tmp_path / "trained"), device="cpu")
     answers = classify([{"text": a, "text_pair": b} for a, b in PAIRS.texts()], batch_size=4)
@@ -269,6 +269,7 @@ REAL = Pairs(
         ("FacebookAI/xlm-roberta-base", {"classifier.dense", "classifier.out_proj"}),
         ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", {"classifier"}),
         ("distilbert/distilgpt2", {"score"}),
+        ("answerdotai/ModernBERT-base", {"classifier"}),
         ("google-t5/t5-small", {"classification_head.dense", "classification_head.out_proj"}),
     ],
 )
@@ -278,7 +279,7 @@ def test_a_real_checkpoint_gets_only_a_new_head(name, head):
     assert {key.rpartition(".")[0] for key in model.state_dict().keys() - start.weights.keys()} == head
     stock = transformers.AutoModel.from_pretrained(name).state_dict()
     assert all(torch.equal(weight, stock[key]) for key, weight in model.base_model.state_dict().items())
-    assert classifier_for(model).batching is Batching.PADDED
+    assert classifier_for(model).batching is (Batching.END_TO_END if "gpt" in name else Batching.PADDED)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support import as_json, command, refusal
 import raydebias
 from raydebias.analysis.findings import find
 from raydebias.analysis.gaps import gaps
+from raydebias.analysis.results import results_of
 from raydebias.files import to_parquet
 from raydebias.record.folder import Record
 
@@ -55,6 +57,13 @@ def test_the_parts_of_the_interval_are_the_textbooks():
     assert balanced.b == pytest.approx((b[:, :50].mean() + b[:, 50:].mean()) / 2)
     few = gaps({"set": [(np.zeros((3, 2)), np.ones((3, 2)), np.zeros(2))]}, paired=True)["set"]
     assert few.verdict == "unclear"
+
+
+def test_baseline_means_the_tuned_one(study):
+    results = results_of(study)
+    own = dict.fromkeys(["baseline", "baseline lr=1"], {})
+    results = replace(results, configs=own, findings=replace(results.findings, baseline="baseline lr=1", runs={}))
+    assert [results.config(name) for name in ("baseline", "untuned")] == ["baseline lr=1", "baseline"]
 
 
 def test_b_minus_a_with_breakdowns_and_changed_pairs(study):

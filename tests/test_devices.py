@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from test_two_workers import CASES, trained
+from test_two_workers import CASES, setting_of, trained
 
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
@@ -26,7 +26,7 @@ def inputs_of(config, rows):
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
-@pytest.mark.parametrize("case", CASES, ids=[Setting.of(case).name for case in CASES])
+@pytest.mark.parametrize("case", CASES, ids=[setting_of(case).name for case in CASES])
 def test_a_batch_in_pieces_gives_the_weights_of_a_whole_one_on_the_host(case, device):
     whole, pieces = trained(case, Workers()), trained(case, Workers(torch.device(device), pieces=3))
     assert np.linalg.norm(pieces["gradient"] - whole["gradient"]) < 1e-2 * np.linalg.norm(whole.pop("gradient"))

@@ -18,6 +18,8 @@ from raydebias.data import augment
 from raydebias.data.pairs import NLI_LABELS, Pairs
 from raydebias.record.folder import Record
 
+EXAMPLES = ("make_replies.py", "make_comments.py")
+
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
@@ -29,7 +31,8 @@ def shell(script, folder, venv=sys.prefix):
 
 
 def follow_the_tutorial(folder, venv):
-    shutil.copy(ROOT / "docs/examples/make_replies.py", folder)
+    for name in EXAMPLES:
+        shutil.copy(ROOT / "docs/examples" / name, folder)
     (folder / "last_step.py").write_text(*blocks("tutorial.md", "python"))
     assert shell("".join(blocks("tutorial.md", "bash")) + "python last_step.py", folder, venv).wait() == 0
     assert_the_tutorials_results(folder)
@@ -40,15 +43,20 @@ def assert_the_tutorials_results(folder):
     assert found["confirmed"] and not found["missing"] and len(found["configs"]) == 3
     predictions = list(csv.DictReader((folder / "predictions.csv").open()))
     assert len(predictions) == 600 and {row["prediction"] for row in predictions} == {"yes", "no"}
+    found = json.loads((folder / "runs/comments/frontier.json").read_text())
+    pick = next(each for each in found["configs"] if each["name"] == found["recommended"])
+    assert found["y"].endswith("/worst_group") and pick["difference"] > 0.3
+    assert (folder / "moderator/model.safetensors").exists()
 
 
 @pytest.mark.slow
 def test_the_tutorial(tmp_path, monkeypatch):
     """In this process. The test of an installed package runs it in a shell."""
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "docs/examples/make_replies.py", run_name="__main__")
-    _, *lines = "".join(blocks("tutorial.md", "bash")).replace("\\\n", "").splitlines()
-    for line in lines:
+    for name in EXAMPLES:
+        runpy.run_path(ROOT / "docs/examples" / name, run_name="__main__")
+    lines = "".join(blocks("tutorial.md", "bash")).replace("\\\n", "").splitlines()
+    for line in (line for line in lines if not line.endswith(EXAMPLES)):
         words = shlex.split(line.replace("python -m raydebias.study", "raydebias study --serial"))
         assert (done := command(*words[1:])).code == 0, done.err
     exec(*blocks("tutorial.md", "python"), {})

@@ -1,11 +1,14 @@
 """The path for a device other than the CPU, on fake tensors: one left on the host raises, and so does reading one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 from raydebias.data.generated import generate
+from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
@@ -31,7 +34,8 @@ def autocast_knows_no_meta(monkeypatch):
 
 def step_and_predict(method, bias_model="bow", plant=None):
     chosen = Setting.of({"method": method, **({"bias_model": bias_model} if find_method(method).uses_bias else {})})
-    train = generate("validation").take(ROWS)
+    sites = ["ab"[row % 2] for row in ROWS]
+    train = replace(generate("validation").take(ROWS), extra={GROUP: sites, SHORTCUT + "site": sites})
     config = ModelConfig("scratch", architecture="infersent" if method.startswith("adv_") else "transformer")
     inputs = prepare_inputs(*load_start(config, NLI_LABELS, train), NLI_LABELS, train, train, chosen.bias_models)
     classifier, logits = classifier_for(inputs.start.build()), np.zeros((len(ROWS), 3), np.float32)

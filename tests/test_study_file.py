@@ -11,16 +11,18 @@ from support import TINY, as_json, command, refusal
 from raydebias.analysis.scores import Scorer
 from raydebias.data.task import load_task
 from raydebias.spec.file import read_study, shipped_studies
+from raydebias.study.request import Request
 
-ON_MINILM = ("hans_frontier", "hans_sweep", "robustness_panel")
+ON_MINILM = ("hans_frontier", "hans_sweep", "robustness_panel", "decoder_lora")
 
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name):
-    specs = read_study(name)
-    assert specs["cpu"].model.name in (TINY, "scratch") or name in ON_MINILM
-    assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
-    assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
+    for model in Request(study=name).members or [None]:
+        specs = read_study(name, model=model)
+        assert specs["cpu"].model.name in (TINY, "scratch") or name in ON_MINILM
+        assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
+        assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
 
 
 def test_the_plan_has_each_methods_default_first():

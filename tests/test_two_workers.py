@@ -1,8 +1,10 @@
 """Two real processes reach one worker's weights, for every method and bias model."""
 
+import functools
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -11,11 +13,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from architectures import save_small
 
 from raydebias.data.augment import ALL
 from raydebias.data.generated import generate
+from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.pairs import NLI_LABELS
-from raydebias.models.config import ModelConfig
+from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plugins import built_in
 from raydebias.storage import StorageError, Store
@@ -30,6 +34,10 @@ ROWS = 65  # the last batch has one row, so one worker has none of its own
 BIASED = ("poe", "rubi", "rubi_log", "rubi_norm", "dfl", "mce", "mce_ci", "reweight", "learned_mixin", "conf_reg")
 CASES = [
     *({"method": method} for method in ("none", "ngram_reweight", "adv_cls", "adv_dat", "z_filter", "forgotten")),
+    *({"method": method} for method in ("group_balanced", "jtt", "dfr")),
+    {"method": "group_dro", "eta": 0.5},
+    {"method": "poe", "bias_model": "columns"},
+    {"method": "poe", "bias_model": "hypothesis", "from_baseline": True, "interpolate": 0.5, "lora": True},
     *({"method": method, "bias_model": "bow", "bias_capacity": 8} for method in BIASED),
     *({"method": "poe", "bias_model": bias} for bias in ("hypothesis", "overlap", "hypothesis_ngrams", "weak")),
     {"method": "dfl", "bias_model": "overlap+hypothesis_ngrams"},
@@ -40,10 +48,29 @@ CASES = [
 ]
 
 
+def setting_of(case):
+    return Setting.of({key: value for key, value in case.items() if key != "lora"})
+
+
+@functools.cache
+def adapted_decoder():
+    train = generate("train").take(range(ROWS))
+    tokenizer = load_start(ModelConfig("scratch"), NLI_LABELS, train)[1]
+    with tempfile.TemporaryDirectory() as folder:
+        save_small("llama", folder)
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = ["input_ids", "attention_mask"]
+        tokenizer.save_pretrained(folder)
+        return load_start(ModelConfig(folder, max_length=48, lora=Lora(2, dropout=0)), NLI_LABELS, train)
+
+
 def trained(case, workers):
-    train, chosen = generate("train").take(range(ROWS)), Setting.of(case)
+    train, chosen = generate("train").take(range(ROWS)), setting_of(case)
+    sites = ["rare" if row % 4 == 0 else "usual" for row in range(ROWS)]
+    train = replace(train, extra={GROUP: sites, SHORTCUT + "site": sites})
     architecture = "infersent" if chosen.method.startswith("adv_") else "transformer"
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
+    if "lora" in case:
+        start, tokenizer = adapted_decoder()
     added = replace(generate("test").take(range(16)), extra={"kind": list(ALL) * 4}) if chosen.added else None
     held, further = train.take(range(5)), generate("validation").take(range(chosen.further_rows))
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, chosen.bias_models, added, further)
@@ -77,7 +104,7 @@ def together(request, tmp_path_factory):
     return folder, torch.device(request.param)
 
 
-@pytest.mark.parametrize("number", range(len(CASES)), ids=[Setting.of(case).name for case in CASES])
+@pytest.mark.parametrize("number", range(len(CASES)), ids=[setting_of(case).name for case in CASES])
 def test_two_workers_equal_one(together, number):
     folder, device = together
     alone = trained(CASES[number], Workers(device))
@@ -116,6 +143,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     if kind == "cuda":
         torch.cuda.set_device(rank)
+    adapted_decoder()  # in a process group, only the first worker would save it
     backend = "nccl" if kind == "cuda" else "gloo"
     torch.distributed.init_process_group(backend, init_method=f"file://{out}/meet", rank=rank, world_size=2)
     for i, each in enumerate(CASES):

@@ -8,7 +8,7 @@ from raydebias.data.augment import KEYS, added_in
 from raydebias.record.folder import Record
 from raydebias.record.values import Run, as_trained
 from raydebias.spec.fields import BASELINE
-from raydebias.train.recipe import TUNABLE
+from raydebias.train.recipe import SEARCHABLE
 
 Values = dict[str, Any]  # a stored setting
 _ADDING = (*KEYS, *(f"{key}_pairs" for key in KEYS))
@@ -46,7 +46,7 @@ def _on_ordinary_rows(record: Record, setting: Values) -> Values:
 
 
 def _without_loss(setting: Values) -> Values:
-    kept = (*_ADDING, "from_baseline", "further_rows", *TUNABLE)
+    kept = (*_ADDING, "from_baseline", "further_rows", *SEARCHABLE)
     return {"method": "none"} | {key: value for key, value in setting.items() if key in kept}
 
 
@@ -63,10 +63,11 @@ def control_of(record: Record, run: Run, baseline: Run) -> Values | None:
     ):
         return None
     usual = vars(record.spec.train)
-    recipe = ({} if second else baseline.recipe) | {key: run.recipe[key] for key in ("epochs", "batch_size")}
+    tuned = {key: value for key, value in (baseline.setting | baseline.recipe).items() if key in SEARCHABLE}
+    recipe = ({} if second else tuned) | {key: run.recipe[key] for key in ("epochs", "batch_size")}
     plain = _without_loss(_on_ordinary_rows(record, run.setting))
-    control = {key: value for key, value in plain.items() if key not in TUNABLE}
-    control |= {key: value for key, value in recipe.items() if value != usual[key]}
+    control = {key: value for key, value in plain.items() if key not in SEARCHABLE}
+    control |= {key: value for key, value in recipe.items() if value != usual.get(key)}
     return None if control == run.setting else control
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from raydebias.analysis.gaps import Gap, Part, gaps
 from raydebias.analysis.results import Results
+from raydebias.data.groups import WORST_GROUP
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 
 _EXAMPLES = 4
+_NO_MEANS = ("auc", WORST_GROUP)  # over pairs, so such a set is compared by accuracy, and group by group
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,10 @@ class Comparison:
         self.a, self.b = a, b
         seeds = a.results.seeds(a.config)
         self.paired = seeds is not None and seeds == b.results.seeds(b.config)
-        # An AUC is no mean over pairs, so such a set is compared by accuracy.
         self.objectives = {
-            name: Objective(each.sets, tuple("accuracy" if m == "auc" else m for m in each.metrics), each.role)
+            name: Objective(each.sets, tuple("accuracy" if m in _NO_MEANS else m for m in each.metrics), each.role)
             for name, each in a.results.objectives.items()
-            if a.results.has(a.config, each) and b.results.has(b.config, each)
+            if a.results.has(a.config, each) and b.results.has(b.config, each) and each.only_set in (None, name)
         }
         self.sets = [name for name, each in self.objectives.items() if each.only_set]
         for name in self.sets if a.results is not b.results else ():

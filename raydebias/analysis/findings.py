@@ -57,7 +57,7 @@ class View:
 
     @property
     def sets(self) -> tuple[str, ...]:
-        return (*self.across.sets, *self.up.sets)
+        return tuple(dict.fromkeys((*self.across.sets, *self.up.sets)))
 
     def point(self, name: str | None) -> Point | None:
         return next((point for point in self.points if point.name == name), None)

@@ -11,7 +11,7 @@ import numpy as np
 from raydebias.analysis.user_files import GOLD_NAMES, PREDICTION_NAMES
 from raydebias.data.columns import Wanted, key
 from raydebias.data.layout import USUAL_NAMES
-from raydebias.data.pairs import Pairs, canonical
+from raydebias.data.pairs import Pairs, as_pair, canonical
 from raydebias.data.table import Table
 from raydebias.data.tables import read_table
 from raydebias.data.task import EvalSet, pair_keys
@@ -29,6 +29,7 @@ class Reading:
     id_column: str | None = None
     label_names: dict[str, str] | None = None
     quoting: str | None = None
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def read_predictions(path: Path, scored: EvalSet, whole: Pairs, labels: Sequence
         "prediction": (how.prediction,) if how.prediction else PREDICTION_NAMES,
         **(ids if how.id_column else {}),
     }
-    sentences = {role: USUAL_NAMES[role] for role in ("premise", "hypothesis")}
+    usual = USUAL_NAMES | {"text": (*filter(None, [how.text]), "text")}
+    sentences = {role: usual[role] for role in scored.pairs.text_columns()}
     table = read_table(path, Wanted(required, {**ids, **sentences, **chances}), how.quoting)
     rows, notes = _rows_of(table, scored.pairs, whole, by_id=bool(how.id_column))
     written = table.columns["prediction"]
@@ -63,7 +65,8 @@ def read_predictions(path: Path, scored: EvalSet, whole: Pairs, labels: Sequence
         raise RaydebiasError(
             f"{table.where(min(strange))}: {written[min(strange)][:60]!r} in {table.found['prediction']!r} is not one "
             f"of {', '.join(groups)}, and {len(strange):,} rows are like that. Name numbered labels with "
-            "--label-names 0=entailment,1=neutral,2=contradiction, or another column with --prediction."
+            f"--label-names {','.join(f'{i}={label}' for i, label in enumerate(labels))} in their true order, or "
+            "another column with --prediction."
         )
     predicted = [(meaning[written[row]] or ())[0] for row in rows]
     perfect = all(own in scored.classes[gold] for own, gold in zip(predicted, scored.pairs.label, strict=True))
@@ -80,15 +83,16 @@ def read_predictions(path: Path, scored: EvalSet, whole: Pairs, labels: Sequence
 
 def _keys(table: Table, sets: Sequence[Pairs], by_id: bool) -> list[Sequence[Hashable]]:
     """The file's and each set's. Sentences come first, since an id may be another program's row number."""
-    if {"premise", "hypothesis"} <= set(table.columns) and not by_id:
-        own = Pairs("", table.columns["premise"], table.columns["hypothesis"], [])
+    roles = sets[0].text_columns()
+    texts = f"the column{'s' * (len(roles) > 1)} {' and '.join(roles)}"
+    if set(roles) <= set(table.columns) and not by_id:
+        own = Pairs("", *as_pair(table.columns), [])
         return [pair_keys(each) for each in (own, *sets)]
-    require("id" in table.columns, f"{table.source} needs a column id, or the columns premise and hypothesis.")
+    require("id" in table.columns, f"{table.source} needs a column id, or {texts}.")
     ids = sets[-1].extra.get("id", [])
     require(
         len(set(ids)) == len(sets[-1]),
-        f"The pairs of {sets[-1].source} have no ids that tell them apart, so {table.source} needs the columns premise "
-        "and hypothesis.",
+        f"The pairs of {sets[-1].source} have no ids that tell them apart, so {table.source} needs {texts}.",
     )
     return [[cell.strip().lower() for cell in cells] for cells in (table.columns["id"], *(s.extra["id"] for s in sets))]
 

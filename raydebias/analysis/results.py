@@ -18,6 +18,7 @@ from raydebias.record import imported, names
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
 from raydebias.record.values import Run
+from raydebias.spec.fields import BASELINE
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,11 @@ class Results:
         views = self.findings.views if self.findings else []
         axes = [each for view in views for each in (view.across, view.up)]
         own = [each for axis in axes for each in (axis, *axis.parts)]
-        found = {each.only_set or each.name: each for each in own if set(each.sets) <= set(self.sets)}
+        found: dict[str, Objective] = {}
+        for each in (each for each in own if set(each.sets) <= set(self.sets)):
+            first = found.setdefault(each.only_set or each.name, each)
+            if first.parts != each.parts:  # both axes have this set
+                found[f"{each.only_set} ({each.metrics[0]})"] = each
         return found | {name: Objective((name,)) for name in self.sets if name not in found}
 
     def has(self, config: str, objective: Objective) -> bool:
@@ -100,11 +105,13 @@ class Results:
         return statistics.compare({name: (own, reference) for name, own in arms.items()}, paired)
 
     def named(self, given: str) -> list[str]:
-        """The configurations that a name, a display name, `pick` or a method stands for."""
+        """The configurations that a name, a display name, a role or a method stands for."""
+        if given == BASELINE and self.findings and self.baseline:  # the tuned one, as in every verdict
+            return [self.baseline]
         if given in self.configs:
             return [given]
         runs = self.findings.runs if self.findings else {}
-        roles = {"pick": self.findings and self.findings.search_pick, "baseline": self.baseline}
+        roles = {"pick": self.findings and self.findings.search_pick, BASELINE: self.baseline, "untuned": BASELINE}
         exact = [name for name in self.configs if given in (self.shown(name), self.label(name), f"{name} frozen")]
         by_role = [name for name in self.configs if name == roles.get(given)]
         return exact or by_role or [name for name, own in runs.items() if own[0].setting["method"] == given]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from raydebias.data.groups import GROUP, WORST_GROUP
 from raydebias.data.objective import Objective
 from raydebias.data.task import EvalSet
 from raydebias.record.imported import Imported
@@ -40,6 +41,7 @@ class Scorer:
         self.answers = self.classes + [labels[i] for i in unused]
         self.shifted_label = labels.index("entailment") if "entailment" in labels else 0
         self.by = {column: np.unique(scored.pairs.extra[column], return_inverse=True) for column in scored.by}
+        self.group = self.by[GROUP][1] if GROUP in self.by else None
         self.halves = _HALVES if set(self.classes) == set(_HALVES) else {}
 
     def _merged(self, logits: np.ndarray, rule: str) -> np.ndarray:
@@ -69,12 +71,17 @@ class Scorer:
         gold, predicted = (self._coarse(each, two_way) for each in (self.gold, predicted))
         return float(np.mean([(predicted == gold)[gold == label].mean() for label in np.unique(gold)]))
 
+    def _worst_group(self, predicted: np.ndarray) -> float:
+        assert self.group is not None
+        return float((np.bincount(self.group, predicted == self.gold) / np.bincount(self.group)).min())
+
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
         metrics = {"accuracy": right.mean(), "degenerate": len(self.classes) > 1 and top_share >= DEGENERATE_SHARE}
         parts = {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
         metrics |= {name: self._balanced(predicted, _BALANCED[name]) for name in self.metrics if name in _BALANCED}
+        metrics |= {} if self.group is None else {WORST_GROUP: self._worst_group(predicted)}
         metrics |= {name: right[rows].mean() for name, rows in parts.items()}
         for column, (values, codes) in self.by.items():
             for code, value in enumerate(values):
@@ -101,12 +108,15 @@ class Scorer:
         if metric == "auc":
             return self._auc(logits)
         predicted = self.predictions(logits)
+        if metric == WORST_GROUP:
+            return self._worst_group(predicted)
         return self._balanced(predicted, _BALANCED[metric]) if metric in _BALANCED else (predicted == self.gold).mean()
 
     def chance(self, metric: str) -> float:
-        """The best score of one answer throughout."""
+        """The best score of one answer throughout, or of guessing at random."""
         answers = np.eye(sum(map(len, self.groups)))
-        return float(max(self.score(np.tile(answer, (len(self.gold), 1)), metric) for answer in answers))
+        constant = (self.score(np.tile(answer, (len(self.gold), 1)), metric) for answer in answers)
+        return float(max(1 / len(self.answers), *constant))
 
     def under_shifts(self, logits: np.ndarray, metric: str) -> np.ndarray:
         """The score with each of SHIFTS added to the entailment logit."""

@@ -14,7 +14,7 @@ SEEN_OVER = 20
 
 
 class Probe:
-    """`pairs` holds each extreme word alone as a premise, and then each alone as a hypothesis."""
+    """`pairs` holds each extreme word alone as a premise, and then as a hypothesis or a single text."""
 
     def __init__(self, train: Pairs, labels: Sequence[str]) -> None:
         test = word_test(train)
@@ -27,10 +27,12 @@ class Probe:
         self.lowest = {name: found[-half:] for name, found in ranked.items()}
         self.words = sorted({word for found in (*self.highest.values(), *self.lowest.values()) for word in found})
         blank = [""] * len(self.words)
-        self.pairs = Pairs("single words", self.words + blank, blank + self.words, blank + blank)
+        both = Pairs("single words", self.words + blank, blank + self.words, blank + blank)
+        self.pairs = both.take(range(len(blank) * train.is_single, len(both)))
 
     def metrics(self, probe_logits: np.ndarray, test: Pairs, test_logits: np.ndarray) -> dict[str, float]:
-        alone = dict(zip(self.words, softmax(probe_logits).reshape(2, len(self.words), -1).mean(axis=0), strict=True))
+        chances = softmax(probe_logits).reshape(-1, len(self.words), len(self.labels)).mean(axis=0)
+        alone = dict(zip(self.words, chances, strict=True))
         known = np.array([label in self.labels for label in test.label])
         gold = np.array([self.labels.index(label) if label in self.labels else 0 for label in test.label])
         measures = {

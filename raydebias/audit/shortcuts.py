@@ -14,7 +14,7 @@ TRAINING_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Shortcuts:
-    accuracies: dict[str, float]  # majority, hypothesis_only and overlap
+    accuracies: dict[str, float]  # majority, then hypothesis_only and overlap, or bag_of_words for single texts
     hard: Pairs  # the held-out pairs that the hypothesis-only classifier gets wrong
 
     def present(self, rows: int) -> list[str]:
@@ -36,11 +36,12 @@ def find_shortcuts(train: Pairs, held_out: Pairs) -> Shortcuts:
         return np.array([word_features(words(premise), words(claim)) for premise, claim in pairs.texts()], float)
 
     gold = np.array(held_out.label)
-    right = {
-        "majority": gold == Counter(held_out.label).most_common(1)[0][0],
-        "hypothesis_only": gold == splits.hypothesis_only_predictions(train, held_out.hypothesis),
-        "overlap": gold
-        == LogisticRegression(max_iter=1000).fit(overlap(train), train.label).predict(overlap(held_out)),
-    }
-    hard = held_out.take(np.flatnonzero(~right["hypothesis_only"]).tolist())
+    by_words = gold == splits.hypothesis_only_predictions(train, held_out.hypothesis)
+    right = {"majority": gold == Counter(held_out.label).most_common(1)[0][0]}
+    if train.is_single:
+        right["bag_of_words"] = by_words
+    else:
+        by_overlap = LogisticRegression(max_iter=1000).fit(overlap(train), train.label).predict(overlap(held_out))
+        right |= {"hypothesis_only": by_words, "overlap": gold == by_overlap}
+    hard = held_out.take(np.flatnonzero(~by_words).tolist())
     return Shortcuts({name: float(each.mean()) for name, each in right.items()}, hard)

@@ -24,6 +24,8 @@ Premise = Annotated[
     str | None, Option(help="The first sentence's column: its name, or its number if there is no header.")
 ]
 Hypothesis = Annotated[str | None, Option(help="The second sentence's column.")]
+Text = Annotated[str | None, Option(help="The text's column, where a row has one text and not a pair.")]
+GroupBy = Annotated[str | None, Option(help="The columns whose values make a row's group: site,label")]
 Label = Annotated[str | None, Option(help="The label's column.")]
 LabelNames = Annotated[str | None, Option(help="Names for numbered labels: 0=entailment,1=neutral,2=contradiction")]
 Quoting = Annotated[
@@ -37,15 +39,26 @@ def listed(text: str | None) -> list[str]:
     return [part.strip() for part in text.split(",")] if text else []
 
 
+def assignments(text: str | None, flag: str) -> dict[str, str]:
+    parts = [part.partition("=") for part in listed(text)]
+    found = {name.strip(): value.strip() for name, _, value in parts}
+    require(all(found.values()) and len(found) == len(parts), f"{flag} looks like A=B,C=D, with each left side once.")
+    return found
+
+
 def layout_of(
-    premise: str | None, hypothesis: str | None, label: str | None, label_names: str | None, quoting: str | None = None
+    premise: str | None,
+    hypothesis: str | None,
+    label: str | None,
+    label_names: str | None,
+    quoting: str | None,
+    text: str | None,
+    group_by: str | None = None,
 ) -> Layout:
     from raydebias.data.pairs import Layout
 
-    parts = [part.partition("=") for part in listed(label_names)]
-    names = {written.strip(): name.strip() for written, _, name in parts}
-    require(all(names.values()) and len(names) == len(parts), "--label-names looks like 0=entailment,1=neutral.")
-    return Layout(premise, hypothesis, label, names, quoting=quoting)
+    names = assignments(label_names, "--label-names")
+    return Layout(premise, hypothesis, label, names, quoting=quoting, text=text, group_by=tuple(listed(group_by)))
 
 
 def is_file(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +11,14 @@ from typer import Argument, Option
 from raydebias.cli._common import (
     AsJson,
     DataDir,
+    GroupBy,
     Hypothesis,
     Label,
     LabelNames,
     ModelLabels,
     Premise,
     Quoting,
+    Text,
     is_file,
     layout_of,
     listed,
@@ -32,7 +35,13 @@ from raydebias.files import to_json_lines, write_atomically
 if TYPE_CHECKING:
     from raydebias.data.pairs import Pairs
 
-_HELD_OUT = {"snli": "test", "mnli": "validation_matched", "fever": "validation", "generated": "test"}
+_HELD_OUT = {
+    "snli": "test",
+    "mnli": "validation_matched",
+    "fever": "validation",
+    "generated": "test",
+    "cad_imdb": "test",
+}
 _PREVIEW_ROWS = 5
 _TOKENISED_ROWS = 20_000
 
@@ -41,6 +50,8 @@ def check(
     file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or a save_to_disk folder.")],
     premise: Premise = None,
     hypothesis: Hypothesis = None,
+    text: Text = None,
+    group_by: GroupBy = None,
     label: Label = None,
     label_names: LabelNames = None,
     model: Annotated[str | None, Option(help="Whose tokenizer counts the truncated pairs. Default: BERT's.")] = None,
@@ -49,12 +60,18 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read."""
+    from raydebias.data.groups import group_warnings, guessing_accuracy
     from raydebias.data.pairs import pairs_of
     from raydebias.data.tables import read_table
 
-    layout = layout_of(premise, hypothesis, label, label_names, quoting)
-    table = read_table(file, layout.wanted(), quoting)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting, text, group_by)
+    wanted = layout.wanted()
+    table = read_table(file, replace(wanted, rest=True), quoting)
     pairs = pairs_of(table, layout)
+    columns = {role: name for role, name in table.found.items() if role in {**wanted.required, **wanted.optional}}
+    others = {table.found[role]: cells for role, cells in pairs.extra.items() if role in table.found}
+    others |= pairs.shortcut_columns()
+    guessed = {name: guessing_accuracy(cells, pairs.label) for name, cells in others.items() if any(cells)}
     tally = pairs.tally or table.tally
     found: dict[str, Any] = {
         "rows": len(pairs),
@@ -63,13 +80,16 @@ def check(
         "tally": tally.as_json(),
         "duplicates": len(pairs) - len(set(pairs.texts())),
         "truncated": _truncated(pairs, model, max_length),
-        "columns": table.found,
+        "columns": columns,
+        "groups": pairs.group_sizes(),
+        "commonest_label": max(pairs.label_counts().values()) / len(pairs),
+        "predicts_label": dict(sorted(guessed.items(), key=lambda each: -each[1])),
         "preview": pairs.take(range(min(_PREVIEW_ROWS, len(pairs)))).records(),
     }
     if as_json:
         print_json(found)
         return
-    say(f"Columns:    {', '.join(f'{role} = {column!r}' for role, column in table.found.items())}")
+    say(f"Columns:    {', '.join(f'{role} = {column!r}' for role, column in columns.items())}")
     say(f"Rows:       {tally.read:,} read, of {tally.in_file:,} in the file")
     say(f"Left out:   {tally.reasons() or 'none'}")
     say(f"Labels:     {', '.join(f'{name} {count:,}' for name, count in found['labels'].items())}")
@@ -77,7 +97,15 @@ def check(
     if found["truncated"] is not None:
         say(f"Truncated:  {found['truncated']:.1%} of pairs are over {max_length} tokens")
     print()
-    print_table(["premise", "hypothesis", "label"], [[t[:70] for t in row.values()] for row in found["preview"]], False)
+    print_table([*found["preview"][0]], [[cell[:70] for cell in row.values()] for row in found["preview"]], False)
+    if guessed:
+        print()
+        rows = [*found["predicts_label"].items(), ("no column", found["commonest_label"])]
+        print_table(["guessing the label from", "right (%)"], [[name, f"{100 * share:.1f}"] for name, share in rows])
+    if sizes := pairs.group_sizes():
+        print()
+        print_table(["group", "rows"], [[group, f"{count:,}"] for group, count in sizes.items()])
+        warn(group_warnings({str(file): sizes}))
 
 
 def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | None:
@@ -98,9 +126,8 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
             raise
         print(f"Truncated pairs are not counted. {error}", file=sys.stderr)
         return None
-    return sum(len(ids) > max_length for ids in tokenizer(*map(list, zip(*long, strict=True)))["input_ids"]) / len(
-        counted
-    )
+    encoded = tokenizer(*filter(any, map(list, zip(*long, strict=True))))
+    return sum(len(ids) > max_length for ids in encoded["input_ids"]) / len(counted)
 
 
 def audit(
@@ -117,6 +144,7 @@ def audit(
     data_dir: DataDir = None,
     premise: Premise = None,
     hypothesis: Hypothesis = None,
+    text: Text = None,
     label: Label = None,
     label_names: LabelNames = None,
     quoting: Quoting = None,
@@ -132,7 +160,7 @@ def audit(
     out = out or Path("runs", "audit-" + re.sub(r"\W+", "-", Path(data).stem if is_file(data) else data))
     if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
         data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
-    layout = layout_of(premise, hypothesis, label, label_names, quoting)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting, text)
     sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
     pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
@@ -190,7 +218,7 @@ def _show_audit(found: dict[str, Any]) -> None:
         print_table([f"{label} ({found['significant'][label]:,} artifacts)", "n", "p (%)", "z"], rows)
     if cues := found.get("shortcuts"):
         print()
-        rows = [[name, percent(cues[name])] for name in ("majority", "hypothesis_only", "overlap")]
+        rows = [[name, percent(cues[name])] for name in cues if isinstance(cues[name], float)]
         print_table([f"classifier ({cues['held_out_rows']:,} held-out pairs)", "accuracy (%)"], rows)
         say(f"Shortcuts found: {', '.join(cues['present']) or 'none'}.")
     if reliance := found.get("reliance"):

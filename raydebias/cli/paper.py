@@ -6,7 +6,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from raydebias.cli._common import AsJson, DataDir, Folder, LabelNames, Quoting, layout_of, print_json, print_table, say
+from raydebias.cli._common import (
+    AsJson,
+    DataDir,
+    Folder,
+    LabelNames,
+    Quoting,
+    Text,
+    assignments,
+    print_json,
+    print_table,
+    say,
+)
 from raydebias.errors import require
 
 Config = Annotated[str, Argument(help="A configuration: its name, its display name, its method, baseline or pick.")]
@@ -52,6 +63,7 @@ def import_(
     id_column: Annotated[str | None, Option("--id", help="Match rows by this column, and not by sentences.")] = None,
     label_names: LabelNames = None,
     quoting: Quoting = None,
+    text: Text = None,
     as_json: AsJson = False,
 ) -> None:
     """Add predictions from elsewhere as a configuration, and rebuild the report."""
@@ -64,7 +76,7 @@ def import_(
     if remove:
         importing.remove(folder, name)
     else:
-        how = Reading(prediction, id_column, layout_of(None, None, None, label_names, quoting).label_names, quoting)
+        how = Reading(prediction, id_column, assignments(label_names, "--label-names"), quoting, text)
         notes = importing.add(folder, name, str(on), files or [], data_dir, how)
     rebuild(folder)
     if as_json:

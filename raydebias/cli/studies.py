@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,11 +15,13 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
+    GroupBy,
     Hypothesis,
     Label,
     LabelNames,
     Premise,
     Quoting,
+    Text,
     layout_of,
     plain,
     print_json,
@@ -29,7 +32,9 @@ from raydebias.errors import require
 from raydebias.files import write_atomically
 
 if TYPE_CHECKING:
+    from raydebias.analysis.across_models import AcrossModels
     from raydebias.analysis.findings import Findings
+    from raydebias.study.request import Request
 
 _MOST_ROWS = 40
 
@@ -45,6 +50,7 @@ Storage = Annotated[
         envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints and a copy of the results."
     ),
 ]
+Model = Annotated[str | None, Option(help="Only this one of the models that the grid names.")]
 KeepWeights = Annotated[
     str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
 ]
@@ -70,6 +76,7 @@ def study(
     dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and estimate what it would take.")] = False,
     price: Annotated[float | None, Option(help="Of an hour of the whole machine or cluster, for --dry-run.")] = None,
     hours: Annotated[float | None, Option(help="A time budget. The search ends early enough to confirm.")] = None,
+    model: Model = None,
     as_json: AsJson = False,
 ) -> None:
     """Search debiasing methods, confirm the best over fresh seeds, and write the report."""
@@ -80,25 +87,52 @@ def study(
     request = Request(
         study=study, out=out, data_dir=data_dir, profile=profile, trials=trials, seeds=seeds, workers=workers,
         keep_weights=keep_weights, overrides=parse_overrides(changes or []), address=address, storage=storage,
-        retry_failed=retry_failed, serial=serial, whole_tests=whole_tests, hours=hours,
+        retry_failed=retry_failed, serial=serial, whole_tests=whole_tests, hours=hours, model=model,
     )  # fmt: skip
     require(dry_run or price is None, "--price is for the estimate of --dry-run. To limit a study, give --hours.")
     if dry_run:
-        with contextlib.redirect_stdout(sys.stderr):
-            plan, estimate, notes = launch.dry_run(request, launch.terminal(), price)
-        if as_json:
-            print_json({**asdict(plan), **asdict(estimate), "notes": notes})
-        else:
-            first = f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}"
-            print(*plan.in_words(), first, *estimate.in_words(), *(f"  Note:    {each}" for each in notes), sep="\n")
+        _plan(request, price, as_json)
         return
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            findings = launch.launch(request, launch.terminal())
+            if request.members:
+                show = partial(_show_models, launch.launch_each_model(request, launch.terminal()))
+            else:
+                show = partial(_show, launch.launch(request, launch.terminal()))
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. To resume, run the same command again.", file=sys.stderr)
         raise Exit(130) from None
-    _show(findings, as_json)
+    show(as_json)
+
+
+def _plan(request: "Request", price: float | None, as_json: bool) -> None:
+    from raydebias.study import launch
+
+    found = {}
+    for name, each in (request.members or {"": request}).items():
+        with contextlib.redirect_stdout(sys.stderr):
+            plan, estimate, notes = launch.dry_run(each, launch.terminal(), price)
+        found[name] = {**asdict(plan), **asdict(estimate), "notes": notes}
+        if not as_json:
+            first = f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}"
+            print(*plan.in_words(), first, *estimate.in_words(), *(f"  Note:    {note}" for note in notes), sep="\n")
+    if as_json:
+        print_json(
+            found.get("") or {"total_steps": sum(each["total_steps"] for each in found.values()), "models": found}
+        )
+
+
+def _show_models(found: "AcrossModels", as_json: bool) -> None:
+    from raydebias.record.paths import Paths
+    from raydebias.report import across_models
+
+    if as_json:
+        print_json(across_models.summary(found))
+        return
+    table = across_models.table(found)
+    print_table(table.header, table.rows)
+    for line in (table.caption, "", across_models.answer(found), "", f"Report: {Paths(found.folder).page}"):
+        say(line)
 
 
 def doctor(
@@ -124,7 +158,8 @@ def doctor(
     )  # fmt: skip
     checks, shown = [], sys.stderr if as_json else sys.stdout
     with contextlib.redirect_stdout(sys.stderr):
-        for check in diagnose(request, terminal()):
+        each_model = (request.members or {"": request}).values()
+        for check in (check for each in each_model for check in diagnose(each, terminal())):
             checks.append(check)
             print(plain(f"{'ok' if check.passed else 'FAILED':7}{check.name}: {check.detail}"), file=shown, flush=True)
     passed = all(check.passed for check in checks)
@@ -161,6 +196,9 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
     from raydebias.study.publish import publish
     from raydebias.tracking.mirror import Tracker
 
+    if Paths(folder).members.exists():
+        _report_models(folder, as_json)
+        return
     if Paths(folder).imported.exists() and not Paths(folder).manifest.exists():
         _report_imports(folder, as_json)
         return
@@ -172,6 +210,16 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
         print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
         findings = find(record)
     _show(findings, as_json)
+
+
+def _report_models(folder: Path, as_json: bool) -> None:
+    from raydebias.analysis.across_models import across_models
+    from raydebias.report.across_models import write_report
+
+    found = across_models(folder, {})
+    if os.access(folder, os.W_OK):
+        write_report(found)
+    _show_models(found, as_json)
 
 
 def _report_imports(folder: Path, as_json: bool) -> None:
@@ -230,6 +278,9 @@ def export(
         Option(min=0, help="Take the best out of domain within this many points of the baseline in domain."),
     ] = None,
     mlflow: Annotated[bool, Option("--mlflow", help="Also log it to MLflow as a model.")] = False,
+    adapter: Annotated[
+        bool, Option("--adapter", help="Write a LoRA run's adapter and head, and not merge them.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a confirmed configuration's model as a Hugging Face folder."""
@@ -240,7 +291,8 @@ def export(
 
     record = Record.open(folder)
     run = exporting.choose(record, config, within)
-    exporting.export(findings := find(record), run, out)
+    require(not (adapter and mlflow), "--mlflow logs a whole model, so it takes no --adapter.")
+    exporting.export(findings := find(record), run, out, adapter)
     if note := exporting.standing(findings, run.config):
         print(plain(note), file=sys.stderr)
     uri = Tracker(record).log_model(run, out) if mlflow else None
@@ -253,7 +305,9 @@ def export(
 
 def init(
     train: Annotated[Path, Option(help="The training pairs.")],
-    validation: Annotated[Path, Option(help="In-domain pairs. Without --test, a fifth selects and the rest tests.")],
+    validation: Annotated[
+        Path | None, Option(help="In-domain rows. Without --test, a fifth selects. Default: --train is cut in three.")
+    ] = None,
     test: Annotated[Path | None, Option(help="In-domain test pairs.")] = None,
     challenge: Annotated[
         list[Path] | None, Option(help="Out-of-domain pairs; may be repeated. Default: the hard part of the others.")
@@ -261,6 +315,8 @@ def init(
     out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
     premise: Premise = None,
     hypothesis: Hypothesis = None,
+    text: Text = None,
+    group_by: GroupBy = None,
     label: Label = None,
     label_names: LabelNames = None,
     quoting: Quoting = None,
@@ -269,6 +325,7 @@ def init(
     from raydebias.spec.template import study_file
 
     require(not out.exists(), f"{out} exists already. Remove it, or choose another --out.")
-    layout = layout_of(premise, hypothesis, label, label_names, quoting)
+    layout = layout_of(premise, hypothesis, label, label_names, quoting, text, group_by)
+    require(validation or not test, "--test needs --validation. With neither, --train is cut in three.")
     write_atomically(out, study_file(out, train, validation, test, challenge or [], layout))
     say(f"Wrote {out}. Look it over, then run: python -m raydebias.study {shlex.quote(str(out))}")

@@ -1,6 +1,7 @@
 """Finds the header of a table, and the column that fills each role."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,7 +16,7 @@ Row = tuple[int, list[str]]  # line number and cells
 
 def key(name: str) -> str:
     # Files that were joined end to end have a byte-order mark, and so stray quotes, in each later header.
-    return re.sub(r'[\s_"\ufeff-]+', "", name).casefold()
+    return re.sub(r'[\s_"\ufeff-]+', "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def tiers(names: Names) -> list[tuple[str, ...]]:
@@ -83,4 +84,5 @@ class Wanted:
 
 
 def _how(role: str) -> str:
-    return f"Name the column to use with --{role.partition(' ')[0]}."
+    single = " For one text a row, give --text (text in a study file)." * (role in ("premise", "hypothesis"))
+    return f"Name the column to use with --{role.partition(' ')[0]}.{single}"

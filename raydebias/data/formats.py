@@ -18,7 +18,7 @@ from raydebias.data.tally import Tally
 from raydebias.errors import RaydebiasError, cause_of, require
 
 MAX_FILE_BYTES = 4 * 2**30
-_NEVER_NESTED = ("premise", "hypothesis", "label")
+_NEVER_NESTED = ("premise", "hypothesis", "text", "label")
 _ABSENT = object()
 
 

@@ -32,7 +32,7 @@ def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
     """Each row's canonical label, or '' where it has none."""
     given = {canonical(written): canonical(name) for written, name in label_names.items()}
     names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
-    names |= _NUMBERED.get((key(table.found["premise"]), key(table.found["label"])), {}) | given
+    names |= _NUMBERED.get((key(table.found.get("premise", "")), key(table.found["label"])), {}) | given
     cells = table.columns["label"]
     meaning = {cell: _meaning(cell, names, table) for cell in dict.fromkeys(cells)}
     present = set(meaning.values()) - {""}
@@ -55,10 +55,11 @@ def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
     if _NO_LABEL.fullmatch(label) or MISSING.fullmatch(label):
         return ""
     if _NUMBER.fullmatch(label):
+        example = "0=negative,1=positive" if "text" in table.found else "0=entailment,1=neutral,2=contradiction"
         raise RaydebiasError(
             f"{table.where(table.columns['label'].index(cell))}: the label {cell.strip()} is a number, and data sets "
             "number their labels in different orders. Name each one, as in "
-            "--label-names 0=entailment,1=neutral,2=contradiction (label_names in a study file)."
+            f"--label-names {example} (label_names in a study file)."
         )
     return label
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from raydebias.data.columns import Names, Wanted, key, tiers
 from raydebias.data.delimited import check_quoting
 from raydebias.data.table import Table
+from raydebias.errors import require
 
 USUAL_NAMES: dict[str, Names] = {
     "premise": (
@@ -37,18 +38,42 @@ class Layout:
     label_names: dict[str, str] = field(default_factory=dict)
     by: tuple[str, ...] = ()
     quoting: str | None = field(default=None, kw_only=True)  # of a tab-separated file
+    text: str | None = field(default=None, kw_only=True)  # one text a row, in place of the pair
+    group_by: tuple[str, ...] = field(default=(), kw_only=True)
+    shortcut: tuple[str, ...] = field(default=(), kw_only=True)  # for the bias model `columns`; else those of group_by
+    cues: dict[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)  # a column: has the text such a word?
 
     def __post_init__(self) -> None:
         check_quoting(self.quoting)
+        require(
+            not (self.text and (self.premise or self.hypothesis)), "Give text, or premise and hypothesis, not both."
+        )
+        require(not any(map(self.is_label, self.shortcut)), "The label cannot be its own shortcut.")
+
+    @property
+    def roles(self) -> dict[str, Names]:
+        return {"text": ("text",), "label": USUAL_NAMES["label"]} if self.text else USUAL_NAMES
+
+    def is_label(self, column: str) -> bool:
+        return key(column) in ("label", key(self.label or "label"))
+
+    @property
+    def shortcut_columns(self) -> tuple[str, ...]:
+        return self.shortcut or tuple(name for name in self.group_by if not self.is_label(name))
+
+    @property
+    def other_columns(self) -> list[str]:
+        """Those to read beside the texts and the label."""
+        return [name for name in dict.fromkeys((*self.by, *self.group_by, *self.shortcut)) if name not in self.cues]
 
     def named(self) -> dict[str, str]:
-        return {role: name for role in USUAL_NAMES if (name := getattr(self, role))}
+        return {role: name for role in self.roles if (name := getattr(self, role))}
 
     def wanted(self, labelled: bool = True, or_usual: bool = False) -> Wanted:
         """With `or_usual`, a file that lacks a named column may have a usual one instead."""
         named, required = self.named(), dict[str, Names]()
         taken = set(map(key, named.values()))
-        for role, usual in USUAL_NAMES.items():
+        for role, usual in self.roles.items():
             free = [tuple(name for name in tier if key(name) not in taken) for tier in tiers(usual)]
             if role in named:
                 required[role] = (named[role], *free * or_usual)
@@ -57,15 +82,16 @@ class Layout:
         if not labelled:
             del required["label"]
         optional: dict[str, Names] = dict(_KEPT_IF_PRESENT)
-        for name in self.by:
+        for name in self.other_columns:
             # A role's own name needs no column of that name.
-            (optional if name in USUAL_NAMES else required)[f"by {name}"] = (name,)
+            (optional if name in self.roles else required)[f"by {name}"] = (name,)
         return Wanted(required, optional)
 
     def as_found(self, table: Table) -> "Layout":
         """Without the named columns that the table lacks."""
         kept = {role: name for role, name in self.named().items() if key(name) == key(table.found[role])}
-        return replace(self, premise=kept.get("premise"), hypothesis=kept.get("hypothesis"), label=kept.get("label"))
+        own = replace(self, premise=kept.get("premise"), hypothesis=kept.get("hypothesis"), label=kept.get("label"))
+        return replace(own, text=table.found.get("text"))
 
 
 def is_usual_name(cell: str) -> bool:

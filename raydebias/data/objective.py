@@ -4,7 +4,9 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-METRICS = ("accuracy", "balanced_accuracy", "auc")
+from raydebias.data.groups import WORST_GROUP
+
+METRICS = ("accuracy", "balanced_accuracy", "auc", WORST_GROUP)
 OWN_METRIC = "own"  # each set's declared one
 
 
@@ -45,7 +47,9 @@ class Objective:
         return f"{self.name}{' accuracy' * self.is_plain} (%)"
 
     def shown_as(self, names: Mapping[str, str]) -> "Objective":
-        return replace(self, shown=names.get(self.only_set or self.name))
+        shown = names.get(self.only_set or self.name)
+        metric = f" ({self.metrics[0]})" * bool(self.only_set and not self.is_plain)  # both axes may have this set
+        return replace(self, shown=shown and shown + metric)
 
     def of(self, metrics: Mapping[str, float]) -> float:
         return statistics.fmean(metrics[part.key] for part in self.parts)

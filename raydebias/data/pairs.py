@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from raydebias.data.columns import HEADER_SEARCH_ROWS
+from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
-from raydebias.data.layout import USUAL_NAMES, Layout, is_usual_name
+from raydebias.data.layout import Layout, is_usual_name
 from raydebias.data.table import Table
 from raydebias.data.tables import read_table
 from raydebias.data.tally import Tally
@@ -18,6 +19,8 @@ from raydebias.errors import RaydebiasError, require
 
 @dataclass(frozen=True)
 class Pairs:
+    """Where a row has one text, that is in `hypothesis`, and every premise is empty."""
+
     source: str
     premise: list[str]
     hypothesis: list[str]
@@ -28,6 +31,24 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.premise)
+
+    @property
+    def is_single(self) -> bool:
+        return bool(self.premise) and not any(self.premise)
+
+    @property
+    def subjects(self) -> list[str]:
+        """Rows that have the same one stay on one side of a cut."""
+        return self.hypothesis if self.is_single else self.premise
+
+    def text_columns(self) -> dict[str, list[str]]:
+        return {"text": self.hypothesis} if self.is_single else {"premise": self.premise, "hypothesis": self.hypothesis}
+
+    def group_sizes(self) -> dict[str, int]:
+        return dict(sorted(Counter(self.extra.get(GROUP, ())).items()))
+
+    def shortcut_columns(self) -> dict[str, list[str]]:
+        return {name.removeprefix(SHORTCUT): cells for name, cells in self.extra.items() if name.startswith(SHORTCUT)}
 
     def take(self, rows: Iterable[int]) -> "Pairs":
         chosen = list(rows)
@@ -43,8 +64,8 @@ class Pairs:
         return list(zip(self.premise, self.hypothesis, strict=True))
 
     def records(self) -> list[dict[str, str]]:
-        rows = zip(self.premise, self.hypothesis, self.label, strict=True)
-        return [dict(zip(USUAL_NAMES, row, strict=True)) for row in rows]
+        columns = {**self.text_columns(), "label": self.label}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def label_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(self.label).items()))
@@ -58,7 +79,8 @@ class Pairs:
     def digest(self) -> str:
         """Covers the rows and their order, but not the file's name or format."""
         hashed = hashlib.sha256()
-        for column in (self.premise, self.hypothesis, self.label, self.extra.get("premise_parse", [])):
+        trained_with = [cells for name, cells in self.extra.items() if name == GROUP or name.startswith(SHORTCUT)]
+        for column in (self.premise, self.hypothesis, self.label, self.extra.get("premise_parse", []), *trained_with):
             hashed.update("\0".join(column).encode(errors="replace") + b"\1")
         return hashed.hexdigest()[:16]
 
@@ -94,8 +116,14 @@ def read_unlabelled(path: Path, layout: Layout) -> Pairs:
     table = read_table(path, layout.wanted(labelled=False), layout.quoting)
     _require_no_header(table)
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
-    premise, hypothesis = columns.pop("premise"), columns.pop("hypothesis")
+    premise, hypothesis = as_pair({role: columns.pop(role) for role in layout.roles if role != "label"})
     return Pairs(table.source, premise, hypothesis, [""] * len(premise), columns, tally=table.tally)
+
+
+def as_pair(columns: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
+    if "text" in columns:
+        return [""] * len(columns["text"]), columns["text"]
+    return columns["premise"], columns["hypothesis"]
 
 
 def pairs_of(whole: Table, layout: Layout) -> Pairs:
@@ -105,8 +133,9 @@ def pairs_of(whole: Table, layout: Layout) -> Pairs:
     unlabelled = [row for row, label in enumerate(labels) if not label]
     table = table.without(unlabelled, _why_unlabelled(whole, unlabelled))
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
-    own = {role: columns.pop(role) for role in USUAL_NAMES}
-    for name in layout.by:
+    own, read = {role: columns.pop(role) for role in layout.roles}, {}
+    premise, hypothesis = as_pair(own)
+    for name in layout.other_columns:
         cells, column = columns.pop(f"by {name}", None), table.found.get(f"by {name}")
         if column == table.found["label"]:
             cells = own["label"]
@@ -115,13 +144,20 @@ def pairs_of(whole: Table, layout: Layout) -> Pairs:
                 f"{table.source}: by label could mean {column!r} or the labels in {table.found['label']!r}. "
                 f"Give {table.found['label']!r} for the labels, or rename the other column."
             )
-        columns[name] = own[name] if cells is None else cells
-    for row, texts in enumerate(zip(own["premise"], own["hypothesis"], strict=True)):
+        read[name] = own[name] if cells is None else cells
+    for name, cues in layout.cues.items():
+        wanted = [f" {' '.join(words(cue))} " for cue in cues]
+        plain = (f" {' '.join(words(text))} " for text in hypothesis)
+        read[name] = ["yes" if any(cue in text for cue in wanted) else "no" for text in plain]
+    for row, texts in enumerate(zip(*own.values(), strict=True)):
         if not all(texts):
-            raise RaydebiasError(
-                f"{table.where(row)}: a labelled pair has a missing or empty sentence. Fill it or remove the row."
-            )
-    return Pairs(table.source, own["premise"], own["hypothesis"], own["label"], columns, len(unlabelled), table.tally)
+            what = "row has a missing or empty text" if layout.text else "pair has a missing or empty sentence"
+            raise RaydebiasError(f"{table.where(row)}: a labelled {what}. Fill it or remove the row.")
+    columns |= {name: read[name] for name in layout.by}
+    columns |= {GROUP: groups_of(table, {name: read[name] for name in layout.group_by})} if layout.group_by else {}
+    shortcuts = (name for name in layout.shortcut_columns if read[name] is not own["label"])
+    columns |= {SHORTCUT + name: list(map(canonical, read[name])) for name in shortcuts}
+    return Pairs(table.source, premise, hypothesis, own["label"], columns, len(unlabelled), table.tally)
 
 
 def _why_unlabelled(table: Table, rows: list[int]) -> str:
@@ -142,5 +178,7 @@ def _require_no_header(table: Table) -> None:
         rows += range(min(HEADER_SEARCH_ROWS, len(table.lines)))
     advice = "Remove it." if table.headed else "Give the columns by name, and not by number."
     for row in rows:
-        if is_usual_name(table.columns["premise"][row]) and is_usual_name(table.columns["hypothesis"][row]):
+        if all(
+            is_usual_name(table.columns[role][row]) for role in ("premise", "hypothesis", "text") if role in table.found
+        ):
             raise RaydebiasError(f"{table.where(row)}: this row is a header. {advice}")

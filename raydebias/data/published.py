@@ -28,6 +28,7 @@ class Published:
     layout: Layout = field(default_factory=Layout)
     metric: str = "accuracy"  # by which it counts among other sets
     no_development_split: bool = False  # then its _select part is one, and pairs that share a sentence stay together
+    file: str | None = None  # the named set whose file it reads in a data folder, if not its own
 
 
 def _snli(split: str) -> Hub:
@@ -43,9 +44,19 @@ def _anli(split: str, rows: int) -> Published:
     return Published(origin, rows, held_out=split.startswith("test"))
 
 
+def _mnli_groups(split: str, rows: int) -> Published:
+    """Sagawa et al. 2020."""
+    layout = Layout(group_by=("label", "negation"), cues={"negation": ("nobody", "no", "never", "nothing")})
+    return Published(_mnli(split), rows, layout=layout, file=f"mnli/{split}")
+
+
 def _cad(split: str, sha256: str) -> Download:
-    commit = "acmi-lab/counterfactually-augmented-data/6f232a1d2a11462a30ce08fb4825b734ab30828e"
-    return _github(f"{commit}/NLI/revised_combined/{split}.tsv", sha256)
+    return _github(f"{_CAD}/NLI/revised_combined/{split}.tsv", sha256)
+
+
+def _imdb(part: str, sha256: str, rows: int) -> Published:
+    origin, layout = _github(f"{_CAD}/sentiment/{part}.tsv", sha256), Layout(text="Text", label="Sentiment")
+    return Published(origin, rows, part.endswith("test"), layout)
 
 
 def _github(path: str, sha256: str, member: str | None = None) -> Download:
@@ -59,6 +70,7 @@ def _challenge(
 
 
 _GITHUB = "https://raw.githubusercontent.com"
+_CAD = "acmi-lab/counterfactually-augmented-data/6f232a1d2a11462a30ce08fb4825b734ab30828e"
 _SNLI_HARD = Download(
     "https://nlp.stanford.edu/projects/snli/snli_1.0_test_hard.jsonl", "md5:75430b13d2a95c752935cb993d00d7fb"
 )
@@ -88,6 +100,9 @@ PUBLISHED = {
     "mnli/train": Published(_mnli("train"), 392_702),
     "mnli/validation_matched": Published(_mnli("validation_matched"), 9_815),
     "mnli/validation_mismatched": Published(_mnli("validation_mismatched"), 9_832),
+    "mnli_groups/train": _mnli_groups("train", 392_702),
+    "mnli_groups/validation_matched": _mnli_groups("validation_matched", 9_815),
+    "mnli_groups/validation_mismatched": _mnli_groups("validation_mismatched", 9_832),
     "fever/train": Published(None, None),
     "fever/validation": Published(None, 16_664),
     "fever/symmetric": Published(_SYMMETRIC, 717, held_out=True),
@@ -108,6 +123,13 @@ PUBLISHED = {
     "cad/test": Published(
         _cad("test", "e5a3e55f7df0319decbb34dfa8ab4a4820be1b5ae4af9ee54aeaba539b9636f5"), 1_600, held_out=True
     ),
+    "cad_imdb/train": _imdb("orig/train", "adccf2763b67ddbfbd4571b7ee96c9bb689e98c4295e779151148c014b2b1050", 1_707),
+    "cad_imdb/validation": _imdb("orig/dev", "d7b815d31ddc6eed7bdeb9dc78e18db88ebb22dd347cf72cc797791edfd7bab0", 245),
+    "cad_imdb/test": _imdb("orig/test", "35e8fab251220685ae47f95ef86bad1fd7fa0017a6ce4afe803ab18a71ff61ff", 488),
+    "cad_imdb/revised_validation": _imdb(
+        "new/dev", "69f559bfbf9eb2e0545d2d2f14482a699ec81f94e2bca110e4fa15670fdf78e6", 245
+    ),
+    "cad_imdb/revised_test": _imdb("new/test", "28d32ca405131d87ef095109cc1764d6e917a3df63584b2f16e9465020b7f29d", 488),
     "conjnli/validation": _challenge(
         _github(
             "swarnaHub/ConjNLI/10e0515c0d1777651b5084d9cca4664ead8162a4/data/NLI/conj_dev.tsv",

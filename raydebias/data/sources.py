@@ -21,7 +21,7 @@ GENERATED = {f"generated/{split}": split for split in generated.SPLIT_ROWS}
 def load_named(name: str, data_dir: Path | None) -> Pairs:
     if name in GENERATED:
         return generated.generate(GENERATED[name])
-    origin, layout = PUBLISHED[name].origin, PUBLISHED[name].layout
+    origin, layout, name = PUBLISHED[name].origin, PUBLISHED[name].layout, PUBLISHED[name].file or name
     if data_dir is not None:
         return replace(read_pairs(_in_folder(name, data_dir), layout), source=f"data folder: {name}")
     advice = f"Save it as DIR/{name}.parquet (or .jsonl, .csv, .tsv) and pass --data-dir DIR."

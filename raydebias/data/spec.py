@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from raydebias.data.groups import WORST_GROUP
 from raydebias.data.objective import METRICS, OWN_METRIC, Objective
 from raydebias.data.pairs import Layout
 from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
 from raydebias.data.sources import GENERATED
+from raydebias.data.splits import THREE_WAYS
 from raydebias.errors import require, unknown
 
 HANS_PARTS = ("hans/select", "hans/test")
@@ -93,9 +95,28 @@ class DataSpec:
             require(set(x.parts) != set(y.parts), f"data.in_domain and data.out_of_domain {alike}.")
             for sets in (x.sets, y.sets):
                 require(len(set(map(self.whole, sets))) == len(sets), f"A mean has one set twice: {', '.join(sets)}.")
+        for name in (*self.selection, *self.tests):
+            self._require_alike(name)
+            require(
+                declared(name, self.sets).layout.group_by or WORST_GROUP not in self.metrics_of(name),
+                f"{name} is scored by its worst group, so it needs group_by, such as group_by: [site, label].",
+            )
+
+    @property
+    def layout(self) -> Layout:
+        """The training set's."""
+        return declared(self.train, self.sets).layout
+
+    def _require_alike(self, name: str) -> None:
+        one, other = (self.train, name) if self.layout.text else (name, self.train)
+        require(
+            bool(declared(name, self.sets).layout.text) == bool(self.layout.text),
+            f"{one} has one text a row, and {other} has two. Give every set its text, or none of them.",
+        )
 
     def require_mixable(self, name: str) -> None:
         require_for_training(name, self.sets)
+        self._require_alike(name)
         require(name != self.train, f"{name} is the training set. For more of its rows, use further_rows.")
         scored = map(self.whole, (*self.selection, *self.tests))
         require(not name.startswith("hans/"), "mix: HANS is a test of shortcuts and is never trained on.")
@@ -163,7 +184,7 @@ def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
     base, cuts = name, list[str]()
     while base not in stored:
         base, _, cut = base.rpartition("_")
-        if cut not in ("hard", "select", "test"):
+        if cut not in ("hard", "select", "test", *THREE_WAYS):
             raise unknown("data set", name, [*stored, *HANS_PARTS])
         cuts.insert(0, cut)
     return base, cuts
@@ -184,4 +205,4 @@ def require_for_training(name: str, own: dict[str, OwnSet]) -> None:
 def is_held_out(name: str, own: dict[str, OwnSet]) -> bool:
     about, cuts = declared(name, own), parts_of(name, own)[1]
     for_development = sample_of(name, own)[0] == "hans/select" or (about.no_development_split and cuts == ["select"])
-    return ("test" in cuts or about.held_out) and not for_development
+    return ("test" in cuts or "holdout" in cuts or about.held_out) and not for_development

@@ -5,11 +5,13 @@ from collections import defaultdict
 
 import numpy as np
 
+from raydebias.data.groups import GROUP
 from raydebias.data.labels import MISSING
 from raydebias.data.pairs import Pairs, canonical, words
 from raydebias.errors import require
 
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0", "hard"), ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")
+THREE_WAYS = {"train": (0, 1, 2), "validation": (3,), "holdout": (4,)}  # fifths, for a user who has one file
 
 
 def _rank(*texts: str) -> int:
@@ -21,7 +23,7 @@ def _rank(*texts: str) -> int:
 def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
     """A mask of the fixed fifth: of each subcase for HANS, and otherwise of the premises."""
     if not by_subcase:
-        return np.array([_rank(premise) % 5 == 0 for premise in pairs.premise])
+        return np.array([_rank(premise) % 5 == 0 for premise in pairs.subjects])
     subcases = defaultdict(list)
     for row, subcase in enumerate(pairs.extra["subcase"]):
         subcases[subcase].append(row)
@@ -30,6 +32,11 @@ def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
         rows.sort(key=lambda row: _rank(pairs.premise[row], pairs.hypothesis[row]))
         chosen[rows[: len(rows) // 5]] = True
     return chosen
+
+
+def three_way_rows(pairs: Pairs, part: str) -> np.ndarray:
+    """A mask of one of THREE_WAYS. The draw is not that of the selection fifth."""
+    return np.isin([_rank("three ways", subject) % 5 for subject in pairs.subjects], THREE_WAYS[part])
 
 
 def related_selection_rows(pairs: Pairs) -> np.ndarray:
@@ -48,7 +55,7 @@ def related_selection_rows(pairs: Pairs) -> np.ndarray:
 def why_uncut(pairs: Pairs) -> str:
     """Why a fifth of the premises is none of the rows, or all of them."""
     premises = len(set(map(_rank, pairs.premise)))
-    if premises == len(pairs):
+    if premises == len(pairs) or pairs.is_single:
         return f"its {len(pairs):,} rows are too few to cut"
     return (
         f"pairs that share a premise stay on one side of the cut, and its {len(pairs):,} rows have only "
@@ -77,9 +84,9 @@ def _shuffled(pairs: Pairs) -> np.ndarray:
 
 
 def stratified(pairs: Pairs, rows: int, by_subcase: bool) -> Pairs:
-    """A fixed sample with the set's own share of each label, or of each subcase. A larger one holds every smaller."""
+    """A fixed sample with the set's own share of each label, group or subcase. A larger one holds every smaller."""
     strata = defaultdict(list)
-    for row, stratum in enumerate(pairs.extra["subcase"] if by_subcase else pairs.label):
+    for row, stratum in enumerate(pairs.extra["subcase"] if by_subcase else pairs.extra.get(GROUP, pairs.label)):
         strata[stratum].append((_rank("sample", pairs.premise[row], pairs.hypothesis[row]), row))
     places = [((i + 0.5) / len(own), *each) for own in strata.values() for i, each in enumerate(sorted(own))]
     return pairs.take(sorted(row for _, _, row in sorted(places)[:rows]))

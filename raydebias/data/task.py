@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.data import splits
+from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING
 from raydebias.data.pairs import Pairs, canonical, read_pairs, words
 from raydebias.data.sources import load_hub, load_named
@@ -73,7 +75,9 @@ class Catalogue:
             base != "hans/evaluation" or is_hans(pairs), f"{pairs.source} lacks HANS's heuristic and subcase columns."
         )
         for cut in cuts:
-            if cut != "hard" and declared(name, self.own).no_development_split:
+            if cut in splits.THREE_WAYS:
+                keep = splits.three_way_rows(pairs, cut)
+            elif cut != "hard" and declared(name, self.own).no_development_split:
                 keep = splits.related_selection_rows(pairs) == (cut == "select")
             elif cut != "hard":
                 keep = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS) == (cut == "select")
@@ -125,7 +129,8 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
         set(members) <= set(labels) and len(set(members)) == len(members),
         f"The labels of {pairs.source} must each cover different ones of {', '.join(labels)}, not {classes}.",
     )
-    return EvalSet(pairs, classes, tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ()))
+    columns = tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ())
+    return EvalSet(pairs, classes, columns + (GROUP,) * (GROUP in pairs.extra))
 
 
 def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:
@@ -168,6 +173,8 @@ def load_task(
     seen = {*pair_keys(train), *pair_keys(further)}
     in_training = {name: sum(key in seen for key in own) for name, own in keys.items()}
     warnings = (*left_out, *_warnings(spec, train, sets, in_training), *_lacking_labels(spec, sets, labels))
+    sizes = {"The training set": train.group_sizes()} | {name: each.pairs.group_sizes() for name, each in sets.items()}
+    warnings += tuple(group_warnings({name: own for name, own in sizes.items() if own}))
     held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
     drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
@@ -192,8 +199,8 @@ def _lacking_labels(spec: DataSpec, sets: dict[str, EvalSet], labels: Sequence[s
 
 
 def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
-    """Equal for pairs that differ only in case, spacing or punctuation."""
-    plain = functools.cache(lambda text: " ".join(words(text)))
+    """Equal for pairs that differ only in case, spacing, punctuation or how an accent is encoded."""
+    plain = functools.cache(lambda text: " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip())
     return [(plain(premise), plain(hypothesis)) for premise, hypothesis in pairs.texts()]
 
 

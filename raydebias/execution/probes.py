@@ -12,6 +12,7 @@ import torch
 
 from raydebias.errors import require
 from raydebias.execution.trial import holding, worker_device
+from raydebias.models.size import memory_bytes
 from raydebias.spec.fields import Resources
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
@@ -33,6 +34,11 @@ class Timing:
 
 def hardware(resources: Resources) -> dict[str, str]:
     return describe(worker_device(resources))
+
+
+def memory(resources: Resources) -> int:
+    """In bytes: a worker's share of its card, or its node's."""
+    return int(memory_bytes(worker_device(resources)) * (resources.gpus or 1))
 
 
 def versions() -> dict[str, str]:

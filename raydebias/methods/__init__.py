@@ -1,9 +1,9 @@
 """Debiasing methods, a file each. The files use tensor methods, so reading a study file imports no torch."""
 
 from raydebias import plugins
-from raydebias.methods._protocol import Method, Parameter, Preparation
+from raydebias.methods._protocol import HeldOut, Method, Parameter, Preparation
 
-__all__ = ["Method", "Parameter", "Preparation", "find_method"]
+__all__ = ["HeldOut", "Method", "Parameter", "Preparation", "find_method"]
 
 
 def find_method(name: str) -> Method:

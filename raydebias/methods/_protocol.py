@@ -5,11 +5,11 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from raydebias.errors import require, unknown
+from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.ranges import Range
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 SENTENCE_INPUTS = ("premise_vector", "hypothesis_vector", "classify")
+GROUP_INPUTS = ("groups", "group_state")
 INPUTS = ("logits", "labels", "bias_logits", "pooled", "head", "prepared", "rows", "progress", *SENTENCE_INPUTS)
 RESERVED = ("method", "bias_model", "bias_capacity", "frozen", "anneal", "from_baseline", "seed", "stage", "config")
 
@@ -31,6 +32,10 @@ class Parameter:
     maximum: float = math.inf
 
 
+def _not_given() -> ndarray:
+    raise RaydebiasError("This Preparation was made without early_logits.")
+
+
 @dataclass(frozen=True)
 class Preparation:
     """What a method may use before training. Everything covers the training rows, in order."""
@@ -39,6 +44,22 @@ class Preparation:
     hypotheses: Sequence[str]
     teacher_logits: Callable[[], ndarray]  # of a model trained with `none`; built once and shared
     premises: Sequence[str] = ()
+    _: KW_ONLY
+    early_logits: Callable[[], ndarray] = field(default=_not_given)  # the same after a single epoch
+    groups: Sequence[int] = ()  # each row's, numbered from 0, if the training set has group_by
+    parameters: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The fifth of the training rows that the model has not trained on, as its output layer sees them."""
+
+    features: ndarray
+    labels: ndarray
+    groups: ndarray
+    classes: int
+    has_bias: bool  # the layer
+    parameters: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -57,16 +78,20 @@ class Method:
     prepare: Callable[[Preparation], ndarray] | None = field(default=None, kw_only=True)
     sample: Callable[[Preparation], ndarray] | None = field(default=None, kw_only=True)
     finish: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] | None = field(default=None, kw_only=True)
+    refit: Callable[[HeldOut], tuple[ndarray, ndarray]] | None = field(default=None, kw_only=True)
+    needs_groups: bool = field(default=False, kw_only=True)  # in the training rows
     balanced_batch: int | None = field(default=None, kw_only=True)
     version: int = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
         for name in self.parameters:
             require(name not in (*INPUTS, *RESERVED), f"A method's parameter cannot be named {name!r}.")
-            require(name in self.arguments, f"The loss takes no argument for the parameter {name!r}.")
+            read_elsewhere = self.prepare or self.sample or self.refit
+            require(name in self.arguments or read_elsewhere, f"The loss takes no argument for the parameter {name!r}.")
+        known = (*INPUTS, *GROUP_INPUTS * self.needs_groups, *self.parameters)
         for name, argument in inspect.signature(self.loss).parameters.items():
-            if name not in (*INPUTS, *self.parameters) and argument.default is argument.empty:
-                raise unknown("loss argument", name, (*INPUTS, *self.parameters))
+            if name not in known and argument.default is argument.empty:
+                raise unknown("loss argument", name, known)
         require(self.bias in ("detached", "joint", "frozen"), f"A method's bias cannot be {self.bias!r}.")
         require(self.several in ("product", "mixture"), f"A method's several cannot be {self.several!r}.")
         require(("head" in self.arguments) == (self.head is not None), "A loss takes head only if the method has one.")

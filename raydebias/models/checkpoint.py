@@ -16,8 +16,15 @@ from raydebias.data.sources import hub_answers
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import options
 
-# A checkpoint's own choice of these could name a kernel to download and run.
-_NO_KERNELS = {"attn_implementation": None, "experts_implementation": None}
+_SAFELY = {
+    "dtype": torch.float32,
+    "trust_remote_code": False,
+    "weights_only": True,
+    "output_loading_info": True,
+    # A checkpoint's own choice of these could name a kernel to download and run.
+    "attn_implementation": None,
+    "experts_implementation": None,
+}
 
 
 @contextlib.contextmanager
@@ -67,12 +74,8 @@ def load_checkpoint(name: str, revision: str | None = None, layers: int | None =
         model, loading = AutoModelForSequenceClassification.from_pretrained(
             name,
             config=config,
-            dtype=torch.float32,
-            trust_remote_code=False,
-            weights_only=True,
-            output_loading_info=True,
             ignore_mismatched_sizes=True,  # to name them below
-            **_NO_KERNELS,
+            **_SAFELY,
             **where,
         )
     lost = [key for key, *_ in loading["mismatched_keys"]] + _lost_from_layers(
@@ -87,6 +90,21 @@ def load_checkpoint(name: str, revision: str | None = None, layers: int | None =
         f"The tokenizer of {name} is another model's: it has {tokenizer.vocab_size:,} tokens, and the model {words:,}.",
     )
     return model, tokenizer, set(loading["missing_keys"])
+
+
+def load_language_model(name: str) -> tuple[Any, Any]:
+    """One that writes text, and its tokenizer. None of its code is run."""
+    with _loading(name, None) as where:
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False, **where)
+        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        model, loading = kind.from_pretrained(name, config=config, **_SAFELY, **where)
+    missing = loading["missing_keys"]
+    require(not missing, f"{name} is not a language model: it lacks the weights {some_of(missing)}.")
+    require(
+        config.is_encoder_decoder or getattr(config, "is_decoder", True),
+        f"{name} is an encoder, so it cannot answer a prompt.",
+    )
+    return model, load_tokenizer(name)
 
 
 def _lost_from_layers(model: Any, unused: Collection[str], layers: int | None) -> list[str]:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raydebias.models import packed
+from raydebias.models import end_to_end, packed
+from raydebias.models.adapters import has_adapters
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
@@ -20,6 +21,7 @@ BATCHING, POOLS_LAST, WIDTH = "raydebias_batching", "raydebias_pools_last", "ray
 class Batching(StrEnum):
     """Which rows may share a forward pass, fastest first."""
 
+    END_TO_END = "end to end"  # a decoder's
     PADDED = "padded"
     EQUAL_LENGTHS = "equal lengths"
     SINGLE_ROWS = "single rows"
@@ -83,6 +85,16 @@ class PackedClassifier(Classifier):
         return {"logits": model.classifier(states), "pooled": pooled}
 
 
+class DecoderClassifier(Classifier):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        end_to_end.use_quick_modules(model)
+
+    def forward(self, tokens: Ragged) -> dict[str, Tensor]:
+        pooled = end_to_end.last_token_states(self.model.base_model, tokens)
+        return {"logits": self.model.score(pooled), "pooled": pooled}
+
+
 class SentenceClassifier(Classifier):
     """InferSent, which also returns each sentence's own vector."""
 
@@ -109,5 +121,9 @@ class SentenceClassifier(Classifier):
 def classifier_for(model: Any) -> Classifier:
     if isinstance(model, InferSent):
         return SentenceClassifier(model)
-    fast = packed.covers(model.config) and not hasattr(model.config, BATCHING)
+    if getattr(model.config, BATCHING, None) == Batching.END_TO_END:
+        return DecoderClassifier(model)
+    # The packed pass reads the layers' weights, and calls none of them.
+    stock = hasattr(model.config, BATCHING) or has_adapters(model) or model.is_activation_checkpointing
+    fast = packed.covers(model.config) and not stock
     return PackedClassifier(model) if fast else Classifier(model)

@@ -1,11 +1,47 @@
 """The `model` part of a study file."""
 
-from dataclasses import dataclass
+import math
+import re
+from dataclasses import dataclass, replace
 
 from raydebias.errors import require, unknown
 
 SCRATCH = "scratch"
 ARCHITECTURES = ("transformer", "infersent")
+MAX_RANK = 2048
+TEXT_NAMES = re.compile(r"\{(premise|hypothesis|text)\}")  # in a template or a prompt
+
+
+@dataclass(frozen=True)
+class Lora:
+    rank: int = 8
+    alpha: float | None = None  # twice the rank
+    dropout: float = 0.05
+    targets: tuple[str, ...] = ()  # the ends of linear layers' names; none means all that are inside the layers
+
+    def __post_init__(self) -> None:
+        require(0 < self.rank <= MAX_RANK, f"model.lora.rank must be from 1 to {MAX_RANK:,}, not {self.rank}.")
+        require(0 < self.scale < math.inf, f"model.lora.alpha must be above 0, not {self.alpha}.")
+        require(0 <= self.dropout < 1, f"model.lora.dropout must be at least 0 and under 1, not {self.dropout}.")
+
+    @property
+    def scale(self) -> float:
+        return 2.0 if self.alpha is None else self.alpha / self.rank
+
+    def with_rank(self, rank: int) -> "Lora":
+        """At the same scale."""
+        return replace(self, rank=rank, alpha=self.scale * rank)
+
+
+def template_parts(template: str) -> tuple[str, str, str]:
+    """What comes before, between and after the texts."""
+    names = TEXT_NAMES.findall(template)
+    require(
+        names in (["premise", "hypothesis"], ["text"]),
+        f"model.template needs {{premise}} and then {{hypothesis}}, or else {{text}}, once each, not {template!r:.80}.",
+    )
+    start, *middle, end = TEXT_NAMES.split(template)[::2]
+    return start, "".join(middle), end
 
 
 @dataclass(frozen=True)
@@ -18,6 +54,9 @@ class ModelConfig:
     layers: int | None = None  # keep only the first layers
     width: int | None = None  # of a model from scratch, or of InferSent's LSTM
     vectors: str | None = None  # InferSent's GloVe-format file; without it, `name` lends its embedding table
+    template: str | None = None  # joins the texts; None gives a decoder the default, and "" keeps the tokenizer's way
+    lora: Lora | None = None
+    gradient_checkpointing: bool | None = None  # less memory, more time, and the same weights
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
@@ -29,6 +68,11 @@ class ModelConfig:
             self.width is None or (0 < self.width <= 8192 and self.width % 4 == 0),
             f"model.width must be a multiple of 4 up to 8192, not {self.width}.",
         )
+        if self.template:
+            template_parts(self.template)
+        if self.architecture == "infersent" or self.name == SCRATCH:
+            for option in ("template", "lora", "gradient_checkpointing"):
+                require(not getattr(self, option), f"model.{option} applies only to a pretrained transformer.")
         if self.architecture == "infersent":
             require(self.layers is None, "model.layers does not apply to InferSent.")
         else:

@@ -20,6 +20,7 @@ from raydebias.models import coverage
 from raydebias.models.checkpoint import load_checkpoint, save_model, some_of
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
 from raydebias.models.config import ModelConfig
+from raydebias.models.kernels import QuickDropout
 from raydebias.models.tokens import Ragged, tokenise
 
 _SAME = 1e-4  # of the largest value: above float32's rounding in a large model
@@ -47,7 +48,9 @@ class Contract:
             premises, hypotheses = zip(*self.pairs, strict=True)
             self.tokens = tokenise(tokenizer, premises, hypotheses)
             self.shortest = self.tokens.span(0, 1)
-            self.word_ids = np.setdiff1d(self.tokens.values[:, 0], tokenizer.all_special_ids)
+            first = tokenizer(*self.pairs[0], return_special_tokens_mask=True)  # a template's words are marked too
+            marks = [*tokenizer.all_special_ids, *np.compress(first["special_tokens_mask"], first["input_ids"])]
+            self.word_ids = np.setdiff1d(self.tokens.values[:, 0], marks)
             require(len(self.word_ids) > 1, "its tokenizer makes all words alike")
 
     def require_scoring(self) -> dict[str, Any]:
@@ -55,8 +58,14 @@ class Contract:
         found, keys = vars(self.model.config), (BATCHING, POOLS_LAST, WIDTH)
         for key in keys:  # an earlier trial's, saved with the model
             found.pop(key, None)
-        self._choose_batching()
+        logits = self._stock_logits()
+        require(logits.isfinite().all(), f"The outputs of {self.name} are NaN or infinite.")
+        self._choose_batching(logits)
         self._choose_pooling()
+        if found.get(POOLS_LAST) and BATCHING not in found:
+            found[BATCHING] = Batching.END_TO_END.value
+            if not self._batches_give(logits):
+                del found[BATCHING]
         return {key: found[key] for key in keys if key in found}
 
     def require_training(self, config: ModelConfig, new: Collection[str]) -> None:
@@ -81,21 +90,21 @@ class Contract:
             logits = classifier_for(self.model)(self.shortest)["logits"]
         require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{mend}")
 
-    def _choose_batching(self) -> None:
+    def _batches_give(self, logits: Tensor) -> bool:
+        try:
+            together, alone = self._ours(self.tokens), self._ours(self.shortest)
+        except RaydebiasError:
+            return False
+        return _same(together["logits"], logits) and _same(together["pooled"][:1], alone["pooled"])
+
+    def _choose_batching(self, logits: Tensor) -> None:
         """The fastest batches that give the stock model's logits for each pair alone."""
-        logits = self._stock_logits()
-        require(logits.isfinite().all(), f"The outputs of {self.name} are NaN or infinite.")
-        for batching in Batching:
+        for batching in (Batching.PADDED, Batching.EQUAL_LENGTHS, Batching.SINGLE_ROWS):
             if batching is not Batching.PADDED:
                 setattr(self.model.config, BATCHING, batching.value)
-            try:
-                together, alone = self._ours(self.tokens), self._ours(self.shortest)
-            except RaydebiasError:
-                if batching is Batching.SINGLE_ROWS:
-                    raise
-                continue
-            if _same(together["logits"], logits) and _same(together["pooled"][:1], alone["pooled"]):
+            if self._batches_give(logits):
                 return
+        self._ours(self.tokens)  # raises its own cause, if it has one
         require(_same(self._stock_logits(), logits), f"{self.name} gives other logits each time that it reads a pair.")
         inputs = ", ".join(self.tokenizer(*self.pairs[0]))
         raise RaydebiasError(f"{self.name} needs more than tokens and their types: its tokenizer gives {inputs}.")
@@ -132,6 +141,7 @@ class Contract:
     def _require_training_mode(self, rate: float | None) -> None:
         with trying(self.name, "train on pairs of any length"), _DropoutRates() as used:
             _stock(self.model.train(), self.tokenizer, self.pairs[0])
+        used.rates |= {each.p for each in self.model.modules() if isinstance(each, QuickDropout)}
         self.model.eval()
         if rate is None:
             return

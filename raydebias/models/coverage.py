@@ -65,5 +65,5 @@ def _count_longer(tokenizer: Any, texts: Sequence[tuple[str, str]], limit: int) 
     if not texts:
         return 0
     # One token over the limit tells as much as all of them, and bounds the memory.
-    encoded = tokenizer(*map(list, zip(*texts, strict=True)), truncation=True, max_length=limit + 1)
+    encoded = tokenizer(*filter(any, map(list, zip(*texts, strict=True))), truncation=True, max_length=limit + 1)
     return sum(len(ids) > limit for ids in encoded["input_ids"])

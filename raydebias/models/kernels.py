@@ -51,10 +51,16 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 def dropout(values: Tensor, module: torch.nn.Dropout, onto: Tensor | None = None) -> Tensor:
     """As `onto + module(values)`, with the rate rounded to 1/65536 so that a CPU gets four draws from a random word."""
     if not (module.training and module.p and values.is_cpu):
-        return module(values) if onto is None else onto + module(values)
+        values = functional.dropout(values, module.p, module.training)
+        return values if onto is None else onto + values
     dropped = round(module.p * 2**16)
     generator = np.random.SFC64(int(torch.randint(2**62, ())))
     draws = generator.random_raw((values.numel() + 3) // 4).view(np.uint16)[: values.numel()]
     kept = torch.from_numpy((draws >= dropped).view(np.uint8)).view(values.shape).to(values.dtype)
     scale = 2**16 / (2**16 - dropped)
     return values * kept.mul_(scale) if onto is None else onto.add(values * kept, alpha=scale)
+
+
+class QuickDropout(torch.nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        return dropout(values, self)

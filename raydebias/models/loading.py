@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ from transformers import AutoModelForSequenceClassification
 
 from raydebias.data.pairs import Pairs, canonical
 from raydebias.errors import require
-from raydebias.models import coverage, options, packed, vocabulary
+from raydebias.models import adapters, coverage, options, packed, template, vocabulary
 from raydebias.models.checkpoint import commit_of, load_checkpoint, load_tokenizer, save_description, save_model
-from raydebias.models.config import SCRATCH, ModelConfig
+from raydebias.models.classifier import POOLS_LAST
+from raydebias.models.config import SCRATCH, Lora, ModelConfig
 from raydebias.models.contract import Contract, trying
 from raydebias.models.infersent import InferSentConfig
 
@@ -36,11 +37,40 @@ class InitialWeights:
     config: Any
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     commit: str | None = None
+    template: str = ""  # that its tokenizer was given
+    lora: Lora | None = None
+    adapter: dict[str, np.ndarray] = field(default_factory=dict)  # with the head, where a run has trained them
+    gradient_checkpointing: bool = False
 
     def build(self) -> Any:
-        model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
-        model.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()}, strict=False)
+        if self.lora:
+            model = self.quickly_built()
+            adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
+        else:
+            model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
+        model.load_state_dict(_tensors(self.adapter if self.lora else self.weights), strict=False)
+        if self.gradient_checkpointing:
+            model.activation_checkpointing_enable({"use_reentrant": False})
         return model
+
+    def quickly_built(self) -> Any:
+        """With no adapters. It draws only the new weights, so a seed gives others than in `build`."""
+        architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(self.config)]
+        return architecture.from_pretrained(
+            None, config=copy.deepcopy(self.config), state_dict=_tensors(self.weights), dtype=torch.float32
+        )
+
+    def after(self, trained: dict[str, np.ndarray]) -> "InitialWeights":
+        """With what `weights_of` gave for a run from here."""
+        return replace(self, adapter=trained) if self.lora else replace(self, weights=trained)
+
+    def with_rank(self, rank: int | None) -> "InitialWeights":
+        return replace(self, lora=self.lora.with_rank(rank)) if self.lora and rank else self
+
+    def merged(self, trained: dict[str, np.ndarray]) -> Any:
+        """The stock model with a run's adapter added into its weights."""
+        assert self.lora
+        return adapters.wrapped(self.quickly_built(), self.lora, trained).merge_and_unload()
 
     def embeddings(self) -> np.ndarray | None:
         """The pretrained input embeddings, if any."""
@@ -54,8 +84,16 @@ class InitialWeights:
         return hashed.hexdigest()[:16]
 
 
+def _tensors(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    return {name: torch.tensor(array) for name, array in weights.items()}
+
+
 def weights_of(model: Any) -> dict[str, np.ndarray]:
-    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in model.state_dict().items()}
+    """Of a model with adapters, only those that train."""
+    tensors = model.state_dict()
+    if adapters.has_adapters(model):
+        tensors = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in tensors.items()}
 
 
 def load_start(
@@ -88,13 +126,8 @@ def require_precision(name: str, start: InitialWeights, tokenizer: Any, precisio
 
 
 def _for_trial(name: str, start: InitialWeights) -> Any:
-    """As `start.build()`, but draws only the new weights. Drawing all would take longer than the whole trial."""
-    weights = {key: torch.tensor(array) for key, array in start.weights.items()}
-    architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(start.config)]
     with trying(name, "be built with these options"):
-        return architecture.from_pretrained(
-            None, config=copy.deepcopy(start.config), state_dict=weights, dtype=torch.float32
-        )
+        return start.quickly_built()
 
 
 def _configure(start: InitialWeights, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
@@ -139,12 +172,23 @@ def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tup
         return start, tokenizer
     limit = options.length_limit(model)
     require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
-    start = InitialWeights(model.config, _for_labels(model, weights, labels), commit)
+    if joined := template.template_for(tokenizer, config.template, is_tuned=not missing):
+        template.apply(tokenizer, joined)
+        room = config.max_length - tokenizer.num_special_tokens_to_add(pair=True)
+        require(room >= 4, f"model.template leaves {max(0, room)} of model.max_length's tokens for the texts.")
+    if config.lora:
+        adapters.adapted_layers(model, config.lora)
+    checkpointing = bool(config.gradient_checkpointing)
+    require(model.supports_gradient_checkpointing or not checkpointing, f"{name} has no gradient checkpointing.")
+    weights = _for_labels(model, weights, labels)
+    start = InitialWeights(model.config, weights, commit, joined, config.lora, gradient_checkpointing=checkpointing)
     _configure(start, tokenizer, config, labels)
     options.lend_pad_token(start.config, tokenizer)
 
     contract = Contract(name, _for_trial(name, start), tokenizer)
     start.config.update(contract.require_scoring())
+    if getattr(start.config, POOLS_LAST, False):  # padding on the left would move a batch's positions in `pipeline`
+        tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "right"
     if config.layers is not None:
         contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
     contract.require_training(config, contract.model.state_dict().keys() - start.weights.keys())

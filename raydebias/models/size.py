@@ -1,5 +1,6 @@
-"""How large a model is, without loading it."""
+"""How large a model is, and whether it fits, without loading it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from raydebias.data.sources import hub_answers
+from raydebias.errors import require
+from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.loading import SCRATCH_WORDS, from_scratch
@@ -18,6 +21,12 @@ class ModelSize:
     dense_weights: int  # all but the embedding tables
     layers: int
     width: int
+    trained_bytes: int  # what a run keeps: with LoRA, about its adapters and head
+
+    @property
+    def training_bytes(self) -> int:
+        """The weights, with a gradient and two moments for each that trains. Activations come on top."""
+        return self.bytes + 3 * self.trained_bytes
 
 
 def model_size(model: ModelConfig) -> ModelSize | None:
@@ -46,4 +55,35 @@ def model_size(model: ModelConfig) -> ModelSize | None:
     weights, text = sum(weight.numel() for weight in built.state_dict().values()), shape.get_text_config()
     tables = sum(each.weight.numel() for each in built.modules() if isinstance(each, torch.nn.Embedding))
     layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
-    return ModelSize(4 * weights, weights - tables, layers, width)
+    trained = weights
+    if model.lora:
+        sides = sum(sum(layer.weight.shape) for layer in adapted_layers(built, model.lora).values())
+        trained = weights - built.base_model.num_parameters() + model.lora.rank * sides
+    return ModelSize(4 * weights, weights - tables, layers, width, 4 * trained)
+
+
+def host_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def memory_bytes(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else host_bytes()
+
+
+def require_room(model: ModelConfig, memory: int, training: bool = True) -> None:
+    """Refuses a model that surely cannot fit here, or on a device with that much memory."""
+    if (size := model_size(model)) is None:
+        return
+
+    def require_within(needed: int, has: int, doing: str, remedies: list[str]) -> None:
+        require(
+            needed <= has,
+            f"{model.name} has {size.bytes / 4e9:,.1f} billion weights. {doing} needs at least {needed / 1e9:,.1f} GB, "
+            f"and there is {has / 1e9:,.1f} GB. Use {', '.join([*remedies, 'a smaller model'])} or more memory.",
+        )
+
+    require_within((1 + training) * size.bytes, host_bytes(), "Loading it", [])  # training tries it on a copy
+    if training:
+        require_within(size.training_bytes, memory, "Training it", ["model.lora.rank=8"] * (not model.lora))
+    else:
+        require_within(size.bytes, memory, "Scoring it", [])

@@ -56,7 +56,12 @@ class Ragged:
 
 
 def tokenise(tokenizer: Any, first: Sequence[str], second: Sequence[str] | None = None, special: bool = True) -> Ragged:
-    """Truncates to the tokenizer's model_max_length, which loading a model always sets."""
+    """Truncates to the tokenizer's model_max_length, which loading a model always sets.
+
+    Where every first text is empty, the second ones are single texts.
+    """
+    if second is not None and not any(first):
+        first, second = second, None
     values, lengths = [], list[int]()
     for start in range(0, len(first), _CHUNK):
         texts = [list(column[start : start + _CHUNK]) for column in (first, second) if column is not None]

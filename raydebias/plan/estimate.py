@@ -15,7 +15,6 @@ from raydebias.train.checkpoints import KEPT
 _GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
 _START_SECONDS, _RUN_SECONDS, _RAY_TRAIN_SECONDS = 35, 0.5, 20
 _CONTEXT_BYTES = 2**30  # CUDA's own, and its libraries'
-_WEIGHT_COPIES = 4.5  # the weights, their gradients, two moments, and a copy in half precision
 _ACTIVATION_BYTES = 50  # a token, a layer and a unit of width
 
 
@@ -76,13 +75,14 @@ def assumed_speed(spec: StudySpec, sizes: Sizes, model: ModelSize) -> Speed:
 
 def disk_bytes(plan: Outline, model: ModelSize) -> int:
     """A checkpoint holds the weights and two moments."""
-    return (plan.weights_bytes or 0) + plan.trials_at_once * KEPT * 3 * model.bytes
+    return (plan.weights_bytes or 0) + plan.trials_at_once * KEPT * 3 * model.trained_bytes
 
 
 def gpu_bytes(spec: StudySpec, model: ModelSize) -> int:
+    """With a copy of the weights in half precision."""
     tokens = -(-worker_rows(spec) // spec.resources.pieces) * spec.model.max_length
     activations = tokens * model.layers * model.width * _ACTIVATION_BYTES
-    return round(_CONTEXT_BYTES + _WEIGHT_COPIES * model.bytes + activations)
+    return round(_CONTEXT_BYTES + model.training_bytes + model.bytes / 2 + activations)
 
 
 def estimate(

@@ -19,7 +19,7 @@ from raydebias.spec.space import Space
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
-    "search.racing",
+    "search.racing", "model.gradient_checkpointing",
     "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
     "data.sets", "model.vectors",  # files may move, since their contents are compared
 )  # fmt: skip

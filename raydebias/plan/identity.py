@@ -16,8 +16,9 @@ from raydebias.record.values import Manifest
 from raydebias.train.config import Definition, Setting
 
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
-_NOT_CODE = ("parameters", "capacity", "search", "version")  # a setting holds the values that were used
-_ONLY_IF_SET = ("sample",)  # older studies hold hashes made without these fields
+_NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups")  # a setting holds its values
+_ONLY_IF_SET = ("sample", "refit")  # older studies hold hashes made without these fields
+_NOT_THE_MODEL = ("name", "revision", "vectors", "gradient_checkpointing")
 _HOMES = {
     "bias model ": "raydebias.models.bias",
     "transformation ": "raydebias.data.augment.kinds",
@@ -27,7 +28,7 @@ _HOMES = {
 
 def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
     spec = manifest.spec
-    model = {key: value for key, value in vars(spec.model).items() if key not in ("name", "revision", "vectors")}
+    model = {key: value for key, value in dataclasses.asdict(spec.model).items() if key not in _NOT_THE_MODEL}
     code = {name: [manifest.method_versions[name], manifest.code.get(name)] for name in parts_of(setting.values())}
     rows = [manifest.splits[spec.data.train].hash, manifest.labels]
     recipe = vars(spec.train) | {"precision": manifest.precision}

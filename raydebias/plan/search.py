@@ -19,7 +19,7 @@ from raydebias.record.values import Run, arm_of
 from raydebias.spec.fields import BASELINE
 from raydebias.spec.space import Space
 from raydebias.train.config import Setting
-from raydebias.train.recipe import TUNABLE
+from raydebias.train.recipe import RANK, SEARCHABLE
 
 OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
 _RANDOM_TRIALS = 5  # an arm's first ones, before TPE has anything to go on
@@ -35,7 +35,7 @@ def _number(trial: Any, name: str, span: Range, kind: type = float) -> float:
 
 def draw(space: Space, arm: str, trial: Any) -> Setting:
     """Each parameter is drawn only where the arm uses it."""
-    values: dict[str, Any] = {k: _number(trial, k, span, TUNABLE[k]) for k, span in space.recipe_ranges.items()}
+    values: dict[str, Any] = {k: _number(trial, k, span, SEARCHABLE[k]) for k, span in space.recipe_ranges.items()}
     if arm == BASELINE:
         return space.setting(values)
     values |= {name: _number(trial, f"{arm}.{name}", span) for name, span in space.method_ranges(arm).items()}
@@ -56,7 +56,9 @@ def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
     arm = arm_of(setting.values())
     spelt = {Augmentation.of(kinds, 0).kinds: kinds for choices in space.adding.values() for kinds in choices}
     given = {
-        **{name: setting.recipe.get(name, getattr(space.spec.train, name)) for name in TUNABLE},
+        **vars(space.spec.train),
+        RANK: space.spec.model.lora and space.spec.model.lora.rank,
+        **setting.recipe,
         **{f"{arm}.{name}": value for name, value in setting.parameters.items()},
         **dict.fromkeys(space.choices, "none"),
         **{each.key: spelt.get(each.kinds) for each in setting.added},

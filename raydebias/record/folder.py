@@ -16,7 +16,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import read_json, to_parquet, write_json
-from raydebias.record import format1, imported, names
+from raydebias.record import format1, imported, members, names
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
 from raydebias.record.values import FORMAT_VERSION, Manifest, Run
@@ -36,6 +36,8 @@ class Record:
     def open(folder: Path, mending: bool = False) -> "Record":
         """When `mending`, a run whose result is damaged counts as unfinished."""
         path = Paths(folder).manifest
+        inside = " or ".join(map(str, members.load(folder).values()))
+        require(not inside, f"{folder} holds a study for each of several models. Give one of them: {inside}.")
         require(path.is_file(), f"{folder} is not a study's folder: it has no study.json.")
         study = read_json(path)
         version = study.get("format_version") if isinstance(study, dict) else None

@@ -1,11 +1,12 @@
 """What study.json and a run's files hold. They are checked once, when read."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from raydebias.data.objective import Objective
+from raydebias.models.config import ModelConfig
 from raydebias.spec.fields import BASELINE, StudySpec
-from raydebias.train.recipe import TUNABLE
+from raydebias.train.recipe import SEARCHABLE
 
 FORMAT_VERSION = 2
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
@@ -25,12 +26,14 @@ class Split:
     kinds: dict[str, int] | None = None  # of added pairs: transformations, and sets that are mixed in
     in_training: int | None = None  # of a scored set: its pairs that are training pairs too
     drawn_from: int | None = None  # the rows that were read, before any sampling
+    groups: dict[str, int] | None = None  # each one's rows
 
 
 @dataclass(frozen=True)
 class StartingModel:
     commit: str | None
     hash: str
+    template: str = ""  # empty where the tokenizer joins the texts its own way
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,7 @@ class Manifest:
     splits: dict[str, Split]
     augmentation: Split | None = None
     imitated: tuple[str, ...] = ()  # the data sets that its transformations say they imitate
+    reads_groups: tuple[str, ...] = ()  # its methods and bias models that train with them, or with a shortcut's columns
     further: Split | None = None  # the rows after the training sample, for second stages and controls
     warnings: tuple[str, ...]
     model: StartingModel
@@ -62,11 +66,16 @@ class Manifest:
     command: str
 
     @property
+    def as_started(self) -> ModelConfig:
+        """What loads the model that its runs started from, whatever the hub or the default template is now."""
+        return replace(self.spec.model, revision=self.model.commit, template=self.model.template)
+
+    @property
     def mixed_sets(self) -> list[str]:
         return [name for name in (self.augmentation and self.augmentation.kinds) or () if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
-        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "augmentation", "further")
+        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "groups", "augmentation", "further")
         return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
 
 
@@ -130,4 +139,4 @@ def as_trained(setting: dict[str, Any]) -> dict[str, Any]:
 
 def arm_of(setting: dict[str, Any]) -> str:
     """Its method, or the baseline for plain training under any recipe."""
-    return BASELINE if setting["method"] == "none" and set(setting) <= {"method", *TUNABLE} else setting["method"]
+    return BASELINE if setting["method"] == "none" and set(setting) <= {"method", *SEARCHABLE} else setting["method"]

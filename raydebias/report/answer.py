@@ -6,6 +6,7 @@ from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.recommendation import objection
 from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.transfer import transfer
+from raydebias.data.groups import FEW_ROWS, GROUP, WORST_GROUP
 from raydebias.record.folder import Record
 from raydebias.report.tables import drawn_from, percent, points, sample_note
 from raydebias.report.transfer import in_words
@@ -33,6 +34,7 @@ def answer(findings: Findings) -> str:
             f"scores run from {percent(min(scores))} to {percent(max(scores))}."
         )
     sentences.append(_confirmed(findings) if findings.confirmed else _unconfirmed(findings))
+    sentences += _worst_groups(findings)
     if carried := transfer(findings):
         sentences += in_words(findings, carried)
     large = {name: each for name, each in findings.overlaps.items() if each.share >= _LARGE_OVERLAP}
@@ -99,11 +101,41 @@ def tuning(findings: Findings) -> str:
     )
 
 
+def use_of_groups(findings: Findings) -> str | None:
+    """Labelling every training row's group costs more than labelling a selection set's."""
+    study = findings.record.manifest
+    if not any(about.groups for about in study.splits.values()):
+        return None
+    trained, others = dict[str, None](), dict[str, None]()
+    for run in findings.record.where(status="complete"):
+        biases = [name for name in run.setting.get("bias_model", "").split("+") if name in study.reads_groups]
+        (trained if biases or run.arm in study.reads_groups else others)[" with ".join([run.arm, *biases])] = None
+    selected = any(WORST_GROUP in each.metrics for each in findings.record.spec.data.objectives)
+    return (
+        f"Group labels were used in training by {', '.join(trained) or 'no method'}, and "
+        f"{'only in selection' if selected else 'not at all'} by {', '.join(others) or 'no other'}."
+    )
+
+
+def _worst_groups(findings: Findings) -> list[str]:
+    """The baseline's and the pick's, on the out-of-domain set."""
+    name, found = findings.main.up.only_set, []
+    sizes = (name and findings.record.manifest.splits[name].groups) or {}
+    for config in dict.fromkeys(each for each in (findings.baseline, findings.search_pick) if each in findings.runs):
+        if scores := {group: findings.mean(str(config), f"{name}/{GROUP}/{group}") or 0 for group in sizes}:
+            worst = min(scores, key=scores.__getitem__)
+            few = ", too few to judge" * (sizes[worst] < FEW_ROWS)
+            found.append(
+                f"The worst group of {config} is {worst}: {percent(scores[worst])}% of {sizes[worst]:,} rows{few}."
+            )
+    return found
+
+
 def picks(findings: Findings) -> list[str]:
     """What each selection rule chose, and how that choice then scored."""
     record, view = findings.record, findings.main
     against, rule = objection(findings), f"by target-informed selection ({selection_rule(record)})"
-    lines = [tuning(findings)] * bool(view.points)
+    lines = [tuning(findings), *filter(None, [use_of_groups(findings)])] * bool(view.points)
     lines += [f"Nothing is recommended {rule}: {against}."] * bool(against)
     rules = [(f"Recommended, {rule}", findings.search_pick)] * (not against)
     for words, name in [

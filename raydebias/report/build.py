@@ -14,7 +14,7 @@ from raydebias.errors import require, unknown
 from raydebias.files import write_atomically, write_json
 from raydebias.record import names
 from raydebias.record.paths import Paths
-from raydebias.report import figures, outside, tables
+from raydebias.report import figures, groups, outside, tables
 from raydebias.report.answer import answer, selection_rule
 from raydebias.report.checklist import checklist
 from raydebias.report.page import page
@@ -52,6 +52,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "contributions": [asdict(each) for each in contributions(findings)],
         "by_resemblance": by_resemblance(findings),
         "transfer": asdict(carried) if (carried := transfer(findings)) else None,
+        "groups": groups.as_json(results_of(record.folder, findings)),
         "other_sets": {other.y: other.configs() for other in findings.views[1:]},
     }
 

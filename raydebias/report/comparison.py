@@ -50,5 +50,6 @@ def all_tables(comparison: Comparison) -> list[Table]:
             f"On {shown(name)}, B fixed {changed.fixed:,.1f} pairs and broke {changed.broken:,.1f}, as means over runs."
         )
         rows = [list(each.values()) for each in changed.examples]
-        found.append(Table(["", "premise", "hypothesis", "gold label"], rows, caption, is_text=True))
+        texts = comparison.a.results.sets[name].pairs.text_columns()
+        found.append(Table(["", *texts, "gold label"], rows, caption, is_text=True))
     return found

@@ -136,7 +136,7 @@ def examples(findings: Findings) -> list[Examples]:
     pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline, name), []
     for config in _shown_configs(findings)[1:]:
         changed = changes(pairs, before, findings.share_right(config, name))
-        table = Table(["", "premise", "hypothesis", "gold label"], [list(each.values()) for each in changed.examples])
+        table = Table(["", *pairs.text_columns(), "gold label"], [list(each.values()) for each in changed.examples])
         found.append(Examples(name, label(findings.runs[config][0]), changed.fixed, changed.broken, table))
     return found
 

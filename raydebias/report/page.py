@@ -17,6 +17,7 @@ from raydebias.report.answer import answer, cautions, picks
 from raydebias.report.breakdowns import breakdowns, shown_configs
 from raydebias.report.checklist import checklist
 from raydebias.report.comparison import overall_table
+from raydebias.report.groups import group_tables
 from raydebias.report.paper_table import paper_table
 from raydebias.report.scene import Scene, scene_of
 from raydebias.report.tables import Table
@@ -53,6 +54,7 @@ def _of_study(findings: Findings) -> dict[str, Any]:
     return {
         "description": f"{record.spec.description} {tables.data_label(record)}",
         "objectives": record.spec.data.objectives,
+        "shifted": "entailment" if "entailment" in record.manifest.labels else record.manifest.labels[0],
         "answer": answer(findings),
         "picks": picks(findings),
         "cautions": cautions(findings),
@@ -83,17 +85,21 @@ def _of_imports(results: Results) -> dict[str, Any]:
     return {"answer": outside.answer(results), "views": list(map(of, outside.views(results)))}
 
 
+def render(**parts: Any) -> str:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
+    return environment.get_template("report.html").render(parts, downloads=_downloads)
+
+
 def page(results: Results, shown: Findings | None, figures: dict[str, bytes]) -> str:
     """`shown` is the study under its display names, and `figures` the main figure's files, by name."""
-    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     scores = paper_table([results]).table() if results.configs else None
-    return environment.get_template("report.html").render(
-        _of_study(shown) if shown else _of_imports(results),
+    return render(
+        **(_of_study(shown) if shown else _of_imports(results)),
         title=results.shown(results.title),
         scores=scores,
         comparisons=_comparisons(results),
+        groups=group_tables(results),
         breakdowns=breakdowns(results),
-        downloads=_downloads,
         figures={name: base64.b64encode(content).decode() for name, content in figures.items()},
         plotly=(resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )

@@ -102,7 +102,7 @@ def _columns(folders: Sequence[Results], wanted: Sequence[str]) -> dict[str, str
             for each in one.sets:
                 require_same_set(each, first, other)
         own = first.objectives[name]
-        chosen[name] += f" ({own.metrics[0]})" * bool(own.only_set and not own.is_plain)
+        chosen[name] += f" ({own.metrics[0]})" * (own.only_set == name and not own.is_plain)
     return chosen
 
 

@@ -78,7 +78,7 @@ def points(difference: float | None) -> str:
     return f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
 
 
-def _with_interval(mean: float, interval: Sequence[float] | None) -> str:
+def with_interval(mean: float, interval: Sequence[float] | None) -> str:
     return percent(mean) + (f" ± {percent(interval[1] - mean)}" if interval else "")
 
 
@@ -97,9 +97,9 @@ def _columns(found: Sequence[Point], x: str, y: str) -> list[tuple[str, list[str
     return [
         ("configuration", [point.name for point in found]),
         ("n", [str(point.n) for point in found]),
-        (x, [_with_interval(point.x, point.x_interval) for point in found]),
+        (x, [with_interval(point.x, point.x_interval) for point in found]),
         ("diff.", [points(point.x_difference) for point in found]),
-        (y, [_with_interval(point.y, point.y_interval) for point in found]),
+        (y, [with_interval(point.y, point.y_interval) for point in found]),
         ("diff.", [points(point.difference) for point in found]),
         ("verdict", [_verdict(point) for point in found]),
         ("frontier", [_on_frontier(point) for point in found]),
@@ -190,10 +190,11 @@ def data_label(record: Record) -> str:
     kind = "Generated data. " if record.manifest.generated else ""
     subset = f", {drawn_from(train)}" if train.subset else ""
     model = record.spec.model
-    encoder = "InferSent" if model.architecture == "infersent" else model.name
+    encoder = "InferSent" if model.architecture == "infersent" else model.name + " with LoRA" * bool(model.lora)
     further = max((run.setting.get("further_rows", 0) for run in record.where()), default=0)
-    more = f" Some runs add up to {further:,} further pairs of it." * bool(further)
-    return f"{kind}Model {encoder}, trained on {train.rows:,} pairs of {name}{subset}.{more}"
+    rows = "texts" if record.spec.data.layout.text else "pairs"
+    more = f" Some runs add up to {further:,} further {rows} of it." * bool(further)
+    return f"{kind}Model {encoder}, trained on {train.rows:,} {rows} of {name}{subset}.{more}"
 
 
 def _one_line(text: str) -> str:

@@ -12,6 +12,7 @@ import pydantic
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require, unknown
+from raydebias.spec import models
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 
@@ -71,9 +72,20 @@ def find_study(study: str) -> Path:
     return shipped_studies()[study]
 
 
-def read_study(study: str, overrides: Mapping[str, Any] | None = None) -> dict[str, StudySpec]:
+def read_study(
+    study: str, overrides: Mapping[str, Any] | None = None, model: str | None = None
+) -> dict[str, StudySpec]:
     """The spec under each profile. All are checked, so that a mistake shows before any cluster is reached."""
-    return {name: build_spec(values, overrides or {}) for name, values in read_profiles(find_study(study)).items()}
+    profiles = read_profiles(find_study(study))
+    return {name: build_spec(for_model(values, overrides or {}, model)) for name, values in profiles.items()}
+
+
+def for_model(values: dict[str, Any], overrides: Mapping[str, Any], model: str | None) -> dict[str, Any]:
+    """The values with the overrides, as they are for one of the grid's models."""
+    if model is None:
+        return with_overrides(values, overrides)
+    own = models.changes_for(with_overrides(values, overrides), model)
+    return models.narrowed(with_overrides(_merged(values, own), overrides), model)
 
 
 def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
@@ -96,8 +108,8 @@ def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
     return found
 
 
-def build_spec(values: dict[str, Any], overrides: Mapping[str, Any]) -> StudySpec:
-    spec = validate(StudySpec, with_overrides(values, overrides))
+def build_spec(values: dict[str, Any]) -> StudySpec:
+    spec = validate(StudySpec, values)
     if spec.confirm.seeds is None:
         spec = dataclasses.replace(
             spec, confirm=dataclasses.replace(spec.confirm, seeds=5 if spec.resources.gpus else 3)
@@ -173,5 +185,7 @@ def _checked(kind: Any, values: Any, where: str) -> Any:
     hints = typing.get_type_hints(record)
     for key in values:
         if key not in hints:
-            raise unknown("key", f"{where}{key}", [f"{where}{name}" for name in [*hints, *["profiles"] * (not where)]])
+            raise unknown(
+                "key", f"{where}{key}", [f"{where}{name}" for name in [*hints, *["profiles", "models"] * (not where)]]
+            )
     return {key: _checked(hints[key], value, f"{where}{key}.") for key, value in values.items()}

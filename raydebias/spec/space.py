@@ -13,7 +13,7 @@ from raydebias.models.bias import find_bias_model
 from raydebias.ranges import Range
 from raydebias.spec.fields import BASELINE, MAX_TRIALS, StudySpec
 from raydebias.train.config import Setting
-from raydebias.train.recipe import TUNABLE
+from raydebias.train.recipe import SEARCHABLE
 
 _ADDED_PAIRS = Range(500, 16_000, log=True)
 _STAGE_SHARES = {"augment": (1 / 4, 3 / 4), "mix": (1 / 20, 1 / 5)}
@@ -32,7 +32,7 @@ class Space:
         self.arms = [BASELINE, *self.methods]
         self.parameters = [name for method in self.methods for name in find_method(method).parameters]
         given = self.search.ranges
-        self.recipe_ranges = {name: given[name] for name in TUNABLE if name in given and name not in self.parameters}
+        self.recipe_ranges = {name: given[name] for name in SEARCHABLE if name in given and name not in self.parameters}
 
     def pairs_range(self, key: str) -> Range:
         rows, (low, high) = self.search.stage_rows, _STAGE_SHARES[key]
@@ -44,7 +44,7 @@ class Space:
             self.methods or self.recipe_ranges or not self.search.trials,
             "search.trials needs search.methods other than none, or a range such as search.ranges.lr.",
         )
-        known = ["bias_capacity", *TUNABLE, *self.parameters]
+        known = ["bias_capacity", *SEARCHABLE, *self.parameters]
         known += [f"{key}_pairs" for key in KEYS if key in self.adding or self.search.stage_rows]
         for name in self.search.ranges:
             if name not in known:
@@ -57,7 +57,7 @@ class Space:
         for method in self.search.default_bias_model:
             find_method(method)
         for setting in self.reachable():
-            setting.require_fits(self.spec.model)
+            setting.require_fits(self.spec.model, self.spec.data.layout)
         for name in self.mixed_sets():
             self.spec.data.require_mixable(name)
 
@@ -65,7 +65,7 @@ class Space:
         return kinds_in((each for setting in self.reachable() for each in setting.added), "mix")
 
     def setting(self, values: dict[str, Any]) -> Setting:
-        return Setting.of(values).beside(self.spec.train)
+        return Setting.of(values).beside(self.spec.train, self.spec.model)
 
     def trial(self, values: dict[str, Any]) -> Setting:
         """A method's. Second stages all take the same steps, so that one control serves them."""

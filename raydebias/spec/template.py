@@ -1,11 +1,13 @@
 """A commented study file for a user's own files."""
 
 import json
+import math
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from raydebias.data.pairs import Layout, read_each
+from raydebias.data.pairs import Layout, Pairs, read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
@@ -19,29 +21,30 @@ data:
   sets:  # paths start from this file's folder
 {sets}
   labels: {labels}
-  train: own/train
+  train: {train}
   # The search sees only the select sets. NAME_select is a fixed fifth of a set, and NAME_test is the rest.
-  # NAME_hard is the pairs of a set that a hypothesis-only classifier gets wrong.
+  # NAME_train, NAME_validation and NAME_holdout are three fifths, one and one.
+  # NAME_hard is the rows of a set that a {word_reader} classifier gets wrong.
   in_domain: {{select: {select}, test: {test}}}
-  out_of_domain: {{select: {out_select}, test: {out_test}}}
+  out_of_domain: {{select: {out_select}, test: {out_test}{metric}}}
   also: {also}  # reported, and never selected on
 
 search:
-  trials: 11  # shared equally with the baseline; run again with a larger --trials to extend
-  methods: [poe, dfl, mce]
-  bias_models: [hypothesis_ngrams, overlap, bow]  # the first is the default: put the shortcut that you suspect there
+  trials: {trials}  # shared equally with the baseline; run again with a larger --trials to extend
+  methods: [{methods}]
+  bias_models: [{bias_models}]  # the first is the default: put the shortcut that you suspect there
 
 confirm:
-  within: 1.0  # the recommended configuration may cost this many points in domain
+  within: {within}  # the recommended configuration may cost this many points in domain
 
 profiles:  # gpu is chosen where there is one
   cpu:
-    model: {{name: {tiny}}}
+    model: {{name: {tiny}, max_length: {length}}}
     data: {{train_rows: 30000}}  # at most
     train: {{epochs: {epochs}, lr: 3.0e-4, bias_lr: 3.0e-3}}
     search: {{ranges: {{lr: {{low: 1.0e-4, high: 1.0e-3, log: true}}}}}}  # for the baseline too
   gpu:
-    model: {{name: FacebookAI/roberta-base}}
+    model: {{name: FacebookAI/roberta-base, max_length: {length}}}
     train: {{epochs: 3, lr: 2.0e-5}}
     search: {{ranges: {{lr: {{low: 5.0e-6, high: 5.0e-5, log: true}}}}}}
 """
@@ -51,15 +54,24 @@ def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON is YAML
 
 
+def _length_for(pairs: Pairs) -> int:
+    """Tokens enough for about nine rows in ten."""
+    lengths = sorted(len(premise) + len(hypothesis) for premise, hypothesis in pairs.texts())
+    return next((length for length in (128, 256) if lengths[len(lengths) * 9 // 10] <= 4 * length), 512)
+
+
 def study_file(
-    out: Path, train: Path, validation: Path, test: Path | None, challenges: list[Path], layout: Layout
+    out: Path, train: Path, validation: Path | None, test: Path | None, challenges: list[Path], layout: Layout
 ) -> str:
-    files = {"own/train": train, "own/validation": validation, **({"own/test": test} if test else {})}
+    given = {"own/train" if validation else "own/rows": train, "own/validation": validation, "own/test": test}
+    files = {name: path for name, path in given.items() if path}
     names = []
     for number, path in enumerate(challenges, 1):
         name = "challenge/" + (re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-") or str(number))
         names.append(f"{name}-{number}" if name in files else name)
         files[names[-1]] = path
+    if layout.group_by and not any(map(layout.is_label, layout.group_by)):
+        layout = replace(layout, group_by=(*layout.group_by, "label"))  # a shortcut is a tie between column and label
     read = read_each(list(files.values()), layout)
     pairs = read[train][0]
     require_trainable(pairs)
@@ -79,12 +91,24 @@ def study_file(
         if name in names:
             lines.append("      # by: [COLUMN]  # break this set's scores down by a column")
     select, tested = ("own/validation", "own/test") if test else ("own/validation_select", "own/validation_test")
-    out_of_domain = (f"{names[0]}_select", f"{names[0]}_test") if names else (f"{select}_hard", f"{tested}_hard")
-    steps = -(-min(len(pairs), 30_000) // 32)
+    select, tested = (select, tested) if validation else ("own/rows_validation", "own/rows_holdout")
+    cut = "" if layout.group_by else "_hard"
+    out_of_domain = (f"{names[0]}_select", f"{names[0]}_test") if names else (select + cut, tested + cut)
+    steps = math.ceil(min(len(pairs) * (1 if validation else 0.6), 30_000) / 32)
+    methods = ["group_balanced", "group_dro", "jtt", "dfr"] if layout.group_by else ["poe", "dfl", "mce"]
+    bias_models = ["bow"] if layout.text else ["hypothesis_ngrams", "overlap", "bow"]
     return _TEMPLATE.format(
         file=" ".join(out.name.splitlines()),
         sets="\n".join(lines),
         labels=_quoted(pairs.label_set()),
+        train="own/train" if validation else "own/rows_train",
+        word_reader="bag-of-words" if layout.text else "hypothesis-only",
+        metric=", metric: worst_group" * bool(layout.group_by),
+        trials=3 * (1 + len(methods)) - 1,
+        methods=", ".join(methods),
+        bias_models=", ".join(["columns"] * bool(layout.shortcut_columns) + bias_models),
+        within=10.0 if layout.group_by else 1.0,
+        length=_length_for(pairs),
         select=select,
         test=tested,
         out_select=out_of_domain[0],

@@ -104,7 +104,7 @@ class Doctor:
 
     def _disk(self) -> str:
         model, free = model_size(self.spec.model), shutil.disk_usage(_existing(self.folder)).free
-        slots, size = self.machine.slots(self.spec.resources), model.bytes if model else None
+        slots, size = self.machine.slots(self.spec.resources), model.trained_bytes if model else None
         plan = outline(self.spec, self.profile, self.folder, self.record, slots, size, False)
         kept = [path for run in self.record.where() if (path := self.record.weights(run))] if self.record else []
         needed = max(0, disk_bytes(plan, model) - sum(path.stat().st_size for path in kept)) if model else 0

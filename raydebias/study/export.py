@@ -4,6 +4,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import safetensors.numpy
+
 from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
@@ -51,21 +53,67 @@ def standing(findings: Findings, config: str) -> str | None:
     return None
 
 
-def export(findings: Findings, run: Run, out: Path) -> None:
+def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> None:
+    record = findings.record
+    require(record.spec.model.lora or not adapter_alone, "--adapter needs a study with model.lora.")
+    with new_folder(out) as folder:
+        if record.spec.model.lora:
+            _write_adapted(record, run, folder, adapter_alone)
+        else:
+            _write_whole(record, run, folder)
+        write_atomically(folder / "README.md", _card(findings, run, adapter_alone))
+
+
+def _write_whole(record: Record, run: Run, folder: Path) -> None:
     from raydebias.models.loading import load_checkpoint, save_model
 
-    record = findings.record
-    with new_folder(out) as folder, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         with record.reading(record.paths.model):
             shutil.copytree(record.paths.model, scratch, dirs_exist_ok=True)
         Path(scratch, WEIGHTS).symlink_to(record.paths.of_run(run.run_id, WEIGHTS).resolve())
         model, tokenizer, missing = load_checkpoint(scratch)
         require(not missing, f"The weights of run {run.run_id} lack {', '.join(sorted(missing)[:4])}.")
         save_model(model, tokenizer, folder)
-        write_atomically(folder / "README.md", _card(findings, run))
 
 
-def _card(findings: Findings, run: Run) -> str:
+def _write_adapted(record: Record, run: Run, folder: Path, alone: bool) -> None:
+    """The folder keeps only the adapter and the head, so the pretrained weights are loaded again."""
+    from raydebias.models import adapters
+    from raydebias.models.loading import load_start, save_model
+
+    study, name = record.manifest, record.spec.model.name
+    start, tokenizer = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
+    require(start.digest() == study.model.hash, f"The weights of {name} are not those that the study adapted.")
+    trained = safetensors.numpy.load_file(record.paths.of_run(run.run_id, WEIGHTS))
+    if alone and start.lora:
+        adapters.save_alone(adapters.wrapped(start.quickly_built(), start.lora, trained), name, start.commit, folder)
+        tokenizer.save_pretrained(folder)
+    else:
+        save_model(start.merged(trained), tokenizer, folder)
+
+
+def _loading_code(record: Record, adapter_alone: bool) -> str:
+    lines = ["import raydebias.models.infersent  # registers the architecture"]
+    lines *= record.spec.model.architecture == "infersent"
+    if not adapter_alone:
+        lines += ["from transformers import pipeline", "", 'classify = pipeline("text-classification", "THIS_FOLDER")']
+    else:
+        lines += [
+            "from peft import PeftConfig, PeftModel",
+            "from transformers import AutoConfig, AutoModelForSequenceClassification as Classifier, pipeline",
+            "",
+            'adapter, config = PeftConfig.from_pretrained("THIS_FOLDER"), AutoConfig.from_pretrained("THIS_FOLDER")',
+            'given = {"revision": adapter.revision, "config": config, "ignore_mismatched_sizes": True}',
+            "base = Classifier.from_pretrained(adapter.base_model_name_or_path, **given)",
+            'model = PeftModel.from_pretrained(base, "THIS_FOLDER").merge_and_unload()',
+            'classify = pipeline("text-classification", model, tokenizer="THIS_FOLDER")',
+        ]
+    given = '"A text."' if record.spec.data.layout.text else '{"text": "A premise.", "text_pair": "A hypothesis."}'
+    lines += [f"classify({given}, truncation=True)"]
+    return "\n".join(["```python", *lines, "```"])
+
+
+def _card(findings: Findings, run: Run, adapter_alone: bool) -> str:
     record, text = findings.record, tables.markdown_text
     judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
     rows = [
@@ -79,15 +127,12 @@ def _card(findings: Findings, run: Run) -> str:
         rows,
         "Per cent: accuracy, unless a metric is named." + tables.set_notes(findings, findings.record.sets),
     )
-    infersent = record.spec.model.architecture == "infersent"
     lines = [
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags: [raydebias]\n---",
         f"# {text(record.spec.name)}: {text(run.config)}",
         text(f"{tables.data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Labels: {', '.join(record.manifest.labels)}."),
-        "```python\n" + "import raydebias.models.infersent  # registers the architecture\n" * infersent
-        + 'from transformers import pipeline\n\nclassify = pipeline("text-classification", "THIS_FOLDER")\n'
-        'classify({"text": "A premise.", "text_pair": "A hypothesis."}, truncation=True)\n```',
+        _loading_code(record, adapter_alone),
         "## Scores",
         tables.markdown(scores),
         "## Limits",

@@ -36,11 +36,11 @@ def _study_in(folder: Path) -> Record | None:
     return None
 
 
-def _set_named(name: str, record: Record | None, data_dir: Path | None) -> tuple[Pairs, Pairs]:
+def _set_named(name: str, record: Record | None, data_dir: Path | None, text: str | None) -> tuple[Pairs, Pairs]:
     """The set, and the stored one that it is cut from. A study's own copy has no ids, so it comes second."""
     own = record.spec.data.sets if record else {}
     if Path(name).suffix and name not in own:
-        return (pairs := read_pairs(Path(name), Layout())), pairs
+        return (pairs := read_pairs(Path(name), Layout(text=text))), pairs
     kept, catalogue = record and record.sets.get(name), Catalogue(data_dir, own)
     try:
         found = catalogue.pairs(name), catalogue.stored(parts_of(name, own)[0])
@@ -71,7 +71,8 @@ def add(folder: Path, name: str, on: str, files: Sequence[Path], data_dir: Path 
         {"baseline", "pick", *(run.config for run in record.where()), *names.load(folder).values()} if record else ()
     )
     require(name not in taken, f"The study has a configuration named {name!r}. Choose another --name.")
-    pairs, whole = _set_named(on, record, data_dir)
+    how = replace(how, text=how.text or (record.spec.data.layout.text if record else None))
+    pairs, whole = _set_named(on, record, data_dir, how.text)
     is_nli = set(pairs.label) <= {*NLI_LABELS, "non-entailment"}
     labels = record.manifest.labels if record else NLI_LABELS if is_nli else pairs.label_set()
     if Path(on).suffix:

@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from raydebias.study.budget import Budget
 from raydebias.study.request import Request
 
 if TYPE_CHECKING:
+    from raydebias.analysis.across_models import AcrossModels
     from raydebias.analysis.findings import Findings
     from raydebias.plan.estimate import Estimate
     from raydebias.plan.outline import Outline
@@ -74,7 +76,7 @@ def _outline(request: Request, setup: _Setup, spec: StudySpec) -> "Outline":
     from raydebias.plan.outline import outline
 
     model, slots = model_size(spec.model) if spec.fresh_seeds else None, setup.machine.slots(spec.resources)
-    size = model.bytes if model else None
+    size = model.trained_bytes if model else None
     return outline(spec, setup.profile, request.folder, setup.earlier, slots, size, request.retry_failed)
 
 
@@ -144,6 +146,25 @@ def launch(request: Request, console: Console) -> "Findings":
                 if isinstance(error, StorageError):
                     raise RaydebiasError(f"{error} {_SAFE}") from error
                 raise
+
+
+def launch_each_model(request: Request, console: Console) -> "AcrossModels":
+    """One after another, with the hours shared among those that are left."""
+    own, began = request.members, time.monotonic()
+    for each in own.values():
+        _check(each)
+
+    from raydebias.analysis.across_models import across_models
+    from raydebias.record import members
+    from raydebias.report.across_models import write_report
+
+    members.add(request.folder, list(own))
+    done: dict[str, Findings] = {}
+    for name, each in own.items():
+        hours = request.hours and (request.hours - (time.monotonic() - began) / 3600) / (len(own) - len(done))
+        done[name] = launch(replace(each, hours=hours), console)
+    write_report(found := across_models(request.folder, done))
+    return found
 
 
 def _copy_to_resume(request: Request, console: Console) -> "Backup | None":

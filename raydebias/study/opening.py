@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import uuid
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,12 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.data.task import Task
+from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.files import write_if_changed
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import InitialWeights, load_start, require_precision, save_description
+from raydebias.models.size import require_room
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, versions_and_code
 from raydebias.plan.outline import search_runs
@@ -62,7 +64,9 @@ def open_study(
     settings += [Setting.of(run.setting) for run in (earlier.where(status="complete") if earlier else [])]
     settings += _of_stored_pairs(earlier)
     added = [each for setting in settings for each in setting.added]
-    start, tokenizer = load_start(spec.model, task.labels, task.train, [each.pairs for each in task.sets.values()])
+    require_room(spec.model, machine.ask(spec.resources, probes.memory, spec.resources))
+    model = replace(spec.model, template=earlier.manifest.model.template) if earlier else spec.model
+    start, tokenizer = load_start(model, task.labels, task.train, [each.pairs for each in task.sets.values()])
     generated, shortfalls = _added_pairs(task, added, earlier)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
@@ -91,9 +95,10 @@ def open_study(
         splits=splits,
         augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
         imitated=tuple(sorted({name for kind in kinds for name in find_transformation(kind).imitates})),
+        reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
         further=_split(task.further, None) if task.further else None,
         warnings=(*task.warnings, *warnings),
-        model=StartingModel(start.commit, start.digest()),
+        model=StartingModel(start.commit, start.digest(), start.template),
         method_versions=versions,
         code=code,
         versions={"python": platform.python_version(), **{k: version(k) for k in _PACKAGES}, "commit": _commit()},
@@ -166,7 +171,7 @@ def _added_pairs(
 
 def _split(pairs: Pairs, full_rows: int | None, **more: Any) -> Split:
     subset = full_rows is not None and len(pairs) < full_rows
-    counts = pairs.label_counts()
+    counts, more = pairs.label_counts(), more | {"groups": pairs.group_sizes() or None}
     return Split(pairs.source, len(pairs), full_rows, subset, pairs.unlabelled, counts, pairs.digest(), **more)
 
 

@@ -10,7 +10,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.models.loading import load_start
-from raydebias.models.size import model_size
+from raydebias.models.size import host_bytes, model_size, require_room
 from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
 from raydebias.plan.forecast import ASSUMED_ROWS, ASSUMED_TOKENS, Sizes, pair_length
 from raydebias.plan.outline import Outline
@@ -22,6 +22,7 @@ _TIMED_STEPS = 100  # at most
 
 
 def inputs_for(spec: StudySpec, task: Task, rows: Pairs) -> Inputs:
+    require_room(spec.model, host_bytes(), training=False)
     start, tokenizer = load_start(spec.model, task.labels, task.train)
     return prepare_inputs(start, tokenizer, task.labels, rows, rows.take([0]), [])
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from raydebias.errors import RaydebiasError
+from raydebias.errors import RaydebiasError, require
 from raydebias.files import digest
 from raydebias.spec.fields import StudySpec
-from raydebias.spec.file import build_spec, find_study, plain, read_profiles, validate, with_overrides
+from raydebias.spec.file import build_spec, find_study, for_model, plain, read_profiles, validate, with_overrides
+from raydebias.spec.models import folder_name, models_in
 
 if TYPE_CHECKING:
     from raydebias.record.folder import Record
@@ -37,6 +38,7 @@ class Request:
     serial: bool = False
     whole_tests: bool = False
     hours: float | None = None
+    model: str | None = None  # one of those that the grid names
 
     @cached_property
     def written(self) -> dict[str, dict[str, Any]]:
@@ -45,7 +47,17 @@ class Request:
 
     @property
     def folder(self) -> Path:
-        return self.out or Path("runs", str(with_overrides(self.written["cpu"], self.changes)["name"]))
+        name = str(with_overrides(self.written["cpu"], self.changes)["name"])
+        return self.out or Path("runs", name, *[folder_name(self.model)] if self.model else [])
+
+    @property
+    def members(self) -> dict[str, "Request"]:
+        """A request for each model, if the grid names any and this is not for one of them."""
+        cpu, gpu = (models_in(with_overrides(values, self.changes)) for values in self.written.values())
+        require(
+            cpu == gpu, "Both profiles' grids must name the same models. Under models, each profile can say its own."
+        )
+        return {name: replace(self, model=name, out=self.folder / folder_name(name)) for name in cpu if not self.model}
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -66,7 +78,8 @@ class Request:
         values = self.written[profile]
         if record and self.outdates(record):
             values = plain(record.spec) | {"resources": values["resources"]}
-        spec = build_spec(values, self.changes)
+            values |= {"models": {self.model: {}}} if self.model else {}
+        spec = build_spec(for_model(values, self.changes, self.model))
         data = spec.data
         whole = [name for name in map(data.whole, data.tests) if self.whole_tests and name not in data.tests]
         return replace(spec, data=replace(data, also=(*data.also, *dict.fromkeys(whole))))
@@ -77,11 +90,12 @@ class Request:
         trials = max(spec.search.trials, sum(run.origin in ("default", "sampled") for run in runs))
         seeds = max(len(spec.fresh_seeds), len({run.seed for run in runs if run.stage == "confirm"}))
         words = ["python", "-m", "raydebias.study", self.study, "--profile", profile]
+        words += ["--model", self.model] if self.model else []
         words += ["--trials", str(trials), "--seeds", str(seeds)]
         words += ["--workers", str(spec.resources.workers)] * (spec.resources.workers != 1)
         values = plain(spec)
         del values["search"]["trials"], values["confirm"]["seeds"], values["resources"]["workers"]
-        written = self.written[profile]
+        written = for_model(self.written[profile], {}, self.model)
         with contextlib.suppress(RaydebiasError):  # a file may be whole only with its overrides
             written = plain(validate(StudySpec, written))
         for key, value in _assignments(written, values):

@@ -26,9 +26,11 @@ class Checkpoints:
         return [name for name in self.store.names() if name.endswith(".safetensors")]
 
     def save(self, step: int, learner: nn.Module, optimiser: torch.optim.Optimizer, notes: dict[str, Any]) -> None:
-        tensors = {f"model/{name}": tensor for name, tensor in learner.state_dict().items()}
-        for index, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
+        state = learner.state_dict(keep_vars=True).items()
+        frozen = {name for name, tensor in state if isinstance(tensor, nn.Parameter) and not tensor.requires_grad}
+        tensors = {f"model/{name}": tensor.detach() for name, tensor in state if name not in frozen}
+        for index, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
         tensors["notes"] = torch.frombuffer(bytearray(json.dumps({**notes, "step": step}).encode()), dtype=torch.uint8)
         # Copies, because safetensors refuses tied weights.
         content = safetensors.torch.save({name: t.to("cpu", copy=True).contiguous() for name, t in tensors.items()})
@@ -52,7 +54,7 @@ class Checkpoints:
                         weights[weight] = tensor
                     case ["optimiser", index, moment]:
                         state.setdefault(int(index), {})[moment] = tensor
-            learner.load_state_dict(weights)
+            learner.load_state_dict(learner.state_dict() | weights)
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
             return notes
         return None

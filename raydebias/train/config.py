@@ -8,12 +8,14 @@ from typing import Any
 from raydebias.data import augment
 from raydebias.data.augment import Augmentation
 from raydebias.data.augment.kinds import Transformation, find_transformation
+from raydebias.data.layout import Layout
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import Method, find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS
 from raydebias.models.bias import BiasModel, find_bias_model
-from raydebias.models.config import ModelConfig
-from raydebias.train.recipe import TUNABLE, TrainConfig
+from raydebias.models.config import Lora, ModelConfig
+from raydebias.plugins import built_in
+from raydebias.train.recipe import RANK, SEARCHABLE, TUNABLE, TrainConfig
 
 Definition = Method | BiasModel | Transformation
 
@@ -35,7 +37,9 @@ class Setting:
     from_baseline: bool = False
     added: tuple[Augmentation, ...] = ()  # generated pairs, then mixed ones
     bias_augmented: bool = False  # the bias model learns from the added pairs too
-    recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`
+    recipe: dict[str, Any] = field(
+        default_factory=dict
+    )  # where it departs from the study's `train`, or its adapters' rank
     further_rows: int = 0  # beside the training rows or, from the baseline, in their place
     interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
 
@@ -44,7 +48,7 @@ class Setting:
         name = str(values.get("method", "none"))
         method = find_method(name)
         bias_keys = ("bias_model", "bias_capacity", "frozen", "anneal", "bias_augmented") if method.uses_bias else ()
-        tunable = [key for key in TUNABLE if key not in method.parameters]
+        tunable = [key for key in SEARCHABLE if key not in method.parameters]
         valid = ("method", *method.parameters, *tunable, *bias_keys, *_ANY_METHODS)
         for key in values:
             if key not in valid:
@@ -140,13 +144,14 @@ class Setting:
 
     def training(self, study: TrainConfig) -> TrainConfig:
         """The recipe that the main model really trains with."""
-        own = replace(study, **self.recipe)
+        own = replace(study, **{key: value for key, value in self.recipe.items() if key in TUNABLE})
         return replace(own, batch_size=max(own.batch_size, find_method(self.method).balanced_batch or 1))
 
-    def beside(self, study: TrainConfig) -> "Setting":
+    def beside(self, study: TrainConfig, model: ModelConfig) -> "Setting":
         """Without what the study's recipe gives anyway, so that one experiment has one name."""
-        usual, own = replace(self, recipe={}).training(study), self.training(study)
-        return replace(self, recipe={k: getattr(own, k) for k in self.recipe if getattr(own, k) != getattr(usual, k)})
+        usual = vars(replace(self, recipe={}).training(study)) | {RANK: model.lora and model.lora.rank}
+        own = self.recipe | vars(self.training(study))
+        return replace(self, recipe={key: own[key] for key in self.recipe if own[key] != usual[key]})
 
     def definitions(self) -> dict[str, Definition]:
         """The kinds in `all` are not among them: one version number covers those."""
@@ -157,11 +162,45 @@ class Setting:
             **{f"transformation {kind}": find_transformation(kind) for kind in kinds},
         }
 
-    def require_fits(self, model: ModelConfig) -> None:
+    def reading_groups(self) -> list[str]:
+        """Its method and bias models, if they train with the groups or the shortcut's columns."""
+        biases = [name for name in self.bias_models if find_bias_model(name).needs == "columns"]
+        return [self.method] * find_method(self.method).needs_groups + biases
+
+    def require_fits(self, model: ModelConfig, data: Layout) -> None:
+        """`data` says how the training set is read."""
+        self._require_data(data)
+        require(
+            model.architecture != "infersent" or not data.text, "InferSent compares two texts, and these rows have one."
+        )
         require(
             model.architecture == "infersent" or find_method(self.method).arguments.isdisjoint(SENTENCE_INPUTS),
             f"{self.method} needs a model that encodes each sentence apart: set model.architecture to infersent.",
         )
+        if RANK in self.recipe:
+            require(model.lora, f"{RANK} needs adapters: set model.lora.rank too.")
+            require(
+                not self.from_baseline, f"A second stage goes on with the baseline's adapters, so it has no {RANK}."
+            )
+
+    def _require_data(self, data: Layout) -> None:
+        has = {"text": True, "pair": not data.text, "columns": bool(data.shortcut_columns)}
+        lacks = {"pair": "two texts a row", "columns": "a training set with shortcut or group_by, to name its columns"}
+        for name in self.bias_models:
+            if not has[needs := find_bias_model(name).needs]:
+                fitting = [each for each in built_in("raydebias.models.bias") if has[find_bias_model(each).needs]]
+                raise RaydebiasError(f"The bias model {name} needs {lacks[needs]}. These fit: {', '.join(fitting)}.")
+        for kind in augment.kinds_in(self.added, "augment"):
+            require(
+                has[find_transformation(kind).needs],
+                f"The transformation {kind} needs two texts a row, as all built-in ones do. These fit: mix, with a "
+                'file of counterexamples, or your own transformation with needs="text".',
+            )
+        if find_method(self.method).needs_groups:
+            require(
+                data.group_by, f"{self.method} needs groups in the training rows: give that set group_by, or use jtt."
+            )
+            require(not self.added, f"{self.method} needs every row's group, and added rows have none.")
 
 
 def _number(name: str, value: Any, low: float, high: float) -> float:
@@ -181,10 +220,12 @@ def _whole(name: str, value: Any, low: int, high: int) -> int:
 
 def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     recipe: dict[str, Any] = {
-        key: _whole(key, value, 1, 2**31) if TUNABLE[key] is int else _number(key, value, 0, math.inf)
+        key: _whole(key, value, 1, 2**31) if SEARCHABLE[key] is int else _number(key, value, 0, math.inf)
         for key, value in values.items()
     }
-    TrainConfig(**recipe)  # checks the bounds
+    # Both check the bounds.
+    TrainConfig(**{key: value for key, value in recipe.items() if key in TUNABLE})
+    Lora(recipe.get(RANK, 1))
     return recipe
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import safetensors.numpy
@@ -10,12 +11,14 @@ from torch import nn
 
 from raydebias.errors import require
 from raydebias.files import digest
-from raydebias.methods import Method, Preparation, find_method
+from raydebias.methods import HeldOut, Method, Preparation, find_method
+from raydebias.models import adapters
 from raydebias.models.bias import find_bias_model, weak
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.loading import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.storage import Store
+from raydebias.train import output_layer
 from raydebias.train.batches import Batches, in_proportion
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting
@@ -24,19 +27,15 @@ from raydebias.train.inputs import Inputs, standardise
 from raydebias.train.learner import BiasLearner, FeatureBias, FrozenBias, Learner, bias_rows, combine
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
 from raydebias.train.predict import evaluating, map_rows, predict
-from raydebias.train.recipe import TrainConfig
+from raydebias.train.recipe import RANK, TrainConfig
 from raydebias.train.used_words import only_used_words
 from raydebias.train.workers import Workers
 
-FINISH_ROWS = 4096
+FINISH_ROWS, _HELD_OUT_OF = 4096, 5
 
 Arrays = dict[str, np.ndarray]
 Watch = Callable[[History], None] | None
 Look = Callable[[History, Callable[[], "Fitted"]], None] | None  # a watch that can ask for the model so far
-
-
-def _between(start: Arrays, end: Arrays, share: float) -> Arrays:
-    return {k: start[k] + share * (v - start[k]) if v.dtype.kind == "f" else v for k, v in end.items()}
 
 
 def _finish_rows(batches: Batches) -> np.ndarray:
@@ -76,19 +75,21 @@ class Fitter:
 
     def fit(self, setting: Setting, watch: Watch = None, rows: np.ndarray | None = None, look: Look = None) -> Fitted:
         """What a run needs first (a baseline, teacher or frozen bias model) keeps the study's recipe, to be shared."""
-        start = self.inputs.start
+        start = self.inputs.start.with_rank(setting.recipe.get(RANK))
         if setting.from_baseline:
-            start = replace(start, weights=self._weights(Setting(), start))
+            start = start.after(first := self._weights(Setting(), start))
         if setting.interpolate < 1:
             end = self._weights(setting.trained, start)
-            return self.restore(setting, _between(start.weights, end, setting.interpolate))
+            return self.restore(setting, adapters.between(first, end, setting.interpolate))
         return self._for(setting)._fit(setting, start, watch, rows, look)
 
     def restore(self, setting: Setting, weights: Arrays) -> Fitted:
         """The model that `fit` gave, from its kept weights."""
         own = self._for(setting)
-        classifier = classifier_for(replace(self.inputs.start, weights=weights).build()).to(self.workers.device)
-        return own._finished(setting, classifier, History(0), own._batches(setting, None))
+        return own._finished(setting, self._restored(weights), History(0), own._batches(setting, None))
+
+    def _restored(self, weights: Arrays) -> Classifier:
+        return classifier_for(self.inputs.start.after(weights).build()).to(self.workers.device)
 
     def _for(self, setting: Setting) -> "Fitter":
         precision = best_precision(self.workers.device) if self.config.precision == "auto" else self.config.precision
@@ -104,6 +105,8 @@ class Fitter:
     def _fit(
         self, setting: Setting, start: InitialWeights, watch: Watch, rows: np.ndarray | None = None, look: Look = None
     ) -> Fitted:
+        if rows is None and (refit := find_method(setting.method).refit):
+            return self._refitted(refit, setting, start, watch)
         inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         frozen = {name: self._frozen_logits(name, setting) for name in setting.bias_models if setting.frozen}
         teachers_start = start if setting.replaces_rows else inputs.start
@@ -112,6 +115,8 @@ class Fitter:
 
         torch.manual_seed(self.seed)
         classifier = classifier_for(start.build())
+        if start.lora and config.precision == "bf16":
+            adapters.freeze_in_bf16(classifier)
         biases = [
             FrozenBias(frozen[name], workers) if setting.frozen else self._joint_bias(name, setting, classifier)
             for name in setting.bias_models
@@ -134,7 +139,22 @@ class Fitter:
         bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
         return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
 
+    def _refitted(self, refit: Callable, setting: Setting, start: InitialWeights, watch: Watch) -> Fitted:
+        """Trains on four fifths of each group's rows. The output layer then comes from the rest."""
+        inputs, classes = self.inputs, len(self.inputs.label_names)
+        shuffled = np.random.RandomState(self.seed).permutation(inputs.training_rows)
+        by_group = shuffled[np.lexsort((inputs.labels[shuffled], inputs.groups[shuffled]))]
+        held = by_group[::_HELD_OUT_OF]
+        fitted = self._fit(setting, start, watch, np.setdiff1d(by_group, held))
+        name, layer = output_layer.find(model := fitted.classifier.model, classes)
+        features = output_layer.inputs_of(model, name, lambda: fitted.logits(inputs.tokens.take(held)))
+        about = inputs.labels[held], inputs.groups[held], classes, layer.bias is not None, setting.parameters
+        output_layer.assign(layer, *refit(HeldOut(features, *about)))
+        return fitted
+
     def _finished(self, setting: Setting, classifier: Classifier, history: History, batches: Batches) -> Fitted:
+        if self.config.score_in_fp32 and any(weight.dtype == torch.bfloat16 for weight in classifier.parameters()):
+            classifier = self._restored(weights_of(classifier.model))
         fitted = Fitted(
             classifier, history, self.workers, "fp32" if self.config.score_in_fp32 else self.config.precision
         )
@@ -210,15 +230,23 @@ class Fitter:
         def teach(fitter: Fitter) -> Arrays:
             return {"logits": fitter._fit(Setting(), teachers_start, None).logits(inputs.tokens)}
 
-        def teacher_logits() -> np.ndarray:
-            return self._cached("teacher", teach)["logits"][:rows]
+        def logits_after(epochs: int) -> np.ndarray:
+            return replace(self, config=replace(self.config, epochs=epochs))._cached("teacher", teach)["logits"][:rows]
 
         def build(_: Fitter) -> Arrays:
             premises, hypotheses = (texts[:rows].to_pylist() for texts in (inputs.premises, inputs.hypotheses))
-            training = Preparation(inputs.labels[:rows], hypotheses, teacher_logits, premises)
+            training = Preparation(
+                inputs.labels[:rows],
+                hypotheses,
+                partial(logits_after, self.config.epochs),
+                premises,
+                early_logits=partial(logits_after, 1),
+                groups=inputs.groups[:rows].tolist(),
+                parameters=setting.parameters,
+            )
             return {"values": np.ascontiguousarray(prepare(training), np.float32)}
 
-        return self._cached([step, setting.method, method.version], build)["values"]
+        return self._cached([step, setting.method, method.version, setting.parameters], build)["values"]
 
     def _frozen_logits(self, name: str, setting: Setting) -> np.ndarray:
         capacity, taught = setting.bias_capacity or 0, bias_rows(self.inputs, setting)

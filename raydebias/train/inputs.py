@@ -1,13 +1,14 @@
 """Everything that runs have in common, computed once: tokens, bias features and the starting model."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow
 
 from raydebias.data.augment import Augmentation
+from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.files import digest
@@ -31,6 +32,7 @@ class Inputs:
     digest: str
     generated_kinds: np.ndarray
     further_rows: int = 0
+    groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # from 0, or -1 where a row has none
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
 
     def for_run(self, wanted: Sequence[Augmentation], further: int = 0, in_place: bool = False) -> "Inputs":
@@ -56,6 +58,7 @@ class Inputs:
             training_rows=len(trained),
             tokens=part(self.tokens),
             labels=part(self.labels),
+            groups=part(self.groups),
             premises=part(self.premises),
             hypotheses=part(self.hypotheses),
             features={name: part(values) for name, values in self.features.items()},
@@ -83,6 +86,12 @@ def prepare_inputs(
     hypotheses = train.hypothesis + validation.hypothesis + further.hypothesis + generated.hypothesis
     parses = [parse for pairs in (train, validation, further) for parse in pairs.extra.get("premise_parse", [])]
     parses += [f"( {premise} )" for premise in generated.premise]
+    parts = (train, validation, further, generated)
+
+    def column(name: str) -> list[str]:
+        return [cell for pairs in parts for cell in pairs.extra.get(name, [""] * len(pairs))]
+
+    numbers = {group: i for i, group in enumerate(dict.fromkeys([*train.group_sizes(), *further.group_sizes()]))}
     corpus = Corpus(
         premises,
         hypotheses,
@@ -90,6 +99,7 @@ def prepare_inputs(
         parses if len(parses) == len(premises) else None,
         tokenizer,
         start.embeddings(),
+        {name: column(SHORTCUT + name) for name in train.shortcut_columns()},
     )
     features = {}
     for name in bias_models:
@@ -110,6 +120,7 @@ def prepare_inputs(
         digest([train.digest(), validation.digest(), labels, start.digest(), tokenizer.model_max_length]),
         np.array(generated.extra["kind"], str),
         len(further),
+        np.array([numbers.get(group, -1) for group in column(GROUP)]),
     )
 
 

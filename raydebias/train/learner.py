@@ -112,6 +112,9 @@ class Learner(nn.Module):
         self.biases = nn.ModuleList(biases)
         self.method = find_method(setting.method)
         self.head = self.method.head(classifier.width, len(inputs.label_names)) if self.method.head else None
+        if self.method.needs_groups:
+            self.groups = np.unique(inputs.groups[: inputs.training_rows], return_inverse=True)[1]
+            self.group_state = nn.Buffer(torch.zeros(self.groups.max() + 1))
         self.prepared, self.setting, self.inputs, self.precision, self.workers = (
             prepared,
             setting,
@@ -133,6 +136,8 @@ class Learner(nn.Module):
         offered["classify"] = getattr(self.classifier.model, "classify", None)
         if "rows" in method.arguments:
             offered["rows"] = to_device(rows, workers.device)
+        if method.needs_groups:
+            offered |= {"groups": to_device(self.groups[rows], workers.device), "group_state": self.group_state}
         if self.prepared is not None:
             offered["prepared"] = to_device(self.prepared[rows], workers.device)
 

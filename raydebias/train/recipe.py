@@ -8,6 +8,8 @@ from raydebias.errors import require, unknown
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 # The fields that a setting may give a value of its own, and so a search may draw.
 TUNABLE: dict[str, type] = {"lr": float, "epochs": int, "batch_size": int, "weight_decay": float, "warmup": float}
+RANK = "lora_rank"
+SEARCHABLE = TUNABLE | {RANK: int}  # the baseline is tuned over these too
 
 
 @dataclass(frozen=True)

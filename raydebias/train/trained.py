@@ -11,7 +11,9 @@ from raydebias.errors import require
 from raydebias.models import coverage, options
 from raydebias.models.checkpoint import load_checkpoint, some_of
 from raydebias.models.classifier import Classifier, classifier_for
+from raydebias.models.config import ModelConfig
 from raydebias.models.contract import Contract
+from raydebias.models.size import memory_bytes, require_room
 from raydebias.models.tokens import tokenise
 from raydebias.train.hardware import local_device
 from raydebias.train.predict import predict
@@ -34,6 +36,7 @@ class Trained:
 
 def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
     """`labels` names the model's outputs in order, in place of the checkpoint's own names."""
+    require_room(ModelConfig(name), memory_bytes(local_device()), training=False)
     model, tokenizer, missing = load_checkpoint(name)
     require(not missing, f"{name} is not a trained classifier: it lacks the weights {some_of(missing)}.")
     own = [model.config.id2label[i] for i in range(model.config.num_labels)]

@@ -75,7 +75,7 @@ def _needed(wanted: Iterable[Augmentation]) -> Counter[str]:
 
 
 def sentences_of(sets: Iterable[Pairs]) -> Sentences:
-    return {tuple(words(text)) for pairs in sets for text in {*pairs.premise, *pairs.hypothesis}}
+    return {tuple(words(text)) for pairs in sets for text in {*pairs.premise, *pairs.hypothesis} - {""}}
 
 
 def shares_a_sentence(texts: Sequence[str], sentences: Sentences) -> bool:
@@ -115,7 +115,8 @@ def _made(kind: str, training: tuple[Row, ...]) -> Iterator[Row]:
     try:
         for row in find_transformation(kind).make(training, Random(kind)):
             require(
-                isinstance(row, tuple | list) and len(row) == 3 and all(isinstance(x, str) and x.strip() for x in row),
+                isinstance(row, tuple | list)
+                and [isinstance(x, str) and bool(x.strip()) for x in row] == list(map(bool, training[0])),
                 f"{kind} must yield a premise, a hypothesis and a label as texts, not {row!r:.200}.",
             )
             yield row[0].strip(), row[1].strip(), canonical(row[2])

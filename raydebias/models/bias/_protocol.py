@@ -1,8 +1,8 @@
 """What a bias model is."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,7 @@ class Corpus:
     premise_parses: Sequence[str] | None = None  # binary parses, where every row has one
     tokenizer: Any = None
     embeddings: np.ndarray | None = None  # the main model's pretrained input embeddings
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the shortcut's; empty where a row lacks one
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class BiasModel:
     detects: str | None = None
     reads: Literal["features", "encoder", "pair"] = "features"
     version: int = 1
+    needs: Literal["text", "pair", "columns"] = "text"  # of the data
 
     def __post_init__(self) -> None:
         require(

@@ -8,4 +8,4 @@ def features(corpus: Corpus) -> Ragged:
     return tokenise(corpus.tokenizer, corpus.hypotheses)
 
 
-DEFINITION = BiasModel(features, capacity=384, layers=(1, 0.5), reads="encoder")
+DEFINITION = BiasModel(features, capacity=384, layers=(1, 0.5), reads="encoder", needs="pair")

@@ -13,4 +13,4 @@ def features(corpus: Corpus) -> Ragged:
     return bags(rows, corpus.training_rows, 20_000)
 
 
-DEFINITION = BiasModel(features, capacity=10, search=Range(4, 64, log=True), activation="none")
+DEFINITION = BiasModel(features, capacity=10, search=Range(4, 64, log=True), activation="none", needs="pair")

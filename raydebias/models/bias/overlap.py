@@ -60,4 +60,4 @@ def features(corpus: Corpus) -> np.ndarray:
     return np.column_stack(columns)
 
 
-DEFINITION = BiasModel(features, capacity=6, layers=(1, 1), detects="entailment")
+DEFINITION = BiasModel(features, capacity=6, layers=(1, 1), detects="entailment", needs="pair")

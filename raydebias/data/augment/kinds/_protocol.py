@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from random import Random
+from typing import Literal
 
 Row = tuple[str, str, str]  # premise, hypothesis and label
 Rows = tuple[Row, ...]
@@ -15,3 +16,4 @@ class Transformation:
     make: Callable[[Rows, Random], Iterable[Row]]
     imitates: tuple[str, ...] = field(default=(), kw_only=True)  # data sets, which then count as targeted
     version: int = field(default=1, kw_only=True)
+    needs: Literal["text", "pair"] = field(default="pair", kw_only=True)  # a single text has an empty premise

@@ -1,0 +1,20 @@
+"""Plain cross-entropy, with every group drawn equally often."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raydebias.methods._protocol import Method, Preparation
+from raydebias.methods.none import none
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+
+def equal_groups(training: Preparation) -> ndarray:
+    import numpy as np
+
+    return 1 / np.bincount(training.groups)[training.groups]
+
+
+DEFINITION = Method(none, sample=equal_groups, needs_groups=True)

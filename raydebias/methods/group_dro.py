@@ -1,0 +1,26 @@
+"""Group distributionally robust optimisation (Sagawa et al. 2020)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raydebias.methods._math import cross_entropy
+from raydebias.methods._protocol import Method, Parameter
+from raydebias.methods.group_balanced import equal_groups
+from raydebias.ranges import Range
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def group_dro(logits: Tensor, labels: Tensor, groups: Tensor, group_state: Tensor, eta: float = 0.01) -> Tensor:
+    """sum(q L), with L each group's mean CE in the batch. `group_state` holds log q, which first grows by eta L."""
+    members = (groups[:, None] == groups.new_tensor(range(len(group_state)))).float()
+    losses = cross_entropy(logits, labels) @ members / members.sum(0).clamp(min=1)
+    group_state.copy_((group_state + eta * losses.detach()).log_softmax(0))
+    return group_state.exp() @ losses
+
+
+DEFINITION = Method(
+    group_dro, parameters={"eta": Parameter(0.01, Range(0.001, 0.1, log=True))}, sample=equal_groups, needs_groups=True
+)

@@ -1,0 +1,21 @@
+"""Just train twice (Liu et al. 2021): the rows that a briefly trained model gets wrong count lambda times."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raydebias.methods._protocol import Method, Parameter, Preparation
+from raydebias.methods.none import none
+from raydebias.ranges import Range
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+
+def mistakes_again(training: Preparation) -> ndarray:
+    return 1 + (training.parameters["lambda"] - 1) * (training.early_logits().argmax(1) != training.labels)
+
+
+DEFINITION = Method(
+    none, parameters={"lambda": Parameter(10, Range(1, 316, log=True), minimum=1)}, sample=mistakes_again
+)

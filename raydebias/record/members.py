@@ -1,0 +1,28 @@
+"""The folder of a study over several models. It lists them, and holds a study's folder for each."""
+
+from pathlib import Path
+
+from raydebias.errors import require
+from raydebias.files import read_json, write_json
+from raydebias.record.paths import Paths
+from raydebias.spec.models import folder_name
+
+
+def load(folder: Path) -> dict[str, Path]:
+    """Each model's folder. Any other kind of folder has none."""
+    if not (path := Paths(folder).members).is_file():
+        return {}
+    names = read_json(path)
+    require(isinstance(names, list) and all(isinstance(name, str) for name in names), f"{path} must list names.")
+    return {name: folder / folder_name(name) for name in names}
+
+
+def add(folder: Path, models: list[str]) -> None:
+    others = folder.exists() and (
+        not folder.is_dir() or any(not each.name.startswith(".") for each in folder.iterdir())
+    )
+    require(
+        load(folder) or not others,
+        f"{folder} holds other files, or a study of one model. Choose an empty or new --out.",
+    )
+    write_json(Paths(folder).members, list(dict.fromkeys([*load(folder), *models])))
