@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from test_two_workers import CASES, setting_of, trained
+from test_two_workers import CASES, assert_close, setting_of, trained
 
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
@@ -31,7 +31,7 @@ def test_a_batch_in_pieces_gives_the_weights_of_a_whole_one_on_the_host(case, de
     whole, pieces = trained(case, Workers()), trained(case, Workers(torch.device(device), pieces=3))
     assert np.linalg.norm(pieces["gradient"] - whole["gradient"]) < 1e-2 * np.linalg.norm(whole.pop("gradient"))
     for name, expected in whole.items():
-        np.testing.assert_allclose(pieces[name], expected, atol=1e-3 if name == "logits" else 1e-4, err_msg=name)
+        assert_close(pieces[name], expected, name, case)
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])

@@ -87,6 +87,11 @@ def trained(case, workers):
     return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
 
 
+def assert_close(found, expected, name, case):
+    relative = 2e-3 if case["method"] == "dfr" else 1e-7  # it divides its layer by the features' small spreads
+    np.testing.assert_allclose(found, expected, relative, 1e-3 if name == "logits" else 1e-4, err_msg=name)
+
+
 @pytest.fixture(scope="module", params=["cpu", "cuda"])
 def together(request, tmp_path_factory):
     if request.param == "cuda" and torch.cuda.device_count() < 2:
@@ -115,7 +120,7 @@ def test_two_workers_equal_one(together, number):
     for name, expected in alone.items():
         assert np.array_equal(first[name], second[name]), name
         # Five steps move a weight by up to 3e-3.
-        np.testing.assert_allclose(first[name], expected, atol=1e-3 if name == "logits" else 1e-4, err_msg=name)
+        assert_close(first[name], expected, name, CASES[number])
 
 
 def test_workers_that_read_different_checkpoints_stop(together):
