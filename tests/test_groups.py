@@ -124,6 +124,7 @@ def test_every_command_takes_single_texts(planted, comments, tmp_path):
     [
         ("grid=[{method: poe, bias_model: overlap}]", "needs two texts a row. These fit: bow, columns, weak."),
         ("grid=[{augment: all}]", "These fit: mix"),
+        ("grid=[{method: dfr, from_baseline: true}]", "needs rows that the model has not seen"),
         ("data.also=[snli/test]", "own/rows_train has one text a row, and snli/test has two"),
         ("data.sets.own/rows.group_by=[]", "is scored by its worst group, so it needs group_by"),
         ("data.train=own/rows_holdout", "is a test set"),

@@ -95,7 +95,7 @@ def check(
     say(f"Labels:     {', '.join(f'{name} {count:,}' for name, count in found['labels'].items())}")
     say(f"Duplicates: {found['duplicates']:,} rows repeat an earlier pair, and are kept")
     if found["truncated"] is not None:
-        say(f"Truncated:  {found['truncated']:.1%} of pairs are over {max_length} tokens")
+        say(f"Truncated:  {found['truncated']:.1%} of {pairs.noun} are over {max_length} tokens")
     print()
     print_table([*found["preview"][0]], [[cell[:70] for cell in row.values()] for row in found["preview"]], False)
     if guessed:
@@ -209,7 +209,7 @@ def _show_audit(found: dict[str, Any]) -> None:
     from raydebias.report.tables import percent, points
 
     say(
-        f"{found['rows']:,} {'generated ' * found['generated']}pairs. "
+        f"{found['rows']:,} {'generated ' * found['generated']}rows. "
         f"A word is an artifact if z is over {found['threshold']:.2f}."
     )
     for label, words in found["artifacts"].items():
@@ -219,7 +219,7 @@ def _show_audit(found: dict[str, Any]) -> None:
     if cues := found.get("shortcuts"):
         print()
         rows = [[name, percent(cues[name])] for name in cues if isinstance(cues[name], float)]
-        print_table([f"classifier ({cues['held_out_rows']:,} held-out pairs)", "accuracy (%)"], rows)
+        print_table([f"classifier ({cues['held_out_rows']:,} held-out rows)", "accuracy (%)"], rows)
         say(f"Shortcuts found: {', '.join(cues['present']) or 'none'}.")
     if reliance := found.get("reliance"):
         print()

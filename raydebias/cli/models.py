@@ -136,7 +136,7 @@ def train(
         print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
     else:
         score = f" It scores {metrics['accuracy']:.1%} on {validation}." if metrics else ""
-        say(f"Trained {setting.name} on {len(pairs):,} pairs of {data}, and wrote it to {out}.{score}")
+        say(f"Trained {setting.name} on {len(pairs):,} {pairs.noun} of {data}, and wrote it to {out}.{score}")
 
 
 def predict(
@@ -263,7 +263,9 @@ def evaluate(
         shown = [
             (key, value) for key, value in found.items() if key not in ("n", "degenerate") and "subcase/" not in key
         ]
-        print_table([f"{name} ({found['n']:,} pairs)", "%"], [[key, percent(value)] for key, value in shown])
+        print_table(
+            [f"{name} ({found['n']:,} {loaded[name].noun})", "%"], [[key, percent(value)] for key, value in shown]
+        )
         print("Degenerate: 99% or more of the predictions are one class.\n" * int(found["degenerate"]))
 
 

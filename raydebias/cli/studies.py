@@ -7,7 +7,7 @@ import sys
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -25,18 +25,11 @@ from raydebias.cli._common import (
     layout_of,
     plain,
     print_json,
-    print_table,
     say,
 )  # fmt: skip
+from raydebias.cli._summaries import show_models, show_plan, show_study
 from raydebias.errors import require
 from raydebias.files import write_atomically
-
-if TYPE_CHECKING:
-    from raydebias.analysis.across_models import AcrossModels
-    from raydebias.analysis.findings import Findings
-    from raydebias.study.request import Request
-
-_MOST_ROWS = 40
 
 Study = Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")]
 Out = Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")]
@@ -91,48 +84,18 @@ def study(
     )  # fmt: skip
     require(dry_run or price is None, "--price is for the estimate of --dry-run. To limit a study, give --hours.")
     if dry_run:
-        _plan(request, price, as_json)
+        show_plan(request, price, as_json)
         return
     try:
         with contextlib.redirect_stdout(sys.stderr):
             if request.members:
-                show = partial(_show_models, launch.launch_each_model(request, launch.terminal()))
+                show = partial(show_models, launch.launch_each_model(request, launch.terminal()))
             else:
-                show = partial(_show, launch.launch(request, launch.terminal()))
+                show = partial(show_study, launch.launch(request, launch.terminal()))
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. To resume, run the same command again.", file=sys.stderr)
         raise Exit(130) from None
     show(as_json)
-
-
-def _plan(request: "Request", price: float | None, as_json: bool) -> None:
-    from raydebias.study import launch
-
-    found = {}
-    for name, each in (request.members or {"": request}).items():
-        with contextlib.redirect_stdout(sys.stderr):
-            plan, estimate, notes = launch.dry_run(each, launch.terminal(), price)
-        found[name] = {**asdict(plan), **asdict(estimate), "notes": notes}
-        if not as_json:
-            first = f"  First:   {'; '.join(plan.first_configs[:_MOST_ROWS])}"
-            print(*plan.in_words(), first, *estimate.in_words(), *(f"  Note:    {note}" for note in notes), sep="\n")
-    if as_json:
-        print_json(
-            found.get("") or {"total_steps": sum(each["total_steps"] for each in found.values()), "models": found}
-        )
-
-
-def _show_models(found: "AcrossModels", as_json: bool) -> None:
-    from raydebias.record.paths import Paths
-    from raydebias.report import across_models
-
-    if as_json:
-        print_json(across_models.summary(found))
-        return
-    table = across_models.table(found)
-    print_table(table.header, table.rows)
-    for line in (table.caption, "", across_models.answer(found), "", f"Report: {Paths(found.folder).page}"):
-        say(line)
 
 
 def doctor(
@@ -168,24 +131,6 @@ def doctor(
     raise Exit(0 if passed else 1)
 
 
-def _show(findings: "Findings", as_json: bool) -> None:
-    from raydebias.report import answer, build, tables
-
-    if as_json:
-        print_json(build.summary(findings))
-        return
-    findings = build.as_shown(findings)
-    table, folder = tables.main_table(findings, findings.main), findings.record.folder
-    long = len(table.rows) > _MOST_ROWS
-    print()
-    print_table(table.header, [row for i, row in enumerate(table.rows) if not long or not i or table.strong[i]])
-    say(table.caption + " Only the baseline and the frontier are listed here." * long)
-    print()
-    for line in (answer.answer(findings), *answer.picks(findings), *answer.cautions(findings)):
-        say(line)
-    print(f"\nReport: {findings.record.paths.page}\nMLflow: raydebias ui {shlex.quote(str(folder))}")
-
-
 def report(folder: Folder, as_json: AsJson = False) -> None:
     """Rebuild a study's report, finished or not, and send MLflow whatever it lacks."""
     from raydebias.analysis.findings import find
@@ -209,7 +154,7 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
     else:
         print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
         findings = find(record)
-    _show(findings, as_json)
+    show_study(findings, as_json)
 
 
 def _report_models(folder: Path, as_json: bool) -> None:
@@ -219,7 +164,7 @@ def _report_models(folder: Path, as_json: bool) -> None:
     found = across_models(folder, {})
     if os.access(folder, os.W_OK):
         write_report(found)
-    _show_models(found, as_json)
+    show_models(found, as_json)
 
 
 def _report_imports(folder: Path, as_json: bool) -> None:

@@ -37,6 +37,10 @@ class Pairs:
         return bool(self.premise) and not any(self.premise)
 
     @property
+    def noun(self) -> str:
+        return "texts" if self.is_single else "pairs"
+
+    @property
     def subjects(self) -> list[str]:
         """Rows that have the same one stay on one side of a cut."""
         return self.hypothesis if self.is_single else self.premise

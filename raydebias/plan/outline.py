@@ -43,7 +43,7 @@ class Outline:
     missing: Missing | None
 
     def in_words(self) -> list[str]:
-        rows = f"up to {self.train_rows:,} pairs" if self.train_rows else "all"
+        rows = f"up to {self.train_rows:,} rows" if self.train_rows else "all"
         confirm = f"{self.seeds} fresh seeds each, on {', '.join(self.test_sets)}" if self.seeds else "skipped"
         size = f"{self.weights_bytes / 1e6:,.0f} MB" if self.weights_bytes else "of a size not yet known"
         weights = f"up to {self.kept_weights} models, {size}, to score new sets and export; see --keep-weights"

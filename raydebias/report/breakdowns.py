@@ -8,7 +8,7 @@ from raydebias.report.tables import Table, percent, points, set_notes
 MOST_CONFIGS = 12  # side by side
 _KEY = (
     "The baseline's accuracy in per cent, and each configuration's difference from it. A shaded one is clear of seed "
-    "noise and of the choice of pairs, with Holm's correction down its column. With a single run, none is shaded."
+    "noise and of the choice of rows, with Holm's correction down its column. With a single run, none is shaded."
 )
 _HANS_KEY = (
     " A subcase's first letter is its heuristic: l for lexical overlap, s for subsequence and c for constituent. The "
@@ -51,6 +51,6 @@ def breakdowns(results: Results) -> list[tuple[str, Table]]:
             }
             caption = _KEY + _HANS_KEY * (column == "subcase" and is_hans(scored.pairs))
             caption += set_notes(results.findings, [name]) if results.findings else ""
-            header = [column, "pairs", first.label, *(side.label for side in others)]
+            header = [column, scored.pairs.noun, first.label, *(side.label for side in others)]
             found.append((f"{results.shown(name)} by {column}", Table(header, rows, caption, shaded=shaded)))
     return found

@@ -152,7 +152,7 @@ def sources(record: Record) -> Table:
         [name, f"{about.rows:,}", drawn_from(about) if about.subset else "", about.source, about.hash]
         for name, about in (record.manifest.splits | added).items()
     ]
-    return Table(["set", "pairs", "", "source", "hash"], rows)
+    return Table(["set", "rows", "", "source", "hash"], rows)
 
 
 def effort(findings: Findings) -> Table:

@@ -177,6 +177,10 @@ class Setting:
             model.architecture == "infersent" or find_method(self.method).arguments.isdisjoint(SENTENCE_INPUTS),
             f"{self.method} needs a model that encodes each sentence apart: set model.architecture to infersent.",
         )
+        require(
+            not (find_method(self.method).refit and self.from_baseline and not self.further_rows),
+            f"{self.method} needs rows that the model has not seen, so with from_baseline it needs further_rows.",
+        )
         if RANK in self.recipe:
             require(model.lora, f"{RANK} needs adapters: set model.lora.rank too.")
             require(
