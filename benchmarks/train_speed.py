@@ -43,6 +43,7 @@ CPU_STEPS = {TINY: 150, "cross-encoder/ms-marco-MiniLM-L6-v2": 30}
 GPU_STEPS = {"google-bert/bert-base-uncased": 200}
 TRAINING_ROWS = 30_000  # the embedding rows that we train are those of a whole study, not of the timed sample
 LORA_RATE = 2e-3
+GROUPED = 50  # the batches that the Trainer sorts together
 BIAS_MODELS = ("overlap", "hypothesis", "bow")
 METHODS = [(name, "overlap") for name in ("poe", "rubi", "rubi_log", "rubi_norm", "dfl", "reweight", "learned_mixin")]
 METHODS += [("poe", "hypothesis"), ("mce", "bow"), ("mce_ci", "bow")]
@@ -62,6 +63,14 @@ def now():
     return time.perf_counter()
 
 
+def grouped_batches(lengths, size, steps):
+    """An even sample of the batches that the Trainer makes of a large set. It would hardly group a few rows."""
+    span = min(GROUPED * size, len(lengths) // size * size)
+    spans = np.arange(min(-(-steps * size // span), len(lengths) // span) * span).reshape(-1, span)
+    batches = np.take_along_axis(spans, lengths[spans].argsort(kind="stable"), 1).reshape(-1, size)
+    return batches[((np.arange(steps) + 0.5) * len(batches) / steps).astype(int)].ravel()
+
+
 class Bench:
     def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None):
         self.workers = Workers(hardware.local_device())
@@ -71,7 +80,7 @@ class Bench:
         self.config = TrainConfig(
             batch_size=batch_size, precision=self.precision, lr=LORA_RATE if lora else TrainConfig.lr
         )
-        self.rows = np.arange(min(steps * batch_size, len(train)))
+        self.rows = grouped_batches(self.inputs.tokens.lengths[: len(train)], batch_size, steps)
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 
     def ours(self, rows, setting=None, seed=0):
@@ -119,7 +128,7 @@ class Bench:
 
     def tuned_options(self, try_compile):
         """Starts from length grouping and the fused optimiser, and keeps each further option that helps."""
-        best = {"train_sampling_strategy": "group_by_length", "optim": "adamw_torch_fused"}
+        best = {"train_sampling_strategy": "sequential", "optim": "adamw_torch_fused"}  # the rows are grouped already
         further = [{self.precision: True}] * (self.precision != "fp32") + [{"attention": "eager"}, {"multiple": 8}]
         self.trainer(self.rows[: 2 * self.config.batch_size], **best)
         fastest = self.trainer(self.rows, **best)[0]
@@ -205,9 +214,10 @@ def measure(bench, options):
         result["cost_over_none"] = {name: rates["baseline"] / rate - 1 for name, rate in rates.items()}
     if options.accuracy:
         rows = np.arange(min(options.accuracy, bench.inputs.training_rows))
+        grouped = tuned | {"train_sampling_strategy": "group_by_length"}
         result["accuracy"] = {
             "ours": [bench.accuracy(bench.ours(rows, seed=seed)[1]) for seed in range(3)],
-            "trainer": [bench.accuracy(bench.trainer(rows, seed=seed, **tuned)[1]) for seed in range(3)],
+            "trainer": [bench.accuracy(bench.trainer(rows, seed=seed, **grouped)[1]) for seed in range(3)],
         }
     return result
 
