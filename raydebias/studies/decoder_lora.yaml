@@ -11,7 +11,7 @@ confirm: {within: 3, pareto: 0}
 profiles:
   cpu:
     data:
-      train_rows: 4000
+      train_rows: 3200
       in_domain: {select: snli/validation_sample400, test: snli/test_sample800}
       out_of_domain: {select: hans/select_sample300, test: hans/test_sample600}
     train: {batch_size: 16, bias_lr: 1.0e-2, score_in_fp32: false}
