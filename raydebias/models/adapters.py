@@ -1,5 +1,6 @@
 """LoRA adapters, through peft. A model with them trains only the adapters and its head."""
 
+import functools
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,7 +15,7 @@ from raydebias.errors import require
 from raydebias.models.config import Lora
 
 Arrays = dict[str, np.ndarray]
-_DOWN, _UP = ".lora_A.", ".lora_B."
+_DOWN, _UP, _NAME = ".lora_A.", ".lora_B.", "default"
 
 
 def has_adapters(model: Any) -> bool:
@@ -56,12 +57,27 @@ def _peft_config(model: Any, lora: Lora, **more: Any) -> Any:
 def add(model: Any, lora: Lora, pretrained: Collection[str]) -> None:
     """Freezes the pretrained weights, but for the head's."""
     from peft import inject_adapter_in_model
+    from peft.tuners.lora import LoraLayer
 
     body = f"{model.base_model_prefix}."
     head = [weight for name, weight in model.named_parameters() if name not in pretrained or not name.startswith(body)]
     inject_adapter_in_model(_peft_config(model, lora), model)
     for weight in head:
         weight.requires_grad_()
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer):
+            layer.forward = functools.partial(_adapted, layer)
+
+
+def _adapted(layer: Any, inputs: torch.Tensor) -> torch.Tensor:
+    """As peft's own layer, but the adapter's product is added in place, which saves passes over the result."""
+    base, rows = layer.base_layer, inputs.flatten(0, -2)
+    result = rows @ (base.weight if isinstance(base, Conv1D) else base.weight.T)
+    if base.bias is not None:
+        result.add_(base.bias.to(result.dtype))
+    narrow = layer.lora_A[_NAME](layer.lora_dropout[_NAME](rows))
+    result.addmm_(narrow, layer.lora_B[_NAME].weight.T.to(result.dtype), alpha=layer.scaling[_NAME])
+    return result.unflatten(0, inputs.shape[:-1])
 
 
 def freeze_in_bf16(model: Any) -> None:
@@ -104,6 +120,6 @@ def wrapped(base: Any, lora: Lora, weights: Arrays) -> Any:
 def save_alone(model: Any, base_name: str, commit: str | None, folder: Path) -> None:
     """`model` is from `wrapped`. The config beside the adapter has the labels and the pad token."""
     named = {"base_model_name_or_path": base_name, "revision": commit, "task_type": "SEQ_CLS"}
-    model.peft_config["default"] = replace(model.peft_config["default"], **named)
+    model.peft_config[_NAME] = replace(model.peft_config[_NAME], **named)
     model.save_pretrained(folder, save_embedding_layers=False)
     model.config.save_pretrained(folder)

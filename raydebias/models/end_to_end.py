@@ -4,6 +4,7 @@ transformers keeps rows apart wherever the positions start again. The contract c
 """
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +15,8 @@ from transformers.activations import NewGELUActivation
 from raydebias.models.kernels import QuickDropout, to_device
 from raydebias.models.tokens import Ragged
 
-_LINE_TOKENS = 128  # attention grows with the square of a line, and short lines fill unevenly
+_LINE_TOKENS = 64  # attention grows with the square of a line, and short lines fill unevenly
+_LAYOUTS = 4  # numbers of lines to try
 
 
 def use_quick_modules(model: Any) -> None:
@@ -29,7 +31,13 @@ def use_quick_modules(model: Any) -> None:
 
 def _starts(lengths: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     """Each row's first cell in a grid of lines, and its shape. The longest rows go first, to the emptiest line."""
-    filled = np.zeros(max(1, lengths.sum() // max(_LINE_TOKENS, lengths.max())), int)
+    most = max(1, lengths.sum() // max(_LINE_TOKENS, lengths.max()))
+    layouts = (_in_lines(lengths, count) for count in range(most, max(0, most - _LAYOUTS), -1))
+    return min(layouts, key=lambda layout: math.prod(layout[1]))
+
+
+def _in_lines(lengths: np.ndarray, count: int) -> tuple[np.ndarray, tuple[int, int]]:
+    filled = np.zeros(count, int)
     lines, places = np.zeros((2, len(lengths)), int)
     for row in np.argsort(-lengths, kind="stable"):
         lines[row] = filled.argmin()
