@@ -7,7 +7,7 @@ from typing import Any
 
 from raydebias.analysis.across_models import AcrossModels
 from raydebias.analysis.comparison import require_same_set
-from raydebias.analysis.frontier import Point
+from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.results import results_of
 from raydebias.files import write_atomically, write_json
 from raydebias.record.paths import Paths
@@ -18,8 +18,16 @@ from raydebias.report.tables import NOTHING, Table, points, with_interval
 
 def answer(found: AcrossModels) -> str:
     sentences = [f"{', '.join(found.unfinished)}: nothing is confirmed over fresh seeds yet."] * bool(found.unfinished)
+    sentences += [
+        f"{model}: the baseline collapsed to one answer, so no gain can be tested."
+        for model, each in found.studies.items()
+        if each.main.points[0].verdict == COLLAPSED
+    ]
     for method, own in found.methods.items():
-        gains = ", ".join(f"{points(point.difference)} with {model}" for model, point in own.items())
+        gains = ", ".join(
+            f"{'no tested gain' if point.difference is None else points(point.difference)} with {model}"
+            for model, point in own.items()
+        )
         if found.survives(method):
             outcome = "Its gain is clear with every model"
         elif better := found.better_on(method):

@@ -11,15 +11,15 @@ confirm: {within: 3, pareto: 0}
 profiles:
   cpu:
     data:
-      train_rows: 3200
+      train_rows: 4800
       in_domain: {select: snli/validation_sample400, test: snli/test_sample800}
       out_of_domain: {select: hans/select_sample300, test: hans/test_sample600}
     train: {batch_size: 16, bias_lr: 1.0e-2, score_in_fp32: false}
     search:
       trials: 3  # the baseline twice, and each method as published
-      stage_rows: 2000
+      stage_rows: 3200
       ranges:
-        augment_pairs: {low: 1200, high: 1400}
+        augment_pairs: {low: 1900, high: 2100}
     confirm: {controls: false}
     models:
       encoder:
@@ -28,8 +28,8 @@ profiles:
         search: {ranges: {lr: {low: 1.0e-4, high: 2.2e-4, log: true}}}
       decoder:
         model: {name: distilbert/distilgpt2, dropout: 0, lora: {rank: 8, dropout: 0}}
-        train: {lr: 2.0e-3}
-        search: {ranges: {lr: {low: 1.0e-3, high: 4.0e-3, log: true}}}
+        train: {lr: 1.0e-3}
+        search: {ranges: {lr: {low: 6.0e-4, high: 1.6e-3, log: true}}}  # at 3e-3, three seeds of four failed to learn
   gpu:
     data:
       train_rows: 100000
