@@ -93,7 +93,7 @@ def check(
     say(f"Rows:       {tally.read:,} read, of {tally.in_file:,} in the file")
     say(f"Left out:   {tally.reasons() or 'none'}")
     say(f"Labels:     {', '.join(f'{name} {count:,}' for name, count in found['labels'].items())}")
-    say(f"Duplicates: {found['duplicates']:,} rows repeat an earlier pair, and are kept")
+    say(f"Duplicates: {found['duplicates']:,} rows repeat an earlier one, and are kept")
     if found["truncated"] is not None:
         say(f"Truncated:  {found['truncated']:.1%} of {pairs.noun} are over {max_length} tokens")
     print()

@@ -162,7 +162,7 @@ def predict(
     else:
         pairs = sets_named([data], data_dir, layout)[0][data]
     if empty := sum(not all(texts) for texts in zip(*pairs.text_columns().values(), strict=True)):
-        warn([f"{empty:,} of the {len(pairs):,} pairs of {data} have a missing or empty sentence."])
+        warn([f"{empty:,} of the {len(pairs):,} {pairs.noun} of {data} have a missing or empty sentence."])
 
     from raydebias.train.trained import load_trained
 

@@ -192,7 +192,7 @@ def _lacking_labels(spec: DataSpec, sets: dict[str, EvalSet], labels: Sequence[s
     found = []
     for name, scored in sets.items():
         if lacking := [label for label in labels if not any(label in group for group in scored.classes.values())]:
-            found.append(f"{name} has no pair labelled {' or '.join(lacking)}, so that prediction is always wrong.")
+            found.append(f"{name} has no row labelled {' or '.join(lacking)}, so that prediction is always wrong.")
             if parts_of(name, spec.sets)[0] in spec.sets and (renamed := scored.collapsing()):
                 found[-1] += " If its {0} means {1}, give the set label_names: {{{0}: {1}}}.".format(*renamed)
     return found
@@ -221,7 +221,9 @@ def _warnings(spec: DataSpec, train: Pairs, sets: dict[str, EvalSet], in_trainin
     found = []
     for name, scored in sets.items():
         if shared := in_training[name]:
-            found.append(f"{shared:,} of the {len(scored.pairs):,} pairs in {name} also occur in the training set.")
+            found.append(
+                f"{shared:,} of the {len(scored.pairs):,} {train.noun} in {name} also occur in the training set."
+            )
     by_accuracy = {name: each.pairs for name, each in sets.items() if each.metrics[0] == "accuracy"}
     for name, pairs in {"the training set": train, **by_accuracy}.items():
         counts = pairs.label_counts()

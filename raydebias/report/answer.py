@@ -8,7 +8,7 @@ from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.transfer import transfer
 from raydebias.data.groups import FEW_ROWS, GROUP, WORST_GROUP
 from raydebias.record.folder import Record
-from raydebias.report.tables import drawn_from, percent, points, sample_note
+from raydebias.report.tables import drawn_from, percent, points, rows_noun, sample_note
 from raydebias.report.transfer import in_words
 from raydebias.spec.fields import BASELINE
 
@@ -173,7 +173,7 @@ def cautions(findings: Findings) -> list[str]:
         listed = "; ".join(idle[:8]) + f"; and {len(idle) - 8} more" * (len(idle) > 8)
         notes.append(f"The bias model is at chance in {listed}. A result there says little about any shortcut.")
     notes += [
-        f"{name} is a subset ({about.rows:,} pairs, {drawn_from(about)}), so scores differ from papers'."
+        f"{name} is a subset ({about.rows:,} {rows_noun(record)}, {drawn_from(about)}), so scores differ from papers'."
         for name, about in record.manifest.splits.items()
         if about.subset
     ]

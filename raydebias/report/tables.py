@@ -161,7 +161,7 @@ def sample_note(record: Record, name: str) -> str | None:
         return None
     error = 1.96 * (0.25 / about.rows * (about.drawn_from - about.rows) / (about.drawn_from - 1)) ** 0.5
     return (
-        f"{name} is a fixed sample of {about.rows:,} of {about.drawn_from:,} pairs, "
+        f"{name} is a fixed sample of {about.rows:,} of {about.drawn_from:,} {rows_noun(record)}, "
         f"with a sampling error of up to ±{percent(error)} points (95%)."
     )
 
@@ -183,6 +183,10 @@ def drawn_from(split: Split) -> str:
     return f"{source}, where the whole set has {split.full_rows:,}"
 
 
+def rows_noun(record: Record) -> str:
+    return "texts" if record.spec.data.layout.text else "pairs"
+
+
 def data_label(record: Record) -> str:
     """What a table or figure must say of its origin when it stands alone."""
     name = record.spec.data.train
@@ -192,7 +196,7 @@ def data_label(record: Record) -> str:
     model = record.spec.model
     encoder = "InferSent" if model.architecture == "infersent" else model.name + " with LoRA" * bool(model.lora)
     further = max((run.setting.get("further_rows", 0) for run in record.where()), default=0)
-    rows = "texts" if record.spec.data.layout.text else "pairs"
+    rows = rows_noun(record)
     more = f" Some runs add up to {further:,} further {rows} of it." * bool(further)
     return f"{kind}Model {encoder}, trained on {train.rows:,} {rows} of {name}{subset}.{more}"
 
