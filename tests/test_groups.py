@@ -31,7 +31,7 @@ from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 
 LAYOUT = Layout(text="comment", group_by=("site", "label"))
-FOR_PAIRS = re.compile(r"premise|hypothes|entail|\bHANS\b", re.IGNORECASE)
+FOR_PAIRS = re.compile(r"premise|hypothes|entail|\bHANS\b|\bpairs\b", re.IGNORECASE)
 METHODS = ["group_balanced", "group_dro", "jtt", "dfr", "poe"]
 HOLDOUT = "own/rows_holdout"
 
@@ -112,6 +112,7 @@ def test_every_command_takes_single_texts(planted, comments, tmp_path):
         " ".join([*written, *(each.out + each.err for each in said)]).replace(str(tmp_path), "")
     )
     assert re.search(r"\nsite +9[45]\.\d", said[0].out) and "worst_group" in said[2].out
+    assert "Accuracy stands in for the study's worst_group" in " ".join(said[6].out.split())
     run, texts = planted.where(config="dfr penalty=1", seed=1)[0], planted.sets[HOLDOUT].pairs.hypothesis[:40]
     answers = transformers.pipeline("text-classification", str(model), device="cpu")(texts)
     expected = torch.as_tensor(planted.logits(run, HOLDOUT)[:40]).softmax(1).amax(1)

@@ -63,8 +63,8 @@ def require_same_set(name: str, one: Results, other: Results) -> None:
     first, second = one.sets[name], other.sets[name]
     require(
         same_pairs(first.pairs, second.pairs) and first.classes.keys() == second.classes.keys(),
-        f"{name} differs between {one.folder} ({len(first.pairs):,} pairs) and {other.folder} "
-        f"({len(second.pairs):,} pairs), so its scores cannot be compared.",
+        f"{name} differs between {one.folder} ({len(first.pairs):,} {first.pairs.noun}) and {other.folder} "
+        f"({len(second.pairs):,} {second.pairs.noun}), so its scores cannot be compared.",
     )
 
 
@@ -79,6 +79,7 @@ class Comparison:
             if a.results.has(a.config, each) and b.results.has(b.config, each) and each.only_set in (None, name)
         }
         self.sets = [name for name, each in self.objectives.items() if each.only_set]
+        self.noun = next((a.results.sets[name].pairs.noun for name in self.sets), "pairs")
         for name in self.sets if a.results is not b.results else ():
             require_same_set(name, a.results, b.results)
 
@@ -111,15 +112,18 @@ class Comparison:
             models = "these two models" if max(a.runs, b.runs) < 2 else "these models"
             covered = (
                 f"With a single run on a side, this speaks of {models} only, and not of their methods: intervals and "
-                "verdicts cover the choice of test pairs, and no seed noise."
+                f"verdicts cover the choice of test {self.noun}, and no seed noise."
             )
         else:
             runs = f"{a.runs} seeds, paired" if self.paired else f"{a.runs} and {b.runs} runs, unpaired"
-            covered = f"Verdicts use the 95% interval from seeds ({runs}) and test pairs together."
+            covered = f"Verdicts use the 95% interval from seeds ({runs}) and test {self.noun} together."
         findings = [side.results.findings for side in (a, b)]
+        own = {metric for each in a.results.objectives.values() for metric in each.metrics}
         return (
             f"{covered} They have Holm's correction over the sets, or over the rows of one breakdown, but none for any "
-            "other comparison that you make. Pairs count as independent, so nothing is said of other templates."
+            f"other comparison that you make. The {self.noun} count as independent, so nothing is said of other "
+            "templates."
+            + "".join(f" Accuracy stands in for the study's {metric} here." for metric in _NO_MEANS if metric in own)
             + " Without confirmation these are the selection sets, on which the search chose its runs."
             * any(each and not each.confirmed for each in findings)
         )

@@ -16,10 +16,10 @@ class Overlap:
     def share(self) -> float:
         return max(self.in_training, self.in_selection) / self.rows
 
-    def in_words(self, name: str) -> str:
+    def in_words(self, name: str, noun: str) -> str:
         counts = {"training": self.in_training, "selection": self.in_selection}
-        listed = " and ".join(f"{count:,} are {role} pairs too" for role, count in counts.items() if count)
-        return f"Of the {self.rows:,} pairs of {name}, {listed}."
+        listed = " and ".join(f"{count:,} are {role} {noun} too" for role, count in counts.items() if count)
+        return f"Of the {self.rows:,} {noun} of {name}, {listed}."
 
 
 def overlaps(record: Record) -> dict[str, Overlap]:

@@ -92,7 +92,7 @@ def _keys(table: Table, sets: Sequence[Pairs], by_id: bool) -> list[Sequence[Has
     ids = sets[-1].extra.get("id", [])
     require(
         len(set(ids)) == len(sets[-1]),
-        f"The pairs of {sets[-1].source} have no ids that tell them apart, so {table.source} needs {texts}.",
+        f"The rows of {sets[-1].source} have no ids that tell them apart, so {table.source} needs {texts}.",
     )
     return [[cell.strip().lower() for cell in cells] for cells in (table.columns["id"], *(s.extra["id"] for s in sets))]
 
@@ -108,12 +108,12 @@ def _rows_of(table: Table, pairs: Pairs, whole: Pairs, by_id: bool) -> tuple[lis
     unknown = [row for each, rows in places.items() if not room[each] for row in rows]
     repeated = [row for each, rows in places.items() if room[each] for row in rows[room[each] :]]
     found = [places[each].pop(0) if places[each] else None for each in wanted]
-    faults = [f"{found.count(None):,} of the set's {len(pairs):,} pairs are missing"] * (None in found)
+    faults = [f"{found.count(None):,} of the set's {len(pairs):,} {pairs.noun} are missing"] * (None in found)
     for rows, what in ((repeated, "repeated"), (unknown, "unknown")):
         faults += [f"{len(rows):,} rows are {what}, from {table.tally.unit} {table.lines[min(rows)]}"] if rows else []
     require(not faults, " ".join([f"{table.source}: {'; '.join(faults)}.", *table.tally.notes("it")]))
     spare = len(own) - len(pairs)
-    notes = [f"{spare:,} rows of {table.source} are pairs from outside this part of the set, and are left out."]
+    notes = [f"{spare:,} rows of {table.source} are from outside this part of the set, and are left out."]
     return [row for row in found if row is not None], notes * bool(spare)
 
 

@@ -21,7 +21,7 @@ def print_artifacts(test: WordTest, stem: Path) -> None:
             axes.plot(n, test.rejection_curve(label, n), color="black", lw=1, label=f"α = {ALPHA}, Bonferroni")
             for word in test.ranked(label)[:_NAMED_WORDS]:
                 axes.annotate(test.words[word], (test.n[word], test.p[word, label]), fontsize=8)
-            axes.set(xscale="log", ylim=(0, 1.05), title=labels[label], xlabel="pairs that contain the word (n)")
+            axes.set(xscale="log", ylim=(0, 1.05), title=labels[label], xlabel="rows that contain the word (n)")
             axes.xaxis.set_major_formatter("{x:,.0f}")  # the default is written as mathematics, which is switched off
             axes.minorticks_off()
         figure.axes[0].set_ylabel("share with the label (p)")

@@ -22,7 +22,7 @@ class Probe:
         self.labels = list(labels)
         ranked = {name: [test.words[w] for w in test.ranked(i, SEEN_OVER)] for i, name in enumerate(test.labels)}
         half = min(WORDS, len(ranked[test.labels[0]]) // 2)
-        require(half, f"The probe needs words that occur in over {SEEN_OVER} pairs, and {train.source} has too few.")
+        require(half, f"The probe needs words that occur in over {SEEN_OVER} rows, and {train.source} has too few.")
         self.highest = {name: found[:half] for name, found in ranked.items()}
         self.lowest = {name: found[-half:] for name, found in ranked.items()}
         self.words = sorted({word for found in (*self.highest.values(), *self.lowest.values()) for word in found})

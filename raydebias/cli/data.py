@@ -124,7 +124,7 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
     except RaydebiasError as error:
         if model:
             raise
-        print(f"Truncated pairs are not counted. {error}", file=sys.stderr)
+        print(f"Truncated rows are not counted. {error}", file=sys.stderr)
         return None
     encoded = tokenizer(*filter(any, map(list, zip(*long, strict=True))))
     return sum(len(ids) > max_length for ids in encoded["input_ids"]) / len(counted)
@@ -182,7 +182,7 @@ def audit(
     enough = bool(held) and len(fitted.label_set()) > 1
     if not enough:
         cause = "the rows left to fit on have one label" if held and fitted else why_uncut(pairs)
-        problem = f"No pairs of {data} can be held out to look for shortcuts: {cause}. Pass --test."
+        problem = f"No rows of {data} can be held out to look for shortcuts: {cause}. Pass --test."
         require(not (hard_set or model), problem)
         warnings += warn([problem])
     if enough:
@@ -236,5 +236,5 @@ def _show_audit(found: dict[str, Any]) -> None:
             ]
             for part in parts
         ]
-        print_table(["pairs with a label's top words, by gold label", "n", "accuracy (%)", "miss (%)"], rows)
+        print_table(["rows with a label's top words, by gold label", "n", "accuracy (%)", "miss (%)"], rows)
     say(f"Plot: {found['plot']}")

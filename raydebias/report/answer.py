@@ -38,7 +38,7 @@ def answer(findings: Findings) -> str:
     if carried := transfer(findings):
         sentences += in_words(findings, carried)
     large = {name: each for name, each in findings.overlaps.items() if each.share >= _LARGE_OVERLAP}
-    sentences += [large[name].in_words(name) for name in view.sets if name in large]
+    sentences += [large[name].in_words(name, rows_noun(findings.record)) for name in view.sets if name in large]
     sentences += filter(None, (each.definition() for each in (view.across, view.up)))
     return " ".join(sentences)
 
@@ -178,7 +178,7 @@ def cautions(findings: Findings) -> list[str]:
         if about.subset
     ]
     if findings.confirmed and (samples := [note for name in view.sets if (note := sample_note(record, name))]):
-        notes.append(" ".join([*samples, "The study's command with --whole-tests scores all their pairs."]))
+        notes.append(" ".join([*samples, "The study's command with --whole-tests scores them whole."]))
     if imitated_hans(findings):
         notes.append(
             "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "

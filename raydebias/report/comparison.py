@@ -11,15 +11,17 @@ def _span(low: float | None, high: float | None) -> str:
     return NOTHING if low is None else f"{points(low)} to {points(high)}"
 
 
-def gaps_table(title: str, found: Mapping[str, Gap], shown: Callable[[str], str] = str, caption: str = "") -> Table:
+def gaps_table(
+    title: str, found: Mapping[str, Gap], noun: str, shown: Callable[[str], str] = str, caption: str = ""
+) -> Table:
     seeded = any(gap.seeds_low is not None for gap in found.values())
     header = [
         title,
-        "pairs",
+        noun,
         "A",
         "B",
         "B − A",
-        *(["seeds", "seeds and pairs"] if seeded else ["95% interval"]),
+        *(["seeds", f"seeds and {noun}"] if seeded else ["95% interval"]),
         "verdict",
     ]
     rows = [
@@ -38,16 +40,18 @@ def overall_table(comparison: Comparison) -> Table:
         return comparison.a.results.shown(name) + metric
 
     caption = f"A is {comparison.a.label}, and B is {comparison.b.label}. Scores are per cent. {comparison.basis()}"
-    return gaps_table("set", comparison.overall(), shown, caption)
+    return gaps_table("set", comparison.overall(), comparison.noun, shown, caption)
 
 
 def all_tables(comparison: Comparison) -> list[Table]:
-    found, shown = [overall_table(comparison)], comparison.a.results.shown
+    found, shown, noun = [overall_table(comparison)], comparison.a.results.shown, comparison.noun
     for name in comparison.sets:
-        found += [gaps_table(f"{shown(name)} by {column}", own) for column, own in comparison.breakdowns(name).items()]
+        for column, own in comparison.breakdowns(name).items():
+            found.append(gaps_table(f"{shown(name)} by {column}", own, noun))
         changed = comparison.changes(name)
         caption = (
-            f"On {shown(name)}, B fixed {changed.fixed:,.1f} pairs and broke {changed.broken:,.1f}, as means over runs."
+            f"On {shown(name)}, B fixed {changed.fixed:,.1f} {noun} and broke {changed.broken:,.1f}, "
+            "as means over runs."
         )
         rows = [list(each.values()) for each in changed.examples]
         texts = comparison.a.results.sets[name].pairs.text_columns()

@@ -91,8 +91,8 @@ def reliance(findings: Findings) -> list[Table]:
     captions = {
         "probe/": "Single-word probe, in points: the label's probability on its 20 words of highest z, less that on "
         "its 20 of lowest. Lower means less reliance on them.",
-        "artifacts/": "Test pairs that hold one of a label's 20 words of highest z, by whether the gold label agrees: "
-        "accuracy and mean miss (1 − p[gold]) in per cent, and pairs.",
+        "artifacts/": "Test rows that hold one of a label's 20 words of highest z, by whether the gold label agrees: "
+        "accuracy and mean miss (1 − p[gold]) in per cent, and their number.",
     }
     groups = {prefix: [name for name in _metrics(findings) if name.startswith(prefix)] for prefix in captions}
     return [_by_metric(findings, names, prefix, captions[prefix]) for prefix, names in groups.items() if names]

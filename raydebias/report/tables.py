@@ -168,7 +168,7 @@ def sample_note(record: Record, name: str) -> str | None:
 
 def set_notes(findings: Findings, sets: Iterable[str]) -> str:
     """What must stand beside a score on these sets."""
-    overlaps = {name: each.in_words(name) for name, each in findings.overlaps.items()}
+    overlaps = {name: each.in_words(name, rows_noun(findings.record)) for name, each in findings.overlaps.items()}
     notes = (note for name in sets for note in (sample_note(findings.record, name), overlaps.get(name)))
     return "".join(f" {note}" for note in notes if note)
 
