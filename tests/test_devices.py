@@ -61,8 +61,6 @@ def test_a_piece_is_computed_again_with_the_same_dropout_and_only_one_is_held(de
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["transformer", "infersent"])
 def test_half_precision_learns(architecture, precision, device):
-    if (architecture, precision, device) == ("infersent", "fp16", "cpu"):
-        pytest.skip("oneDNN trains no LSTM in fp16")
     inputs = inputs_of(ModelConfig("scratch", architecture=architecture, width=32, dropout=0), 3200)
     recipe = TrainConfig(lr=3e-3, precision=precision, score_in_fp32=False)
     fitted = Fitter(inputs, recipe, 0, Workers(torch.device(device), pieces=2)).fit(Setting())

@@ -51,7 +51,8 @@ class InferSent(PreTrainedModel):
         pooled = []
         for lstm, order in ((self.rightward, steps), (self.leftward, lengths - 1 - steps)):
             # Autocast runs cuDNN's LSTM in fp16 even when asked for bf16, and then no scaler guards its gradients.
-            with torch.autocast("cuda", enabled=False):
+            # oneDNN trains none in fp16, and in bf16 only on some processors.
+            with torch.autocast(input_ids.device.type, enabled=False):
                 states, _ = lstm(self.embeddings(input_ids.gather(1, start + order * real)))
             pooled.append(states.masked_fill(~real[..., None], -1).amax(1))
         return torch.cat(pooled, -1)
