@@ -44,8 +44,8 @@ def assert_the_tutorials_results(folder):
     predictions = list(csv.DictReader((folder / "predictions.csv").open()))
     assert len(predictions) == 600 and {row["prediction"] for row in predictions} == {"yes", "no"}
     found = json.loads((folder / "runs/comments/frontier.json").read_text())
-    pick = next(each for each in found["configs"] if each["name"] == found["recommended"])
-    assert found["y"].endswith("/worst_group") and pick["difference"] > 0.3
+    pick = next(each for each in found["configs"] if each["name"] == found["search_pick"])
+    assert found["y"].endswith("/worst_group") and pick["difference"] > 0.3 and pick["verdict"] == "better"
     assert (folder / "moderator/model.safetensors").exists()
 
 
