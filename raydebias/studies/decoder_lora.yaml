@@ -29,7 +29,7 @@ profiles:
       decoder:
         model: {name: distilbert/distilgpt2, dropout: 0, lora: {rank: 8, dropout: 0}}
         train: {lr: 1.0e-3}
-        search: {ranges: {lr: {low: 6.0e-4, high: 1.6e-3, log: true}}}  # at 3e-3, three seeds of four failed to learn
+        search: {ranges: {lr: {low: 6.0e-4, high: 1.6e-3, log: true}}}  # at 3e-3, most seeds fail to learn
   gpu:
     data:
       train_rows: 100000
