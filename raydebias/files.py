@@ -1,27 +1,24 @@
 """Atomic writes, stable hashes and spreadsheet-safe CSV."""
 
-import contextlib
 import csv
 import hashlib
 import io
 import json
 import os
-import re
-import tempfile
 import urllib.parse
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from raydebias.errors import RaydebiasError, require
+from raydebias.errors import RaydebiasError
 
-PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # the name of a file that is being written
+PARTIAL = ".raydebias-partial"  # ends the name of whatever is being written
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """A reader sees the old file or the new one, even after a power cut."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -40,26 +37,16 @@ def write_if_changed(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-@contextlib.contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which gets its name only when whole. Nothing is ever overwritten."""
-    require(not path.exists() or (path.is_dir() and not any(path.iterdir())), f"{path} exists already. Choose another.")
-    # An existing folder is filled and not replaced, since it may be a shell's working folder or a mount.
-    inside = path.exists()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path if inside else path.parent, prefix=".") as scratch:
-        (partial := Path(scratch, "partial")).mkdir()
-        yield partial
-        for made in list(partial.iterdir()) if inside else [partial]:
-            made.replace(path / made.relative_to(partial))
-
-
 def to_json_lines(values: Iterable[Any]) -> str:
     return "".join(json.dumps(value) + "\n" for value in values)
 
 
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+    write_atomically(path, to_json(value))
 
 
 def read_json(path: Path) -> Any:

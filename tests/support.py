@@ -62,11 +62,9 @@ def serial(folder, *words, study="demo", figure=False):
     """Runs a study in this process, and returns its record. Its figure takes longer than its runs, so it is blank."""
 
     def blank(scene, stem):
-        for path in (paths := Paths(stem.parent).figures):
-            path.touch()
-        return list(paths)
+        return dict.fromkeys(Paths(stem.parent).figures, b"")
 
-    with contextlib.nullcontext() if figure else mock.patch("raydebias.report.figures.print_frontier", blank):
+    with contextlib.nullcontext() if figure else mock.patch("raydebias.report.figures.frontier_files", blank):
         done = command("study", study, "--out", folder, "--serial", *words)
     assert done.code == 0, done.err
     folder.with_suffix(".log").write_text(done.err + done.out)

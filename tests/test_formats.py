@@ -54,7 +54,7 @@ def test_format_1_resumes_with_its_stored_spec_after_an_interrupted_migration(tm
     assert record.spec == old.spec and not record.spec.search.ranges and record.spec.model.width == 16
     assert list(record.runs) == list(old.runs) and len(record.where(status="complete")) == 6
     assert json.loads((folder / "study.json").read_text())["format_version"] == 2
-    assert not list(folder.rglob("*.partial"))
+    assert not list(folder.rglob("*partial"))
 
 
 def test_a_read_only_folder_is_read_without_a_migration(tmp_path, monkeypatch):

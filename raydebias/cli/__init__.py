@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from raydebias.cli import data, models, paper, results, studies
+from raydebias.cli import data, paper, results, scoring, studies, training
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.storage import redact
 
@@ -36,7 +36,7 @@ def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
         studies.study, studies.doctor, studies.init, studies.ui, studies.report, studies.export, studies.prune,
-        models.train, models.predict, models.evaluate, results.frontier, data.audit,
+        training.train, scoring.predict, scoring.evaluate, results.frontier, data.audit,
         paper.compare, paper.table, paper.figure, paper.name,
     ):  # fmt: skip
         app.command()(command)

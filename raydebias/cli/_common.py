@@ -20,13 +20,7 @@ DataDir = Annotated[
     Path | None, Option(envvar="RAYDEBIAS_DATA", help="Holds DATASET/SPLIT.ext; else data is downloaded.")
 ]
 Folder = Annotated[Path, Argument(help="A study's folder.")]
-Premise = Annotated[
-    str | None, Option(help="The first sentence's column: its name, or its number if there is no header.")
-]
-Hypothesis = Annotated[str | None, Option(help="The second sentence's column.")]
 Text = Annotated[str | None, Option(help="The text's column, where a row has one text and not a pair.")]
-GroupBy = Annotated[str | None, Option(help="The columns whose values make a row's group: site,label")]
-Label = Annotated[str | None, Option(help="The label's column.")]
 LabelNames = Annotated[str | None, Option(help="Names for numbered labels: 0=entailment,1=neutral,2=contradiction")]
 Quoting = Annotated[
     str | None,
@@ -44,21 +38,6 @@ def assignments(text: str | None, flag: str) -> dict[str, str]:
     found = {name.strip(): value.strip() for name, _, value in parts}
     require(all(found.values()) and len(found) == len(parts), f"{flag} looks like A=B,C=D, with each left side once.")
     return found
-
-
-def layout_of(
-    premise: str | None,
-    hypothesis: str | None,
-    label: str | None,
-    label_names: str | None,
-    quoting: str | None,
-    text: str | None,
-    group_by: str | None = None,
-) -> Layout:
-    from raydebias.data.pairs import Layout
-
-    names = assignments(label_names, "--label-names")
-    return Layout(premise, hypothesis, label, names, quoting=quoting, text=text, group_by=tuple(listed(group_by)))
 
 
 def is_file(name: str) -> bool:

@@ -11,16 +11,8 @@ from typer import Argument, Option
 from raydebias.cli._common import (
     AsJson,
     DataDir,
-    GroupBy,
-    Hypothesis,
-    Label,
-    LabelNames,
     ModelLabels,
-    Premise,
-    Quoting,
-    Text,
     is_file,
-    layout_of,
     listed,
     print_json,
     print_table,
@@ -28,11 +20,14 @@ from raydebias.cli._common import (
     sets_named,
     tallies,
     warn,
-)  # fmt: skip
+)
+from raydebias.cli._reading import reads_sets
 from raydebias.errors import RaydebiasError, require
-from raydebias.files import to_json_lines, write_atomically
+from raydebias.files import to_json_lines
+from raydebias.ownership import require_new, write_new
 
 if TYPE_CHECKING:
+    from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
 
 _HELD_OUT = {
@@ -46,17 +41,12 @@ _PREVIEW_ROWS = 5
 _TOKENISED_ROWS = 20_000
 
 
+@reads_sets
 def check(
+    layout: "Layout",
     file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or a save_to_disk folder.")],
-    premise: Premise = None,
-    hypothesis: Hypothesis = None,
-    text: Text = None,
-    group_by: GroupBy = None,
-    label: Label = None,
-    label_names: LabelNames = None,
     model: Annotated[str | None, Option(help="Whose tokenizer counts the truncated pairs. Default: BERT's.")] = None,
     max_length: Annotated[int, Option(min=8)] = 128,
-    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read."""
@@ -64,9 +54,8 @@ def check(
     from raydebias.data.pairs import pairs_of
     from raydebias.data.tables import read_table
 
-    layout = layout_of(premise, hypothesis, label, label_names, quoting, text, group_by)
     wanted = layout.wanted()
-    table = read_table(file, replace(wanted, rest=True), quoting)
+    table = read_table(file, replace(wanted, rest=True), layout.quoting)
     pairs = pairs_of(table, layout)
     columns = {role: name for role, name in table.found.items() if role in {**wanted.required, **wanted.optional}}
     others = {table.found[role]: cells for role, cells in pairs.extra.items() if role in table.found}
@@ -130,7 +119,9 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
     return sum(len(ids) > max_length for ids in encoded["input_ids"]) / len(counted)
 
 
+@reads_sets
 def audit(
+    layout: "Layout",
     data: Annotated[str, Argument(help="A data set (snli), one of its splits (snli/train) or a file.")],
     test: Annotated[str | None, Option(help="Held-out pairs. Default: the data set's own, or a fifth of DATA.")] = None,
     model: Annotated[str | None, Option(help="Also measure this model's reliance on the artifacts.")] = None,
@@ -142,12 +133,6 @@ def audit(
     ] = None,
     out: Annotated[Path | None, Option(help="The folder for the plot. Default: runs/audit-DATA.")] = None,
     data_dir: DataDir = None,
-    premise: Premise = None,
-    hypothesis: Hypothesis = None,
-    text: Text = None,
-    label: Label = None,
-    label_names: LabelNames = None,
-    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the words and shortcuts that give labels away."""
@@ -156,11 +141,11 @@ def audit(
     from raydebias.data.splits import sample, why_uncut
 
     if hard_set:
-        require(hard_set.suffix == ".jsonl" and not hard_set.exists(), "--hard-set takes a new file ending in .jsonl.")
+        require(hard_set.suffix == ".jsonl", "--hard-set takes a new file ending in .jsonl.")
+        require_new(hard_set)
     out = out or Path("runs", "audit-" + re.sub(r"\W+", "-", Path(data).stem if is_file(data) else data))
     if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
         data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
-    layout = layout_of(premise, hypothesis, label, label_names, quoting, text)
     sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
     pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
@@ -190,7 +175,7 @@ def audit(
         sizes = {"training_rows": len(fitted), "held_out_rows": len(held)}
         found["shortcuts"] = {**cues.accuracies, **sizes, "present": cues.present(len(held))}
         if hard_set:
-            write_atomically(hard_set, to_json_lines(cues.hard.records()))
+            write_new(hard_set, to_json_lines(cues.hard.records()))
     if model:
         from raydebias.audit.reliance import Probe
         from raydebias.train.trained import load_trained

@@ -19,6 +19,7 @@ from raydebias.cli._common import (
     say,
 )
 from raydebias.errors import require
+from raydebias.ownership import write_outputs
 
 Config = Annotated[str, Argument(help="A configuration: its name, its display name, its method, baseline or pick.")]
 
@@ -132,6 +133,7 @@ def figure(
     """Draw the frontier for a paper, with its caption beside it."""
     from raydebias.analysis.results import results_of
     from raydebias.report.build import scene_on
-    from raydebias.report.figures import print_frontier
+    from raydebias.report.figures import frontier_files
 
-    say(f"Wrote {', '.join(map(str, print_frontier(scene_on(results_of(folder), on), out, width)))}.")
+    write_outputs(files := frontier_files(scene_on(results_of(folder), on), out, width))
+    say(f"Wrote {', '.join(map(str, files))}.")

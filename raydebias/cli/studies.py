@@ -7,7 +7,7 @@ import sys
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -15,21 +15,17 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
-    GroupBy,
-    Hypothesis,
-    Label,
-    LabelNames,
-    Premise,
-    Quoting,
-    Text,
-    layout_of,
     plain,
     print_json,
     say,
-)  # fmt: skip
+)
+from raydebias.cli._reading import reads_sets
 from raydebias.cli._summaries import show_models, show_plan, show_study
 from raydebias.errors import require
-from raydebias.files import write_atomically
+from raydebias.ownership import require_new, write_new
+
+if TYPE_CHECKING:
+    from raydebias.data.layout import Layout
 
 Study = Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")]
 Out = Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")]
@@ -248,7 +244,9 @@ def export(
         say(f"Wrote {run.config}, seed {run.seed}, to {out}." + (f" In MLflow it is {uri}." if uri else ""))
 
 
+@reads_sets
 def init(
+    layout: "Layout",
     train: Annotated[Path, Option(help="The training pairs.")],
     validation: Annotated[
         Path | None, Option(help="In-domain rows. Without --test, a fifth selects. Default: --train is cut in three.")
@@ -258,19 +256,11 @@ def init(
         list[Path] | None, Option(help="Out-of-domain pairs; may be repeated. Default: the hard part of the others.")
     ] = None,
     out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
-    premise: Premise = None,
-    hypothesis: Hypothesis = None,
-    text: Text = None,
-    group_by: GroupBy = None,
-    label: Label = None,
-    label_names: LabelNames = None,
-    quoting: Quoting = None,
 ) -> None:
     """Write a commented study file for your own data."""
     from raydebias.spec.template import study_file
 
-    require(not out.exists(), f"{out} exists already. Remove it, or choose another --out.")
-    layout = layout_of(premise, hypothesis, label, label_names, quoting, text, group_by)
+    require_new(out)
     require(validation or not test, "--test needs --validation. With neither, --train is cut in three.")
-    write_atomically(out, study_file(out, train, validation, test, challenge or [], layout))
+    write_new(out, study_file(out, train, validation, test, challenge or [], layout))
     say(f"Wrote {out}. Look it over, then run: python -m raydebias.study {shlex.quote(str(out))}")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from raydebias.data.columns import key
 from raydebias.data.table import Table
@@ -26,6 +26,18 @@ _NUMBERED = {
 
 def canonical(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().removesuffix(".")
+
+
+def label_key(label: str) -> str:
+    """Equal for two spellings of one label, such as Not_Entailment and non-entailment. Every command matches by it."""
+    spaced = re.sub(r"(?<=[^\W_])[-_ ]+(?=[^\W_])", " ", canonical(label))
+    return re.sub(r"^not ", "non ", spaced)
+
+
+def label_among(label: str, labels: Iterable[str]) -> str | None:
+    """The one of `labels` that this label names, if any. Its own spelling comes first."""
+    alike = [other for other in labels if label_key(other) == label_key(label)]
+    return next((other for other in alike if canonical(other) == canonical(label)), alike[0] if alike else None)
 
 
 def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from raydebias.errors import require
-from raydebias.files import digest, new_folder, write_atomically
+from raydebias.files import digest, write_atomically
+from raydebias.ownership import new_folder
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
 from raydebias.storage import Store
 

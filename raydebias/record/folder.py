@@ -143,6 +143,10 @@ class Record:
 
     @cached_property
     def sets(self) -> dict[str, EvalSet]:
+        return self.stored_sets
+
+    @cached_property
+    def stored_sets(self) -> dict[str, EvalSet]:
         sets = {}
         with self.reading(self.paths.sets):
             table = pyarrow.parquet.ParquetFile(self.paths.sets).read()

@@ -121,7 +121,7 @@ def remove_leftovers(record: Record) -> None:
     shutil.rmtree(record.paths.scratch, ignore_errors=True)
     for path in list(record.folder.rglob(".*")):
         with contextlib.suppress(FileNotFoundError):
-            if PARTIAL.fullmatch(path.name):
+            if path.name.endswith(PARTIAL) and path.is_file():
                 path.unlink()
             elif path.parent == record.folder and path.is_dir() and re.fullmatch(r"\.mlflow-\w{8}", path.name):
                 shutil.rmtree(path)  # format 1's scratch folder

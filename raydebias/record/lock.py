@@ -6,14 +6,16 @@ from pathlib import Path
 
 import filelock
 
-from raydebias.errors import RaydebiasError
+from raydebias.errors import RaydebiasError, require
 from raydebias.record.paths import Paths
+
+_WAIT_SECONDS = 30  # enough for another short command, such as an import
 
 
 @contextlib.contextmanager
-def if_idle(folder: Path) -> Iterator[bool]:
+def if_idle(folder: Path, wait_seconds: float = 0) -> Iterator[bool]:
     """Takes the lock if it is free, and says whether it did."""
-    lock = filelock.FileLock(Paths(folder).lock, blocking=False)
+    lock = filelock.FileLock(Paths(folder).lock, timeout=wait_seconds)
     try:
         with contextlib.suppress(filelock.Timeout):
             lock.acquire()
@@ -23,3 +25,11 @@ def if_idle(folder: Path) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Holds the lock for a command that changes a study."""
+    with if_idle(folder, _WAIT_SECONDS) as idle:
+        require(idle, f"A study or another command is running in {folder}. Wait for it to end.")
+        yield

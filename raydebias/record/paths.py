@@ -21,6 +21,11 @@ class Paths:
         self.transfer = tuple(folder / f"transfer.{kind}" for kind in ("pdf", "svg", "png", "txt"))
         self.checklist, self.names, self.imported = folder / "checklist.txt", folder / "names.json", folder / "imported"
 
+    @property
+    def report(self) -> list[Path]:
+        """Every file that a report may have."""
+        return [self.page, self.summary, self.trials, self.checklist, *self.tables, *self.figures, *self.transfer]
+
     def of_run(self, run_id: str, name: str) -> Path:
         return self.runs / run_id / name
 

@@ -9,8 +9,9 @@ from raydebias.analysis.across_models import AcrossModels
 from raydebias.analysis.comparison import require_same_set
 from raydebias.analysis.frontier import COLLAPSED, Point
 from raydebias.analysis.results import results_of
-from raydebias.files import write_atomically, write_json
+from raydebias.files import to_json
 from raydebias.record.paths import Paths
+from raydebias.record.report_files import replace_report
 from raydebias.report import tables
 from raydebias.report.page import render
 from raydebias.report.tables import NOTHING, Table, points, with_interval
@@ -79,11 +80,14 @@ def summary(found: AcrossModels) -> dict[str, Any]:
 
 def write_report(found: AcrossModels) -> Path:
     paths, shown = Paths(found.folder), table(found)
-    write_json(paths.summary, summary(found))
-    for path, form in zip(paths.tables, (tables.markdown, tables.latex), strict=True):
-        write_atomically(path, form(shown))
+    files = {
+        paths.summary: to_json(summary(found)),
+        paths.tables[0]: tables.markdown(shown),
+        paths.tables[1]: tables.latex(shown),
+    }
     pages = {model: each.record.paths.page.relative_to(found.folder) for model, each in found.studies.items()}
     links = {model: urllib.parse.quote(page.as_posix()) for model, page in pages.items()}
     title = found.folder.resolve().name
-    write_atomically(paths.page, render(title=title, answer=answer(found), across_models=shown, links=links))
+    files[paths.page] = render(title=title, answer=answer(found), across_models=shown, links=links)
+    replace_report(found.folder, files)
     return paths.page

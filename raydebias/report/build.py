@@ -11,16 +11,18 @@ from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results, results_of
 from raydebias.analysis.transfer import transfer
 from raydebias.errors import require, unknown
-from raydebias.files import write_atomically, write_json
+from raydebias.files import to_json
+from raydebias.ownership import Content
 from raydebias.record import names
 from raydebias.record.paths import Paths
+from raydebias.record.report_files import replace_report
 from raydebias.report import figures, groups, outside, tables
 from raydebias.report.answer import answer, selection_rule
 from raydebias.report.checklist import checklist
 from raydebias.report.page import page
 from raydebias.report.paper_table import paper_table
 from raydebias.report.scene import Scene, scene_of
-from raydebias.report.transfer import print_transfer
+from raydebias.report.transfer import transfer_files
 
 
 def summary(findings: Findings) -> dict[str, Any]:
@@ -89,26 +91,23 @@ def scene_on(results: Results, name: str | None) -> Scene:
 
 def write_report(results: Results) -> list[Path]:
     paths, findings = Paths(results.folder), results.findings
-    shown, written = findings and as_shown(findings), [paths.page, paths.summary]
-    write_json(paths.summary, summary(findings) if findings else summary_of_imports(results))
-    table, drawn = None if shown else paper_table([results]).table(), list[Path]()
+    shown = findings and as_shown(findings)
+    files: dict[Path, Content] = {
+        paths.summary: to_json(summary(findings) if findings else summary_of_imports(results))
+    }
+    table = None if shown else paper_table([results]).table()
     if findings and shown:
-        tables.write_trials(findings.record)
-        write_atomically(paths.checklist, checklist(shown) + "\n")
-        written += [paths.trials, paths.checklist]
+        files |= {paths.trials: tables.trials_csv(findings.record), paths.checklist: checklist(shown) + "\n"}
         table = tables.main_table(shown, shown.main) if shown.main.points else None
         if carried := transfer(shown):
-            written += print_transfer(shown, carried, paths.transfer[0])
+            files |= transfer_files(shown, carried, paths.transfer[0])
     if table:
-        for path, form in zip(paths.tables, (tables.markdown, tables.latex), strict=True):
-            write_atomically(path, form(table))
-        written += paths.tables
-    if scenes := _scenes(results, shown):
-        drawn = figures.print_frontier(scenes[0], paths.figures[0])
-    for path in {*paths.figures, *paths.transfer}.difference(written, drawn):  # of an import that has gone
-        path.unlink(missing_ok=True)
-    write_atomically(paths.page, page(results, shown, {path.name: path.read_bytes() for path in drawn}))
-    return written + drawn
+        files |= dict(zip(paths.tables, (tables.markdown(table), tables.latex(table)), strict=True))
+    scenes = _scenes(results, shown)
+    drawn = figures.frontier_files(scenes[0], paths.figures[0]) if scenes else {}
+    files = {paths.page: page(results, shown, {path.name: drawn[path] for path in drawn}), **files, **drawn}
+    replace_report(results.folder, files)
+    return list(files)
 
 
 def rebuild(folder: Path) -> None:
@@ -117,6 +116,6 @@ def rebuild(folder: Path) -> None:
     if paths.manifest.exists() or any(paths.imported.iterdir()):
         write_report(results_of(folder))
         return
-    for path in (paths.page, paths.summary, paths.names, *paths.tables, *paths.figures):
-        path.unlink(missing_ok=True)
+    replace_report(folder, {})
+    paths.names.unlink(missing_ok=True)
     paths.imported.rmdir()

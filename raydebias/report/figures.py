@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raydebias.errors import unknown
-from raydebias.files import write_atomically
+from raydebias.ownership import write_outputs
 from raydebias.report.scene import GREY, Scene
 
 WIDTHS = {"one": 3.05, "two": 6.3}  # inches, as ACL's columns have them
@@ -48,13 +48,15 @@ def drawing(size: tuple[float, float]) -> Iterator[Any]:
         yield Shown(figsize=size, layout="constrained")
 
 
-def save(figure: Any, stem: Path, caption: str) -> list[Path]:
+def files_of(figure: Any, stem: Path, caption: str) -> dict[Path, bytes]:
     stem = stem.with_suffix("") if stem.suffix.lower()[1:] in KINDS else stem
     files = {kind: rendered(figure, kind) for kind in KINDS} | {"txt": f"{caption}\n".encode()}
-    paths = {stem.with_name(f"{stem.name}.{kind}"): content for kind, content in files.items()}
-    for path, content in paths.items():
-        write_atomically(path, content)
-    return list(paths)
+    return {stem.with_name(f"{stem.name}.{kind}"): content for kind, content in files.items()}
+
+
+def save(figure: Any, stem: Path, caption: str) -> list[Path]:
+    write_outputs(files := files_of(figure, stem, caption))
+    return list(files)
 
 
 def wrapped(name: str, width: int = 30) -> str:
@@ -100,5 +102,5 @@ def frontier_figure(scene: Scene, width: str = "two") -> Any:
     return figure
 
 
-def print_frontier(scene: Scene, stem: Path, width: str = "two") -> list[Path]:
-    return save(frontier_figure(scene, width), stem, scene.caption)
+def frontier_files(scene: Scene, stem: Path, width: str = "two") -> dict[Path, bytes]:
+    return files_of(frontier_figure(scene, width), stem, scene.caption)

@@ -8,7 +8,8 @@ from typing import Any
 from raydebias.analysis.comparison import require_same_set
 from raydebias.analysis.results import Results
 from raydebias.errors import require, unknown
-from raydebias.files import to_csv, write_atomically
+from raydebias.files import to_csv
+from raydebias.ownership import write_outputs
 from raydebias.report import tables
 from raydebias.report.tables import NOTHING, Table, percent
 
@@ -81,7 +82,7 @@ class PaperTable:
     def save(self, path: Path, form: str | None = None) -> None:
         form = form or next((each for each, suffix in FORMATS.items() if suffix == path.suffix.lower()), None)
         require(form, f"{path} must end in one of {', '.join(FORMATS.values())}.")
-        write_atomically(path, self.text(str(form)))
+        write_outputs({path: self.text(str(form))})
 
 
 def _columns(folders: Sequence[Results], wanted: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
-from raydebias.files import to_csv, write_atomically
+from raydebias.files import to_csv
+from raydebias.ownership import write_report_file
 from raydebias.record.folder import Record
 from raydebias.record.values import Run, Split
 from raydebias.train.recipe import TUNABLE
@@ -55,9 +56,13 @@ def trial_rows(record: Record) -> tuple[list[str], list[list[Any]]]:
     return header, [[row.get(name) for name in header] for row in rows]
 
 
-def write_trials(record: Record) -> None:
+def trials_csv(record: Record) -> str:
     header, rows = trial_rows(record)
-    write_atomically(record.paths.trials, to_csv([header, *rows]))
+    return to_csv([header, *rows])
+
+
+def write_trials(record: Record) -> None:
+    write_report_file(record.paths.trials, trials_csv(record))
 
 
 def label(run: Run) -> str:

@@ -10,7 +10,7 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.statistics import Comparison
 from raydebias.analysis.transfer import Transfer
 from raydebias.report.charts import Chart, chart_of, escaped
-from raydebias.report.figures import drawing, save, wrapped
+from raydebias.report.figures import drawing, files_of, wrapped
 from raydebias.report.scene import short_names
 from raydebias.report.tables import NOTHING, data_label, percent, points, set_notes
 
@@ -117,7 +117,7 @@ def chart(findings: Findings, found: Transfer) -> Chart:
     return chart_of([trace], 240 + 48 * len(configs), **axes)
 
 
-def print_transfer(findings: Findings, found: Transfer, stem: Path) -> list[Path]:
+def transfer_files(findings: Findings, found: Transfer, stem: Path) -> dict[Path, bytes]:
     configs, blocks = _grid(findings, found)
     widths = [len(block.columns) for block in blocks]
     with drawing((2.2 + 0.62 * sum(widths), 1.9 + 0.32 * len(configs))) as figure:
@@ -131,4 +131,4 @@ def print_transfer(findings: Findings, found: Transfer, stem: Path) -> list[Path
             axes.set_xticks(range(len(block.columns)), block.columns, rotation=35, ha="right", fontsize=7)
             axes.set_title(block.title, fontsize=9)
         panels[0].set_yticks(range(len(configs)), configs)
-    return save(figure, stem, f"{data_label(findings.record)} {caption(findings, found)}")
+    return files_of(figure, stem, f"{data_label(findings.record)} {caption(findings, found)}")

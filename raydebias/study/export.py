@@ -11,7 +11,8 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
 from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
-from raydebias.files import new_folder, write_atomically
+from raydebias.files import write_atomically
+from raydebias.ownership import new_folder
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run
@@ -56,7 +57,7 @@ def standing(findings: Findings, config: str) -> str | None:
 def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> None:
     record = findings.record
     require(record.spec.model.lora or not adapter_alone, "--adapter needs a study with model.lora.")
-    with new_folder(out) as folder:
+    with new_folder(out, repeatable=True) as folder:
         if record.spec.model.lora:
             _write_adapted(record, run, folder, adapter_alone)
         else:

@@ -1,0 +1,115 @@
+"""The command that trains one model, without a study."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from raydebias.cli._added import added_pairs
+from raydebias.cli._common import (
+    AsJson,
+    DataDir,
+    is_file,
+    print_json,
+    say,
+    sets_named,
+    tallies,
+    warn,
+)
+from raydebias.cli._reading import reads_sets
+from raydebias.errors import require
+from raydebias.ownership import new_folder
+
+if TYPE_CHECKING:
+    from raydebias.data.layout import Layout
+
+from raydebias.cli.scoring import outside_labels
+
+
+@reads_sets
+def train(
+    layout: "Layout",
+    data: Annotated[str, Argument(help="A named set, such as snli/train, or a file.")],
+    out: Annotated[Path, Option(help="A new folder for the model.")],
+    model: Annotated[str | None, Option(help="A hub id, a folder, or scratch. Default: BERT-tiny.")] = None,
+    method: Annotated[str, Option()] = "none",
+    bias_model: Annotated[str | None, Option(help="Such as hypothesis, bow or overlap.")] = None,
+    augment: Annotated[str | None, Option(help="Kinds of generated pairs to add, such as all or negation.")] = None,
+    held_out: Annotated[
+        list[str] | None,
+        Option(help="A set whose sentences no added pair may have. Default: snli/test, hans/evaluation and panel."),
+    ] = None,
+    validation: Annotated[str | None, Option(help="A set to score afterwards.")] = None,
+    rows: Annotated[int | None, Option(min=2, help="Train on a fixed sample of this many pairs.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Such as gamma=1, train.epochs=2 or model.layers=1."),
+    ] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train one model, and write it as a Hugging Face folder."""
+    from raydebias.data import spec, splits, task
+    from raydebias.methods import find_method
+    from raydebias.models.config import ModelConfig
+    from raydebias.spec.file import parse_overrides, validate, with_overrides
+    from raydebias.train.config import Setting
+    from raydebias.train.recipe import TrainConfig
+
+    flags = {"method": method, "bias_model": bias_model, "augment": augment}
+    given = {"model": {"name": model} if model else {}} | {key: value for key, value in flags.items() if value}
+    values = with_overrides(given, parse_overrides(changes or []))
+    encoder = validate(ModelConfig, values.pop("model"), "model.")
+    recipe = validate(TrainConfig, values.pop("train", {}), "train.")
+    setting = Setting.of(values)
+    setting.require_fits(encoder, layout if is_file(data) else spec.declared(data, {}).layout)
+    require(
+        not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
+    )
+    if not is_file(data):
+        spec.require_for_training(data, {})
+    sets, warnings = sets_named([data, validation] if validation else [data], data_dir, layout)
+    whole = sets[data]
+    pairs, labels = splits.sample(whole, rows), whole.label_set()
+    task.require_trainable(pairs)
+    further = splits.further(whole, len(pairs), setting.further_rows)
+    held = sets[validation] if validation else pairs.take([])
+    scored = task.eval_set(held, labels, {}, ())
+    generated, notes = added_pairs(setting.added, pairs, labels, held, held_out, data_dir, layout)
+    warnings += notes
+
+    from raydebias.analysis.scores import Scorer
+    from raydebias.cli._progress import training_progress
+    from raydebias.models.coverage import coverage_warnings
+    from raydebias.models.loading import load_start, require_precision, save_model, weights_of
+    from raydebias.models.size import memory_bytes, require_room
+    from raydebias.models.tokens import tokenise
+    from raydebias.train.fit import Fitter
+    from raydebias.train.hardware import best_precision, local_device
+    from raydebias.train.inputs import prepare_inputs
+    from raydebias.train.workers import Workers
+
+    require_room(encoder, memory_bytes(local_device()))
+    with new_folder(out) as folder, training_progress() as watch:
+        start, tokenizer = load_start(encoder, labels, pairs, [held])
+        precision = best_precision(local_device()) if recipe.precision == "auto" else recipe.precision
+        require_precision(encoder.name, start, tokenizer, precision, local_device())
+        warnings += warn(coverage_warnings(tokenizer, sets | {data: pairs}))
+        inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated, further)
+        fitter = Fitter(inputs, recipe, seed, Workers(local_device()), watch_earlier=watch)
+        fitted = fitter.fit(setting, watch)
+        logits = fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)) if held else None
+        trained = fitted.classifier.model
+        save_model(start.merged(weights_of(trained)) if start.lora else trained, tokenizer, folder)
+    metrics = {}
+    if validation and logits is not None:
+        scorer = Scorer(scored, labels)
+        metrics = scorer.of_logits(logits)
+        warnings += warn(outside_labels(validation, scored, scorer, logits))
+    if as_json:
+        about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
+        print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
+    else:
+        score = f" It scores {metrics['accuracy']:.1%} on {validation}." if metrics else ""
+        say(f"Trained {setting.name} on {len(pairs):,} {pairs.noun} of {data}, and wrote it to {out}.{score}")
