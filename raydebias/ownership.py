@@ -97,11 +97,12 @@ def remove_report_file(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def adopt_report(paths: Iterable[Path]) -> None:
-    """Notes these files as a report's, in a study's folder from before there were notes."""
-    for path in paths:
-        if path.is_file():
-            _note(path, path.read_bytes(), Writer.REPORT)
+def adopt_report(folder: Path, paths: Iterable[Path]) -> None:
+    """Notes these files as a report's, unless the folder has had a noted report or a command wrote them."""
+    if not ((note := folder / NOTE).is_file() and f"{Writer.REPORT} ".encode() in note.read_bytes()):
+        for path in paths:
+            if path.is_file() and not _may_replace(path, [Writer.COMMAND]):
+                _note(path, path.read_bytes(), Writer.REPORT)
 
 
 def others_in(folder: Path) -> list[Path]:

@@ -24,6 +24,7 @@ def added_pairs(
     held_out: list[str] | None,
     data_dir: Path | None,
     layout: Layout,
+    whole: Pairs | None = None,
 ) -> tuple[Pairs | None, list[str]]:
     """With the warnings that were printed."""
     from raydebias.data import augment, spec, task
@@ -35,14 +36,14 @@ def added_pairs(
         task.require_not_hans(pairs)
         if not is_file(name):
             spec.require_for_training(name, {})
-    barred, unread = [validation], []
-    for name in spec.with_panel(held_out or _USUALLY_HELD_OUT):
+    barred = [validation]
+    for name in spec.with_panel(name for name in held_out or _USUALLY_HELD_OUT if name != "none"):
         try:
             barred += sets_named([name], data_dir, layout)[0].values()
-        except RaydebiasError:
-            if held_out:
-                raise
-            unread.append(name)
-    pairs = augment.generate(train, labels, wanted, None, barred, mixed)
-    unchecked = [f"The added pairs were not checked against {', '.join(unread)}, which could not be read."]
-    return pairs, warnings + warn([*unchecked * bool(unread), *augment.shortfalls(pairs, wanted)])
+        except RaydebiasError as error:
+            raise RaydebiasError(
+                f"The added pairs must be checked against {name}, which cannot be read. {error} To check them against "
+                "other sets, name each with --held-out. If you will test on none but --validation, pass --held-out none."
+            ) from error
+    pairs = augment.generate(train, labels, wanted, None, barred, mixed, whole)
+    return pairs, warnings + warn(augment.shortfalls(pairs, wanted))

@@ -131,7 +131,7 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
     """Rebuild a study's report, finished or not, and send MLflow whatever it lacks."""
     from raydebias.analysis.findings import find
     from raydebias.record.folder import Record
-    from raydebias.record.lock import if_idle
+    from raydebias.record.lock import if_idle, reporting
     from raydebias.record.paths import Paths
     from raydebias.study.launch import terminal
     from raydebias.study.publish import publish
@@ -145,7 +145,8 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
         return
     record = Record.open(folder)
     if os.access(folder, os.W_OK):
-        with if_idle(folder) as idle:  # a running study keeps MLflow current itself
+        with if_idle(folder) as idle, reporting(folder):  # a running study keeps MLflow current itself
+            record = Record.open(folder)
             findings = publish(record, terminal(), Tracker(record) if idle else None)
     else:
         print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
@@ -155,20 +156,27 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
 
 def _report_models(folder: Path, as_json: bool) -> None:
     from raydebias.analysis.across_models import across_models
+    from raydebias.record.lock import writing_to
     from raydebias.report.across_models import write_report
 
-    found = across_models(folder, {})
     if os.access(folder, os.W_OK):
-        write_report(found)
+        with writing_to(folder):
+            write_report(found := across_models(folder, {}))
+    else:
+        found = across_models(folder, {})
     show_models(found, as_json)
 
 
 def _report_imports(folder: Path, as_json: bool) -> None:
     from raydebias.analysis.results import results_of
+    from raydebias.record.lock import writing_to
     from raydebias.report import build
 
-    summary = build.summary_of_imports(results := results_of(folder))
-    written = build.write_report(results) if os.access(folder, os.W_OK) else []
+    summary = build.summary_of_imports(results_of(folder))
+    written = []
+    if os.access(folder, os.W_OK):
+        with writing_to(folder):
+            written = build.write_report(results_of(folder))
     if as_json:
         print_json(summary)
     else:
@@ -186,9 +194,10 @@ def prune(
     from raydebias.record.lock import if_idle
 
     require(keep in ("first", "none"), f"--keep takes first or none, not {keep!r}.")
-    record = Record.open(folder)
+    Record.open(folder)  # so that no other folder gets a lock
     with if_idle(folder) as idle:
         require(idle, f"A study is running in {folder}. Wait for it.")
+        record = Record.open(folder)
         by_seed = (sorted(own, key=lambda run: run.seed) for own in record.by_config("confirm").values())
         runs = [run for own in by_seed for run in own[keep == "first" :] if record.weights(run)]
         runs += [run for run in record.where(stage="search") if record.weights(run)]
@@ -227,6 +236,7 @@ def export(
     """Write a confirmed configuration's model as a Hugging Face folder."""
     from raydebias.analysis.findings import find
     from raydebias.record.folder import Record
+    from raydebias.record.lock import writing_to
     from raydebias.study import export as exporting
     from raydebias.tracking.mirror import Tracker
 
@@ -236,7 +246,10 @@ def export(
     exporting.export(findings := find(record), run, out, adapter)
     if note := exporting.standing(findings, run.config):
         print(plain(note), file=sys.stderr)
-    uri = Tracker(record).log_model(run, out) if mlflow else None
+    uri = None
+    if mlflow:
+        with writing_to(folder):
+            uri = Tracker(record).log_model(run, out)
     if as_json:
         about = {"config": run.config, "run_id": run.run_id, "seed": run.seed, "metrics": run.metrics}
         print_json({"out": str(out), **about, "model_uri": uri, "note": note})

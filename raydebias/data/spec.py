@@ -1,5 +1,6 @@
 """The `data` part of a study file."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ HANS_PARTS = ("hans/select", "hans/test")
 COLLAPSE_RULES = ("argmax", "sum")
 # Any other built-in name yields to a user's set, so that a new one breaks no study file.
 _RESERVED = ("snli/", "hans/", "mnli/", "fever/", "generated/")
+# The share of its rows that each cut keeps. That of `hard` is only usual.
+_CUT_SHARES = {"select": 0.2, "test": 0.8, "hard": 0.35} | {cut: len(fifths) / 5 for cut, fifths in THREE_WAYS.items()}
+MAX_SETS = 200
 _SAMPLE = re.compile(r"(.+)_sample([1-9][0-9]{0,8})")
 
 
@@ -77,6 +81,8 @@ class DataSpec:
             taken = name.startswith(_RESERVED) and name in (*PUBLISHED, *GENERATED, *HANS_PARTS)
             require(not taken, f"The set name {name!r} is taken by a built-in set.")
         object.__setattr__(self, "also", with_panel(self.also))
+        count = len(self.selection) + len(self.tests)
+        require(count <= MAX_SETS, f"The study scores {count:,} sets; the limit is {MAX_SETS}.")
         require(not self.train.startswith("hans/"), "data.train: HANS is a test of shortcuts and is never trained on.")
         for name in (self.train, *self.selection):
             require(
@@ -184,7 +190,7 @@ def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
     base, cuts = name, list[str]()
     while base not in stored:
         base, _, cut = base.rpartition("_")
-        if cut not in ("hard", "select", "test", *THREE_WAYS):
+        if cut not in _CUT_SHARES:
             raise unknown("data set", name, [*stored, *HANS_PARTS])
         cuts.insert(0, cut)
     return base, cuts
@@ -194,6 +200,12 @@ def declared(name: str, own: dict[str, OwnSet]) -> Published:
     """What is known of the stored set behind a name."""
     base = parts_of(name, own)[0]
     return Published(None, None, layout=own[base]) if base in own else PUBLISHED.get(base, Published(None, None))
+
+
+def likely_rows(name: str, own: dict[str, OwnSet], if_unknown: int) -> int:
+    """A set's size, without reading it."""
+    count = (declared(name, own).rows or if_unknown) * math.prod(_CUT_SHARES[cut] for cut in parts_of(name, own)[1])
+    return round(min(count, sample_of(name, own)[1] or count))
 
 
 def require_for_training(name: str, own: dict[str, OwnSet]) -> None:

@@ -1,9 +1,8 @@
 """A study's data, loaded and checked: the training pairs, the label set and the sets to score."""
 
 import functools
-import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,13 +10,14 @@ import numpy as np
 
 from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
-from raydebias.data.labels import MISSING
+from raydebias.data.labels import MISSING, label_among, label_key
 from raydebias.data.pairs import Pairs, canonical, read_pairs, words
 from raydebias.data.sources import load_hub, load_named
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 
 MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
+_SPARE_FURTHER_ROWS, _MOST_PASSES = 500_000, 10  # further rows are held in memory, repeats included
 IMBALANCE_WARNING = 2.0  # commonest label over rarest
 
 
@@ -27,6 +27,9 @@ class EvalSet:
     classes: dict[str, tuple[str, ...]]  # each label of this set -> the model's labels that count as it
     by: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ("accuracy",)  # that it is judged by
+
+    def without(self, rows: Collection[int]) -> "EvalSet":
+        return replace(self, pairs=self.pairs.take(sorted(set(range(len(self.pairs))) - set(rows)))) if rows else self
 
     def collapsing(self) -> tuple[str, str] | None:
         """A label, and the name under which it would also cover those that the set lacks."""
@@ -39,13 +42,13 @@ class EvalSet:
 @dataclass(frozen=True)
 class Task:
     train: Pairs
+    whole_train: Pairs  # that those are a sample of
     further: Pairs  # the rows after those, for second stages and controls
     labels: tuple[str, ...]
     sets: dict[str, EvalSet]
     full_rows: dict[str, int | None]  # the size of each whole set, where known
     warnings: tuple[str, ...] = ()
     drawn_from: dict[str, int] = field(default_factory=dict)  # a sampled set's labelled rows, before sampling
-    in_training: dict[str, int] = field(default_factory=dict)  # each set's pairs that are training pairs too
     mixed: dict[str, Pairs] = field(default_factory=dict)  # the sets that runs mix in
     held_out: tuple[Pairs, ...] = ()  # every scored set, whole: no added pair may have a sentence of these
 
@@ -105,15 +108,28 @@ def require_trainable(train: Pairs) -> None:
     require(len(train.label_set()) > 1, f"The training rows of {train.source} have only one label.")
 
 
-def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[str]], by: Sequence[str]) -> EvalSet:
-    """Matches a set's labels to a model's by name. `non-X` and `not X` cover every label but X."""
-    given = {canonical(name): tuple(map(canonical, members)) for name, members in groups.items()}
+def eval_set(
+    pairs: Pairs,
+    labels: Sequence[str],
+    groups: Mapping[str, Sequence[str]],
+    by: Sequence[str],
+    stated: Collection[str] = (),
+) -> EvalSet:
+    """Matches a set's labels to a model's by name. `non-X` and `not X` cover every label but X.
+
+    `stated` has the labels whose meaning the user has given, in label_names.
+    """
+    given = {
+        label_key(name): tuple(label_among(member, labels) or canonical(member) for member in members)
+        for name, members in groups.items()
+    }
     classes = {}
     for label in pairs.label_set():
-        negated = re.sub(r"^no[nt][-_ ]", "", label)
-        if label in given or label in labels:
-            classes[label] = given.get(label, (label,))
-        elif negated in labels:
+        if label_key(label) in given:
+            classes[label] = given[label_key(label)]
+        elif same := label_among(label, labels):
+            classes[label] = (same,)
+        elif negated := label_among(label_key(label).removeprefix("non "), labels):
             classes[label] = tuple(other for other in labels if other != negated)
         else:
             raise RaydebiasError(
@@ -129,14 +145,31 @@ def eval_set(pairs: Pairs, labels: Sequence[str], groups: Mapping[str, Sequence[
         set(members) <= set(labels) and len(set(members)) == len(members),
         f"The labels of {pairs.source} must each cover different ones of {', '.join(labels)}, not {classes}.",
     )
+    _require_clear_meaning(pairs, classes, labels, [*stated, *groups])
     columns = tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ())
     return EvalSet(pairs, classes, columns + (GROUP,) * (GROUP in pairs.extra))
+
+
+def _require_clear_meaning(
+    pairs: Pairs, classes: dict[str, tuple[str, ...]], labels: Sequence[str], stated: Collection[str]
+) -> None:
+    """Two-way sets often call all that is not entailed neutral, or contradiction."""
+    others = [label for label in classes if label != "entailment"]
+    unused = set(labels).difference(*classes.values())
+    if len(classes) == 2 and len(others) == 1 and unused and not label_among(label := others[0], stated):
+        raise RaydebiasError(
+            f"{pairs.source} has only the labels entailment and {label}, and the model also answers "
+            f"{' or '.join(sorted(unused))}. If its {label} stands for all that is not entailed, pass --label-names "
+            f'"{label}=non-entailment". If any other answer is wrong there, pass --label-names "{label}={label}". '
+            "In a study file, give the set label_names instead."
+        )
 
 
 def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:
     about = declared(name, own)
     groups = about.layout.groups if isinstance(about.layout, OwnSet) else {}
-    return replace(eval_set(pairs, labels, groups, about.layout.by), metrics=(about.metric,))
+    stated = about.layout.label_names.values() if name in own else pairs.label_set()
+    return replace(eval_set(pairs, labels, groups, about.layout.by, stated), metrics=(about.metric,))
 
 
 def load_task(
@@ -150,14 +183,24 @@ def load_task(
     whole = catalogue.pairs(spec.train)
     train = splits.sample(whole, spec.train_rows)
     require_trainable(train)
-    further = splits.further(whole, len(train), further_rows(len(train)))
-    labels = tuple(map(canonical, spec.labels)) or whole.label_set()
+    wanted, most = further_rows(len(train)), _SPARE_FURTHER_ROWS + _MOST_PASSES * len(whole)
+    require(
+        wanted <= most,
+        f"further_rows or search.stage_rows asks for {wanted:,} rows of {spec.train}, which has {len(whole):,}. The "
+        f"limit is {most:,}. To go over the rows more often, raise epochs.",
+    )
+    further = splits.further(whole, len(train), wanted)
+    labels = tuple(label_among(name, whole.label_set()) or canonical(name) for name in spec.labels) or whole.label_set()
     require(
         sorted(labels) == sorted(whole.label_set()),
         f"data.labels lists {', '.join(labels)}, but {whole.source} has {', '.join(whole.label_set())}.",
     )
     sets, full_rows = {}, {spec.train: len(whole)}
     for name in (*spec.selection, *spec.tests):
+        if (
+            base := parts_of(name, spec.sets)[0]
+        ) in spec.sets:  # a cut may lack a label by chance, so the whole decides
+            named_eval_set(base, catalogue.stored(base), labels, spec.sets)
         found = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
         sets[name] = replace(found, metrics=(*spec.metrics_of(name), *found.metrics))
         require(len(found.classes) > 1 or "auc" not in sets[name].metrics, f"{name} has one label, so it has no AUC.")
@@ -170,16 +213,14 @@ def load_task(
     _require_separate(spec, keys)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
-    seen = {*pair_keys(train), *pair_keys(further)}
-    in_training = {name: sum(key in seen for key in own) for name, own in keys.items()}
-    warnings = (*left_out, *_warnings(spec, train, sets, in_training), *_lacking_labels(spec, sets, labels))
+    warnings = (*left_out, *_imbalances(train, sets), *_lacking_labels(sets, labels))
     sizes = {"The training set": train.group_sizes()} | {name: each.pairs.group_sizes() for name, each in sets.items()}
     warnings += tuple(group_warnings({name: own for name, own in sizes.items() if own}))
     held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
     drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
     return Task(
-        train, further, labels, sets, dict(full_rows), warnings, drawn_from, in_training, others, (*held_out.values(),)
+        train, whole, further, labels, sets, dict(full_rows), warnings, drawn_from, others, (*held_out.values(),)
     )
 
 
@@ -188,13 +229,11 @@ def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:
     return replace(own, label_names=kept | own.label_names)
 
 
-def _lacking_labels(spec: DataSpec, sets: dict[str, EvalSet], labels: Sequence[str]) -> list[str]:
+def _lacking_labels(sets: dict[str, EvalSet], labels: Sequence[str]) -> list[str]:
     found = []
     for name, scored in sets.items():
         if lacking := [label for label in labels if not any(label in group for group in scored.classes.values())]:
             found.append(f"{name} has no row labelled {' or '.join(lacking)}, so that prediction is always wrong.")
-            if parts_of(name, spec.sets)[0] in spec.sets and (renamed := scored.collapsing()):
-                found[-1] += " If its {0} means {1}, give the set label_names: {{{0}: {1}}}.".format(*renamed)
     return found
 
 
@@ -217,13 +256,8 @@ def _require_separate(spec: DataSpec, keys: dict[str, list[tuple[str, str]]]) ->
             )
 
 
-def _warnings(spec: DataSpec, train: Pairs, sets: dict[str, EvalSet], in_training: dict[str, int]) -> list[str]:
+def _imbalances(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
     found = []
-    for name, scored in sets.items():
-        if shared := in_training[name]:
-            found.append(
-                f"{shared:,} of the {len(scored.pairs):,} {train.noun} in {name} also occur in the training set."
-            )
     by_accuracy = {name: each.pairs for name, each in sets.items() if each.metrics[0] == "accuracy"}
     for name, pairs in {"the training set": train, **by_accuracy}.items():
         counts = pairs.label_counts()

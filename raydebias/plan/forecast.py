@@ -1,12 +1,13 @@
 """The work that a study has still to do, in any unit that adds up: tokens, optimiser steps or runs."""
 
+import functools
 import math
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from raydebias.data.pairs import Pairs
-from raydebias.data.spec import declared, parts_of, sample_of
+from raydebias.data.spec import likely_rows
 from raydebias.data.task import Task
 from raydebias.plan.jobs import confirmations, confirmed_settings, interpolations, lacking, owed, sets_of
 from raydebias.record.folder import Record
@@ -18,7 +19,6 @@ from raydebias.train.config import Setting
 _CHARACTERS_A_TOKEN, _SPECIAL_TOKENS, _ROWS_MEASURED = 4.5, 3, 2000
 ASSUMED_TOKENS, ASSUMED_ROWS = 30, 10_000  # of a pair, and of a set of unknown size
 _GENERATED_TOKENS = 18  # before any pair has been made
-_CUT_SHARES = {"select": 0.2, "test": 0.8, "hard": 0.35}
 
 
 def pair_length(pairs: Pairs) -> float:
@@ -45,11 +45,7 @@ class Sizes:
     def published(spec: StudySpec) -> "Sizes":
         """For data that is not at hand."""
 
-        def rows(name: str) -> int:
-            count = float(declared(name, spec.data.sets).rows or ASSUMED_ROWS)
-            for cut in parts_of(name, spec.data.sets)[1]:
-                count *= _CUT_SHARES[cut]
-            return round(min(count, sample_of(name, spec.data.sets)[1] or count))
+        rows = functools.partial(likely_rows, own=spec.data.sets, if_unknown=ASSUMED_ROWS)
 
         data, whole = spec.data, rows(spec.data.train)
         sets = {name: float(ASSUMED_TOKENS * rows(name)) for name in (*data.selection, *data.tests)}

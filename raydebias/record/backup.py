@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from raydebias.errors import require
 from raydebias.files import digest, write_atomically
-from raydebias.ownership import new_folder
+from raydebias.ownership import NOTE, new_folder
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
 from raydebias.storage import Store
 
@@ -29,8 +29,7 @@ class Backup:
 
     def send_study(self) -> None:
         paths = self.paths
-        report = [paths.trials, paths.importances, paths.page, paths.summary, *paths.tables]
-        report += [*paths.figures, *paths.transfer, paths.checklist]
+        report = [self.folder / NOTE, paths.importances, *paths.report]
         runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
         self._send([paths.manifest, paths.sets, paths.generated, *paths.model.rglob("*"), *runs, *report])
         (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())

@@ -42,7 +42,7 @@ class Record:
         study = read_json(path)
         version = study.get("format_version") if isinstance(study, dict) else None
         require(
-            version in (1, FORMAT_VERSION),
+            version in range(1, FORMAT_VERSION + 1),
             f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade raydebias.",
         )
         try:
@@ -94,12 +94,15 @@ class Record:
 
     @cached_property
     def imported(self) -> list[Imported]:
-        """Without any on a set that the study has since gained with other pairs."""
-
-        def fits(each: Imported) -> bool:
-            return each.scored.pairs.texts() == self.sets.get(each.set_name, each.scored).pairs.texts()
-
-        return list(filter(fits, imported.load(self.folder)))
+        """On the rows that count, and without any on a set that the study has since gained with other pairs."""
+        fitting = []
+        for found in imported.load(self.folder):
+            if found.scored.pairs.texts() == self.stored_sets.get(found.set_name, found.scored).pairs.texts():
+                rows = self._left_out(found.set_name)
+                logits = None if found.logits is None else np.delete(found.logits, rows, axis=1)
+                answers = np.delete(found.answers, rows, axis=1)
+                fitting.append(replace(found, scored=found.scored.without(rows), answers=answers, logits=logits))
+        return fitting
 
     def as_shown(self) -> "Record":
         """A copy for reading only, whose configurations have their display names."""
@@ -115,7 +118,7 @@ class Record:
         if run.origin == "imported":
             return next(i.answers[run.number] for i in self.imported if (i.name, i.set_name) == (run.config, set_name))
         with self.reading(path := self.paths.of_run(run.run_id, LOGITS)):
-            return safetensors.numpy.load_file(path)[set_name]
+            return np.delete(safetensors.numpy.load_file(path)[set_name], self._left_out(set_name), axis=0)
 
     def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
         """Those of a complete run, by set, if its file is whole."""
@@ -143,7 +146,12 @@ class Record:
 
     @cached_property
     def sets(self) -> dict[str, EvalSet]:
-        return self.stored_sets
+        """With only the rows that count towards a score."""
+        return {name: scored.without(self._left_out(name)) for name, scored in self.stored_sets.items()}
+
+    def _left_out(self, set_name: str) -> tuple[int, ...]:
+        about = self.manifest.splits.get(set_name)
+        return (about and about.left_out) or ()
 
     @cached_property
     def stored_sets(self) -> dict[str, EvalSet]:

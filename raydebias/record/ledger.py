@@ -1,6 +1,5 @@
 """Writes a study's record. Only the holder of the lock does, and each file appears whole or not at all."""
 
-import contextlib
 import re
 import shutil
 import time
@@ -119,12 +118,9 @@ class Ledger:
 def remove_leftovers(record: Record) -> None:
     """What a killed study left half done, known by its exact name, since users keep files here too."""
     shutil.rmtree(record.paths.scratch, ignore_errors=True)
-    for path in list(record.folder.rglob(".*")):
-        with contextlib.suppress(FileNotFoundError):
-            if path.name.endswith(PARTIAL) and path.is_file():
-                path.unlink()
-            elif path.parent == record.folder and path.is_dir() and re.fullmatch(r"\.mlflow-\w{8}", path.name):
-                shutil.rmtree(path)  # format 1's scratch folder
+    for path in list(record.folder.rglob(f".*{PARTIAL}")):
+        if path.is_file():
+            path.unlink(missing_ok=True)
 
 
 def delete_weights(record: Record, runs: list[Run]) -> int:

@@ -1,30 +1,49 @@
-"""One writer to a study's folder. The system frees the lock when its holder dies, so a kill leaves none behind."""
+"""One writer to a study's folder. The system frees a lock when its holder dies, so a kill leaves none behind."""
 
 import contextlib
+import fcntl
+import math
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
-
 from raydebias.errors import RaydebiasError, require
+from raydebias.ownership import NOTE
 from raydebias.record.paths import Paths
+from raydebias.record.report_files import adopt_older_report
 
 _WAIT_SECONDS = 30  # enough for another short command, such as an import
 
 
 @contextlib.contextmanager
+def _locked(path: Path, wait_seconds: float) -> Iterator[bool]:
+    """The file's content is left alone, in case it is the user's."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("ab")
+    except OSError as error:
+        raise RaydebiasError(f"Cannot write in {path.parent}: {error.strerror}.") from error
+
+    def acquired() -> bool:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    with file:
+        deadline = time.monotonic() + wait_seconds
+        while not (held := acquired()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        yield held
+
+
+@contextlib.contextmanager
 def if_idle(folder: Path, wait_seconds: float = 0) -> Iterator[bool]:
     """Takes the lock if it is free, and says whether it did."""
-    lock = filelock.FileLock(Paths(folder).lock, timeout=wait_seconds)
-    try:
-        with contextlib.suppress(filelock.Timeout):
-            lock.acquire()
-    except OSError as error:
-        raise RaydebiasError(f"Cannot write in {folder}: {error.strerror}.") from error
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
+    with _locked(Paths(folder).lock, wait_seconds) as held:
+        if held:
+            adopt_older_report(folder)
+        yield held
 
 
 @contextlib.contextmanager
@@ -32,4 +51,11 @@ def writing_to(folder: Path) -> Iterator[None]:
     """Holds the lock for a command that changes a study."""
     with if_idle(folder, _WAIT_SECONDS) as idle:
         require(idle, f"A study or another command is running in {folder}. Wait for it to end.")
+        yield
+
+
+@contextlib.contextmanager
+def reporting(folder: Path) -> Iterator[None]:
+    """`report` may run beside a study. Each holds this from reading the runs to writing, so the newest report stays."""
+    with _locked(folder / NOTE, math.inf):
         yield

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from raydebias.errors import require
 from raydebias.files import read_json, write_json
+from raydebias.ownership import others_in
+from raydebias.record.lock import writing_to
 from raydebias.record.paths import Paths
 from raydebias.spec.models import folder_name
 
@@ -18,11 +20,9 @@ def load(folder: Path) -> dict[str, Path]:
 
 
 def add(folder: Path, models: list[str]) -> None:
-    others = folder.exists() and (
-        not folder.is_dir() or any(not each.name.startswith(".") for each in folder.iterdir())
-    )
     require(
-        load(folder) or not others,
+        load(folder) or not others_in(folder),
         f"{folder} holds other files, or a study of one model. Choose an empty or new --out.",
     )
-    write_json(Paths(folder).members, list(dict.fromkeys([*load(folder), *models])))
+    with writing_to(folder):
+        write_json(Paths(folder).members, list(dict.fromkeys([*load(folder), *models])))

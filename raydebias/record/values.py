@@ -8,7 +8,7 @@ from raydebias.models.config import ModelConfig
 from raydebias.spec.fields import BASELINE, StudySpec
 from raydebias.train.recipe import SEARCHABLE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
 
 
@@ -25,6 +25,8 @@ class Split:
     by: tuple[str, ...] | None = None
     kinds: dict[str, int] | None = None  # of added pairs: transformations, and sets that are mixed in
     in_training: int | None = None  # of a scored set: its pairs that are training pairs too
+    near_added: int | None = None  # likewise: those that have a sentence of an added pair
+    left_out: tuple[int, ...] | None = None  # its rows that count towards no score, though their logits are stored
     drawn_from: int | None = None  # the rows that were read, before any sampling
     groups: dict[str, int] | None = None  # each one's rows
 
@@ -75,7 +77,18 @@ class Manifest:
         return [name for name in (self.augmentation and self.augmentation.kinds) or () if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
-        optional = ("classes", "by", "kinds", "in_training", "drawn_from", "groups", "augmentation", "further")
+        optional = (
+            "classes",
+            "by",
+            "kinds",
+            "in_training",
+            "drawn_from",
+            "groups",
+            "augmentation",
+            "further",
+            "near_added",
+            "left_out",
+        )
         return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
 
 

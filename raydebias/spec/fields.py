@@ -13,7 +13,8 @@ from raydebias.train.recipe import TrainConfig
 
 BASELINE = "baseline"
 MAX_TRIALS = 10_000
-MAX_SEEDS = 100
+MAX_SEEDS = MAX_INTERPOLATIONS = 100
+MAX_STAGE_ROWS, MAX_CHOICES = 10_000_000, 2_000
 KEEP_WEIGHTS = ("all", "first", "none")
 
 
@@ -36,7 +37,19 @@ class SearchSpec:
         require(0 <= self.seed < 2**31, f"search.seed must be from 0 to 2147483647, not {self.seed}.")
         require(self.bias_models, "search.bias_models is empty.")
         rows = self.stage_rows
-        require(rows is None or rows >= 4, f"search.stage_rows must be at least 4, not {rows}.")
+        require(
+            rows is None or 4 <= rows <= MAX_STAGE_ROWS,
+            f"search.stage_rows must be from 4 to {MAX_STAGE_ROWS:,}, not {rows}.",
+        )
+        choices = math.prod(len(own) or 1 for own in (self.methods, self.bias_models, self.augment, self.mix))
+        require(
+            choices <= MAX_CHOICES,
+            f"search's methods, bias_models, augment and mix make {choices:,} combinations; the limit is {MAX_CHOICES:,}.",
+        )
+        require(
+            len(self.interpolate) <= MAX_INTERPOLATIONS,
+            f"search.interpolate has {len(self.interpolate):,} values; the limit is {MAX_INTERPOLATIONS}.",
+        )
         for share in self.interpolate:
             require(0 < share < 1, f"Each of search.interpolate must be above 0 and under 1, not {share}.")
 

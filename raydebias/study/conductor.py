@@ -19,6 +19,7 @@ from raydebias.plan.database import SearchDatabase
 from raydebias.plan.identity import users_definitions
 from raydebias.plan.jobs import Job, confirm_jobs, interpolations, search_jobs, sets_of
 from raydebias.plan.search import Search
+from raydebias.record.lock import reporting
 from raydebias.record.values import Run
 from raydebias.report.tables import write_trials
 from raydebias.spec.space import Space
@@ -57,7 +58,8 @@ class Conductor:
                 self._run_stage("confirm", confirm_jobs(ledger))
             ledger.clear_work()
             ledger.store.remove(MARKER)
-            findings = publish(record, self.console, self.monitor.tracker)
+            with reporting(record.folder):
+                findings = publish(record, self.console, self.monitor.tracker)
             ledger.back_up()
             return findings
         finally:

@@ -16,10 +16,10 @@ from rich.console import Console
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.execution.cluster import Cluster
 from raydebias.execution.machine import Machine
+from raydebias.ownership import others_in
 from raydebias.record.paths import Paths
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import PROFILES
-from raydebias.spec.space import Space
 from raydebias.storage import StorageError, Store
 from raydebias.study.budget import Budget
 from raydebias.study.request import Request
@@ -112,8 +112,8 @@ def launch(request: Request, console: Console) -> "Findings":
     budget, folder = Budget(request.hours), request.folder
     _check(request)
 
-    from raydebias.data.task import load_task
     from raydebias.record.lock import if_idle
+    from raydebias.study.gathering import gather_data
 
     if copy := _copy_to_resume(request, console):
         console.print(f"Going on from the copy in {copy.store}. To start afresh, choose another --out.")
@@ -122,17 +122,18 @@ def launch(request: Request, console: Console) -> "Findings":
         earlier, machine, profile = setup.earlier, setup.machine, setup.profile
         spec = replace(setup.spec, resources=machine.fit(setup.spec.resources))
         console.print("\n".join(_outline(request, setup, spec).in_words()))
-        had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
-        mixed = dict.fromkeys([*Space(spec).mixed_sets(), *(earlier.manifest.mixed_sets if earlier else ())])
-        task = load_task(spec.data, request.data_dir, lambda n: max(had, Space(spec).most_further_rows(n)), [*mixed])
+        data = gather_data(spec, request.data_dir, earlier)
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
+            now = _earlier_study(folder)
+            unchanged = (now and now.manifest) == (earlier and earlier.manifest)
+            require(unchanged, f"Another command has just changed the study in {folder}. Run this one again.")
             from raydebias.study.conductor import Conductor
             from raydebias.study.doctor import Doctor
             from raydebias.study.opening import open_study
 
             try:
-                opened = open_study(request, folder, profile, spec, task, machine, _earlier_study(folder))
+                opened = open_study(request, folder, profile, spec, data, machine, now)
                 for warning in opened.ledger.record.manifest.warnings:
                     console.print(f"Warning: {warning}")
                 Doctor(request, profile, spec, earlier, machine).warn(console)
@@ -156,6 +157,7 @@ def launch_each_model(request: Request, console: Console) -> "AcrossModels":
 
     from raydebias.analysis.across_models import across_models
     from raydebias.record import members
+    from raydebias.record.lock import writing_to
     from raydebias.report.across_models import write_report
 
     members.add(request.folder, list(own))
@@ -163,7 +165,8 @@ def launch_each_model(request: Request, console: Console) -> "AcrossModels":
     for name, each in own.items():
         hours = request.hours and (request.hours - (time.monotonic() - began) / 3600) / (len(own) - len(done))
         done[name] = launch(replace(each, hours=hours), console)
-    write_report(found := across_models(request.folder, done))
+    with writing_to(request.folder):
+        write_report(found := across_models(request.folder, done))
     return found
 
 
@@ -173,7 +176,7 @@ def _copy_to_resume(request: Request, console: Console) -> "Backup | None":
     from raydebias.record.folder import Record
 
     folder = request.folder
-    if not request.storage or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+    if not request.storage or others_in(folder):
         return None
     if not (copy := Backup.last_made_of(folder, Store.at(request.storage))):
         return None
@@ -195,10 +198,7 @@ def _earlier_study(folder: Path) -> "Record | None":
     if Paths(folder).manifest.exists():
         record = Record.open(folder, mending=True)
         return record if record.runs else None
-    if folder.exists():
-        require(folder.is_dir(), f"--out {folder} is a file.")
-        others = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
-        require(not others, f"{folder} holds other files and no study. Choose an empty or new --out.")
+    require(not others_in(folder), f"{folder} holds other files and no study. Choose an empty or new --out.")
     return None
 
 

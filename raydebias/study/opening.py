@@ -19,6 +19,7 @@ from raydebias.analysis.scores import Scorer, measured
 from raydebias.audit.reliance import Probe
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
+from raydebias.data.leaks import is_published
 from raydebias.data.pairs import Pairs
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
@@ -39,6 +40,7 @@ from raydebias.record.values import PROBE, Manifest, Split, StartingModel
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.storage import Store
+from raydebias.study.gathering import StudyData
 from raydebias.study.request import Request
 from raydebias.train.config import Setting
 from raydebias.train.hardware import local_device
@@ -58,16 +60,19 @@ class OpenStudy:
 
 
 def open_study(
-    request: Request, folder: Path, profile: str, spec: StudySpec, task: Task, machine: Machine, earlier: Record | None
+    request: Request,
+    folder: Path,
+    profile: str,
+    spec: StudySpec,
+    data: StudyData,
+    machine: Machine,
+    earlier: Record | None,
 ) -> OpenStudy:
-    settings = Space(spec).reachable()
-    settings += [Setting.of(run.setting) for run in (earlier.where(status="complete") if earlier else [])]
-    settings += _of_stored_pairs(earlier)
+    task, settings, generated = data.task, data.settings, data.added
     added = [each for setting in settings for each in setting.added]
     require_room(spec.model, machine.ask(spec.resources, probes.memory, spec.resources))
     model = replace(spec.model, template=earlier.manifest.model.template) if earlier else spec.model
     start, tokenizer = load_start(model, task.labels, task.train, [each.pairs for each in task.sets.values()])
-    generated, shortfalls = _added_pairs(task, added, earlier)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
     precision = (
@@ -76,12 +81,14 @@ def open_study(
     trial_device = local_device() if spec.resources.gpus else torch.device("cpu")  # a cluster's head may have no GPU
     require_precision(spec.model.name, start, tokenizer, precision, trial_device)
     sets = {name: each.pairs for name, each in task.sets.items()}
-    warnings = [*shortfalls, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
+    warnings = [*data.warnings, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train, kinds = spec.data.train, augment.kinds_in(added, "augment")
     splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
     splits |= {name: _split(pairs, None) for name, pairs in task.mixed.items()}
     for name, each in task.sets.items():
-        about = {"classes": each.classes, "by": each.by, "in_training": task.in_training[name]}
+        leak = data.leaks[name]
+        about = {"classes": each.classes, "by": each.by, "in_training": len(leak.in_training)}
+        about |= {"near_added": len(leak.near_added) or None, "left_out": leak.left_out or None}
         splits[name] = _split(each.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
@@ -97,7 +104,7 @@ def open_study(
         imitated=tuple(sorted({name for kind in kinds for name in find_transformation(kind).imitates})),
         reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
         further=_split(task.further, None) if task.further else None,
-        warnings=(*task.warnings, *warnings),
+        warnings=tuple(warnings),
         model=StartingModel(start.commit, start.digest(), start.template),
         method_versions=versions,
         code=code,
@@ -113,7 +120,7 @@ def open_study(
     store = storage / record.manifest.id if storage else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None
     backup = Backup(folder, storage, record.manifest.id) if storage else None
-    ledger = Ledger(record, store, _Measure(spec, task, probe), backup)
+    ledger = Ledger(record, store, _Measure(spec, data, probe), backup)
     remove_leftovers(record)
     if earlier:
         record.runs = earlier.runs
@@ -145,30 +152,6 @@ def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> No
         ledger.clear_cache()
 
 
-def _of_stored_pairs(earlier: Record | None) -> list[Setting]:
-    """Pairs that were made before stay, so that a study trains on the same ones under any later lexicon."""
-    if not (earlier and (stored := earlier.manifest.augmentation)):
-        return []
-    keys = dict.fromkeys(stored.kinds or (), "augment") | dict.fromkeys(earlier.manifest.mixed_sets, "mix")
-    return [Setting(added=(augment.Augmentation((k,), count, keys[k]),)) for k, count in (stored.kinds or {}).items()]
-
-
-def _added_pairs(
-    task: Task, wanted: list[augment.Augmentation], earlier: Record | None
-) -> tuple[Pairs | None, list[str]]:
-    """With warnings."""
-    if not wanted:
-        return None, []
-    kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
-    pairs = augment.generate(task.train, task.labels, wanted, kept, task.held_out, task.mixed)
-    warnings = augment.shortfalls(pairs, wanted)
-    for name, scored in task.sets.items() if kept else ():
-        sentences = augment.sentences_of([scored.pairs])
-        if shared := sum(augment.shares_a_sentence(texts, sentences) for texts in pairs.texts()):
-            warnings.append(f"{shared:,} of the {len(pairs):,} added pairs, made earlier, have a sentence of {name}.")
-    return pairs, warnings
-
-
 def _split(pairs: Pairs, full_rows: int | None, **more: Any) -> Split:
     subset = full_rows is not None and len(pairs) < full_rows
     counts, more = pairs.label_counts(), more | {"groups": pairs.group_sizes() or None}
@@ -186,15 +169,25 @@ def _commit() -> str | None:
 
 
 class _Measure:
-    def __init__(self, spec: StudySpec, task: Task, probe: Probe | None) -> None:
-        self.scorers = {name: Scorer(each, task.labels, spec.data.collapse) for name, each in task.sets.items()}
-        self.probe, self.test_name = probe, spec.data.in_domain.sets("test")[0]
-        self.means = [each for each in (*spec.data.objectives, *spec.data.test_objectives) if not each.only_set]
-        self.test = task.sets[self.test_name].pairs
+    """A run's metrics, from its logits on all the stored rows."""
 
-    def __call__(self, logits: dict[str, np.ndarray]) -> dict[str, float]:
+    def __init__(self, spec: StudySpec, data: StudyData, probe: Probe | None) -> None:
+        task, collapse = data.task, spec.data.collapse
+        self.left_out = {name: leak.left_out for name, leak in data.leaks.items()}
+        counted = {name: scored.without(self.left_out[name]) for name, scored in task.sets.items()}
+        self.scorers = {name: Scorer(scored, task.labels, collapse) for name, scored in counted.items()}
+        cut = (name for name, rows in self.left_out.items() if rows and is_published(spec.data, name))
+        self.as_published = {name: Scorer(task.sets[name], task.labels, collapse) for name in cut}
+        self.probe, self.test_name = probe, spec.data.in_domain.sets("test")[0]
+        self.means = [axis for axis in (*spec.data.objectives, *spec.data.test_objectives) if not axis.only_set]
+        self.test = counted[self.test_name].pairs
+
+    def __call__(self, stored: dict[str, np.ndarray]) -> dict[str, float]:
+        logits = {name: np.delete(values, self.left_out.get(name, ()), axis=0) for name, values in stored.items()}
         metrics = measured(self.scorers, logits)
-        metrics |= {each.key: each.of(metrics) for each in self.means if set(each.sets) <= set(logits)}
+        for name in self.as_published.keys() & stored.keys():
+            metrics[f"{name}/accuracy_on_all_rows"] = float(self.as_published[name].score(stored[name], "accuracy"))
+        metrics |= {mean.key: mean.of(metrics) for mean in self.means if set(mean.sets) <= set(logits)}
         if self.probe and PROBE in logits:
             metrics |= self.probe.metrics(logits[PROBE], self.test, logits[self.test_name])
         return metrics

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from raydebias.data.pairs import Pairs
+from raydebias.data.spec import parts_of
 from raydebias.data.splits import sample
-from raydebias.data.task import Task, load_task
+from raydebias.data.task import Catalogue, Task
 from raydebias.errors import RaydebiasError
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
@@ -16,6 +17,8 @@ from raydebias.plan.forecast import ASSUMED_ROWS, ASSUMED_TOKENS, Sizes, pair_le
 from raydebias.plan.outline import Outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
+from raydebias.study.gathering import gather_data
 from raydebias.train.inputs import Inputs, prepare_inputs
 
 _TIMED_STEPS = 100  # at most
@@ -35,17 +38,30 @@ def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> Speed:
     return Speed(timing.training / length, timing.scoring / length, f"from a timed trial on {timing.device}")
 
 
+def _data_not_at_hand(spec: StudySpec, data_dir: Path | None) -> RaydebiasError | None:
+    """Why a set cannot be had here. The machine that runs the study may have it."""
+    data = spec.data
+    names = (data.train, *data.selection, *data.tests, *Space(spec).mixed_sets())
+    for name in dict.fromkeys(parts_of(name, data.sets)[0] for name in names):
+        if not (name in data.sets and (path := data.sets[name].path) and Path(path).exists()):
+            try:
+                Catalogue(data_dir, data.sets).stored(name)
+            except RaydebiasError as error:
+                return error
+    return None
+
+
 def price_study(
     spec: StudySpec, plan: Outline, record: Record | None, machine: Machine, data_dir: Path | None, price: float | None
 ) -> tuple[Estimate, list[str]]:
     """With notes on what had to be assumed."""
     model, sizes, speed, notes = model_size(spec.model), Sizes.published(spec), None, []
-    try:
-        sizes = Sizes.of(task := load_task(spec.data, data_dir))
-    except RaydebiasError as error:
+    if lacking := _data_not_at_hand(spec, data_dir):
         guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
-        notes.append(f"{guess}, since the data was not read. {error}")
+        notes.append(f"{guess}, since the data was not read. {lacking}")
     else:
+        data = gather_data(spec, data_dir, record)
+        task, sizes = data.task, Sizes.of(data.task, data.added)
         try:
             speed = _timed_speed(spec, task, machine) if machine.has_room_now(spec.resources) else None
         except RaydebiasError as error:

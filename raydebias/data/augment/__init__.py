@@ -23,6 +23,7 @@ VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
 ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies
 KEYS = ("augment", "mix")  # the settings that add pairs. KEY_pairs is the amount
 DEFAULT_PAIRS, MAX_PAIRS = 4000, 200_000
+_USUALLY_ENOUGH = 1000
 _REJECTED_TO_GIVE_UP = 10_000  # in a row, since a transformation may never end
 
 Sentences = set[tuple[str, ...]]
@@ -89,10 +90,12 @@ def generate(
     kept: Path | None = None,
     held_out: Iterable[Pairs] = (),
     mixed: Mapping[str, Pairs] | None = None,
+    whole: Pairs | None = None,
 ) -> Pairs:
     """Enough pairs for any of `wanted`, or as many as there are. Those in the file `kept` come first.
 
-    No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in.
+    No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in, and `whole` all the rows
+    that `train` is a sample of.
     """
     rows, mixed = _kept_rows(kept), mixed or {}
     lacking = _needed(wanted) - Counter(row[3] for row in rows)
@@ -102,9 +105,29 @@ def generate(
         seen = {row[:2] for row in rows if row[3] == kind}
         usable = islice(_unseen(source, seen, barred), count)
         rows += [(premise, hypothesis, _label(kind, label, labels), kind) for premise, hypothesis, label in usable]
-        require(seen, f"{kind} gives no pair to add, apart from any with a sentence of a held-out set.")
+        if not seen:
+            made = [name for name in lacking if name not in mixed]
+            advice = "" if kind in mixed else f" {_rows_that_suffice(made, len(train), whole or train, barred)}"
+            raise RaydebiasError(
+                f"{kind} gives no pair to add, apart from any with a sentence of a held-out set.{advice}"
+            )
     premise, hypothesis, label, kinds = map(list, zip(*sorted(rows, key=lambda row: _place(row[3])), strict=True))
     return Pairs(" and ".join([f"generated from {train.source}", *mixed]), premise, hypothesis, label, {"kind": kinds})
+
+
+def _rows_that_suffice(kinds: list[str], tried: int, whole: Pairs, barred: Sentences) -> str:
+    """Advice, found by doubling the sample."""
+    rows = tried
+    while rows < len(whole):
+        training = _rows_of(splits.sample(whole, rows := min(2 * rows, len(whole))))
+        if all(any(_unseen(_made(kind, training), set(), barred)) for kind in kinds):
+            return (
+                f"{tried:,} training rows are too few, and {rows:,} suffice: raise data.train_rows, or train's --rows."
+            )
+    return (
+        f"Even all {len(whole):,} training rows have too few sentences that it can use. The built-in kinds read plain "
+        f"English ones, such as 'A man is holding a dog', and of SNLI's rows about {_USUALLY_ENOUGH:,} suffice."
+    )
 
 
 def _rows_of(pairs: Pairs) -> tuple[Row, ...]:

@@ -1,0 +1,89 @@
+"""Rows of a scored set that the study also trains or selects on. They would flatter a score, so they do not count."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from raydebias.data import augment
+from raydebias.data.labels import canonical, label_key
+from raydebias.data.pairs import Pairs
+from raydebias.data.published import PUBLISHED
+from raydebias.data.spec import DataSpec
+from raydebias.data.task import EvalSet, Task, pair_keys
+from raydebias.errors import require
+
+ENOUGH_ROWS, LEAST_SHARE = 100, 0.1
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Row numbers in one set."""
+
+    in_training: frozenset[int]
+    in_selection: frozenset[int]
+    near_added: frozenset[int]  # they have a sentence of an added pair
+    by_design: bool  # a published set that holds a selection set, and is reported only to compare with papers
+
+    @property
+    def left_out(self) -> tuple[int, ...]:
+        return () if self.by_design else tuple(sorted(self.in_training | self.in_selection | self.near_added))
+
+
+class SeenPairs:
+    """Letter case and spacing never make another pair. Punctuation does if the label differs too, as with :) and :(."""
+
+    def __init__(self, sets: Iterable[Pairs]) -> None:
+        self._rows = defaultdict(list)
+        for pairs in sets:
+            for key, texts, label in zip(pair_keys(pairs), pairs.texts(), pairs.label, strict=True):
+                self._rows[key].append((texts, label))
+
+    def rows_of(self, scored: EvalSet) -> frozenset[int]:
+        pairs = scored.pairs
+
+        def is_same(row: int, texts: tuple[str, str], label: str) -> bool:
+            own = (pairs.label[row], *scored.classes[pairs.label[row]])
+            spelt_alike = list(map(canonical, texts)) == [
+                canonical(pairs.premise[row]),
+                canonical(pairs.hypothesis[row]),
+            ]
+            return spelt_alike or label_key(label) in map(label_key, own)
+
+        keys = enumerate(pair_keys(pairs))
+        return frozenset(row for row, key in keys if any(is_same(row, *seen) for seen in self._rows.get(key, ())))
+
+
+def find_leaks(spec: DataSpec, task: Task, added: Pairs | None) -> dict[str, Leak]:
+    """Refuses a set of which too little would be left."""
+    trained, selected = SeenPairs([task.train, task.further]), SeenPairs(task.sets[n].pairs for n in spec.selection)
+    sentences = augment.sentences_of([added] if added else [])
+    on_an_axis = {spec.whole(name) for objective in spec.test_objectives for name in objective.sets}
+    leaks = {}
+    for name, scored in task.sets.items():
+        texts = enumerate(scored.pairs.texts() if sentences else [])
+        near_added = frozenset(row for row, pair in texts if augment.shares_a_sentence(pair, sentences))
+        in_selection = frozenset() if name in spec.selection else selected.rows_of(scored)
+        by_design = bool(in_selection) and is_published(spec, name) and spec.whole(name) not in on_an_axis
+        leaks[name] = Leak(trained.rows_of(scored), in_selection, near_added, by_design)
+        _require_enough(name, scored, leaks[name])
+    return leaks
+
+
+def is_published(spec: DataSpec, name: str) -> bool:
+    return spec.whole(name) in PUBLISHED and spec.whole(name) not in spec.sets
+
+
+def _require_enough(name: str, scored: EvalSet, leak: Leak) -> None:
+    whole, rest = scored.pairs, scored.without(leak.left_out).pairs
+    causes = {
+        "are in the training set": leak.in_training,
+        "are in a selection set": leak.in_selection,
+        "share a sentence with the added pairs": leak.near_added,
+    }
+    listed = " and ".join(f"{len(rows):,} {cause}" for cause, rows in causes.items() if rows)
+    problem = f"Of the {len(whole):,} {whole.noun} of {name}, {listed}. They cannot count towards a score"
+    advice = "Give a set that the study neither trains nor selects on."
+    enough = max(LEAST_SHARE * len(whole), min(ENOUGH_ROWS, len(whole) / 2))
+    require(len(rest) >= enough, f"{problem}, and the {len(rest):,} that remain are too few. {advice}")
+    lost = {*whole.label, *whole.group_sizes()} - {*rest.label, *rest.group_sizes()}
+    require(not lost, f"{problem}, and no row of {' or '.join(sorted(lost))} remains. {advice}")

@@ -1,0 +1,53 @@
+"""Reads and checks all the rows that a study needs. A dry run does this too, so the two refuse the same things."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from raydebias.data import augment
+from raydebias.data.leaks import Leak, find_leaks
+from raydebias.data.pairs import Pairs
+from raydebias.data.task import Task, load_task
+from raydebias.record.folder import Record
+from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
+from raydebias.train.config import Setting
+
+
+@dataclass(frozen=True)
+class StudyData:
+    task: Task
+    settings: list[Setting]  # they cover every method, bias model and augmentation that a run can need
+    added: Pairs | None  # generated and mixed in
+    leaks: dict[str, Leak]
+    warnings: list[str]
+
+
+def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) -> StudyData:
+    space = Space(spec)
+    had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
+    mixed = dict.fromkeys([*space.mixed_sets(), *(earlier.manifest.mixed_sets if earlier else ())])
+    task = load_task(spec.data, data_dir, lambda rows: max(had, space.most_further_rows(rows)), list(mixed))
+    settings = space.reachable()
+    if earlier:
+        settings += [Setting.of(run.setting) for run in earlier.where(status="complete")] + _of_stored_pairs(earlier)
+    added, warnings = None, list(task.warnings)
+    if wanted := [addition for setting in settings for addition in setting.added]:
+        kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
+        added = augment.generate(task.train, task.labels, wanted, kept, task.held_out, task.mixed, task.whole_train)
+        warnings += augment.shortfalls(added, wanted)
+    leaks = find_leaks(spec.data, task, added)
+    warnings += [
+        f"{len(leak.left_out):,} of the {len(task.sets[name].pairs):,} {task.train.noun} in {name} are left out of "
+        "its score, since the study also trains or selects on them."
+        for name, leak in leaks.items()
+        if leak.left_out
+    ]
+    return StudyData(task, settings, added, leaks, warnings)
+
+
+def _of_stored_pairs(earlier: Record) -> list[Setting]:
+    """Pairs that were made before stay, so that a study trains on the same ones under any later lexicon."""
+    if not (stored := earlier.manifest.augmentation):
+        return []
+    keys = dict.fromkeys(stored.kinds or (), "augment") | dict.fromkeys(earlier.manifest.mixed_sets, "mix")
+    return [Setting(added=(augment.Augmentation((k,), count, keys[k]),)) for k, count in (stored.kinds or {}).items()]
