@@ -11,6 +11,7 @@ from support import ROOT, as_json, assert_records_agree, command, refusal, seria
 
 import raydebias
 from raydebias.record.folder import Record
+from raydebias.record.values import FORMAT_VERSION
 
 FORMATS = [path.name for path in sorted((ROOT / "tests/fixtures").glob("format-*"))]
 
@@ -53,7 +54,7 @@ def test_format_1_resumes_with_its_stored_spec_after_an_interrupted_migration(tm
     record = serial(folder)  # the shipped demo is another model, and searches the rate
     assert record.spec == old.spec and not record.spec.search.ranges and record.spec.model.width == 16
     assert list(record.runs) == list(old.runs) and len(record.where(status="complete")) == 6
-    assert json.loads((folder / "study.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "study.json").read_text())["format_version"] == FORMAT_VERSION
     assert not list(folder.rglob("*partial"))
 
 

@@ -203,12 +203,11 @@ def test_the_studys_command_mends_a_lost_or_damaged_file(folder, small, trained,
 
 
 def test_only_our_own_files_are_removed(folder):
-    theirs = ["cache/notes.txt", "optuna.db.bak", ".draft.partial", "trials/notes/a.txt", ".mlflow-notes/a", "model/a"]
+    theirs = ["cache/notes.txt", "optuna.db.bak", ".draft.partial", "trials/notes/a.txt", ".scratch/a", "model/a"]
     ours = [
         "cache/0123456789abcdef",
         ".trials.csv.0123abcd.raydebias-partial",
-        ".scratch/a/b",
-        ".mlflow-abcd_123/mlflow.db",
+        ".raydebias-scratch/a/b",
     ]
     for name in (*theirs, *ours):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -166,7 +166,9 @@ def test_a_study_searches_a_users_pairs_and_transformation(own):
     assert {each["control"] for each in configs if "mix=" in each["name"]} == {"control from_baseline further_rows=128"}
 
     grown = serial(own / "out", *words, "--set", "data.also=[like/test]")
-    assert "4 of the 99 added pairs, made earlier, have a sentence of like/test." in grown.manifest.warnings
+    added = {*pool.premise, *pool.hypothesis}
+    stored, counted = (set(sets["like/test"].pairs.texts()) for sets in (grown.stored_sets, grown.sets))
+    assert stored > counted == {texts for texts in stored if added.isdisjoint(texts)}
     assert json.loads(grown.paths.summary.read_text())["transfer"] is None  # the transformation imitates it
 
     again = ("study", "demo", "--out", own / "out", "--serial", *words)
@@ -199,8 +201,9 @@ def test_train_leaves_out_held_out_sentences(own):
     assert any("only 56 of the 60" in warning for warning in warnings)
     (own / "snli").mkdir()
     (own / "snli" / "test.jsonl").write_text((own / "later.jsonl").read_text())
+    assert "must be checked against hans/evaluation" in refusal(*words, *mixing, "--out", own / "two")
+    words += ("--held-out", "none")
     done = command(*words, *mixing, "--augment", "edited:MARKED", "--out", own / "two")
-    assert "only 56 of the 60" in done.err and "not checked against hans/evaluation" in done.err
     assert "augment=edited:MARKED:4000 mix=counter.jsonl:60" in done.out
     assert "failed: ZeroDivisionError" in refusal(*words, "--augment", "edited:BROKEN", "--out", own / "three")
     assert "must yield a premise" in refusal(*words, "--augment", "edited:SHORT", "--out", own / "three")

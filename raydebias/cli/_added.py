@@ -43,7 +43,7 @@ def added_pairs(
         except RaydebiasError as error:
             raise RaydebiasError(
                 f"The added pairs must be checked against {name}, which cannot be read. {error} To check them against "
-                "other sets, name each with --held-out. If you will test on none but --validation, pass --held-out none."
+                "other sets, name each with --held-out. If there are no others, pass --held-out none."
             ) from error
     pairs = augment.generate(train, labels, wanted, None, barred, mixed, whole)
     return pairs, warnings + warn(augment.shortfalls(pairs, wanted))

@@ -153,16 +153,15 @@ def eval_set(
 def _require_clear_meaning(
     pairs: Pairs, classes: dict[str, tuple[str, ...]], labels: Sequence[str], stated: Collection[str]
 ) -> None:
-    """Two-way sets often call all that is not entailed neutral, or contradiction."""
-    others = [label for label in classes if label != "entailment"]
+    """Two-way sets such as MED call all that is not entailed neutral."""
     unused = set(labels).difference(*classes.values())
-    if len(classes) == 2 and len(others) == 1 and unused and not label_among(label := others[0], stated):
-        raise RaydebiasError(
-            f"{pairs.source} has only the labels entailment and {label}, and the model also answers "
-            f"{' or '.join(sorted(unused))}. If its {label} stands for all that is not entailed, pass --label-names "
-            f'"{label}=non-entailment". If any other answer is wrong there, pass --label-names "{label}={label}". '
-            "In a study file, give the set label_names instead."
-        )
+    require(
+        set(classes) != {"entailment", "neutral"} or not unused or label_among("neutral", stated),
+        f"{pairs.source} has only the labels entailment and neutral, and the model also answers "
+        f"{' or '.join(sorted(unused))}. If its neutral stands for all that is not entailed, pass --label-names "
+        "neutral=non-entailment. If any other answer is wrong there, pass --label-names neutral=neutral. In a study "
+        "file, give the set label_names instead.",
+    )
 
 
 def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:

@@ -37,7 +37,7 @@ def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:
 
 def lacking(spec: StudySpec, record: Record, run: Run) -> list[str]:
     """The sets that a run has still to score."""
-    stored = record.stored_logits(run)
+    stored = record.stored_logits(run).keys() - run.scored_by_other_weights
     return [name for name in sets_of(spec, run.stage) if name not in stored and run.status not in ("failed", "stopped")]
 
 
@@ -110,8 +110,7 @@ def _left_over(record: Record, stage: str) -> list[Run]:
 
 def _job(record: Record, run: Run, shared: bool) -> Job:
     spec, kept, setting = record.spec, bool(record.weights(run)), Setting.of(run.setting)
-    # Training again also scores a set that is stored, which shows whether it gave the same model.
-    sets = dict.fromkeys([*[spec.data.validation] * (not kept), *lacking(spec, record, run)])
+    sets = lacking(spec, record, run) if kept else sets_of(spec, run.stage)  # training again may give another model
     earlier = [each for first in setting.earlier if not kept for each in record.where(config=first.name, seed=run.seed)]
     # Trials that are added later start from the search's first stage too.
     first_stage = shared and run.origin == "baseline" and spec.confirm.keep_weights == "all"

@@ -68,8 +68,7 @@ def _missing_in_words(missing: Missing) -> list[str]:
         f"{missing.search_runs} search run(s), and the confirmation of any that they put forward": missing.search_runs,
         f"{missing.confirm_runs} confirmation run(s)": missing.confirm_runs,
         f"{sets} for {len(scored)} run(s), from kept weights and with no training": scored,
-        f"{sets} for {len(again)} run(s) without kept weights, which are trained again while their stored scores "
-        f"stay: {named(again)}": again,
+        f"{sets} for {len(again)} run(s) without kept weights, which are trained again: {named(again)}": again,
     }
     return [f"  Missing: {line}" for line, applies in lines.items() if applies] or ["  Missing: nothing"]
 

@@ -47,13 +47,15 @@ class Ledger:
         return run
 
     def complete(self, run: Run, training: Training, logits: Logits, weights: bytes | None) -> Run:
-        """Stored logits stay. A run that was trained again for a new set is checked against them."""
-        if not (stored := self.record.stored_logits(run)) and not self.record.weights(run):
+        """A run is one model. If training it again gave another, all of its scores become that one's."""
+        stored = self.record.stored_logits(run)
+        is_same = all(np.allclose(logits[name], stored[name], atol=_SAME_MODEL) for name in logits.keys() & stored)
+        if not (is_same and (stored or self.record.weights(run))):
+            if run.status == "complete":  # so that a kill cannot leave one model's weights beside another's logits
+                self.run_again(run)
             run = replace(run, **vars(training), status="complete", finished=time.time(), scored_by_other_weights=[])
             self._remove(run, WEIGHTS)
-        if not all(np.allclose(logits[name], stored[name], atol=_SAME_MODEL) for name in logits.keys() & stored):
-            added = [name for name in logits if name not in (*stored, *run.scored_by_other_weights)]
-            run, weights = self.save(replace(run, scored_by_other_weights=run.scored_by_other_weights + added)), None
+            stored = {}
         if weights:
             write_atomically(self.paths.of_run(run.run_id, WEIGHTS), weights)
         write_atomically(self.paths.of_run(run.run_id, LOGITS), safetensors.numpy.save(logits | stored))

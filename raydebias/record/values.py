@@ -120,7 +120,7 @@ class Run(Training):
     status: str = "unfinished"  # then complete, failed, or stopped in a race
     cause: str | None = None
     finished: float | None = None
-    scored_by_other_weights: list[str] = field(default_factory=list)  # sets, after a retraining that came out otherwise
+    scored_by_other_weights: list[str] = field(default_factory=list)  # format 2 kept such sets; resuming mends them
 
     @property
     def arm(self) -> str:

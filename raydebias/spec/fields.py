@@ -44,7 +44,7 @@ class SearchSpec:
         choices = math.prod(len(own) or 1 for own in (self.methods, self.bias_models, self.augment, self.mix))
         require(
             choices <= MAX_CHOICES,
-            f"search's methods, bias_models, augment and mix make {choices:,} combinations; the limit is {MAX_CHOICES:,}.",
+            f"search's methods, bias_models, augment and mix make {choices:,} choices; the limit is {MAX_CHOICES:,}.",
         )
         require(
             len(self.interpolate) <= MAX_INTERPOLATIONS,

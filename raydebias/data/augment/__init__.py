@@ -106,11 +106,10 @@ def generate(
         usable = islice(_unseen(source, seen, barred), count)
         rows += [(premise, hypothesis, _label(kind, label, labels), kind) for premise, hypothesis, label in usable]
         if not seen:
+            problem = f"{kind} gives no pair to add, apart from any with a sentence of a held-out set."
+            require(kind not in mixed, problem)
             made = [name for name in lacking if name not in mixed]
-            advice = "" if kind in mixed else f" {_rows_that_suffice(made, len(train), whole or train, barred)}"
-            raise RaydebiasError(
-                f"{kind} gives no pair to add, apart from any with a sentence of a held-out set.{advice}"
-            )
+            raise RaydebiasError(f"{problem} {_rows_that_suffice(made, len(train), whole or train, barred)}")
     premise, hypothesis, label, kinds = map(list, zip(*sorted(rows, key=lambda row: _place(row[3])), strict=True))
     return Pairs(" and ".join([f"generated from {train.source}", *mixed]), premise, hypothesis, label, {"kind": kinds})
 

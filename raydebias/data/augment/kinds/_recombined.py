@@ -9,7 +9,6 @@ from raydebias.data.augment.clauses import TENSES, Clause, find_clauses
 from raydebias.data.augment.kinds._protocol import Row, Rows, Transformation
 from raydebias.data.augment.stock import Stock
 from raydebias.data.pairs import words
-from raydebias.errors import require
 
 _REPEATS_TO_GIVE_UP = 200
 
@@ -29,13 +28,7 @@ def shortened(clause: Clause, random: Random) -> Clause:
 
 @functools.lru_cache(maxsize=1)
 def _stock(rows: Rows) -> Stock:
-    stock = Stock(find_clauses([*(row[1] for row in rows), *(row[0] for row in rows)]))
-    require(
-        stock.enough,
-        f'augment needs simple English sentences, such as "A man is holding a baby", and the {len(rows):,} training '
-        "rows have too few. Raise data.train_rows, or leave augment out.",
-    )
-    return stock
+    return Stock(find_clauses([*(row[1] for row in rows), *(row[0] for row in rows)]))
 
 
 def recombined(draw: Callable[[Stock, Random, str, bool], Drawn], otherwise: str) -> Transformation:
@@ -43,7 +36,7 @@ def recombined(draw: Callable[[Stock, Random, str, bool], Drawn], otherwise: str
 
     def by_turns(rows: Rows, random: Random) -> Iterator[Row]:
         stock, seen, repeats = _stock(rows), set[Drawn](), 0
-        while repeats < _REPEATS_TO_GIVE_UP:
+        while stock.enough and repeats < _REPEATS_TO_GIVE_UP:
             entailed = len(seen) % 2 == 1
             drawn = draw(stock, random, random.choice(TENSES), entailed)
             if drawn in seen or words(drawn.premise) == words(drawn.hypothesis):
