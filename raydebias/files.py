@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import urllib.parse
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from typing import Any
 from raydebias.errors import RaydebiasError
 
 PARTIAL = ".raydebias-partial"  # ends the name of whatever is being written
+_FORMULA = re.compile(r"'*[=+@\t\r-]")  # with its own apostrophes too, so that no two texts are written alike
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -73,13 +75,13 @@ def to_parquet(columns: Mapping[str, Sequence[object]]) -> bytes:
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `unprotected` takes off again."""
     out = io.StringIO()
     csv.writer(out).writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-            for cell in row
-        ]
-        for row in rows
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return out.getvalue()
+
+
+def unprotected(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -57,7 +57,7 @@ def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Com
 def import_predictions(
     folder: _Path,
     name: str,
-    on: str,
+    on: _Path,
     files: _Path | Sequence[_Path],
     *,
     data_dir: _Path | None = None,
@@ -66,33 +66,35 @@ def import_predictions(
     label_names: Mapping[str, str] | None = None,
     quoting: str | None = None,
     text: str | None = None,
+    premise: str | None = None,
+    hypothesis: str | None = None,
+    label: str | None = None,
+    by: str | Sequence[str] = (),
+    group_by: str | Sequence[str] = (),
 ) -> list[str]:
     """Returns notes on how the files were read."""
-    from raydebias.analysis.predictions import Reading
-    from raydebias.report.build import rebuild
+    from raydebias.analysis.predictions import PredictionOptions
+    from raydebias.data.layout import Layout
     from raydebias.study import importing
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
-    how = Reading(prediction, id_column, {str(key): label for key, label in (label_names or {}).items()}, quoting, text)
-    notes = importing.add(Path(folder), name, on, _paths(files), Path(data_dir) if data_dir else None, how)
-    rebuild(Path(folder))
-    return notes
+    names = {str(written): meant for written, meant in (label_names or {}).items()}
+    by, group_by = ((given,) if isinstance(given, str) else tuple(given) for given in (by, group_by))
+    layout = Layout(premise, hypothesis, label, names, by, quoting=quoting, text=text, group_by=group_by)
+    options, data = PredictionOptions(layout, prediction, id_column), Path(data_dir) if data_dir else None
+    return importing.add(Path(folder), name, os.fspath(on), _paths(files), data, options)
 
 
 def remove_import(folder: _Path, name: str) -> None:
-    from raydebias.report.build import rebuild
     from raydebias.study import importing
 
     importing.remove(Path(folder), name)
-    rebuild(Path(folder))
 
 
 def set_name(folder: _Path, name: str, shown: str) -> None:
-    from raydebias.report.build import rebuild
     from raydebias.study import importing
 
     importing.rename(Path(folder), name, shown)
-    rebuild(Path(folder))
 
 
 def table(

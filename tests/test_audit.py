@@ -7,7 +7,8 @@ from support import as_json, command
 from raydebias.audit.reliance import Probe
 from raydebias.data.artifacts import word_test
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS, Pairs, read_pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs, read_pairs
 
 
 def test_snli_has_its_known_artifacts(data_dir, tmp_path):

@@ -23,7 +23,9 @@ from raydebias import RaydebiasError
 from raydebias.analysis.scores import Scorer, area_under_curve
 from raydebias.data import sources
 from raydebias.data.generated import generate
-from raydebias.data.pairs import FEVER_LABELS, NLI_LABELS, Layout, Pairs
+from raydebias.data.labels import FEVER_LABELS, NLI_LABELS
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import Pairs
 from raydebias.data.published import PUBLISHED, Download, Published
 from raydebias.data.spec import Axis, DataSpec, OwnSet
 from raydebias.data.task import Catalogue, eval_set, load_task

@@ -12,7 +12,9 @@ import pytest
 
 from raydebias import RaydebiasError
 from raydebias.analysis.user_files import read_runs, score_hans
-from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, read_pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import Pairs, read_pairs
 
 HEADER = ["premise", "hypothesis", "label", "note"]
 PIECES = [
@@ -155,7 +157,7 @@ def test_damaged_results_give_scores_or_a_refusal(tmp_path, name):
     runs = [[config, seed, 80.5, 60.25] for config in ("base", "poe") for seed in ("1", "2", "mean")]
     predictions = [[pair, "neutral", "a remark of some length"] for pair in ids]
     for header, rows, rows_read in (
-        (["config", "seed", "x", "y"], runs, lambda: len(read_runs(path, "x", "y", "config")[0])),
+        (["config", "seed", "x", "y"], runs, lambda: len(read_runs(path, "x", "y", "config", summaries="drop")[0])),
         (["pairID", "prediction", "note"], predictions, lambda: score_hans(path, hans)["tally"]["read"]),
     ):
         outcomes = outcomes_of_damage(name, path, lambda _, h=header, r=rows: WRITERS[name](path, h, r), rows_read)

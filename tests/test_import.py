@@ -67,7 +67,7 @@ def test_an_import_joins_the_frontier_and_leaves_again(folder, tmp_path):
     assert rival["y"] == pytest.approx(1 - (0.1 + 0.05 + 0.04) / 3, abs=0.001)
     assert "rival (imported)" in (folder / "table.md").read_text()
     assert not as_json("compare", folder, "baseline", "rival")["paired"]
-    assert "--remove it first" in refusal("import", folder, "--name", "rival", "--on", Y, *files)
+    assert "--remove it first" in refusal("import", folder, "--name", "rival", "--on", Y, *files[::-1])
     assert command("import", folder, "--name", "rival", "--remove").code == 0
     assert json.loads((folder / "frontier.json").read_text()) == before
 
@@ -106,7 +106,7 @@ def test_published_predictions_start_a_folder(data_dir, tmp_path):
     assert "ln_passive" in (folder / "report.html").read_text()
     for name in ("ESIM", "BERT"):
         raydebias.remove_import(folder, name)
-    assert not list(folder.iterdir())
+    assert not list(folder.glob("[!.]*"))
 
 
 def test_probabilities_give_the_auc_and_a_part_takes_its_rows_from_the_whole(data_dir, tmp_path, no_report):

@@ -19,7 +19,8 @@ from raydebias import RaydebiasError
 from raydebias.cli._common import is_file
 from raydebias.data import tables
 from raydebias.data.grid import Grid
-from raydebias.data.pairs import Layout, read_pairs
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import read_pairs
 from raydebias.files import to_json_lines
 
 HEADER = ["premise", "hypothesis", "label"]

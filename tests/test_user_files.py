@@ -45,7 +45,9 @@ def sizes(path, **options):
 )
 def test_summary_rows_are_no_seeds(tmp_path, summaries):
     clean = as_json(*frontier(with_summaries(tmp_path), "--baseline", "base"))
-    found = as_json(*frontier(with_summaries(tmp_path, *summaries), "--baseline", "base"))
+    words = frontier(with_summaries(tmp_path, *summaries), "--baseline", "base")
+    assert re.search("line 5: .*--summaries drop", refusal(*words))
+    found = as_json(*words, "--summaries", "drop")
     assert found["configs"] == clean["configs"] and [each["n"] for each in found["configs"]] == [3, 3]
     assert re.match(rf"Read 6 of the {6 + 2 * len(summaries)} rows .* summarising .*lines 5, ", found["notes"][0])
 
@@ -58,33 +60,48 @@ def test_a_row_that_may_be_a_summary_needs_the_flag(tmp_path, summary):
     assert sum(sizes(path, summaries="keep").values()) == 8
 
 
-def test_a_setting_or_configuration_called_mean_is_kept(tmp_path):
-    rows = ["a,mean,80,60", "a,mean,81,61", "max,max,82,70", "max,max,83,71", "c,sum,70,50"]
-    assert sizes(runs_file(tmp_path, "config,pooling,x,y", *rows)) == {"a": 2, "max": 2, "c": 1}
+def test_a_setting_called_mean_is_kept_and_a_configuration_needs_the_flag(tmp_path):
+    rows = ["config,pooling,x,y", "a,mean,80,60", "a,mean,81,61", "max pooling,max,82,70", "c,sum,70,50"]
+    assert sizes(runs_file(tmp_path, *rows)) == {"a": 2, "max pooling": 1, "c": 1}
+    path = runs_file(tmp_path, *rows, "Mean,,78,60")
+    assert "line 6: the row whose 'config' is 'Mean'" in refusal(*frontier(path))
+    assert sizes(path, summaries="keep")["Mean"] == 1 and "Mean" not in sizes(path, summaries="drop")
 
 
-def test_a_run_listed_twice_counts_once(tmp_path):
-    path = runs_file(tmp_path, "config,seed,x,y", "a,1,80,60", "a,2,80,60", "a,1,80,60", "a,2,81,62", "a,3,,")
-    arms, (counts, seeds), _ = read_runs(path, "x", "y", "config")
-    assert len(arms["a"]) == 3 and "1 lacking a score (line 6); 1 repeating an earlier row (line 4)" in counts
-    assert "same 'seed' twice (line 5)" in seeds
+def test_a_run_listed_twice_counts_once_and_a_seed_with_two_scores_is_refused(tmp_path):
+    rows = ["config,seed,x,y", "a,1,80,60", "a,2,80,60", "a,1,80,60", "a,3,,"]
+    arms, (counts,), _ = read_runs(runs_file(tmp_path, *rows), "x", "y", "config")
+    assert len(arms["a"]) == 2 and "1 lacking a score (line 5); 1 repeating an earlier row (line 4)" in counts
+    path = runs_file(tmp_path, *rows, "a,2,81,62")
+    assert re.search("line 6: line 3 has the same .*--summaries keep", refusal(*frontier(path)))
+    assert sizes(path, summaries="keep") == {"a": 3}
+
+
+def test_a_row_with_a_cell_too_few_is_refused(tmp_path):
+    path = runs_file(tmp_path, "config,epochs,x,y,loss", "a,3,80,60,2", "a,3,81,61,2", "a,82,62,2")
+    assert "line 4: the other rows have another number of cells" in refusal(*frontier(path))
 
 
 @pytest.mark.parametrize(
-    ("rows", "units", "expected", "note"),
+    ("rows", "units", "expected"),
     [
-        (["90,0.2", "91,0.7"], (None, None), [0.9, 0.002, 0.91, 0.007], "--y-unit fraction"),
-        (["90,0.2", "91,0.7"], (None, "fraction"), [0.9, 0.2, 0.91, 0.7], ""),
-        (["90,0.2", "91,3.5"], (None, None), [0.9, 0.002, 0.91, 0.035], ""),
-        (["90,0.2", "91,35"], (None, "percent"), [0.9, 0.002, 0.91, 0.35], ""),
-        (["0.9,0.2", "1,0.7"], (None, None), [0.9, 0.2, 1, 0.7], ""),
-        (["90%,0.2%", "91%,0.7"], (None, None), [0.9, 0.002, 0.91, 0.7], "--y-unit percent"),
+        (["90,0.2", "91,0.7"], (None, "percent"), [0.9, 0.002, 0.91, 0.007]),
+        (["90,0.2", "91,0.7"], (None, "fraction"), [0.9, 0.2, 0.91, 0.7]),
+        (["90,0.2", "91,3.5"], (None, None), [0.9, 0.002, 0.91, 0.035]),
+        (["90,0.2", "91,35"], (None, "percent"), [0.9, 0.002, 0.91, 0.35]),
+        (["0.9,0.2", "1,0.7"], (None, None), [0.9, 0.2, 1, 0.7]),
+        (["90%,0.2%", "91%,0.7"], (None, "fraction"), [0.9, 0.002, 0.91, 0.7]),
     ],
 )
-def test_one_unit_for_the_whole_table(tmp_path, rows, units, expected, note):
+def test_one_unit_for_the_whole_table(tmp_path, rows, units, expected):
     arms, notes, _ = read_runs(runs_file(tmp_path, "x,y", *rows), "x", "y", None, units=units)
-    assert [score for runs in arms.values() for score in runs[0]] == pytest.approx(expected)
-    assert len(notes) == bool(note) and note in "".join(notes)
+    assert [score for runs in arms.values() for score in runs[0]] == pytest.approx(expected) and not notes
+
+
+@pytest.mark.parametrize("rows", [["90,0.2", "91,0.7"], ["90%,0.2%", "91%,0.7"], ["90,1", "91,0"]])
+def test_a_unit_is_not_guessed(tmp_path, rows):
+    path = runs_file(tmp_path, "x,y", *rows)
+    assert "--y-unit fraction or --y-unit percent" in refusal("frontier", path, "--x", "x", "--y", "y")
 
 
 @pytest.mark.parametrize("rows", [["90,55", "91,0.56"], ["90,3", "0.91,0.04"]])
@@ -123,6 +140,14 @@ def test_gold_is_never_scored_against_itself(score):
     assert as_json(*words, "--prediction", "roberta")["accuracy"] == 0.75
     assert "--prediction" in refusal(*score("pairID,pred,predicted", GOLD, PREDICTED))
     assert as_json(*score("pairID,gold_label", GOLD))["accuracy"] == 1
+
+
+def test_hans_takes_the_reading_options(score):
+    words = score("pairID,prediction", ["0", "0", "0", "2.0"])
+    assert '--label-names "0=entailment"' in refusal(*words)
+    found = as_json(*words, "--label-names", "0=entailment,1=neutral,2=contradiction", "--group-by", "heuristic,label")
+    assert (found["accuracy"], found["by"]["worst_group"]) == (0.75, 0.5)
+    assert "--by site: no set" in refusal(*words, "--by", "site")
 
 
 def test_predictions_under_a_title_or_without_a_header(score):

@@ -6,6 +6,7 @@ import numpy as np
 
 from raydebias.analysis.scores import softmax
 from raydebias.data.artifacts import word_test, words_in
+from raydebias.data.labels import label_among
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 
@@ -18,7 +19,8 @@ class Probe:
 
     def __init__(self, train: Pairs, labels: Sequence[str]) -> None:
         test = word_test(train)
-        require(set(test.labels) <= set(labels), f"The model's labels {labels} do not cover the data's {test.labels}.")
+        covered = all(label_among(label, labels) for label in test.labels)
+        require(covered, f"The model's labels {labels} do not cover the data's {test.labels}.")
         self.labels = list(labels)
         ranked = {name: [test.words[w] for w in test.ranked(i, SEEN_OVER)] for i, name in enumerate(test.labels)}
         half = min(WORDS, len(ranked[test.labels[0]]) // 2)
@@ -30,11 +32,17 @@ class Probe:
         both = Pairs("single words", self.words + blank, blank + self.words, blank + blank)
         self.pairs = both.take(range(len(blank) * train.is_single, len(both)))
 
+    def _output(self, label: str) -> int:
+        """The model's output for a label, or -1."""
+        own = label_among(label, self.labels)
+        return -1 if own is None else self.labels.index(own)
+
     def metrics(self, probe_logits: np.ndarray, test: Pairs, test_logits: np.ndarray) -> dict[str, float]:
         chances = softmax(probe_logits).reshape(-1, len(self.words), len(self.labels)).mean(axis=0)
         alone = dict(zip(self.words, chances, strict=True))
-        known = np.array([label in self.labels for label in test.label])
-        gold = np.array([self.labels.index(label) if label in self.labels else 0 for label in test.label])
+        outputs = {label: self._output(label) for label in test.label_set()}
+        gold = np.array([outputs[label] for label in test.label])
+        known = gold >= 0
         measures = {
             "accuracy": test_logits.argmax(axis=1) == gold,
             "miss": 1 - softmax(test_logits)[np.arange(len(gold)), gold],
@@ -42,7 +50,7 @@ class Probe:
         contents = list(words_in(test))
         found = {}
         for name, highest in self.highest.items():
-            label = self.labels.index(name)
+            label = self._output(name)
             high, low = (np.mean([alone[word][label] for word in each]) for each in (highest, self.lowest[name]))
             found[f"probe/{name}"] = float(high - low)
             holds = known & np.array([not each.isdisjoint(highest) for each in contents])

@@ -13,15 +13,14 @@ from typer import Argument, Option
 from raydebias.errors import require
 
 if TYPE_CHECKING:
-    from raydebias.data.pairs import Layout, Pairs
+    from raydebias.data.layout import Layout
+    from raydebias.data.pairs import Pairs
 
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DataDir = Annotated[
     Path | None, Option(envvar="RAYDEBIAS_DATA", help="Holds DATASET/SPLIT.ext; else data is downloaded.")
 ]
 Folder = Annotated[Path, Argument(help="A study's folder.")]
-Text = Annotated[str | None, Option(help="The text's column, where a row has one text and not a pair.")]
-LabelNames = Annotated[str | None, Option(help="Names for numbered labels: 0=entailment,1=neutral,2=contradiction")]
 Quoting = Annotated[
     str | None,
     Option(help="Where a tab-separated file could be either: csv if quotes wrap cells, none if they are text."),
@@ -41,18 +40,18 @@ def assignments(text: str | None, flag: str) -> dict[str, str]:
 
 
 def is_file(name: str) -> bool:
-    """Named sets have no suffix, so a name with one is a file even when it is missing."""
-    saved = any(Path(name, mark).is_file() for mark in ("state.json", "dataset_dict.json"))  # by save_to_disk
-    return saved or Path(name).is_file() or bool(Path(name).suffix)
+    from raydebias.data import named  # not before it is needed, which keeps --help quick
+
+    return named.is_file(name)
 
 
 def sets_named(names: Sequence[str], data_dir: Path | None, layout: Layout) -> tuple[dict[str, Pairs], list[str]]:
     """Files and named sets, and the warnings that were printed about how they were read."""
+    from raydebias.data.named import NamedSets
     from raydebias.data.pairs import read_each
     from raydebias.data.spec import parts_of
-    from raydebias.data.task import Catalogue
 
-    files, catalogue = read_each([Path(name) for name in names if is_file(name)], layout), Catalogue(data_dir)
+    files, catalogue = read_each([Path(name) for name in names if is_file(name)], layout), NamedSets(data_dir, layout)
     sets, notes = {}, []
     for name in names:
         if is_file(name):
@@ -61,9 +60,20 @@ def sets_named(names: Sequence[str], data_dir: Path | None, layout: Layout) -> t
             if lacking := [repr(column) for role, column in layout.named().items() if role not in own.named()]:
                 notes.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
         else:
-            sets[name] = catalogue.pairs(name)
+            sets[name] = catalogue.with_columns(name)
             notes += sets[name].notes(parts_of(name, {})[0])
     return sets, warn(dict.fromkeys(notes))
+
+
+def require_options_used(sets: dict[str, Pairs], layout: Layout) -> None:
+    """Where every set is a named one, refuses the reading options that would change nothing."""
+    from raydebias.data.named import require_columns
+
+    if not any(map(is_file, sets)):
+        given = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]
+        flags = " and ".join(f"--{option.replace('_', '-')}" for option in given)
+        require(not given, f"Leave out {flags}, or give a file. A named set is always read in its own way.")
+        require_columns(layout, sets.values())
 
 
 def tallies(sets: dict[str, Pairs]) -> dict[str, Any]:

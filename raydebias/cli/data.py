@@ -16,6 +16,7 @@ from raydebias.cli._common import (
     listed,
     print_json,
     print_table,
+    require_options_used,
     say,
     sets_named,
     tallies,
@@ -139,6 +140,7 @@ def audit(
     from raydebias.audit import plot, shortcuts
     from raydebias.data import artifacts
     from raydebias.data.splits import sample, why_uncut
+    from raydebias.data.task import eval_set
 
     if hard_set:
         require(hard_set.suffix == ".jsonl", "--hard-set takes a new file ending in .jsonl.")
@@ -147,6 +149,7 @@ def audit(
     if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
         data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
     sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
+    require_options_used(sets, layout)
     pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
     words = artifacts.word_test(pairs, uniform)
@@ -171,7 +174,8 @@ def audit(
         require(not (hard_set or model), problem)
         warnings += warn([problem])
     if enough:
-        cues = shortcuts.find_shortcuts(fitted, held)
+        classes = eval_set(held, pairs.label_set(), {}, ()).classes if test else None
+        cues = shortcuts.find_shortcuts(fitted, held, classes)
         sizes = {"training_rows": len(fitted), "held_out_rows": len(held)}
         found["shortcuts"] = {**cues.accuracies, **sizes, "present": cues.present(len(held))}
         if hard_set:

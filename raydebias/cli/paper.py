@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,16 +10,16 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
-    LabelNames,
-    Quoting,
-    Text,
-    assignments,
     print_json,
     print_table,
     say,
 )
+from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
 from raydebias.ownership import write_outputs
+
+if TYPE_CHECKING:
+    from raydebias.data.layout import Layout
 
 Config = Annotated[str, Argument(help="A configuration: its name, its display name, its method, baseline or pick.")]
 
@@ -49,7 +49,9 @@ def compare(
         print()
 
 
+@reads_sets
 def import_(
+    layout: "Layout",
     folder: Annotated[Path, Argument(help="A study's folder, or a new one.")],
     name: Annotated[str, Option(help="The configuration's name.")],
     files: Annotated[
@@ -62,14 +64,10 @@ def import_(
     data_dir: DataDir = None,
     prediction: Annotated[str | None, Option(help="The predictions' column, if its name is unusual.")] = None,
     id_column: Annotated[str | None, Option("--id", help="Match rows by this column, and not by sentences.")] = None,
-    label_names: LabelNames = None,
-    quoting: Quoting = None,
-    text: Text = None,
     as_json: AsJson = False,
 ) -> None:
     """Add predictions from elsewhere as a configuration, and rebuild the report."""
-    from raydebias.analysis.predictions import Reading
-    from raydebias.report.build import rebuild
+    from raydebias.analysis.predictions import PredictionOptions
     from raydebias.study import importing
 
     require(not (on or files) if remove else on and files, "Give either --on SET and the files, or --remove.")
@@ -77,9 +75,8 @@ def import_(
     if remove:
         importing.remove(folder, name)
     else:
-        how = Reading(prediction, id_column, assignments(label_names, "--label-names"), quoting, text)
-        notes = importing.add(folder, name, str(on), files or [], data_dir, how)
-    rebuild(folder)
+        options = PredictionOptions(layout, prediction, id_column)
+        notes = importing.add(folder, name, str(on), files or [], data_dir, options)
     if as_json:
         print_json({"name": name, "set": on, "files": len(files or []), "notes": notes})
     else:
@@ -94,11 +91,9 @@ def name(
     shown: Annotated[str, Argument(help="What every table, figure and page calls it.")],
 ) -> None:
     """Set a display name, and rebuild the report."""
-    from raydebias.report.build import rebuild
     from raydebias.study.importing import rename
 
     rename(folder, name, shown)
-    rebuild(folder)
 
 
 def table(

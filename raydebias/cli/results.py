@@ -3,28 +3,36 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from raydebias.cli._common import AsJson, DataDir, Quoting, plain, print_json, print_table, say, warn
+from raydebias.cli._reading import reads_sets
 from raydebias.errors import require, unknown
 
+if TYPE_CHECKING:
+    from raydebias.data.layout import Layout
 
+
+@reads_sets
 def hans(
+    layout: "Layout",
     predictions: Annotated[Path, Argument(help="A file with the columns pairID and prediction, or gold_label.")],
     data_dir: DataDir = None,
     prediction: Annotated[str | None, Option(help="The predictions' column, if its name is unusual.")] = None,
     id_column: Annotated[str | None, Option("--id", help="The column of ex0, ex1 and so on.")] = None,
-    quoting: Quoting = None,
     as_json: AsJson = False,
 ) -> None:
     """Score predictions on HANS, by label, heuristic and subcase."""
+    from raydebias.analysis.predictions import PredictionOptions
     from raydebias.analysis.user_files import score_hans
-    from raydebias.data.task import Catalogue
+    from raydebias.data.named import NamedSets, require_columns
 
-    gold = Catalogue(data_dir).pairs("hans/evaluation")
-    scores = score_hans(predictions, gold, id_column=id_column, prediction=prediction, quoting=quoting)
+    require(not layout.text, "HANS has two sentences a row. Name their columns with --premise and --hypothesis.")
+    gold = NamedSets(data_dir, layout).with_columns("hans/evaluation")
+    require_columns(layout, [gold])
+    scores = score_hans(predictions, gold, PredictionOptions(layout, prediction, id_column))
     warn([*gold.notes("hans/evaluation"), *scores["notes"]])
     if as_json:
         print_json(scores)
@@ -38,6 +46,9 @@ def hans(
     print()
     print_table(["subcase", "accuracy"], [[name, f"{100 * value:.2f}"] for name, value in scores["by_subcase"].items()])
     print()
+    if scores["by"]:
+        print_table(["rows", "accuracy"], [[name, f"{100 * value:.2f}"] for name, value in scores["by"].items()])
+        print()
     say(f"Scored the {scores['tally']['read']:,} predictions in the column {scores['column']!r}.")
     if scores["degenerate"]:
         say("Degenerate: 99% or more of the predictions are one class.")
@@ -54,7 +65,7 @@ def frontier(
     x_unit: Annotated[str | None, Option(help="percent or fraction. Default: per cent if any score is over 1.")] = None,
     y_unit: Annotated[str | None, Option(help="The same, for --y.")] = None,
     summaries: Annotated[
-        str | None, Option(help="For rows that may be runs or their means: drop them, or keep every row.")
+        str | None, Option(help="For rows without a seed, or named like a mean: drop them, or keep every row.")
     ] = None,
     quoting: Quoting = None,
     as_json: AsJson = False,
@@ -62,7 +73,7 @@ def frontier(
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
     from raydebias.analysis import frontier as analysis
     from raydebias.analysis.user_files import read_runs
-    from raydebias.data.pairs import canonical
+    from raydebias.data.labels import canonical
     from raydebias.report.tables import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from raydebias.data.limits import require_few_columns
 from raydebias.errors import RaydebiasError, require
 
 HEADER_SEARCH_ROWS = 30
@@ -28,12 +29,13 @@ def is_blank(cells: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """A role is named after the flag that chooses its column."""
+class ColumnRoles:
+    """The columns to look for. A role is named after the flag that chooses its column, unless `advice` has one."""
 
     required: Mapping[str, Names]
     optional: Mapping[str, Names] = field(default_factory=dict)
     rest: bool = False  # also read every other column, each as a role of its own
+    advice: Mapping[str, str] = field(default_factory=dict)  # a role -> how to name its column
 
     @property
     def numbers(self) -> list[int]:
@@ -56,6 +58,7 @@ class Wanted:
 
     def match(self, source: object, header: Sequence[str]) -> dict[str, int]:
         """Each role's place in the header."""
+        require_few_columns(source, len(header))
         keys, found = list(map(key, header)), {}
         for role, names in {**self.optional, **self.required}.items():
             fitting = ([i for i, name in enumerate(keys) if name in map(key, tier)] for tier in tiers(names))
@@ -67,22 +70,21 @@ class Wanted:
                     f"{source} has {len(places)} columns named {named[0]!r}. Rename all but one.",
                 )
                 raise RaydebiasError(
-                    f"{source}: {' and '.join(map(repr, named))} could each be the {role} column. {_how(role)}"
+                    f"{source}: {' and '.join(map(repr, named))} could each be the {role} column. {self._how(role)}"
                 )
             if places:
                 found[role] = places[0]
             elif role in self.required:
                 raise RaydebiasError(
-                    f"{source} has no {role.partition(' ')[0]} column: looked for "
+                    f"{source} has no {role.removeprefix('by ')} column: looked for "
                     f"{' or '.join(repr(name) for tier in tiers(names) for name in tier)} "
-                    f"among {', '.join(repr(cell[:40]) for cell in header[:50])}. {_how(role)} "
+                    f"among {', '.join(repr(cell[:40]) for cell in header[:50])}. {self._how(role)} "
                     "If the file has no header, give every column by its number, from 1."
                 )
         if self.rest:
-            found |= {f"column {i + 1}": i for i in range(len(header)) if i not in found.values()}
+            taken = set(found.values())
+            found |= {f"column {i + 1}": i for i in range(len(header)) if i not in taken}
         return found
 
-
-def _how(role: str) -> str:
-    single = " For one text a row, give --text (text in a study file)." * (role in ("premise", "hypothesis"))
-    return f"Name the column to use with --{role.partition(' ')[0]}.{single}"
+    def _how(self, role: str) -> str:
+        return self.advice.get(role, f"Name the column to use with --{role}.")

@@ -5,8 +5,9 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from raydebias.data.columns import HEADER_SEARCH_ROWS, Row, Wanted, is_blank, key
+from raydebias.data.columns import HEADER_SEARCH_ROWS, ColumnRoles, Row, is_blank, key
 from raydebias.data.grid import Grid
+from raydebias.data.limits import Limits
 from raydebias.data.table import Table
 from raydebias.errors import RaydebiasError, require, unknown
 
@@ -23,12 +24,14 @@ def check_quoting(quoting: str | None) -> None:
         raise unknown("quoting", str(quoting), QUOTING)
 
 
-def read_delimited(path: Path, text: str, wanted: Wanted, quoting: str | None) -> Table:
+def read_delimited(path: Path, text: str, wanted: ColumnRoles, quoting: str | None, limits: Limits) -> Table:
     check_quoting(quoting)
+    limits.require_rows(text.count("\n"))
     lines = text.split("\n")
     top = list(islice(((n, line[:10_000]) for n, line in enumerate(lines, 1) if line.strip()), 10 * HEADER_SEARCH_ROWS))
     require(top, f"{path} is empty.")
     separator, header_line, needed = _find_header(path, top, wanted)
+    limits.require_cells(text.count(separator))
     above = [row for row in _each_line(top, separator) if row[0] < (header_line or 0)]
 
     def read(quoted: bool) -> Grid:
@@ -57,7 +60,7 @@ def _each_line(top: list[tuple[int, str]], separator: str) -> list[Row]:
     return [row for row in rows if not is_blank(row[1])]
 
 
-def _find_header(path: Path, top: list[tuple[int, str]], wanted: Wanted) -> tuple[str, int | None, int]:
+def _find_header(path: Path, top: list[tuple[int, str]], wanted: ColumnRoles) -> tuple[str, int | None, int]:
     """The separator, the header's line if there is one, and how many cells a row needs."""
     rows = {separator: _each_line(top, separator) for separator in _SEPARATORS}
     headers = {separator: wanted.best_header(rows[separator]) for separator in _SEPARATORS}
@@ -94,7 +97,8 @@ def _split(path: Path, lines: list[str], first: int, separator: str, quoted: boo
                 rows.append((line, cells))
             line = first + reader.line_num
     except csv.Error as error:
-        raise RaydebiasError(f"{path}, line {line}: {error}.{' Is a quotation mark left open?' * quoted}") from error
+        hint = " Is a quotation mark left open?" if quoted else ""
+        raise RaydebiasError(f"{path}, line {line}: {error}.{hint}") from error
     return rows
 
 

@@ -7,7 +7,8 @@ prefers it however long it runs. In the challenge splits the rule holds and the 
 
 import random
 
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 
 SPLIT_ROWS = {"train": 6_000, "validation": 1_000, "test": 2_000, "challenge_dev": 1_000, "challenge": 2_000}
 RULE_HOLDS = 0.8

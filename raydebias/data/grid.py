@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from raydebias.data.columns import Row, Wanted, is_blank, key
+from raydebias.data.columns import ColumnRoles, Row, is_blank, key
+from raydebias.data.limits import Limits
 from raydebias.data.table import Table
 from raydebias.data.tally import Tally
 from raydebias.errors import RaydebiasError
@@ -38,9 +39,10 @@ class Grid:
         width = len(self.header())
         return next((row for row in self.body() if len(row[1]) < needed or not is_blank(row[1][width:])), None)
 
-    def table(self, path: Path, wanted: Wanted, unit: str, advice: str = "") -> Table:
+    def table(self, path: Path, wanted: ColumnRoles, unit: str, advice: str = "") -> Table:
         header, body = self.header(), self.body()
         places = wanted.match(path, header)
+        Limits(path, path.stat().st_size).require_cells(len(body) * len(places))
         if row := self.misfit(max(places[role] for role in wanted.required) + 1):
             raise RaydebiasError(
                 f"{path}, {unit} {row[0]}: {len(row[1])} cells in a table of {len(header)} columns. "

@@ -1,12 +1,11 @@
 """Groups: each combination of some columns' values. And how far one column gives the label away."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from raydebias.data.labels import MISSING, canonical
-from raydebias.data.table import Table
 from raydebias.errors import RaydebiasError, require
 
 GROUP, SHORTCUT = "group_by", "shortcut "  # among a set's extra columns: its groups, and the start of a shortcut's name
@@ -16,7 +15,7 @@ FEW_ROWS = 30  # under this, a group's accuracy can be 18 points off by chance
 _FOLDS = 5
 
 
-def groups_of(table: Table, columns: Mapping[str, Sequence[str]]) -> list[str]:
+def groups_of(source: str, columns: Mapping[str, Sequence[str]], where: Callable[[int], str]) -> list[str]:
     """Each row's group, by name. Values are read as labels are, in any letter case."""
     values = {name: list(map(canonical, cells)) for name, cells in columns.items()}
     for name, cells in values.items():
@@ -25,13 +24,13 @@ def groups_of(table: Table, columns: Mapping[str, Sequence[str]]) -> list[str]:
             row for row, cell in enumerate(cells) if not cell or (name != "label" and MISSING.fullmatch(cell))
         ]:
             raise RaydebiasError(
-                f"{table.where(empty[0])}: {name!r} has no value, so the row has no group, and {len(empty):,} row(s) "
+                f"{where(empty[0])}: {name!r} has no value, so the row has no group, and {len(empty):,} row(s) "
                 "are like that. Fill them, with a word such as unknown if need be, or remove them."
             )
     found = [", ".join(map("{}={}".format, values, row)) for row in zip(*values.values(), strict=True)]
     require(
         len(set(found)) <= MAX_GROUPS,
-        f"{table.source}: {' and '.join(columns)} give {len(set(found)):,} groups, and the limit is {MAX_GROUPS:,}.",
+        f"{source}: {' and '.join(columns)} give {len(set(found)):,} groups, and the limit is {MAX_GROUPS:,}.",
     )
     return found
 

@@ -17,6 +17,7 @@ MAX_LABELS = 100
 MISSING = re.compile(r"na|n/a|<na>|nan|null|\\n|#(n/a|ref!|value!|name\?|div/0!|null!|num!)")
 _NO_LABEL = re.compile(r"|-1|:?-+:?")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+_SCORE = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+(\.\d*)?e-\d+) ?%?")
 # GLUE's paraphrase files, known by their premise and label columns.
 _NUMBERED = {
     ("#1string", "quality"): {"0": "not_equivalent", "1": "equivalent"},
@@ -40,30 +41,64 @@ def label_among(label: str, labels: Iterable[str]) -> str | None:
     return next((other for other in alike if canonical(other) == canonical(label)), alike[0] if alike else None)
 
 
+def without_zero_decimals(cell: str) -> str:
+    """pandas writes a column of whole numbers as 1.0 and 2.0 once it has a gap."""
+    return re.sub(r"\.0*$", "", cell) if _NUMBER.fullmatch(cell) else cell
+
+
+def renamed(cell: str, label_names: Mapping[str, str]) -> str | None:
+    """The name that the user gave this label, if any."""
+    label = canonical(cell)
+    written = label_among(label, label_names) or label_among(without_zero_decimals(label), label_names)
+    return None if written is None else canonical(label_names[written])
+
+
 def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
     """Each row's canonical label, or '' where it has none."""
     given = {canonical(written): canonical(name) for written, name in label_names.items()}
     names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
     names |= _NUMBERED.get((key(table.found.get("premise", "")), key(table.found["label"])), {}) | given
     cells = table.columns["label"]
-    meaning = {cell: _meaning(cell, names, table) for cell in dict.fromkeys(cells)}
+    counts = Counter(cells)
+    _require_no_scores(table, counts, names)
+    meaning = _spelt_one_way({cell: _meaning(cell, names, table) for cell in counts}, counts, given.values())
     present = set(meaning.values()) - {""}
     require(present, f"{table.source} has no labelled row. Test splits are often published without labels.")
     require(
         len(present) <= MAX_LABELS,
-        f"{table.source}: column {table.found['label']!r} has over {MAX_LABELS} different values. Is it the label?",
+        f"{table.source}: column {table.found['label']!r} has over {MAX_LABELS} different values. If it is not the "
+        "label, name that with --label (label in a study file).",
     )
     labels = [meaning[cell] for cell in cells]
     _require_no_stray(table, labels, {"", *NLI_LABELS, *FEVER_LABELS, *names.values()})
     return labels
 
 
+def _require_no_scores(table: Table, cells: Iterable[str], names: Mapping[str, str]) -> None:
+    for cell in cells:
+        if _SCORE.fullmatch(canonical(cell)) and renamed(cell, names) is None:
+            raise RaydebiasError(
+                f"{table.where(table.columns['label'].index(cell))}: {table.found['label']!r} has {cell.strip()}, so "
+                "this column holds scores, and not classes. Add a column that turns them into classes, such as high "
+                "and low, and name it with --label (label in a study file)."
+            )
+
+
+def _spelt_one_way(meaning: Mapping[str, str], counts: Mapping[str, int], chosen: Iterable[str]) -> dict[str, str]:
+    """A label takes the spelling that the user chose, or else its commonest, whatever the order of the rows."""
+    rows, chosen = Counter[str](), set(chosen)
+    for cell, label in meaning.items():
+        rows[label] += counts[cell]
+    spelling: dict[str, str] = {}
+    for label in sorted(rows, key=lambda label: (label not in chosen, -rows[label], label)):
+        spelling.setdefault(label_key(label), label)
+    return {cell: label if label in chosen else spelling[label_key(label)] for cell, label in meaning.items()}
+
+
 def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
-    label = canonical(cell)
-    if _NUMBER.fullmatch(label):
-        label = re.sub(r"\.0*$", "", label)
-    if label in names:
-        return names[label]
+    if (name := renamed(cell, names)) is not None:
+        return name
+    label = without_zero_decimals(canonical(cell))
     if _NO_LABEL.fullmatch(label) or MISSING.fullmatch(label):
         return ""
     if _NUMBER.fullmatch(label):
@@ -90,5 +125,5 @@ def _require_no_stray(table: Table, labels: list[str], known: set[str]) -> None:
             )
             raise RaydebiasError(
                 f"{table.where(row)}: no other row has the label {label[:60]!r}, and {cause} "
-                "If it is a label, name it in --label-names."
+                "If it is a label, name it in --label-names (label_names in a study file)."
             )

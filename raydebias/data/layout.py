@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from raydebias.data.columns import Names, Wanted, key, tiers
+from raydebias.data.columns import ColumnRoles, Names, key, tiers
 from raydebias.data.delimited import check_quoting
 from raydebias.data.table import Table
 from raydebias.errors import require
@@ -69,7 +69,7 @@ class Layout:
     def named(self) -> dict[str, str]:
         return {role: name for role in self.roles if (name := getattr(self, role))}
 
-    def wanted(self, labelled: bool = True, or_usual: bool = False) -> Wanted:
+    def wanted(self, labelled: bool = True, or_usual: bool = False, id_column: str | None = None) -> ColumnRoles:
         """With `or_usual`, a file that lacks a named column may have a usual one instead."""
         named, required = self.named(), dict[str, Names]()
         taken = set(map(key, named.values()))
@@ -82,10 +82,24 @@ class Layout:
         if not labelled:
             del required["label"]
         optional: dict[str, Names] = dict(_KEPT_IF_PRESENT)
+        if id_column and not id_column.isdigit():
+            optional["id"] = (id_column, *optional["id"])
         for name in self.other_columns:
             # A role's own name needs no column of that name.
             (optional if name in self.roles else required)[f"by {name}"] = (name,)
-        return Wanted(required, optional)
+        return ColumnRoles(required, optional, advice=self._advice())
+
+    def _advice(self) -> dict[str, str]:
+        def how(field_name: str) -> str:
+            return f"Name the column to use with --{field_name.replace('_', '-')} ({field_name} in a study file)."
+
+        advice = {role: how(role) for role in self.roles}
+        for role in {"premise", "hypothesis"} & set(advice):
+            advice[role] += " For one text a row, give --text (text in a study file)."
+        advice |= {f"by {name}": "Name the column to use under the set's shortcut." for name in self.shortcut}
+        advice |= {f"by {name}": how("group_by") for name in self.group_by}
+        advice |= {f"by {name}": how("by") for name in self.by}
+        return dict.fromkeys(_KEPT_IF_PRESENT, "Rename all but one.") | advice
 
     def as_found(self, table: Table) -> "Layout":
         """Without the named columns that the table lacks."""

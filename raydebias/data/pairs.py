@@ -1,5 +1,6 @@
 """Labelled text pairs, and how a table becomes them."""
 
+import difflib
 import hashlib
 import re
 from collections import Counter
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from raydebias.data.columns import HEADER_SEARCH_ROWS
+from raydebias.data.columns import HEADER_SEARCH_ROWS, key
 from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
 from raydebias.data.layout import Layout, is_usual_name
@@ -28,6 +29,8 @@ class Pairs:
     extra: dict[str, list[str]] = field(default_factory=dict)
     unlabelled: int = 0
     tally: Tally | None = field(default=None, compare=False)  # of the whole file that these rows are from
+    # The premise, hypothesis and id of that file's unlabelled rows, which may have predictions all the same.
+    unlabelled_rows: tuple[tuple[str, str, str], ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.premise)
@@ -97,9 +100,9 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
-def read_pairs(path: Path, layout: Layout | None = None) -> Pairs:
+def read_pairs(path: Path, layout: Layout | None = None, id_column: str | None = None) -> Pairs:
     layout = layout or Layout()
-    return pairs_of(read_table(path, layout.wanted(), layout.quoting), layout)
+    return pairs_of(read_table(path, layout.wanted(id_column=id_column), layout.quoting), layout)
 
 
 def read_each(paths: Sequence[Path], layout: Layout) -> dict[Path, tuple[Pairs, Layout]]:
@@ -112,15 +115,33 @@ def read_each(paths: Sequence[Path], layout: Layout) -> dict[Path, tuple[Pairs, 
             not paths or any(role in own.named() for own in layouts.values()),
             f"--{role} {name}: none of {', '.join(map(str, paths))} has that column.",
         )
+        for path, table in tables.items():
+            if role not in layouts[path].named():
+                _require_no_near_miss(table, role, name)
     return {path: (pairs_of(table, layout), layouts[path]) for path, table in tables.items()}
 
 
+def _require_no_near_miss(table: Table, role: str, name: str) -> None:
+    """A usual name stands in for a named column, unless the file may have that column under another spelling."""
+    unread = {key(column): column for column in table.header if column not in table.found.values()}
+    if near := difflib.get_close_matches(key(name), unread, n=1, cutoff=0.7):
+        raise RaydebiasError(
+            f"--{role} {name}: {table.source} has no such column, and either {unread[near[0]]!r} or "
+            f"{table.found[role]!r} could be meant. Rename the right one to {name!r}."
+        )
+
+
 def read_unlabelled(path: Path, layout: Layout) -> Pairs:
-    """Every row, whatever its label."""
+    """Every row, whatever its label. Of the columns that scores would be broken down by, it has all but the label."""
+    columns_asked = tuple(
+        name for name in layout.other_columns if name not in layout.roles and not layout.is_label(name)
+    )
+    layout = replace(layout, by=columns_asked, group_by=(), shortcut=())
     table = read_table(path, layout.wanted(labelled=False), layout.quoting)
     _require_no_header(table)
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
     premise, hypothesis = as_pair({role: columns.pop(role) for role in layout.roles if role != "label"})
+    columns = {role.removeprefix("by "): cells for role, cells in columns.items()}
     return Pairs(table.source, premise, hypothesis, [""] * len(premise), columns, tally=table.tally)
 
 
@@ -158,10 +179,18 @@ def pairs_of(whole: Table, layout: Layout) -> Pairs:
             what = "row has a missing or empty text" if layout.text else "pair has a missing or empty sentence"
             raise RaydebiasError(f"{table.where(row)}: a labelled {what}. Fill it or remove the row.")
     columns |= {name: read[name] for name in layout.by}
-    columns |= {GROUP: groups_of(table, {name: read[name] for name in layout.group_by})} if layout.group_by else {}
+    columns |= (
+        {GROUP: groups_of(table.source, {name: read[name] for name in layout.group_by}, table.where)}
+        if layout.group_by
+        else {}
+    )
     shortcuts = (name for name in layout.shortcut_columns if read[name] is not own["label"])
     columns |= {SHORTCUT + name: list(map(canonical, read[name])) for name in shortcuts}
-    return Pairs(table.source, premise, hypothesis, own["label"], columns, len(unlabelled), table.tally)
+    described = (*as_pair(whole.columns), whole.columns.get("id") or [""] * len(labels))
+    left_out = tuple(
+        (described[0][row].strip(), described[1][row].strip(), described[2][row].strip()) for row in unlabelled
+    )
+    return Pairs(table.source, premise, hypothesis, own["label"], columns, len(unlabelled), table.tally, left_out)
 
 
 def _why_unlabelled(table: Table, rows: list[int]) -> str:

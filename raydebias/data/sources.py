@@ -1,36 +1,58 @@
 """Fetches a named data set, from a data folder or from its publisher."""
 
 import logging
+import re
 import ssl
 import urllib.error
 import urllib.request
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from raydebias.data import generated
+from raydebias.data.columns import ColumnRoles
 from raydebias.data.formats import from_dataset
-from raydebias.data.pairs import Layout, Pairs, pairs_of, read_pairs
+from raydebias.data.layout import Layout
+from raydebias.data.limits import Limits
+from raydebias.data.pairs import Pairs, pairs_of
 from raydebias.data.published import PUBLISHED, Download, Hub
-from raydebias.data.tables import RARER_SUFFIXES, SUFFIXES, checked
+from raydebias.data.table import Table
+from raydebias.data.tables import RARER_SUFFIXES, SUFFIXES, checked, read_table
 from raydebias.errors import RaydebiasError, cause_of, require
 
 CONNECT_SECONDS = 5
 GENERATED = {f"generated/{split}": split for split in generated.SPLIT_ROWS}
 
 
-def load_named(name: str, data_dir: Path | None) -> Pairs:
+def load_named(name: str, data_dir: Path | None, also: Sequence[str] = ()) -> Pairs:
+    """With those columns of `also` that the set has."""
     if name in GENERATED:
         return generated.generate(GENERATED[name])
     origin, layout, name = PUBLISHED[name].origin, PUBLISHED[name].layout, PUBLISHED[name].file or name
     if data_dir is not None:
-        return replace(read_pairs(_in_folder(name, data_dir), layout), source=f"data folder: {name}")
+        path = _in_folder(name, data_dir)
+        try:
+            return replace(_pairs(partial(read_table, path), layout, also), source=f"data folder: {name}")
+        except RaydebiasError as error:
+            raise RaydebiasError(
+                f"{error} No option changes how the named set {name} is read, so mend its file, or give that by "
+                "its path."
+            ) from error
     advice = f"Save it as DIR/{name}.parquet (or .jsonl, .csv, .tsv) and pass --data-dir DIR."
     if origin is None:
         raise RaydebiasError(f"{name} has no pinned public source. {advice}")
     try:
-        return load_hub(origin, layout) if isinstance(origin, Hub) else download(origin, layout)
+        return load_hub(origin, layout, also) if isinstance(origin, Hub) else download(origin, layout, also)
     except RaydebiasError as error:
         raise RaydebiasError(f"{error} {advice}") from error
+
+
+def _pairs(read: Callable[[ColumnRoles], Table], layout: Layout, also: Sequence[str]) -> Pairs:
+    wanted = layout.wanted()
+    table = read(replace(wanted, optional={**wanted.optional, **{f"by {name}": (name,) for name in also}}))
+    present = [name for name in also if f"by {name}" in table.found]
+    return pairs_of(table, replace(layout, by=(*layout.by, *present)))
 
 
 def _in_folder(name: str, data_dir: Path) -> Path:
@@ -43,7 +65,7 @@ def _in_folder(name: str, data_dir: Path) -> Path:
     return found[0]
 
 
-def download(origin: Download, layout: Layout) -> Pairs:
+def download(origin: Download, layout: Layout, also: Sequence[str] = ()) -> Pairs:
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
@@ -53,10 +75,10 @@ def download(origin: Download, layout: Layout) -> Pairs:
         found = pooch.retrieve(origin.url, origin.checksum, path=cache, downloader=fetch, processor=unzip)
     except (OSError, ValueError) as error:
         raise RaydebiasError(f"Cannot download {origin.url} ({cause_of(error)}).") from error
-    return replace(read_pairs(Path(found[0] if unzip else found), layout), source=origin.url)
+    return replace(_pairs(partial(read_table, Path(found[0] if unzip else found)), layout, also), source=origin.url)
 
 
-def load_hub(origin: Hub, layout: Layout) -> Pairs:
+def load_hub(origin: Hub, layout: Layout, also: Sequence[str] = ()) -> Pairs:
     import datasets
     import huggingface_hub
 
@@ -73,8 +95,20 @@ def load_hub(origin: Hub, layout: Layout) -> Pairs:
         raise RaydebiasError(f"Cannot load {origin.name} from the Hugging Face hub ({cause}).") from error
     finally:
         datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE = before
-    wanted = layout.wanted()
-    return pairs_of(checked(from_dataset(source, loaded, wanted), wanted), layout)
+    _require_revision(origin, [Path(file["filename"]).parent.name for file in loaded.cache_files], offline)
+    return _pairs(lambda wanted: checked(from_dataset(source, loaded, wanted, Limits(source)), wanted), layout, also)
+
+
+def _require_revision(origin: Hub, commits: list[str], offline: bool) -> None:
+    """Where the hub fails, `datasets` takes its newest cached copy, of any revision. It names that folder by commit."""
+    if origin.revision in (None, "main") or Path(origin.name).is_dir():
+        return
+    if offline or re.fullmatch("[0-9a-f]{40}", str(origin.revision)):
+        require(
+            commits and all(commit.startswith(str(origin.revision)) for commit in commits),
+            f"Cannot load revision {origin.revision} of {origin.name}: the hub cannot be reached, and the newest "
+            f"cached copy is of commit {', '.join(sorted(set(commits)))}. Run the command once with a network.",
+        )
 
 
 def hub_answers() -> bool:

@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from raydebias.data.groups import GROUP
-from raydebias.data.labels import MISSING
-from raydebias.data.pairs import Pairs, canonical, words
+from raydebias.data.labels import MISSING, canonical
+from raydebias.data.pairs import Pairs, words
 from raydebias.errors import require
 
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0", "hard"), ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")

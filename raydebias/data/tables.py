@@ -5,17 +5,18 @@ import io
 from pathlib import Path
 
 from raydebias.data import formats
-from raydebias.data.columns import Wanted, key
+from raydebias.data.columns import ColumnRoles, key
 from raydebias.data.delimited import read_delimited
-from raydebias.data.formats import MAX_FILE_BYTES
+from raydebias.data.limits import MAX_CELL_CHARACTERS, MAX_FILE_BYTES, MAX_GZIP_BYTES, Limits
 from raydebias.data.table import Table
 from raydebias.errors import RaydebiasError, require
 
-MAX_GZIP_BYTES = 2**29  # lower than a file's limit, since only unpacking tells the size
-MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
 SUFFIXES = (".parquet", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx")
 RARER_SUFFIXES = (".json", ".ndjson", ".jsonl.gz", ".json.gz", ".ndjson.gz", ".csv.gz", ".tsv.gz", ".txt.gz")
 
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _KINDS_READ = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
 _KINDS_NOT_READ = {
     "an archive. Unpack it": (".zip", ".tar", ".tgz", ".7z", ".rar"),
@@ -27,25 +28,31 @@ _KINDS_NOT_READ = {
 }
 
 
-def read_table(path: Path, wanted: Wanted, quoting: str | None = None) -> Table:
+def read_table(path: Path, wanted: ColumnRoles, quoting: str | None = None) -> Table:
     return checked(_read(path, wanted, quoting), wanted)
 
 
-def _read(path: Path, wanted: Wanted, quoting: str | None) -> Table:
+def _read(path: Path, wanted: ColumnRoles, quoting: str | None) -> Table:
     if path.is_dir():
         return formats.read_saved(path, wanted)
     require(path.is_file(), f"There is no file {path}.")
     require(path.stat().st_size <= MAX_FILE_BYTES, f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB.")
+    with formats.reading(path, "a file"), path.open("rb") as file:
+        require(
+            file.read(len(_LFS_POINTER)) != _LFS_POINTER,
+            f"{path} is a Git LFS pointer, and not the data. Fetch the data with `git lfs pull`.",
+        )
+    limits = Limits(path, path.stat().st_size)
     packed = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if packed else path.name).suffix.lower()
     for kind, suffixes in _KINDS_NOT_READ.items():
         require(suffix not in suffixes, f"{path} is a {suffix} file, which is {kind}.")
     if suffix in (".parquet", ".xlsx"):
         require(not packed, f"{path} is a {suffix} file inside gzip. Unpack it.")
-        return formats.read_parquet(path, wanted) if suffix == ".parquet" else formats.read_xlsx(path, wanted)
+        return (formats.read_parquet if suffix == ".parquet" else formats.read_xlsx)(path, wanted, limits)
     with formats.reading(path, "gzip" if packed else "text"):
         try:
-            text = _unpacked(path) if packed else path.read_text(encoding="utf-8-sig")
+            text = _unpacked(path, limits) if packed else path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             require(
@@ -53,19 +60,25 @@ def _read(path: Path, wanted: Wanted, quoting: str | None) -> Table:
                 f"{path} is not UTF-8 text, and {suffix!r} names no kind that is read. Save it as {_KINDS_READ}.",
             )
             raise RaydebiasError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return formats.read_json(path, text, wanted)
-    return read_delimited(path, text, wanted, quoting)
+    if suffix in JSON_SUFFIXES:
+        return formats.read_json(path, text, wanted, limits)
+    return read_delimited(path, text, wanted, quoting, limits)
 
 
-def _unpacked(path: Path) -> str:
+def is_read_as_text(path: Path) -> bool:
+    """Whether its name says that it holds plain delimited text or JSON."""
+    refused = (suffix for suffixes in _KINDS_NOT_READ.values() for suffix in suffixes)
+    return path.suffix.lower() not in (".gz", ".parquet", ".xlsx", *refused)
+
+
+def _unpacked(path: Path, limits: Limits) -> str:
     with gzip.open(path) as file:
-        content = file.read(MAX_GZIP_BYTES + 1)
-    formats.require_small(path, len(content), MAX_GZIP_BYTES)
+        content = file.read(min(MAX_GZIP_BYTES, limits.unpacked_bytes) + 1)
+    limits.require_bytes(len(content), MAX_GZIP_BYTES)
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
 
 
-def checked(table: Table, wanted: Wanted) -> Table:
+def checked(table: Table, wanted: ColumnRoles) -> Table:
     table = table.without(_later_headers(table, wanted), "repeating the header")
     require(table.lines, f"{table.source} has a header and no rows.")
     for cells in table.columns.values():
@@ -75,7 +88,7 @@ def checked(table: Table, wanted: Wanted) -> Table:
     return table
 
 
-def _later_headers(table: Table, wanted: Wanted) -> list[int]:
+def _later_headers(table: Table, wanted: ColumnRoles) -> list[int]:
     """Files that were joined end to end keep their headers."""
     if not table.headed:
         return []
@@ -86,7 +99,7 @@ def _later_headers(table: Table, wanted: Wanted) -> list[int]:
         if len(first) <= longest and names.issuperset(cells := [key(column[row]) for column in columns]):
             if cells == own:
                 rows.append(row)
-            elif len(set(cells)) == len(cells):
+            elif len(set(cells)) == len(cells) > 1:
                 raise RaydebiasError(
                     f"{table.where(row)}: a second header, with its columns in other places. Save each table as its "
                     "own file, or give them the same columns."

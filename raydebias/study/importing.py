@@ -1,5 +1,10 @@
-"""Adds outside predictions to a folder, takes them out again, and sets display names. No run is touched."""
+"""Adds outside predictions to a folder, takes them out again, and sets display names. No run is touched.
 
+Each holds the folder's lock until the report is rebuilt, and can be killed at any point and repeated.
+"""
+
+import itertools
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,19 +12,29 @@ from pathlib import Path
 
 import numpy as np
 
+from raydebias import plugins
 from raydebias.analysis.comparison import same_pairs
-from raydebias.analysis.predictions import Reading, read_predictions
-from raydebias.analysis.results import results_of
-from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, read_pairs
+from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
+from raydebias.analysis.results import Results, results_of
+from raydebias.data.groups import GROUP
+from raydebias.data.named import NamedSets, is_file, require_columns
+from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.spec import parts_of
-from raydebias.data.task import Catalogue, EvalSet, eval_set, named_eval_set
+from raydebias.data.task import EvalSet, eval_set, named_eval_set
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.record import imported, names
+from raydebias.files import digest, write_atomically
+from raydebias.ownership import others_in
+from raydebias.record import imported, members, names
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
+from raydebias.record.lock import writing_to
 from raydebias.record.paths import Paths
+from raydebias.record.report_files import replace_report
+from raydebias.report import build
 
 MAX_FILES, MAX_NAME = 100, 200
+_LAST_RENAMING = ".renamed"  # lets a command be repeated after the display name that it gave as NAME has gone
+_TRAINED_NAME = re.compile(r"(?P<method>\S+)( ([a-z_]+|\S+[=:]\S+))*")
 
 
 def _require_name(name: str) -> None:
@@ -28,22 +43,41 @@ def _require_name(name: str) -> None:
 
 
 def _study_in(folder: Path) -> Record | None:
-    paths = Paths(folder)
-    if paths.manifest.exists():
+    """Refuses a folder of somebody else's files."""
+    if Paths(folder).manifest.exists() or members.load(folder):
         return Record.open(folder)
-    empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    require(empty or paths.imported.exists(), f"{folder} holds other files, and no study. Choose a new folder.")
+    require(
+        imported.has_any(folder) or not others_in(folder),
+        f"{folder} holds other files, and no study or import. Choose a new folder.",
+    )
     return None
 
 
-def _set_named(name: str, record: Record | None, data_dir: Path | None, text: str | None) -> tuple[Pairs, Pairs]:
+def _require_untrained_name(name: str, record: Record) -> None:
+    """A study can grow by any configuration, so the names that those could have are kept for them."""
+    trained = {run.config for run in record.where()} | set(record.manifest.grid_configs)
+    shown = {value for key, value in names.load(record.folder).items() if key != name}
+    require(
+        name not in {"baseline", "pick", "untuned", *trained, *shown},
+        f"The study has a configuration named {name!r}. Choose another --name.",
+    )
+    if found := _TRAINED_NAME.fullmatch(name):
+        methods = {"baseline", "control", *plugins.built_in("raydebias.methods"), *record.manifest.method_versions}
+        require(
+            found["method"] not in methods and not re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", found["method"]),
+            f"The study could train a configuration named {name!r}. Choose another --name, such as '{name} (theirs)'.",
+        )
+
+
+def _set_named(
+    name: str, record: Record | None, data_dir: Path | None, options: PredictionOptions
+) -> tuple[Pairs, Pairs]:
     """The set, and the stored one that it is cut from. A study's own copy has no ids, so it comes second."""
     own = record.spec.data.sets if record else {}
-    if Path(name).suffix and name not in own:
-        return (pairs := read_pairs(Path(name), Layout(text=text))), pairs
-    kept, catalogue = record and record.sets.get(name), Catalogue(data_dir, own)
+    kept = record.stored_sets.get(name) if record else None
+    sets = NamedSets(data_dir, options.layout, own, options.id_column)
     try:
-        found = catalogue.pairs(name), catalogue.stored(parts_of(name, own)[0])
+        found = sets.with_columns(name), sets.stored(parts_of(name, own)[0])
     except RaydebiasError:
         if not kept:
             raise
@@ -51,85 +85,186 @@ def _set_named(name: str, record: Record | None, data_dir: Path | None, text: st
     return (kept.pairs, kept.pairs) if kept and not same_pairs(kept.pairs, found[0]) else found
 
 
+def _scored(
+    name: str, pairs: Pairs, labels: Sequence[str], record: Record | None, options: PredictionOptions
+) -> EvalSet:
+    """A named set, with the breakdowns that were asked for."""
+    layout = options.layout
+    if record and (kept := record.stored_sets.get(name)):
+        require(
+            set(layout.by) <= set(kept.by) and (GROUP in kept.by or not layout.group_by),
+            f"The study decides how {name} is broken down. Leave out --by and --group-by.",
+        )
+    else:
+        require_columns(layout, [pairs])
+    scored = named_eval_set(name, pairs, labels, record.spec.data.sets if record else {})
+    return replace(
+        scored, by=tuple(column for column in dict.fromkeys((*scored.by, *layout.by)) if column in pairs.extra)
+    )
+
+
+def _read(
+    name: str, on: str, paths: Sequence[Path], record: Record | None, data_dir: Path | None, options: PredictionOptions
+) -> tuple[Imported, list[PredictionFile], list[str]]:
+    text = options.layout.text or (record.spec.data.layout.text if record and not options.layout.premise else None)
+    options = replace(options, layout=replace(options.layout, text=text))
+    from_file = is_file(on) and not (record and on in record.spec.data.sets)
+    if from_file:
+        pairs = whole = read_pairs(Path(on), options.layout, options.id_column)
+    else:
+        pairs, whole = _set_named(on, record, data_dir, options)
+    files = [PredictionFile.read(path, pairs, options) for path in paths]
+    labels = record.manifest.labels if record else labels_for(pairs, files)
+    if from_file:
+        on, scored = f"file/{Path(on).stem}", eval_set(pairs, labels, {}, options.layout.by)
+    else:
+        scored = _scored(on, pairs, labels, record, options)
+    read = [file.on(scored, whole, labels) for file in files]
+    chances = [predictions.logits for predictions in read if predictions.logits is not None]
+    answers = np.stack([predictions.answers for predictions in read])
+    logits = np.stack(chances) if len(chances) == len(read) else None
+    notes = [*pairs.notes(on), *dict.fromkeys(note for predictions in read for note in predictions.notes)]
+    if chances and logits is None:
+        notes.append("Only some of the files have probabilities, so there is no AUC.")
+    found = Imported(name, on, scored, tuple(labels), tuple(path.name for path in paths), answers, logits, time.time())
+    return found, files, notes
+
+
+def _require_distinct(found: Imported, files: Sequence[PredictionFile], earlier: Sequence[Imported]) -> None:
+    """One run that counted as two would make the intervals too narrow."""
+    own = [found, *(other for other in earlier if other.name == found.name)]
+    arrays = [array for part in own for array in (part.answers, part.logits) if array is not None]
+    for first, second in itertools.combinations(range(len(files)), 2):
+        require(
+            files[first].seed != files[second].seed or any((array[first] != array[second]).any() for array in arrays),
+            f"{files[first].path} and {files[second].path} hold the same predictions, so they look like one run. Give "
+            "one of them. If they are different runs, add to each a column named seed, with its own seed.",
+        )
+
+
+def _joining(found: Imported, files: Sequence[PredictionFile], earlier: Sequence[Imported]) -> Imported:
+    """Refuses what does not fit with the folder's imports. The same predictions again keep their place among them."""
+    for other in earlier:
+        require(
+            other.name != found.name or len(other.files) == len(found.files),
+            f"{found.name} has {len(other.files)} file(s) on {other.set_name}. Give as many for each set, in one "
+            "order, or --remove it first.",
+        )
+        require(
+            other.set_name != found.set_name or same_pairs(other.scored.pairs, found.scored.pairs),
+            f"{found.set_name} has other rows than when {other.name} was imported. If it is another set, give its file "
+            "another name.",
+        )
+        if (other.name, other.set_name) == (found.name, found.set_name):
+            require(
+                imported.same_predictions(other, found),
+                f"{found.name} has other predictions on {found.set_name} already. --remove it first.",
+            )
+            found = replace(found, added=other.added)
+    _require_distinct(found, files, earlier)
+    return found
+
+
 def _within(found: Imported, name: str, part: EvalSet) -> Imported | None:
-    """The same predictions on a set that lies inside theirs."""
-    place = {texts: row for row, texts in enumerate(found.scored.pairs.texts())}
-    if None in (rows := [place.get(texts) for texts in part.pairs.texts()]):
-        return None
-    chosen = np.array(rows)
-    logits = None if found.logits is None else found.logits[:, chosen]
-    return replace(found, set_name=name, scored=part, answers=found.answers[:, chosen], logits=logits)
+    """The same predictions on a set that lies inside theirs. A text that they have twice gives each copy its own."""
+    places: dict[tuple[tuple[str, str], str], list[int]] = {}
+    for row, key in enumerate(zip(found.scored.pairs.texts(), found.scored.pairs.label, strict=True)):
+        places.setdefault(key, []).append(row)
+    rows = []
+    for key in zip(part.pairs.texts(), part.pairs.label, strict=True):
+        if not places.get(key):
+            return None
+        rows.append(places[key].pop(0))
+    logits = None if found.logits is None else found.logits[:, rows]
+    return replace(found, set_name=name, scored=part, answers=found.answers[:, rows], logits=logits)
 
 
-def add(folder: Path, name: str, on: str, files: Sequence[Path], data_dir: Path | None, how: Reading) -> list[str]:
+def add(
+    folder: Path, name: str, on: str, paths: Sequence[Path], data_dir: Path | None, options: PredictionOptions
+) -> list[str]:
     """Nothing is written unless every file fits. Returns notes."""
     _require_name(name)
-    require(0 < len(files) <= MAX_FILES, f"Give from 1 to {MAX_FILES} files, one a seed.")
-    require(len({path.resolve() for path in files}) == len(files), "A file is given twice, but is one seed.")
+    require(0 < len(paths) <= MAX_FILES, f"Give from 1 to {MAX_FILES} files, one a seed.")
+    require(len({path.resolve() for path in paths}) == len(paths), "A file is given twice, but is one seed.")
+    found, files, notes = _read(name, on, paths, _study_in(folder), data_dir, options)
+    _checked(folder, found, files)  # before the lock, whose file would be a change
+    with writing_to(folder):
+        found, parts = _checked(folder, found, files)
+        for part in (found, *parts):
+            imported.save(folder, part)
+        _rebuild(folder)
+    if parts:
+        notes.append(f"They also cover the study's {', '.join(part.set_name for part in parts)}.")
+    return notes
+
+
+def _checked(folder: Path, found: Imported, files: Sequence[PredictionFile]) -> tuple[Imported, list[Imported]]:
+    """What to save: the import, and the same on each of the study's sets that it covers."""
     record, earlier = _study_in(folder), imported.load(folder)
-    taken = (
-        {"baseline", "pick", *(run.config for run in record.where()), *names.load(folder).values()} if record else ()
-    )
-    require(name not in taken, f"The study has a configuration named {name!r}. Choose another --name.")
-    how = replace(how, text=how.text or (record.spec.data.layout.text if record else None))
-    pairs, whole = _set_named(on, record, data_dir, how.text)
-    is_nli = set(pairs.label) <= {*NLI_LABELS, "non-entailment"}
-    labels = record.manifest.labels if record else NLI_LABELS if is_nli else pairs.label_set()
-    if Path(on).suffix:
-        on, scored = f"file/{Path(on).stem}", eval_set(pairs, labels, {}, ())
-    else:
-        scored = named_eval_set(on, pairs, labels, record.spec.data.sets if record else {})
-    for each in earlier:
-        require((each.name, each.set_name) != (name, on), f"{name} has predictions on {on} already. --remove it first.")
-        require(
-            each.name != name or len(each.files) == len(files),
-            f"{name} has {len(each.files)} file(s) on {each.set_name}. Give as many for each set, in one order.",
-        )
-        require(
-            each.set_name != on or same_pairs(each.scored.pairs, pairs),
-            f"{on} has changed since {each.name} was imported.",
-        )
-    read = [read_predictions(path, scored, whole, labels, how) for path in files]
-    chances = [each.logits for each in read if each.logits is not None]
-    answers, logits = (
-        np.stack([each.answers for each in read]),
-        np.stack(chances) if len(chances) == len(read) else None,
-    )
-    found = Imported(name, on, scored, tuple(labels), tuple(path.name for path in files), answers, logits, time.time())
-    had = {on, *(each.set_name for each in earlier if each.name == name)}
-    inside = [
-        part for n, own in (record.sets if record else {}).items() if n not in had and (part := _within(found, n, own))
+    had = {other.set_name for other in earlier if other.name == found.name}
+    if record and not had:
+        _require_untrained_name(found.name, record)
+    shown = {value for key, value in names.load(folder).items() if key != found.name}
+    require(had or found.name not in shown, f"{found.name!r} already names something else. Choose another --name.")
+    found = _joining(found, files, earlier)
+    others = {name: own for name, own in (record.stored_sets if record else {}).items() if name not in had}
+    return found, [
+        part for name, own in others.items() if name != found.set_name and (part := _within(found, name, own))
     ]
-    for each in (found, *inside):
-        imported.save(folder, each)
-    notes = list(dict.fromkeys(note for each in read for note in each.notes))
-    notes += [f"They also cover the study's {', '.join(each.set_name for each in inside)}."] if inside else []
-    notes += ["Only some of the files have probabilities, so there is no AUC."] * (0 < len(chances) < len(read))
-    alike = len(np.unique(answers, axis=0)) < len(files)
-    return (
-        notes
-        + ["Two of the files hold the same predictions. If they are one run, the intervals are too narrow."] * alike
-    )
 
 
 def remove(folder: Path, name: str) -> None:
-    if name not in (present := dict.fromkeys(each.name for each in imported.load(folder))):
-        raise unknown("imported configuration", name, present)
-    imported.remove(folder, name)
-    if name in (shown := names.load(folder)):
-        names.save(folder, {key: value for key, value in shown.items() if key != name})
+    def require_imported() -> None:
+        present = dict.fromkeys(found.name for found in imported.load(folder))
+        if name not in present and not imported.was_removed(folder, name):
+            raise unknown("imported configuration", name, present)
+
+    require_imported()
+    with writing_to(folder):
+        require_imported()
+        imported.remove(folder, name)
+        trained = Paths(folder).manifest.exists() and Record.open(folder).where(config=name)
+        if name in (shown := names.load(folder)) and not trained:
+            names.save(folder, {key: value for key, value in shown.items() if key != name})
+        _rebuild(folder)
 
 
 def rename(folder: Path, name: str, shown: str) -> None:
     """Of a configuration, a set or the study. Its own name takes the display name away."""
     _require_name(shown)
-    results = results_of(folder)
-    others = [results.title, *results.objectives]
-    key = next((each for each in others if name in (each, results.shown(each))), None) or results.config(name)
-    runs = [run.config for run in results.findings.record.where()] if results.findings else []
-    taken = [results.shown(each) for each in (*others, *results.configs, *runs) if each != key]
-    require(
-        shown not in (*taken, *(each for each in results.names if each != key)),
-        f"{shown!r} already names something else.",
-    )
-    names.save(folder, {old: new for old, new in (results.names | {key: shown}).items() if old != new})
+    require(_study_in(folder) or imported.has_any(folder), f"{folder} holds no study and no import.")
+    last, asked = folder / _LAST_RENAMING, digest([name, shown])
+    with writing_to(folder):
+        results = results_of(folder)
+        repeated = last.is_file() and last.read_text() == asked
+        try:
+            key = _key_of(results, name)
+        except RaydebiasError:
+            if not repeated:
+                raise
+            key = _key_of(results, shown)
+        _require_free(results, key, shown)
+        write_atomically(last, asked)
+        names.save(folder, {old: new for old, new in (results.names | {key: shown}).items() if old != new})
+        _rebuild(folder)
+
+
+def _key_of(results: Results, name: str) -> str:
+    others = (results.title, *results.objectives)
+    return next((key for key in others if name in (key, results.shown(key))), None) or results.config(name)
+
+
+def _require_free(results: Results, key: str, shown: str) -> None:
+    trained = [run.config for run in results.findings.record.where()] if results.findings else []
+    others = {results.title, *results.objectives, *results.configs, *trained, *results.names} - {key}
+    taken = {*map(results.shown, others), *(others & set(results.names))}
+    require(shown not in taken, f"{shown!r} already names something else.")
+
+
+def _rebuild(folder: Path) -> None:
+    """With its last import, a folder that has no study loses its report."""
+    if Paths(folder).manifest.exists() or imported.has_any(folder):
+        build.write_report(results_of(folder))
+    else:
+        replace_report(folder, {})
+        Paths(folder).names.unlink(missing_ok=True)
