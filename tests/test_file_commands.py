@@ -1,12 +1,16 @@
 """What each command that reads pairs tells the user about them."""
 
 import csv
+import io
+import json
 
 import pytest
 from support import as_json, command, refusal
 
+from raydebias.data.generated import generate
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.task import load_task
+from raydebias.files import to_json_lines
 from raydebias.spec.file import read_study
 
 
@@ -21,9 +25,9 @@ def write(path, header="premise,hypothesis,label", labels=NLI_LABELS, more=()):
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     train = write(folder / "train.csv", more=["a,b,NULL", "premise,hypothesis,label"])
-    two_way = write(folder / "two.csv", labels=("entailment", "neutral", "neutral"))
+    write(folder / "two.csv", labels=("entailment", "neutral", "neutral"))
     recipe = ("--model", "scratch", "--set", "train.epochs=20", "--set", "train.lr=0.01", "--set", "model.layers=1")
-    return folder, as_json("train", train, "--validation", two_way, "--out", folder / "model", *recipe)
+    return folder, as_json("train", train, "--out", folder / "model", *recipe)
 
 
 def test_train_evaluate_predict_and_audit_count_the_rows_left_out(trained, tmp_path):
@@ -36,11 +40,12 @@ def test_train_evaluate_predict_and_audit_count_the_rows_left_out(trained, tmp_p
     assert "Read 61 of the 62 rows" in done.err and len(list(csv.DictReader(done.out.splitlines()))) == 61
 
 
-def test_predictions_outside_a_sets_labels_are_counted(trained):
-    folder, found = trained
+def test_a_two_way_set_says_what_its_neutral_means(trained):
+    folder, _ = trained
     words = ("evaluate", folder / "model", folder / "two.csv")
-    for warning in (found["warnings"][-1], command(*words).err):
-        assert "20 of the 60 predictions" in warning
+    assert "--label-names neutral=non-entailment" in refusal(*words)
+    strict = as_json(*words, "--label-names", "neutral=neutral")
+    assert strict["sets"][str(words[2])]["accuracy"] == 2 / 3 and "20 of the 60 predictions" in strict["warnings"][0]
     collapsed = as_json(*words, "--label-names", "neutral=non-entailment")
     assert collapsed["sets"][str(words[2])]["accuracy"] == 1 and not collapsed["warnings"]
 
@@ -54,9 +59,106 @@ def test_evaluate_on_files_whose_columns_differ_and_by_label(trained, tmp_path):
     assert "--label gold: none of" in refusal(*words, "--premise", "story", "--label", "gold")
 
 
+def test_a_named_column_is_not_passed_over_for_a_usual_one(trained, tmp_path):
+    first = write(tmp_path / "a.csv", "premise,hypothesis,checked_label")
+    (second := tmp_path / "b.csv").write_text("premise,hypothesis,label,checked_labels\na,b,neutral,entailment\n")
+    said = refusal("evaluate", trained[0] / "model", first, second, "--label", "checked_label")
+    assert "either 'checked_labels' or 'label' could be meant" in said
+
+
+def test_a_named_set_is_broken_down_as_asked(trained, data_dir):
+    words = ("evaluate", trained[0] / "model", "hans/test_sample60", "--data-dir", data_dir)
+    assert "subcase/" not in command(*words).out
+    assert len({line.split()[0] for line in command(*words, "--by", "subcase").out.split("subcase/")[1:]}) == 30
+    plain, grouped = (as_json(*words, *more)["sets"][words[2]] for more in ((), ("--group-by", "heuristic,label")))
+    halves = [value for name, value in plain.items() if name.startswith("heuristic/") and name.count("/") == 2]
+    assert (grouped["accuracy"], grouped["worst_group"]) == (plain["accuracy"], min(halves))
+    assert "--by site: no set" in refusal(*words, "--by", "site")
+    assert "Leave out --label, or give a file" in refusal(*words, "--label", "gold")
+
+
+def test_predict_needs_no_labels_and_answers_no_empty_row(trained, tmp_path):
+    (path := tmp_path / "a.csv").write_text("story,hypothesis,site\na,it is neutral,x\nb,,y\n")
+    words = ("--premise", "story", "--label", "gold", "--group-by", "site,gold")
+    first, second = as_json("predict", trained[0] / "model", path, *words)
+    assert (first["prediction"], first["site"]) == ("neutral", "x")
+    assert (second["id"], second["prediction"], second["p(neutral)"]) == ("2", None, None)
+    assert "not .parquet" in refusal("predict", trained[0] / "model", path, *words, "--out", tmp_path / "p.parquet")
+
+
+AWKWARD = [
+    "=)",
+    "'=)",
+    "''=)",
+    "-1",
+    "+1",
+    "@a",
+    "'tis",
+    "a\nb",
+    "a\r\nb c",
+    'a "b", c; d',
+    "same",
+    "same",
+    "Same",
+    "text",
+]
+
+
+@pytest.fixture(scope="module")
+def signed(tmp_path_factory):
+    """A model whose labels a spreadsheet would run, and a set that lacks one of them."""
+    folder, labels = tmp_path_factory.mktemp("signed"), ["+pos", "-pos", "=mixed"]
+    rows = [{"text": f"word{row % 3} {row}", "label": labels[row % 3]} for row in range(60)]
+    (folder / "train.jsonl").write_text(to_json_lines(rows))
+    recipe = ("--model", "scratch", "--set", "train.epochs=20", "--set", "train.lr=0.01", "--set", "model.layers=1")
+    as_json("train", folder / "train.jsonl", "--text", "text", "--out", folder / "model", *recipe)
+    texts = [*AWKWARD, *(f"{text} word{row % 3}" for row, text in enumerate(AWKWARD))]
+    rows = [{"id": f"-{row}", "text": text, "label": labels[row % 2]} for row, text in enumerate(texts)]
+    rows += [{"id": "blank", "text": "", "label": None}, {"id": "open", "text": "word1", "label": "-"}]
+    (folder / "set.jsonl").write_text(to_json_lines(rows))
+    return folder
+
+
+@pytest.mark.parametrize("by_id", [(), ("--id", "id")])
+def test_whatever_predict_and_evaluate_write_is_imported(signed, tmp_path, by_id, monkeypatch):
+    monkeypatch.setattr("raydebias.report.build.write_report", lambda results: [])
+    data = signed / "set.jsonl"
+    words = (signed / "model", data, "--text", "text")
+    scores = as_json("evaluate", *words, "--out", tmp_path / "scored")["sets"][str(data)]
+    (tmp_path / "piped.csv").write_bytes(command("predict", *words).out.encode())
+    (tmp_path / "piped.json").write_text(json.dumps(as_json("predict", *words)))
+    named = [tmp_path / f"named.{suffix}" for suffix in ("csv", "tsv", "json", "jsonl")]
+    assert [command("predict", *words, "--out", path).code for path in named] == [0] * 4
+    assert "=mixed" in {row["prediction"] for row in json.loads(named[2].read_text())}
+    for number, path in enumerate([*tmp_path.glob("scored/*.csv"), *tmp_path.glob("piped.*"), *named]):
+        as_json("import", tmp_path / "new", "--name", f"A{number}", "--on", data, path, "--text", "text", *by_id)
+    rows = as_json("table", tmp_path / "new")["rows"]
+    assert [row["file/set mean"] for row in rows] == pytest.approx([scores["accuracy"]] * 7)
+
+
+def test_each_set_of_evaluate_gets_its_own_file_and_nothing_is_replaced(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sets = [write(tmp_path / name).name for name in ("a b.csv", "a-b.csv", "A+b.csv")]
+    words = ("evaluate", trained[0] / "model", *sets, "--out", "out")
+    assert command(*words).code == command(*words).code == 0
+    firsts = {next(csv.DictReader(io.StringIO(path.read_text())))["premise"] for path in tmp_path.glob("out/*")}
+    assert firsts == {"a b 0", "a-b 0", "A+b 0"}
+    (own := tmp_path / "out/a-b.csv.csv").write_text("mine")
+    assert "exists already" in refusal(*words) and own.read_text() == "mine"
+
+
+def test_audit_matches_the_test_sets_labels_to_the_datas(tmp_path):
+    rows = generate("train").records()[:300]
+    coarse = [row | {"label": "entailment" if row["label"] == "entailment" else "Not_Entailment"} for row in rows]
+    for name, records in (("train", rows), ("test", coarse)):
+        (tmp_path / f"{name}.jsonl").write_text(to_json_lines(records))
+    found = as_json("audit", tmp_path / "train.jsonl", "--test", tmp_path / "test.jsonl", "--out", tmp_path)
+    assert found["shortcuts"]["hypothesis_only"] > 0.9
+
+
 def test_init_gives_each_file_its_own_columns(tmp_path):
     train, dev = write(tmp_path / "train.csv", "", more=["a,b,-"]), write(tmp_path / "dev.csv")
-    hard = write(tmp_path / "hard.csv", "context,statement,label", ("entailment", "neutral", "neutral"))
+    hard = write(tmp_path / "hard.csv", "context,statement,label")
     files = ("--train", train, "--validation", dev, "--challenge", hard, "--out", tmp_path / "study.yaml")
     assert command("init", *files, "--premise", 1, "--hypothesis", 2, "--label", 3).code == 0
     changes = {"data.sets.challenge/hard.by": ["label"], "data.sets.own/train.quoting": "none", "data.train_rows": 30}
@@ -65,6 +167,5 @@ def test_init_gives_each_file_its_own_columns(tmp_path):
     task = load_task(spec, None)
     assert (len(task.train), task.drawn_from) == (30, {"own/train": 60})
     assert task.warnings[0] == "Read 60 of the 61 rows of own/train. Left out 1 unlabelled (line 62)."
-    assert "label_names: {neutral: non-entailment}" in task.warnings[-1]
     scored = task.sets["challenge/hard_test"]
     assert scored.by == ("label",) and scored.pairs.extra["label"] == scored.pairs.label

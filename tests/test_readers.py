@@ -85,6 +85,13 @@ def test_unlabelled_rows_are_left_out_and_counted(tmp_path):
     assert (pairs.label, pairs.unlabelled) == (["yes", "no"], 2)
 
 
+def test_a_label_that_is_spelt_two_ways_is_one_class(tmp_path):
+    labels = ["non-entailment", "Not_Entailment", "not_entailment", "very good", "very-good", "-good", "good"]
+    text = delimited([HEADER, *(["a", "b", label] for label in labels)])
+    assert read(tmp_path, "a.csv", text).label == [*["not_entailment"] * 3, *["very good"] * 2, "-good", "good"]
+    assert read(tmp_path, "a.csv", text, label_names={"not entailment": "no"}).label[:3] == ["no"] * 3
+
+
 def test_a_corpus_has_no_quoting(tmp_path):
     text = 'gold_label\tsentence1\tsentence2\nneutral\t"It opens\tand\nentailment\tit never\tcloses\n'
     assert read(tmp_path, "a.txt", text).premise == ['"It opens', "it never"]
@@ -237,6 +244,9 @@ def test_a_folder_from_save_to_disk_keeps_its_own_label_names(tmp_path):
     assert f"Name one: {tmp_path / 'dev'}" in refusal("data", "check", tmp_path)
 
 
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 48213\n"
+
+
 def zipped(name):
     with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
         archive.writestr(name, SAVED["clean.csv"])
@@ -252,6 +262,14 @@ def zipped(name):
         ("a.sav", b"\xd0\xcf", "'.sav' names no kind that is read"),
         ("a.xlsx", zipped("content.xml"), "as an Excel workbook"),
         ("a.parquet", b"PAR1", "as Parquet"),
+        *((f"a.{kind}", POINTER, "a Git LFS pointer") for kind in ("jsonl", "csv", "parquet", "xlsx", "csv.gz")),
+        (
+            "a.csv",
+            b"premise,hypothesis,label\na,b,0.0\nc,d,0.83\n",
+            "line 3: 'label' has 0.83, so this column holds scores",
+        ),
+        ("a.csv", b"premise;hypothesis;label\na;b;1\nc;d;0,5\n", "this column holds scores"),
+        ("a.csv", b"premise,hypothesis,label\na,b,1e-05\n", "this column holds scores"),
         ("a.csv.gz", SAVED["packed.csv.gz"][:-12], "as gzip"),
         ("a.jsonl", b'\n{"premise": "cut \\ud83e", "hypothesis": "b", "label": "c"}', "line 2: 'premise' holds"),
         ("a.json", b'{"premise": {"0": "a"}, "hypothesis": {"0": "b"}}', 'orient="records"'),

@@ -46,8 +46,8 @@ _TOKENISED_ROWS = 20_000
 def check(
     layout: "Layout",
     file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or a save_to_disk folder.")],
-    model: Annotated[str | None, Option(help="Whose tokenizer counts the truncated pairs. Default: BERT's.")] = None,
-    max_length: Annotated[int, Option(min=8)] = 128,
+    model: Annotated[str | None, Option(help="Whose tokenizer counts the long pairs. Default: BERT's.")] = None,
+    max_length: Annotated[int, Option(min=8, help="Count the pairs that have more tokens than this.")] = 128,
     as_json: AsJson = False,
 ) -> None:
     """Show how a file is read."""
@@ -85,7 +85,7 @@ def check(
     say(f"Labels:     {', '.join(f'{name} {count:,}' for name, count in found['labels'].items())}")
     say(f"Duplicates: {found['duplicates']:,} rows repeat an earlier one, and are kept")
     if found["truncated"] is not None:
-        say(f"Truncated:  {found['truncated']:.1%} of {pairs.noun} are over {max_length} tokens")
+        say(f"Long:       {found['truncated']:.1%} of {pairs.noun} are over {max_length} tokens")
     print()
     print_table([*found["preview"][0]], [[cell[:70] for cell in row.values()] for row in found["preview"]], False)
     if guessed:
@@ -107,14 +107,14 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
     long = [texts for texts in counted if len("".join(texts).encode(errors="replace")) + 8 > max_length]
     if not long:
         return 0.0
-    from raydebias.models.loading import load_tokenizer
+    from raydebias.models.checkpoint import load_tokenizer
 
     try:
         tokenizer = load_tokenizer(model or ModelConfig().name)
     except RaydebiasError as error:
         if model:
             raise
-        print(f"Truncated rows are not counted. {error}", file=sys.stderr)
+        print(f"Long rows are not counted. {error}", file=sys.stderr)
         return None
     encoded = tokenizer(*filter(any, map(list, zip(*long, strict=True))))
     return sum(len(ids) > max_length for ids in encoded["input_ids"]) / len(counted)
@@ -174,7 +174,7 @@ def audit(
         require(not (hard_set or model), problem)
         warnings += warn([problem])
     if enough:
-        classes = eval_set(held, pairs.label_set(), {}, ()).classes if test else None
+        classes = eval_set(held, pairs.label_set(), {}, (), layout.label_names.values()).classes if test else None
         cues = shortcuts.find_shortcuts(fitted, held, classes)
         sizes = {"training_rows": len(fitted), "held_out_rows": len(held)}
         found["shortcuts"] = {**cues.accuracies, **sizes, "present": cues.present(len(held))}

@@ -171,7 +171,7 @@ def evaluate(
     trained = load_prompted(model, prompt, words) if prompt else load_trained(model, listed(model_labels))
     warnings += warn(coverage_warnings(trained.tokenizer, loaded))
     matched = {
-        name: eval_set(pairs, trained.labels, {}, layout.by)
+        name: eval_set(pairs, trained.labels, {}, layout.by, layout.label_names.values())
         if is_file(name)
         else named_eval_set(name, pairs, trained.labels, {})
         for name, pairs in loaded.items()

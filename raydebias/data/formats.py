@@ -180,6 +180,9 @@ def read_xlsx(path: Path, wanted: ColumnRoles, limits: Limits) -> Table:
     with reading(path, "an Excel workbook"), path.open("rb") as file:
         with zipfile.ZipFile(file) as archive:
             limits.require_bytes(sum(member.file_size for member in archive.infolist()))
+            # The parser holds a whole row, or every shared text, before a cell can be counted.
+            tags = (archive.read(name).count(b"<") for name in archive.namelist() if name.endswith(".xml"))
+            limits.require_tags(sum(tags))
         with (
             warnings.catch_warnings(action="ignore"),  # about styles and extensions, which hold no text
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
@@ -205,11 +208,13 @@ def _filled_cells(sheets: Iterable[Any], limits: Limits) -> dict[str, _SparseRow
     for sheet in sheets:
         sheet.reset_dimensions()  # the size that a sheet declares can be too small, which would hide rows
         for number, row in enumerate(sheet.values, 1):
+            limits.require_rows(number)
+            if not row:
+                continue
             require_few_columns(limits.source, len(row))
             texts = {place: text for place, cell in enumerate(row) if cell is not None and (text := _text(cell))}
             spanned, cells = spanned + len(row) + 1, cells + len(texts)
             characters += sum(map(len, texts.values()))
-            limits.require_rows(number)
             limits.require_cells(max(cells, spanned // _SPANNED_PER_CELL))
             limits.require_bytes(characters)
             if any(map(str.strip, texts.values())):

@@ -10,7 +10,7 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
 # What a file of any size may hold. A spreadsheet has 1,048,576 rows, and sometimes saves the empty ones.
-_ANY_BYTES, _ANY_ROWS, _ANY_CELLS = 64 * 2**20, 1_200_000, 5_000_000
+_ANY_BYTES, _ANY_ROWS, _ANY_CELLS, _ANY_TAGS = 64 * 2**20, 1_200_000, 5_000_000, 1_500_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Limits:
     def require_cells(self, count: int) -> None:
         if count > self.cells:
             raise self._over(f"has more than the limit of {self.cells:,} cells")
+
+    def require_tags(self, count: int) -> None:
+        if count > (limit := max(_ANY_TAGS, 10 * self.size)):
+            raise self._over(f"has more than the limit of {limit:,} XML tags")
 
     def _over(self, what: str) -> RaydebiasError:
         return RaydebiasError(

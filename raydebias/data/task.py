@@ -31,13 +31,6 @@ class EvalSet:
     def without(self, rows: Collection[int]) -> "EvalSet":
         return replace(self, pairs=self.pairs.take(sorted(set(range(len(self.pairs))) - set(rows)))) if rows else self
 
-    def collapsing(self) -> tuple[str, str] | None:
-        """A label, and the name under which it would also cover those that the set lacks."""
-        if len(self.classes) != 2:
-            return None
-        first, second = self.classes
-        return (second, f"non-{first}") if self.classes[first] == (first,) else None
-
 
 @dataclass(frozen=True)
 class Task:

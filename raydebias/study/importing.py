@@ -27,7 +27,7 @@ from raydebias.ownership import others_in
 from raydebias.record import imported, members, names
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
-from raydebias.record.lock import writing_to
+from raydebias.record.lock import reporting, writing_to
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
 from raydebias.report import build
@@ -116,7 +116,8 @@ def _read(
     files = [PredictionFile.read(path, pairs, options) for path in paths]
     labels = record.manifest.labels if record else labels_for(pairs, files)
     if from_file:
-        on, scored = f"file/{Path(on).stem}", eval_set(pairs, labels, {}, options.layout.by)
+        on = f"file/{Path(on).stem}"
+        scored = eval_set(pairs, labels, {}, options.layout.by, options.layout.label_names.values())
     else:
         scored = _scored(on, pairs, labels, record, options)
     read = [file.on(scored, whole, labels) for file in files]
@@ -263,8 +264,9 @@ def _require_free(results: Results, key: str, shown: str) -> None:
 
 def _rebuild(folder: Path) -> None:
     """With its last import, a folder that has no study loses its report."""
-    if Paths(folder).manifest.exists() or imported.has_any(folder):
-        build.write_report(results_of(folder))
-    else:
-        replace_report(folder, {})
-        Paths(folder).names.unlink(missing_ok=True)
+    with reporting(folder):
+        if Paths(folder).manifest.exists() or imported.has_any(folder):
+            build.write_report(results_of(folder))
+        else:
+            replace_report(folder, {})
+            Paths(folder).names.unlink(missing_ok=True)
