@@ -1,5 +1,6 @@
 """Real processes, really killed."""
 
+import contextlib
 import json
 import os
 import random
@@ -45,6 +46,17 @@ from raydebias.train.inputs import prepare_inputs
 
 ONE_LONG_RUN = ("--trials", 0, "--seeds", 0, "--set", "train.epochs=6", "--set", "model.dropout=0.1")
 ONE_LONG_RUN += ("--set", "resources.checkpoint_seconds=0.2")
+LOOPBACK = {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+
+
+def listeners(processes):
+    """Each listening address, with its process's title."""
+    found = set()
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            title = " ".join(process.cmdline())[:80]
+            found |= {(title, socket.laddr.ip) for socket in process.net_connections() if socket.status == "LISTEN"}
+    return found
 
 
 @pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
@@ -85,8 +97,8 @@ def test_a_second_driver_is_refused_and_a_signal_leaves_nothing(tmp_path, stop):
     everything = family(process)
     try:
         assert "Another study is running" in refusal("study", "demo", "--out", folder, *words)
-        addresses = {c.laddr.ip for each in alive(everything) for c in each.net_connections() if c.status == "LISTEN"}
-        assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+        addresses = {address for _, address in listeners(everything)}
+        assert addresses and addresses <= LOOPBACK
         assert not any("dashboard.py" in " ".join(each.cmdline()) for each in alive(everything))  # asks cloud metadata
         os.killpg(process.pid, stop)
         assert process.wait(60) == 130
@@ -123,7 +135,7 @@ def undisturbed():
 
 
 @pytest.mark.slow
-def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty(tmp_path, monkeypatch):
+def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty_and_refuses_other_versions(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
     nodes = subprocess.Popen(
@@ -133,20 +145,29 @@ def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty(tmp_path, monk
         text=True,
         bufsize=1,
     )
-    folder, process = tmp_path / "study", None
+    (other := tmp_path / "other/transformers-5.0.1.dist-info").mkdir(parents=True)
+    (other / "METADATA").write_text("Name: transformers\nVersion: 5.0.1\n")
+    folder, words, process = tmp_path / "study", (*ONE_LONG_RUN, "--profile", "cpu"), None
     try:
-        address = nodes.stdout.readline().strip()
-        # As `ray up` leaves it on a head whose workers scale from zero.
+        # As `ray up` leaves them on a head whose workers scale from zero.
         kinds = {"head": {"resources": {"CPU": 0}}, "worker": {"resources": {"CPU": 1, "GPU": 1}, "max_workers": 1}}
         launched = {"max_workers": 1, "head_node_type": "head", "available_node_types": kinds}
+        launched["head_start_ray_commands"] = [f"ray start --head --temp-dir={tmp_path}"]
         (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(launched))
-        env = {"HOME": str(tmp_path), "RAY_ADDRESS": address}
+        (tmp_path / "ray_current_cluster").write_text(nodes.stdout.readline())
+        env = {"HOME": str(tmp_path)}
         assert '"profile": "gpu"' in run_study(folder, "--dry-run", "--json", env=env).output()
-        process = start_study(folder, *ONE_LONG_RUN, "--profile", "cpu", env=env)
+        process = start_study(folder, *words, env=env)
         wait_for(lambda: "Waiting for a node" in process.output(), process)
         nodes.stdin.write("\n")
         checkpointed_worker(folder, process)
+        nodes.stdin.write(f"{other.parent}\n")
+        assert process.wait(400) == 2 and "transformers 5.0.1 against" in process.output(), process.output()
+        assert [run.status for run in Record.open(folder).where()] == ["unfinished"]
+        at_the_start = run_study(folder, *words, env=env)
+        assert at_the_start.returncode == 2 and "transformers 5.0.1 against" in at_the_start.output()
         nodes.stdin.write("\n")
+        process = start_study(folder, *words, env=env)
         assert process.wait(400) == 0, process.output()
     finally:
         kill([*family(nodes), *(family(process) if process else [])])
@@ -155,15 +176,28 @@ def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty(tmp_path, monk
 
 
 @pytest.mark.parametrize("one_dies", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_two_workers_under_ray_train(tmp_path, one_dies):
-    folder = tmp_path / "study"
-    process = start_study(folder, *ONE_LONG_RUN, "--set", "train.epochs=2", "--workers", 2)
+def test_two_workers_under_ray_train_listen_on_loopback_only(tmp_path, one_dies):
+    # As `ray down` or a crash leaves a head, with the settings that its network needed.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(f"head_start_ray_commands: [ray start --temp-dir={tmp_path} ]")
+    (tmp_path / "ray_current_cluster").write_text(f"127.0.0.1:{free_port()}")
+    env = {"HOME": str(tmp_path), "GLOO_SOCKET_IFNAME": "none0"}
+    folder, seen = tmp_path / "study", set()
+    process = start_study(folder, *ONE_LONG_RUN, "--set", "train.epochs=2", "--workers", 2, env=env)
+
+    def ended():
+        seen.update(listeners(family(process)))
+        time.sleep(0.3)
+        return process.poll() is not None
+
     try:
         if one_dies:
             psutil.Process(checkpointed_worker(folder, process)).kill()
-        assert process.wait(400) == 0, process.output()
+        wait_for(ended, seconds=400)
+        assert process.returncode == 0, process.output()
     finally:
         kill(family(process))
+    assert any("RayTrainWorker" in title for title, _ in seen)
+    assert {(title, address) for title, address in seen if address not in LOOPBACK} == set()
     run, _ = only_run(folder)
     assert "raylet" not in process.output()
     assert run.workers == 2 and bool(run.resumed_at) == one_dies and run.accuracy("generated/validation") > 0.85

@@ -12,9 +12,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
 from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.execution.launched import launched_config, live_head
 from raydebias.execution.machine import Answer, Machine, Node, Nodes
 from raydebias.spec.fields import Resources
 from raydebias.storage import Store
@@ -48,10 +47,8 @@ class Cluster(Machine):
     has_workers = True
 
     def __init__(self, address: str | None, say: Callable[[str], None]) -> None:
-        bootstrap = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves this on the head
-        self._launched = yaml.safe_load(bootstrap.read_text()) if bootstrap.exists() else {}
         self._borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-        self._address = address or os.environ.get("RAY_ADDRESS") or ("auto" if self._launched else "local")
+        self._address = address or os.environ.get("RAY_ADDRESS") or live_head() or "local"
         self.local = self._address == "local" and not self._borrowed
         self._say = say
         self._scalable: list[Nodes] = []
@@ -117,10 +114,11 @@ class Cluster(Machine):
                 self._init()
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 raise RaydebiasError(f"Cannot join the Ray cluster at {self._address} ({cause_of(error)}).") from error
-        kinds = self._launched.get("available_node_types", {})
-        head = self._launched.get("head_node_type")
+        launched = launched_config()
+        kinds = launched.get("available_node_types", {})
+        head = launched.get("head_node_type")
         if kinds:
-            most = self._launched.get("max_workers", 0)
+            most = launched.get("max_workers", 0)
             self._scalable = [
                 _nodes(kind.get("resources", {}), min(kind.get("max_workers", most), most) + (name == head))
                 for name, kind in kinds.items()
@@ -160,25 +158,25 @@ class Cluster(Machine):
             require(now - self._had_room <= 60 * resources.wait_minutes, _no_room(resources))
         return self._slots
 
-    def node_of_each_kind(self, resources: Resources) -> list[Node]:
-        """Of those that are up and can hold a worker."""
+    def nodes(self, resources: Resources) -> list[Node]:
         if self.local:
-            return super().node_of_each_kind(resources)
+            return super().nodes(resources)
         import ray
 
-        kinds = {}
+        found = []
         for node in ray.nodes():
-            if node["Alive"] and (kind := _nodes(node["Resources"])).workers(resources):
+            if node["Alive"] and (size := _nodes(node["Resources"])).workers(resources):
                 cards = frozenset(name for name in node["Resources"] if name.startswith("accelerator_type:"))
-                kinds[kind, cards] = Node(node["NodeManagerAddress"], node["NodeID"])
-        return list(kinds.values())
+                found.append(Node(node["NodeManagerAddress"], node["NodeID"], (size, cards)))
+        return found
 
-    def look_at(self, node: Node, function: Callable[[], Answer]) -> Answer:
+    def look_at(self, nodes: list[Node], function: Callable[[], Answer]) -> list[Answer]:
         if self.local:
-            return super().look_at(node, function)
+            return super().look_at(nodes, function)
         import ray
 
-        return _get(ray.remote(_call).options(num_cpus=0, scheduling_strategy=_only_on(node)).remote(function, ()))
+        task = ray.remote(_call)
+        return _get([task.options(num_cpus=0, scheduling_strategy=_only_on(n)).remote(function, ()) for n in nodes])
 
     def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
         self._started()
@@ -227,11 +225,14 @@ class Cluster(Machine):
             self._start()
 
     def run(self, queue: "Queue", load: "Workload") -> None:
+        from raydebias.execution import probes
         from raydebias.execution.tuning import run_with_tune
 
         self._started()
         self._had_room = time.monotonic()
-        run_with_tune(queue, load, lambda: self._slots_now(load.resources), lambda: self.share_a_node(load.resources))
+        resources = load.resources
+        versions = {} if self.local else probes.versions()  # a private Ray runs the driver's own installation
+        run_with_tune(queue, load, lambda: self._slots_now(resources), lambda: self.share_a_node(resources), versions)
 
 
 def _only_on(node: Node) -> Any:

@@ -2,7 +2,7 @@
 
 import bdb
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,6 +23,7 @@ Answer = TypeVar("Answer")
 class Node:
     name: str
     id: str | None = None  # Ray's
+    kind: Hashable = None  # the same for nodes with the same resources
 
 
 @dataclass(frozen=True)
@@ -98,16 +99,20 @@ class Machine:
     def wait_for_room(self, resources: Resources) -> None:
         self.ask(resources, bool)
 
-    def node_of_each_kind(self, resources: Resources) -> list[Node]:
+    def nodes(self, resources: Resources) -> list[Node]:
+        """Those that are up and can hold a worker."""
         return [Node("this machine")]
+
+    def node_of_each_kind(self, resources: Resources) -> list[Node]:
+        return list({node.kind: node for node in self.nodes(resources)}.values())
 
     def ask(self, resources: Resources, function: Callable[..., Answer], *given: Any, on: Node | None = None) -> Answer:
         """Calls it where a trial's worker would run."""
         return function(*given)
 
-    def look_at(self, node: Node, function: Callable[[], Answer]) -> Answer:
-        """Calls it there, however busy the node is."""
-        return function()
+    def look_at(self, nodes: list[Node], function: Callable[[], Answer]) -> list[Answer]:
+        """Calls it on each of them, however busy they are."""
+        return [function() for _ in nodes]
 
     def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
         """Calls it on all of a trial's workers at once."""

@@ -1,16 +1,18 @@
 """Short jobs that find out what a worker can do. Each runs where a trial would."""
 
+import hashlib
 import platform
 import shutil
 import tempfile
 import time
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from raydebias.errors import require
+from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import holding, worker_device
 from raydebias.models.size import memory_bytes
 from raydebias.spec.fields import Resources
@@ -22,7 +24,10 @@ from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
 _WARM_STEPS, _TIMED_SECONDS = 4, 6
-_MUST_MATCH = ("raydebias", "torch", "transformers")
+
+
+class OtherVersions(RaydebiasError):
+    """A node's results could not be compared with the others', and weights might load there only in part."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,26 @@ def memory(resources: Resources) -> int:
 
 
 def versions() -> dict[str, str]:
-    """A head may have torch's CPU build and its workers a CUDA one, so the build is left out."""
-    python = ".".join(platform.python_version_tuple()[:2])
-    return {"python": python, **{name: version(name).partition("+")[0] for name in _MUST_MATCH}}
+    """A head may have torch's CPU build and its workers a CUDA one, so the build is left out.
+
+    raydebias is usually installed from a clone, whose number stays as its code changes, so that code is hashed.
+    """
+    sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
+    code = hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()[:8]
+    return {
+        "python": ".".join(platform.python_version_tuple()[:2]),
+        "raydebias": f"{version('raydebias')}+{code}",
+        **{name: version(name).partition("+")[0] for name in ("torch", "transformers")},
+    }
+
+
+def require_same_versions(node: str, theirs: dict[str, str], drivers: dict[str, str]) -> None:
+    other = [f"{name} {theirs.get(name)} against {own}" for name, own in drivers.items() if theirs.get(name) != own]
+    if other:
+        raise OtherVersions(
+            f"The node {node} differs from the driver: {'; '.join(other)}. Install the same raydebias with the same "
+            "constraints.txt on every node, and run the command again."
+        )
 
 
 def free_scratch_bytes() -> int:

@@ -1,5 +1,6 @@
 """Runs a stage with Ray Tune, and a trial of several workers with Ray Train."""
 
+import contextlib
 import functools
 import json
 import sys
@@ -13,6 +14,8 @@ import ray
 from ray import tune
 
 from raydebias import plugins
+from raydebias.errors import require
+from raydebias.execution import probes
 from raydebias.execution.queue import ATTEMPTS, Queue
 from raydebias.execution.trial import FAULT, Fault, Workload, work, worker_device
 from raydebias.plan.identity import LoadedCode
@@ -22,6 +25,7 @@ from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
 
 _DIED = Fault("died", f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
+_OTHER_VERSIONS = "versions"  # a kind of fault that is the node's, so it stops the study and fails no run
 
 
 class StudySearcher(tune.search.Searcher):
@@ -49,7 +53,12 @@ class StudySearcher(tune.search.Searcher):
             store = work_store(self.queue.ledger.store, job.run_id)
             noted = store.read(FAULT) if error else (result or {}).get("fault")
             store.remove(FAULT)
-            self.queue.settle(job, Fault(**json.loads(noted)) if noted else _DIED if error else None)
+            fault = _DIED if error else None
+            with contextlib.suppress(ValueError):  # a damaged note says no more than a missing one
+                fault = Fault(**json.loads(noted)) if noted else fault
+            if fault:
+                require(fault.kind != _OTHER_VERSIONS, fault.cause)
+            self.queue.settle(job, fault)
         except Exception as own:  # Tune would take it for the trial's, so the next `suggest` raises it
             self.error = own
 
@@ -60,7 +69,10 @@ class StudySearcher(tune.search.Searcher):
         return {}
 
 
-def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int], one_node: Callable[[], bool]) -> None:
+def run_with_tune(
+    queue: Queue, load: Workload, slots: Callable[[], int], one_node: Callable[[], bool], versions: dict[str, str]
+) -> None:
+    """Each worker checks that it has those `versions`, since its node may have joined after the study began."""
     resources, scratch = load.resources, queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
     for package in {package for each in load.plugins.values() for package in LoadedCode(each).packages}:
@@ -71,7 +83,7 @@ def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int], one_no
     coordinator = {"CPU": 0, f"node:{ray.util.get_node_ip_address()}": 0.001}
     bundle = {"CPU": resources.cpus, "GPU": resources.gpus} if resources.workers == 1 else coordinator
     # In a list, so that Ray passes the reference and not a copy.
-    trainable = tune.with_parameters(_trial, reference=[ray.put(load)], scratch=scratch)
+    trainable = tune.with_parameters(_trial, reference=[ray.put(load)], scratch=scratch, versions=versions)
     tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([bundle])),
         tune_config=tune.TuneConfig(
@@ -84,21 +96,40 @@ def run_with_tune(queue: Queue, load: Workload, slots: Callable[[], int], one_no
     ).fit()
 
 
-def _trial(config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path) -> dict[str, Any]:
+def _trial(
+    config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path, versions: dict[str, str]
+) -> dict[str, Any]:
+    try:
+        _require(versions)  # first, since other versions may be unable to unpickle the workload
+    except probes.OtherVersions as error:
+        return _result(_fault_of(error))
     load, job, fault = ray.get(reference[0]), config["job"], None
     try:
         if load.resources.workers == 1:
             _work_here(load, job, Workers(worker_device(load.resources)))
         else:
-            each = functools.partial(_work_from, reference, job)
-            fault = call_together(each, load.resources, scratch, config["one_node"])
+            share = functools.partial(_work_from, reference, job, versions)
+            fault = call_together(share, load.resources, scratch, config["one_node"])
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == "error":
             # The process may be unfit for more, as after a CUDA fault. Raising makes Tune replace it.
             work_store(load.store, job.run_id).write(FAULT, json.dumps(asdict(fault)).encode())
             raise
+    return _result(fault)
+
+
+def _result(fault: Fault | None) -> dict[str, Any]:
     return {"complete": not fault, "fault": fault and json.dumps(asdict(fault))}
+
+
+def _require(versions: dict[str, str]) -> None:
+    if versions:
+        probes.require_same_versions(ray.util.get_node_ip_address(), probes.versions(), versions)
+
+
+def _fault_of(error: BaseException) -> Fault:
+    return Fault(_OTHER_VERSIONS, str(error)) if isinstance(error, probes.OtherVersions) else Fault.of(error)
 
 
 def _work_here(load: Workload, job: Job, workers: Workers) -> None:
@@ -106,7 +137,8 @@ def _work_here(load: Workload, job: Job, workers: Workers) -> None:
     work(load, job, workers, ray.util.get_node_ip_address())
 
 
-def _work_from(reference: list[ray.ObjectRef], job: Job, workers: Workers) -> None:
+def _work_from(reference: list[ray.ObjectRef], job: Job, versions: dict[str, str], workers: Workers) -> None:
+    _require(versions)
     _work_here(ray.get(reference[0]), job, workers)
 
 
@@ -115,6 +147,8 @@ def call_together(
 ) -> Fault | None:
     import ray.train
     from ray.train.torch import TorchTrainer
+
+    from raydebias.execution.rendezvous import WorkersMeetThemselves
 
     scaling = ray.train.ScalingConfig(
         num_workers=resources.workers,
@@ -127,7 +161,8 @@ def call_together(
         try:
             TorchTrainer(
                 _train_worker,
-                train_loop_config={"function": function, "resources": resources},
+                train_loop_config={"function": function, "resources": resources, "one_node": one_node},
+                torch_config=WorkersMeetThemselves() if one_node else None,
                 scaling_config=scaling,
                 run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=folder),
             ).fit()
@@ -135,13 +170,21 @@ def call_together(
             # One worker's fault makes the others lose their connection, which is not the cause.
             causes = getattr(error, "worker_failures", {}).values()
             own = [each for each in causes if not type(each).__module__.startswith("ray.") and "peer" not in str(each)]
-            return Fault.of(own[0]) if own else _DIED
+            return _fault_of(own[0]) if own else _DIED
     return None
 
 
 def _train_worker(config: dict[str, Any]) -> None:
     import ray.train.torch
+    import torch.distributed
+
+    from raydebias.execution.rendezvous import meet_on_this_node
 
     context, device = ray.train.get_context(), worker_device(config["resources"])
     device = ray.train.torch.get_device() if device.type == "cuda" else device
-    config["function"](Workers(device, context.get_world_rank(), context.get_world_size()))
+    workers = Workers(device, context.get_world_rank(), context.get_world_size())
+    if config["one_node"]:
+        meet_on_this_node(workers)
+    config["function"](workers)
+    if config["one_node"]:
+        torch.distributed.destroy_process_group()

@@ -26,6 +26,9 @@ from raydebias.tracking.store import check_server
 from raydebias.train.inputs import Inputs
 
 _LEAST_SCRATCH_BYTES = 2 * 10**9  # for Ray's logs, and objects that it spills
+_BETWEEN_NODES = (
+    "Open the ports between the nodes, or name their network's interface in NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME. "
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,12 @@ class Doctor:
         yield _check("disk", self._disk)
         yield _check("storage", self._storage)
         usable = True
-        for node in self.machine.node_of_each_kind(self.spec.resources):
-            yield (same := _check(f"versions on {node.name}", partial(self._versions, node)))
+        samples = self.machine.node_of_each_kind(self.spec.resources)
+        if others := [node for node in self.machine.nodes(self.spec.resources) if node not in samples]:
+            yield (same := _check(f"versions on {len(others)} more node(s)", partial(self._versions, others)))
+            usable = same.passed
+        for node in samples:
+            yield (same := _check(f"versions on {node.name}", partial(self._versions, [node])))
             yield _check(f"disk on {node.name}", partial(self._scratch, node))
             yield (device := _check(f"device on {node.name}", partial(self._device, node)))
             usable &= same.passed and device.passed
@@ -74,12 +81,11 @@ class Doctor:
             yield _check("gradient exchange", self._exchange)
 
     def warn(self, console: Console) -> None:
-        """The quick checks that need not stop a study. It refuses a bad device or storage by itself."""
-        nodes = self.machine.node_of_each_kind(self.spec.resources)
-        found = [_check(f"versions on {node.name}", partial(self._versions, node)) for node in nodes]
-        for check in (*found, _check("disk", self._disk)):
-            if not check.passed:
-                console.print(f"Warning: {check.name}: {check.detail}")
+        """Refuses nodes with other versions. A small disk is only a warning, since a full one loses no result."""
+        if nodes := self.machine.nodes(self.spec.resources):
+            self._versions(nodes)
+        if not (disk := _check("disk", self._disk)).passed:
+            console.print(f"Warning: {disk.name}: {disk.detail}")
 
     @cached_property
     def _task(self) -> Task:
@@ -122,14 +128,14 @@ class Doctor:
                 store.clear()
         return f"every node reads {redact(place)}"
 
-    def _versions(self, node: Node) -> str:
-        own, theirs = probes.versions(), self.machine.look_at(node, probes.versions)
-        other = "; ".join(f"{name} {theirs[name]} against {own[name]}" for name in own if own[name] != theirs[name])
-        require(not other, f"It differs from the driver: {other}. Install with the same constraints.txt everywhere.")
-        return ", ".join(f"{name} {number}" for name, number in theirs.items())
+    def _versions(self, nodes: list[Node]) -> str:
+        own = probes.versions()
+        for node, theirs in zip(nodes, self.machine.look_at(nodes, probes.versions), strict=True):
+            probes.require_same_versions(node.name, theirs, own)
+        return ", ".join(f"{name} {number}" for name, number in own.items())
 
     def _scratch(self, node: Node) -> str:
-        free = self.machine.look_at(node, probes.free_scratch_bytes)
+        (free,) = self.machine.look_at([node], probes.free_scratch_bytes)
         found = f"{free / 1e9:,.1f} GB is free for temporary files"
         require(free >= _LEAST_SCRATCH_BYTES, f"{found}. Free some, or point TMPDIR at a larger disk.")
         return found
@@ -150,11 +156,8 @@ class Doctor:
             fault = self.machine.ask_together(resources, probes.exchange_gradients)
         except Exception as error:
             fault = Fault("error", cause_of(error))
-        require(
-            not fault,
-            f"{fault and fault.cause} Open the ports between the nodes, or name their network's interface in "
-            "NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME. --workers 1 needs no exchange.",
-        )
+        advice = "" if self.machine.share_a_node(resources) else _BETWEEN_NODES
+        require(not fault, f"{fault and fault.cause} {advice}--workers 1 needs no exchange.")
         place = (
             "on one node" if self.machine.share_a_node(resources) else "across nodes, which is slow for a large model"
         )

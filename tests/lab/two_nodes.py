@@ -1,4 +1,7 @@
-"""A head with no CPU and one worker node, on loopback. Each line on standard input kills the node and adds another."""
+"""A head with no CPU and one worker node, on loopback. Each line on standard input kills the node and adds another.
+
+A line may name a folder of packages, which that node then finds first.
+"""
 
 import os
 import sys
@@ -14,8 +17,9 @@ ray._private.utils.write_ray_address = lambda *_, **__: None  # or a later `ray.
 small = {"object_store_memory": 200_000_000, "num_gpus": 0}
 cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
 print(cluster.address, flush=True)
-node = None
-for _ in sys.stdin:
+node, usual = None, os.environ.get("PYTHONPATH", "")
+for line in sys.stdin:
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [line.strip(), usual]))
     if node:
         cluster.remove_node(node, allow_graceful=False)
     node = cluster.add_node(num_cpus=1, **small)
