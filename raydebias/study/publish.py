@@ -14,7 +14,10 @@ from raydebias.tracking.mirror import Tracker
 
 def publish(record: Record, console: Console, tracker: Tracker | None) -> Findings:
     findings = find(record)
-    files = write_report(results_of(record.folder, findings))
+    if tracker and tracker.home != record.folder:  # the folder must not be written, so its report goes as it is
+        files = [path for path in record.paths.report if path.is_file()]
+    else:
+        files = write_report(results_of(record.folder, findings))
     if tracker:
         try:
             tracker.summarise(findings, answer(findings), files)

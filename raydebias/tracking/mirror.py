@@ -1,9 +1,9 @@
 """Keeps MLflow in step with the record. It only ever catches up, so an outage or a kill loses nothing."""
 
 import contextlib
+import itertools
 import json
 import os
-import re
 import tempfile
 import time
 from collections.abc import Mapping
@@ -15,19 +15,16 @@ from raydebias.analysis.findings import Findings
 from raydebias.data.augment import added_in, kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
+from raydebias.record.paths import Paths
 from raydebias.record.values import Run
 from raydebias.storage import redact
 from raydebias.tracking import view
-from raydebias.tracking.store import import_mlflow, prepare_database, tracking_uri
+from raydebias.tracking.names import former_name, mlflow_name
+from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_whole, named_uri, prepare_database, tracking_uri
 
 SUMMARY = "summary"
+_NOTE, _ANSWER, _REPLACED = "mlflow.note.content", "mlflow.raydebias.answer", " (replaced)"
 _STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
-
-
-def metric_name(name: str) -> str:
-    """MLflow refuses most punctuation, and names that a path would shorten."""
-    parts = (re.sub(r"[^\w\-. ]|^\.+", "_", part) or "_" for part in name.split("/"))
-    return "/".join(parts)[:250].rstrip("/")
 
 
 def _losses(point: dict[str, float]) -> dict[str, float]:
@@ -49,20 +46,34 @@ class _Logged:
 
 
 class Tracker:
-    def __init__(self, record: Record) -> None:
-        self.record, self.manifest = record, record.manifest
+    def __init__(self, record: Record, home: Path | None = None) -> None:
+        """`home` holds the database in place of a study's folder that must not be written."""
+        self.record, self.manifest, self.home = record, record.manifest, home or record.folder
         self.client: Any = None
         self.experiment = ""
         self._logged: dict[str, _Logged] = {}
         self._unused: dict[str, str] = {}
 
+    def _experiments(self, client: Any) -> list[Any]:
+        """The study's, deleted or not."""
+        return client.search_experiments(3, filter_string=f"tags.`{STUDY_TAG}` = {json.dumps(self.manifest.id)}")
+
+    def find_experiment(self) -> bool:
+        """Whether MLflow shows the study already. This writes nothing."""
+        if named_uri() or is_whole(Paths(self.home).mlflow):
+            found = self._experiments(import_mlflow().MlflowClient(tracking_uri(self.home)))
+            self.experiment = next((one.experiment_id for one in found if one.lifecycle_stage == "active"), "")
+        return bool(self.experiment)
+
     def connect(self) -> None:
-        mlflow, artifacts, study = import_mlflow(), prepare_database(self.record.paths), self.manifest.id
-        client = mlflow.MlflowClient(tracking_uri(self.record.folder))
-        found = client.search_experiments(filter_string=f"tags.`raydebias.study` = {json.dumps(study)}")
+        mlflow, artifacts, study = import_mlflow(), prepare_database(Paths(self.home)), self.manifest.id
+        client = mlflow.MlflowClient(tracking_uri(self.home))
+        found = sorted(self._experiments(client), key=lambda experiment: experiment.lifecycle_stage != "active")
+        if restored := bool(found) and found[0].lifecycle_stage != "active":
+            client.restore_experiment(found[0].experiment_id)  # it keeps its name, so no other could take its place
         # A name may have to be a path, as on Databricks. Each study still gets an experiment of its own.
         name = f"{os.environ.get('MLFLOW_EXPERIMENT_NAME') or self.record.spec.name} {study}"
-        mark = {"raydebias.study": study}
+        mark = {STUDY_TAG: study}
         self.experiment = found[0].experiment_id if found else client.create_experiment(name, artifacts, mark)
         for key, value in view.experiment_tags(self.record).items():
             if not found or key not in found[0].tags:  # the user may have changed it
@@ -71,14 +82,12 @@ class Tracker:
         while page is None or page.token:
             page = client.search_runs([self.experiment], run_view_type=3, page_token=page and page.token)  # deleted too
             for run in page:
+                if restored and run.data.tags.get("run_id", "").endswith(_REPLACED):
+                    client.delete_run(run.info.run_id)  # restoring an experiment brings back all its runs
                 status = run.info.status if run.info.lifecycle_stage == "active" else "DELETED"
                 logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics)
                 self._logged[run.data.tags.get("run_id", "")] = logged
         self.client = client
-
-    @property
-    def has_summary(self) -> bool:
-        return SUMMARY in self._logged
 
     @contextlib.contextmanager
     def _connected(self) -> Any:
@@ -94,7 +103,7 @@ class Tracker:
     def catch_up(self, progress: Mapping[str, Mapping[str, Any]]) -> None:
         """`progress` holds the runs in flight. Any other unfinished run is shown as killed."""
         with self._connected():
-            self._unused = {metric_name(key): mark for key, mark in view.unused(self.record.where()).items()}
+            self._unused = {mlflow_name(key): mark for key, mark in view.unused(self.record.where()).items()}
             for run in self.record.where():
                 wanted = _STATUS.get(run.status) or ("RUNNING" if run.run_id in progress else "KILLED")
                 logged = self._logged.get(run.run_id, _Logged("", ""))
@@ -116,34 +125,45 @@ class Tracker:
         }
         values = {f"{part}.{key}": value for part, fields in parts.items() for key, value in fields.items()}
         values |= {"lr": run.recipe["lr"], **run.setting, "seed": run.seed}
-        return self._unused | {metric_name(key): str(value) for key, value in values.items() if value is not None}
+        return self._unused | {mlflow_name(key): str(value) for key, value in values.items() if value is not None}
 
-    def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> None:
-        """MLflow can neither change a parameter nor drop a metric, so such a run is replaced."""
-        if logged := self._logged.get(run.run_id):
-            sets = tuple(f"{metric_name(name)}/" for name in self.manifest.splits)
-            stale = [name for name in logged.metrics if name.startswith(sets) and name not in scores]
-            if stale or any(params.get(key, value) != value for key, value in logged.params.items()):
-                self.client.set_tag(logged.mlflow_id, "run_id", f"{run.run_id} (replaced)")
-                self.client.delete_run(self._logged.pop(run.run_id).mlflow_id)
+    def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> dict[str, str]:
+        """MLflow can neither change a parameter nor drop a metric, so such a run is replaced.
+
+        Returns the tags that its successor inherits, which hold a user's notes.
+        """
+        if not (logged := self._logged.get(run.run_id)):
+            return {}
+        sets = tuple(f"{spell(name)}/" for name in self.manifest.splits for spell in (mlflow_name, former_name))
+        stale = [name for name in logged.metrics if name.startswith(sets) and name not in scores]
+        if not stale and all(params.get(key, value) == value for key, value in logged.params.items()):
+            return {}
+        tags = self.client.get_run(logged.mlflow_id).data.tags
+        self.client.set_tag(logged.mlflow_id, "run_id", run.run_id + _REPLACED)
+        self.client.delete_run(self._logged.pop(run.run_id).mlflow_id)
+        return {key: value for key, value in tags.items() if key not in ("mlflow.runName", "cause", "on_frontier")}
 
     def _update(self, run: Run, status: str, curve: list[dict[str, float]]) -> None:
         from mlflow.entities import Metric, Param
 
         params, now = self._params(run), int(time.time() * 1000)
         own = run.metrics | view.own_scores(self.record, run) | {"seconds": run.seconds}
-        scores = {metric_name(name): value for name, value in own.items() if run.finished}
-        self._retire_if_wrong(run, params, scores)
+        scores = {mlflow_name(name): value for name, value in own.items() if run.finished}
+        inherited = self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
         name = f"{run.config} seed {run.seed}" if run.stage == "confirm" else f"search trial: {run.config}"
-        logged = self._created(run.run_id, name, run.started, tags)
+        logged = self._created(run.run_id, name, run.started, inherited | tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
         if logged.status != status or not run.finished:
             if logged.step is None:
                 logged.step = max((m.step for m in self.client.get_metric_history(theirs, "train/loss")), default=0)
             points = [point for point in curve if point["step"] > logged.step]
-            metrics += [Metric(f"train/{k}", v, now, int(p["step"])) for p in points for k, v in _losses(p).items()]
+            metrics += [
+                Metric(mlflow_name(f"train/{loss}"), value, now, int(point["step"]))
+                for point in points
+                for loss, value in _losses(point).items()
+            ]
             logged.step = max([logged.step, *(point["step"] for point in points)])
         added = [Param(key, value) for key, value in params.items() if key not in logged.params]
         if added or scores.keys() - logged.metrics.keys():
@@ -185,10 +205,23 @@ class Tracker:
             if SUMMARY in self._logged and self._logged[SUMMARY].status == "DELETED":
                 del self._logged[SUMMARY]
             summary = self._created(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY}).mlflow_id
-            self.client.set_tag(summary, "mlflow.note.content", answer)
+            self._describe(summary, answer)
+            attached = Paths(self.home).artifacts / summary / "artifacts"
+            for outdated in set(self.record.paths.report) - set(files):
+                (attached / outdated.name).unlink(missing_ok=True)
             for path in files:
                 self.client.log_artifact(summary, str(path))
             self.client.set_terminated(summary)
+
+    def _describe(self, summary: str, answer: str) -> None:
+        """What a user wrote around the last answer stays. A description without it moves to a tag."""
+        tags = self.client.get_run(summary).data.tags
+        note, last = tags.get(_NOTE, ""), tags.get(_ANSWER, answer)
+        if note and last not in note:
+            names = (f"earlier description {number}" for number in itertools.count(1))
+            self.client.set_tag(summary, next(name for name in names if name not in tags), note)
+        self.client.set_tag(summary, _NOTE, note.replace(last, answer, 1) if last in note else answer)
+        self.client.set_tag(summary, _ANSWER, answer)
 
     def log_model(self, run: Run, folder: Path) -> str:
         """Logs an exported folder under the run that trained it, and returns the model's URI."""

@@ -1,8 +1,10 @@
 """Finds MLflow's store: a server that the user names, or a database in the study's folder."""
 
 import contextlib
+import itertools
 import logging
 import os
+import shutil
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -13,6 +15,7 @@ from raydebias.files import sqlite_uri
 from raydebias.record.paths import Paths
 from raydebias.storage import redact
 
+STUDY_TAG = "raydebias.study"  # marks an experiment as ours
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -34,12 +37,16 @@ def import_mlflow() -> Any:
     return mlflow
 
 
+def named_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI")
+
+
 def tracking_uri(folder: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(Paths(folder).mlflow)
+    return named_uri() or sqlite_uri(Paths(folder).mlflow)
 
 
 def check_server() -> str:
-    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+    if not (uri := named_uri()):
         return "a database in the study's folder"
     try:
         import_mlflow().MlflowClient(uri).search_experiments(max_results=1)
@@ -51,26 +58,47 @@ def check_server() -> str:
 
 def prepare_database(paths: Paths) -> str | None:
     """Returns where artifacts go, unless a server decides that."""
-    if os.environ.get("MLFLOW_TRACKING_URI"):
+    if named_uri():
         return None
-    if not _is_whole(paths.mlflow):
+    if not is_whole(paths.mlflow):
         # A database whose creation was cut short cannot be opened, so it gets its name only when whole.
         paths.scratch.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=paths.scratch) as scratch:
             new = Path(scratch, paths.mlflow.name)
             import_mlflow().MlflowClient(sqlite_uri(new)).search_experiments()
             if paths.mlflow.exists():  # it may hold a user's notes
-                paths.mlflow.replace(f"{paths.mlflow}.damaged")
+                later = (f"{paths.mlflow}.damaged-{number}" for number in itertools.count(2))
+                names = itertools.chain([f"{paths.mlflow}.damaged"], later)
+                paths.mlflow.rename(next(name for name in names if not os.path.lexists(name)))
             new.replace(paths.mlflow)
     # MLflow stores absolute paths, and a study's folder may have been copied from a cluster.
     artifacts = paths.artifacts.resolve().as_uri()
+    ours = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = :tag)"
     with contextlib.closing(sqlite3.connect(paths.mlflow, timeout=20)) as database, database:
-        database.execute("UPDATE experiments SET artifact_location = ?", [artifacts])
-        database.execute("UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'", [artifacts])
+        for change in (
+            "experiments SET artifact_location = :root",
+            "runs SET artifact_uri = :root || '/' || run_uuid || '/artifacts'",
+            "logged_models SET artifact_location = :root || '/models/' || model_id || '/artifacts'",
+        ):
+            database.execute(f"UPDATE {change} WHERE {ours}", {"root": artifacts, "tag": STUDY_TAG})
     return artifacts
 
 
-def _is_whole(path: Path) -> bool:
+def copy_store(source: Paths, target: Paths) -> None:
+    """A copy that can be written, whatever the source's permissions. Logged models are large, so they are linked."""
+    models = source.artifacts / "models"
+    files = (path for path in source.artifacts.rglob("*") if path.is_file() and not path.is_relative_to(models))
+    target.artifacts.mkdir()
+    for path in files:
+        (copy := target.artifacts / path.relative_to(source.artifacts)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    if models.is_dir():
+        (target.artifacts / models.name).symlink_to(models.resolve())
+    if source.mlflow.exists():
+        shutil.copyfile(source.mlflow, target.mlflow)
+
+
+def is_whole(path: Path) -> bool:
     if not path.exists() or not path.stat().st_size:
         return False
     try:

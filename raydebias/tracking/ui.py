@@ -1,66 +1,79 @@
-"""Serves MLflow's UI for one study, on loopback."""
+"""Brings MLflow up to date with one study, and shows it."""
 
 import contextlib
 import os
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-import urllib.request
 from collections.abc import Callable
+from pathlib import Path
 
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.record.folder import Record
-from raydebias.record.lock import if_idle
+from raydebias.record.lock import if_idle, reporting
+from raydebias.record.paths import Paths
 from raydebias.storage import redact
 from raydebias.tracking import view
 from raydebias.tracking.mirror import Tracker
-from raydebias.tracking.store import ENVIRONMENT, tracking_uri
+from raydebias.tracking.server import listen, run_server
+from raydebias.tracking.store import copy_store, named_uri, tracking_uri
 
 # Without the workflow, the link opens a page for LLM traces.
 _RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning&viewStateShareKey=" + view.KEY
+Publish = Callable[[Tracker], object]
 
 
-def serve(record: Record, port: int, say: Callable[[str], None], publish: Callable[[Tracker], object]) -> None:
-    """`publish` sends the summary and the frontier's tags to a store that lacks them."""
-    uri, tracker = tracking_uri(record.folder), Tracker(record)
-    try:
-        tracker.connect()
-        with if_idle(record.folder) as idle:  # a running study keeps MLflow current itself
-            if idle:
-                tracker.catch_up({})
-                if not tracker.has_summary:
-                    publish(tracker)
-    except Exception as error:  # MLflow passes on the errors of its many stores
-        raise RaydebiasError(f"Cannot open MLflow at {redact(uri)}: {redact(cause_of(error))}") from None
-    if uri.startswith(("http://", "https://")):
-        say(_RUNS_TABLE.format(redact(uri).replace("***@", "").rstrip("/"), tracker.experiment))
-        return
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        raise RaydebiasError(f"Cannot listen on port {port} ({error.strerror}). Choose another with --port.") from error
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--no-serve-artifacts", "--default-artifact-root", record.paths.artifacts.resolve().as_uri()]
-    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    address = f"http://127.0.0.1:{port}"
-    with tempfile.TemporaryFile("w+") as log:
-        server = subprocess.Popen(command, env={**ENVIRONMENT, **os.environ, **settings}, stdout=log, stderr=log)
+def serve(record: Record, port: int, say: Callable[[str], None], publish: Publish) -> None:
+    """`publish` sends the summary of its tracker's record, and the frontier's tags."""
+    uri = tracking_uri(record.folder)
+    with contextlib.ExitStack() as held:
+        listener = None if uri.startswith(("http://", "https://")) else held.enter_context(listen(port))
         try:
-            while server.poll() is None and not _answers(address):
-                time.sleep(0.3)
-            if server.poll() is None:
-                say(_RUNS_TABLE.format(address, tracker.experiment))
-            server.wait()
-        finally:
-            server.terminate()
-        log.seek(0)
-        require(server.returncode <= 0, f"MLflow's server stopped: {redact(log.read()[-500:])}")
+            tracker = _in_place(record, publish) or _in_a_copy(record, publish, held)
+        except RaydebiasError:
+            raise
+        except Exception as error:  # MLflow passes on the errors of its many stores
+            raise RaydebiasError(f"Cannot open MLflow at {redact(uri)}: {redact(cause_of(error))}") from None
+
+        def announce(address: str) -> None:
+            say(_RUNS_TABLE.format(address, tracker.experiment))
+
+        if listener:
+            run_server(listener, tracking_uri(tracker.home), Paths(tracker.home).artifacts, announce)
+        else:
+            announce(redact(uri).replace("***@", "").rstrip("/"))
 
 
-def _answers(address: str) -> bool:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError), direct.open(f"{address}/health", timeout=2):
-        return True
-    return False
+def _in_place(record: Record, publish: Publish) -> Tracker | None:
+    """Nothing if the store would need a write that is not ours to make."""
+    paths = record.paths
+    written = (record.folder, paths.lock, paths.mlflow, paths.artifacts)
+    if not all(os.access(path, os.W_OK) for path in written if path.exists()):
+        return None
+    with if_idle(record.folder) as idle:
+        if idle:
+            tracker = Tracker(Record.open(record.folder))  # a study may have ended since it was read
+            tracker.catch_up({})
+            with reporting(record.folder):
+                publish(tracker)
+            return tracker
+    if (tracker := Tracker(record)).find_experiment():  # a running study keeps MLflow current itself
+        return tracker
+    require(
+        not named_uri(), f"A command is running in {record.folder}, and MLflow has none of its runs yet. Try again."
+    )
+    return None
+
+
+def _in_a_copy(record: Record, publish: Publish, held: contextlib.ExitStack) -> Tracker:
+    home = Path(held.enter_context(tempfile.TemporaryDirectory()))
+    if not named_uri():
+        copy_store(record.paths, Paths(home))
+        print(
+            f"{record.folder} is read-only or in use, so MLflow shows a copy of the study as it is now. "
+            "Notes made there are not kept.",
+            file=sys.stderr,
+        )
+    tracker = Tracker(record, home)
+    tracker.catch_up({})
+    publish(tracker)
+    return tracker

@@ -84,7 +84,8 @@ ray exec "$lab" 'ray job submit -- python -m raydebias.study demo --trials 1 --s
 
 ray exec "$lab" 'cd ~/raydebias && raydebias ui runs/hans_tiny' -p 5000 > "$work/ui.log" 2>&1 &
 for _ in $(seq 120); do grep -q workflowType "$work/ui.log" && break; sleep 1; done
-curl --silent --noproxy '*' 'http://127.0.0.1:5000/api/2.0/mlflow/experiments/search?max_results=5' > "$work/mlflow.json"
+address=$(grep -o 'http://127.0.0.1:5000/[0-9a-f]*' "$work/ui.log")
+curl --silent --noproxy '*' "$address/api/2.0/mlflow/experiments/search?max_results=5" > "$work/mlflow.json"
 ray down -y "$lab"
 
 # The Slurm script over both nodes, with SSH standing in for srun.
