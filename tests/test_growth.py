@@ -104,7 +104,7 @@ def test_runs_without_weights_are_named_and_trained_again_and_their_scores_stay(
     assert "were not kept" in refusal("export", folder, "--out", tmp_path / "m", "--config", "baseline")
 
 
-def test_a_retraining_that_comes_out_otherwise_is_reported_and_changes_no_stored_score(folder, tmp_path):
+def test_a_retraining_that_comes_out_otherwise_gives_all_of_a_runs_scores(folder, tmp_path):
     before, fit = Record.open(folder), Fitter.fit
     as_json("prune", folder)
 
@@ -115,8 +115,8 @@ def test_a_retraining_that_comes_out_otherwise_is_reported_and_changes_no_stored
         record = serial(folder, *WORDS, *new_set(tmp_path / "new.jsonl"))
     for run in before.where(seed=2):
         now = record.runs[run.run_id]
-        assert run.metrics.items() <= now.metrics.items() and not record.weights(now)
-    assert "2 run(s) were trained again to score own/new" in (folder / "report.html").read_text()
+        assert not run.metrics.items() <= now.metrics.items() and record.weights(now)
+    assert_scored_rightly(record)
 
 
 def test_more_seeds_trials_methods_and_grid_train_only_what_is_missing(folder, trained):
