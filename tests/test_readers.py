@@ -90,6 +90,10 @@ def test_a_label_that_is_spelt_two_ways_is_one_class(tmp_path):
     text = delimited([HEADER, *(["a", "b", label] for label in labels)])
     assert read(tmp_path, "a.csv", text).label == [*["not_entailment"] * 3, *["very good"] * 2, "-good", "good"]
     assert read(tmp_path, "a.csv", text, label_names={"not entailment": "no"}).label[:3] == ["no"] * 3
+    text = delimited(
+        [HEADER, *(["a", "b", label] for label in ("yes\0", "yes\0", "\x1b[32myes\x1b[0m", "\u200byes", "yes"))]
+    )
+    assert read(tmp_path, "a.csv", text).label == ["yes"] * 5
 
 
 def test_a_corpus_has_no_quoting(tmp_path):

@@ -18,6 +18,7 @@ MISSING = re.compile(r"na|n/a|<na>|nan|null|\\n|#(n/a|ref!|value!|name\?|div/0!|
 _NO_LABEL = re.compile(r"|-1|:?-+:?")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _SCORE = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+(\.\d*)?e-\d+) ?%?")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]")  # colour codes, padding, soft breaks
 # GLUE's paraphrase files, known by their premise and label columns.
 _NUMBERED = {
     ("#1string", "quality"): {"0": "not_equivalent", "1": "equivalent"},
@@ -31,7 +32,7 @@ def canonical(label: str) -> str:
 
 def label_key(label: str) -> str:
     """Equal for two spellings of one label, such as Not_Entailment and non-entailment. Every command matches by it."""
-    spaced = re.sub(r"(?<=[^\W_])[-_ ]+(?=[^\W_])", " ", canonical(label))
+    spaced = re.sub(r"(?<=[^\W_])[-_ ]+(?=[^\W_])", " ", canonical(_INVISIBLE.sub("", label)))
     return re.sub(r"^not ", "non ", spaced)
 
 
@@ -90,7 +91,7 @@ def _spelt_one_way(meaning: Mapping[str, str], counts: Mapping[str, int], chosen
     for cell, label in meaning.items():
         rows[label] += counts[cell]
     spelling: dict[str, str] = {}
-    for label in sorted(rows, key=lambda label: (label not in chosen, -rows[label], label)):
+    for label in sorted(rows, key=lambda label: (label not in chosen, not label.isprintable(), -rows[label], label)):
         spelling.setdefault(label_key(label), label)
     return {cell: label if label in chosen else spelling[label_key(label)] for cell, label in meaning.items()}
 
