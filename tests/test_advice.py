@@ -69,7 +69,7 @@ def test_each_flag_in_a_message_exists_where_it_is_printed():
         for part in ast.parse(path.read_text()).body:
             own = getattr(part, "name", "").strip("_") if name.startswith("cli/") else ""
             printers = PRINTED_BY.get(place) or [each for each in commands if each.split()[-1] == own]
-            for text in (text for text in messages(part) if " " in text.strip()):
+            for text in (text for text in messages(part) if re.search(r"\w \S", text)):
                 # A message may send its reader to another command, by name.
                 named = [
                     each

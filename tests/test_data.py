@@ -144,7 +144,7 @@ def test_score_hans_gives_the_published_figures(data_dir, tmp_path, name, accura
     assert scores["accuracy"] == pytest.approx(accuracy, abs=5e-5) and len(scores["by_subcase"]) == 30
     assert [part[half] for half in ("entailed", "non_entailed") for part in parts] == pytest.approx(halves)
     (tmp_path / name).write_text("\n".join(path.read_text().splitlines()[:-1]))
-    assert "29,999 of HANS's 30,000" in refusal("score", "hans", tmp_path / name)
+    assert "1 of the set's 30,000 pairs are missing" in refusal("score", "hans", tmp_path / name)
 
 
 def scorer(gold, labels=NLI_LABELS, collapse="argmax"):

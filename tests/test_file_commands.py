@@ -5,7 +5,9 @@ import io
 import json
 
 import pytest
-from support import as_json, command, refusal
+import torch
+import transformers
+from support import TINY, as_json, command, refusal
 
 from raydebias.data.generated import generate
 from raydebias.data.labels import NLI_LABELS
@@ -66,9 +68,28 @@ def test_a_named_column_is_not_passed_over_for_a_usual_one(trained, tmp_path):
     assert "either 'checked_labels' or 'label' could be meant" in said
 
 
-def test_a_named_set_is_broken_down_as_asked(trained, data_dir):
-    words = ("evaluate", trained[0] / "model", "hans/test_sample60", "--data-dir", data_dir)
-    assert "subcase/" not in command(*words).out
+def untrained(folder, labels, texts):
+    """A model that reads English, with a random head that gives these texts various labels."""
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
+    names = {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(TINY, **names).eval()
+    with torch.no_grad():
+        model.classifier.bias -= model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.mean(dim=0)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def test_a_named_set_is_broken_down_as_asked(tmp_path, data_dir):
+    words = (
+        "evaluate",
+        untrained(tmp_path, NLI_LABELS, ["The doctor saw the lawyer."]),
+        "hans/test_sample60",
+        "--data-dir",
+        data_dir,
+    )
+    assert "heuristic/" in (shown := command(*words).out) and "subcase/" not in shown
     assert len({line.split()[0] for line in command(*words, "--by", "subcase").out.split("subcase/")[1:]}) == 30
     plain, grouped = (as_json(*words, *more)["sets"][words[2]] for more in ((), ("--group-by", "heuristic,label")))
     halves = [value for name, value in plain.items() if name.startswith("heuristic/") and name.count("/") == 2]
@@ -108,11 +129,8 @@ AWKWARD = [
 def signed(tmp_path_factory):
     """A model whose labels a spreadsheet would run, and a set that lacks one of them."""
     folder, labels = tmp_path_factory.mktemp("signed"), ["+pos", "-pos", "=mixed"]
-    rows = [{"text": f"word{row % 3} {row}", "label": labels[row % 3]} for row in range(60)]
-    (folder / "train.jsonl").write_text(to_json_lines(rows))
-    recipe = ("--model", "scratch", "--set", "train.epochs=20", "--set", "train.lr=0.01", "--set", "model.layers=1")
-    as_json("train", folder / "train.jsonl", "--text", "text", "--out", folder / "model", *recipe)
     texts = [*AWKWARD, *(f"{text} word{row % 3}" for row, text in enumerate(AWKWARD))]
+    untrained(folder / "model", labels, texts)
     rows = [{"id": f"-{row}", "text": text, "label": labels[row % 2]} for row, text in enumerate(texts)]
     rows += [{"id": "blank", "text": "", "label": None}, {"id": "open", "text": "word1", "label": "-"}]
     (folder / "set.jsonl").write_text(to_json_lines(rows))

@@ -137,11 +137,13 @@ def read_unlabelled(path: Path, layout: Layout) -> Pairs:
         name for name in layout.other_columns if name not in layout.roles and not layout.is_label(name)
     )
     layout = replace(layout, by=columns_asked, group_by=(), shortcut=())
-    table = read_table(path, layout.wanted(labelled=False), layout.quoting)
+    wanted = layout.wanted(labelled=False)
+    gold = {"gold": (layout.label or "label", "gold_label")}  # read only to tell a repeated header from a row
+    table = read_table(path, replace(wanted, optional={**wanted.optional, **gold}), layout.quoting)
     _require_no_header(table)
     columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
     premise, hypothesis = as_pair({role: columns.pop(role) for role in layout.roles if role != "label"})
-    columns = {role.removeprefix("by "): cells for role, cells in columns.items()}
+    columns = {role.removeprefix("by "): cells for role, cells in columns.items() if role not in gold}
     return Pairs(table.source, premise, hypothesis, [""] * len(premise), columns, tally=table.tally)
 
 

@@ -98,7 +98,11 @@ def _later_headers(table: Table, wanted: ColumnRoles) -> list[int]:
     for row, first in enumerate(columns[0]):
         if len(first) <= longest and names.issuperset(cells := [key(column[row]) for column in columns]):
             if cells == own:
-                rows.append(row)
+                # One cell alone may be a text that happens to be its column's name.
+                if len(own) > 1 or all(
+                    key(table.columns[role][row]) == key(name) for role, name in table.found.items()
+                ):
+                    rows.append(row)
             elif len(set(cells)) == len(cells) > 1:
                 raise RaydebiasError(
                     f"{table.where(row)}: a second header, with its columns in other places. Save each table as its "
