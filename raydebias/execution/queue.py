@@ -1,13 +1,11 @@
 """Hands a stage's jobs out, records what comes back, and decides what a fault means."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import safetensors.numpy
-
+from raydebias import sealed
 from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import KEPT_WEIGHTS, OUTCOME, PROGRESS, STOPPED, Fault, is_done
 from raydebias.plan.jobs import Job
@@ -61,11 +59,15 @@ class Queue:
         assert job
         self._waiting.remove(job)
         for run_id in job.needs.values():
-            if cached_weights(run_id) not in cache.names() and (kept := self.record.weights(self.record.runs[run_id])):
+            kept = self.record.weights(self.record.runs[run_id])
+            if kept and not sealed.is_intact(cache.read(cached_weights(run_id)) or b""):
                 cache.write(cached_weights(run_id), kept.read_bytes())
+        work = work_store(self.ledger.store, job.run_id)
+        if (progress := work.read(PROGRESS)) is not None and not sealed.values_in(progress):
+            work.remove(PROGRESS)
         if job.from_weights:  # the workers may see the storage and not the study's folder
             weights = self.record.paths.of_run(job.run_id, WEIGHTS).read_bytes()
-            work_store(self.ledger.store, job.run_id).write(KEPT_WEIGHTS, weights)
+            work.write(KEPT_WEIGHTS, weights)
         job = self.in_flight[job.run_id] = replace(job, halvings=max(job.halvings, self._halvings))
         return job
 
@@ -85,21 +87,21 @@ class Queue:
 
     def _complete(self, job: Job) -> None:
         work = work_store(self.ledger.store, job.run_id)
-        if stopped_early := work.read(STOPPED):
-            self.finished(self.ledger.stop(self.record.runs[job.run_id], Training(**json.loads(stopped_early))))
+        if stopped_early := sealed.values_in(work.read(STOPPED)):
+            self.finished(self.ledger.stop(self.record.runs[job.run_id], Training(**stopped_early)))
             return
-        outcome, logits = work.read(OUTCOME), work.read(LOGITS)
+        outcome, logits = sealed.values_in(work.read(OUTCOME)), sealed.arrays_in(work.read(LOGITS))
         if outcome is None or logits is None:
             raise StorageError(f"A finished run left no result in {work}. Do all nodes share that storage?")
-        run, training = self.record.runs[job.run_id], Training(**json.loads(outcome))
+        run, training = self.record.runs[job.run_id], Training(**outcome)
         weights = work.read(WEIGHTS) if job.keep_weights else None
         self._failures.clear()
-        self.finished(self.ledger.complete(run, training, safetensors.numpy.load(logits), weights))
+        self.finished(self.ledger.complete(run, training, logits, weights))
 
     def _fail(self, job: Job, fault: Fault) -> None:
         run, work = self.record.runs[job.run_id], work_store(self.ledger.store, job.run_id)
         require(run.status != "complete", f"{run.config}, seed {run.seed}, could not score a new set: {fault.cause}")
-        progress = json.loads(work.read(PROGRESS) or "{}")
+        progress = sealed.values_in(work.read(PROGRESS)) or {}
         so_far = Training(seconds=progress.get("seconds", 0.0), curve=progress.get("curve", []))
         self.finished(self.ledger.fail(run, fault.cause, so_far))
         if fault.kind == "diverged":  # any other keeps its checkpoints, for --retry-failed

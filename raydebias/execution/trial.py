@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 import torch
 
+from raydebias import sealed
 from raydebias.analysis.scores import Scorer, measured
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
@@ -33,7 +33,7 @@ from raydebias.train.race import Outraced, Race
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
-MARKER, PROGRESS, OUTCOME, FAULT = ".storage-check", "progress.json", "outcome.json", "fault.json"
+MARKER, PROGRESS, OUTCOME, FAULT = ".raydebias-storage-check", "progress.json", "outcome.json", "fault.json"
 KEPT_WEIGHTS, STOPPED = "kept.safetensors", "stopped.json"
 _PROGRESS_SECONDS = 3
 
@@ -102,9 +102,11 @@ def worker_device(resources: Resources) -> torch.device:
 def is_done(store: Store, job: Job) -> bool:
     """A driver that was killed may have left a finished job unrecorded."""
     work = work_store(store, job.run_id)
-    if work.read(STOPPED):
+    if sealed.values_in(work.read(STOPPED)):
         return True
-    return bool(work.read(OUTCOME) and (raw := work.read(LOGITS)) and set(job.sets) <= set(safetensors.numpy.load(raw)))
+    if not (sealed.values_in(work.read(OUTCOME)) and set(job.sets) <= set(sealed.arrays_in(work.read(LOGITS)) or ())):
+        return False
+    return not job.keep_weights or (weights := work.read(WEIGHTS)) is None or bool(sealed.arrays_in(weights))
 
 
 @contextlib.contextmanager
@@ -149,14 +151,14 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     def reported_as(history: History, **more: Any) -> bytes:
         seconds = time.monotonic() - began + sum(earlier)
         past: dict[str, Any] = {"curve": history.curve, "resumed_at": history.resumed_at, "rungs": history.rungs}
-        return json.dumps(asdict(Training(seconds=seconds, workers=workers.size, **past, **more))).encode()
+        return sealed.from_values(asdict(Training(seconds=seconds, workers=workers.size, **past, **more)))
 
     checkpoints = Checkpoints(store / "checkpoints", load.resources.checkpoint_seconds)
     cache, needs = cache_store(load.store), {config: cached_weights(run_id) for config, run_id in job.needs.items()}
     fitter = Fitter(load.inputs, load.config, job.seed, workers, checkpoints, cache, needs)
     with holding(load.resources):
-        if job.from_weights:
-            fitted = fitter.restore(job.setting, safetensors.numpy.load(store.read(KEPT_WEIGHTS) or b""))
+        if job.from_weights and (kept := sealed.arrays_in(store.read(KEPT_WEIGHTS))):
+            fitted = fitter.restore(job.setting, kept)
         else:
             try:
                 fitted = fitter.fit(job.setting, watch, None, race)
@@ -171,10 +173,10 @@ def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     if workers.rank:
         return
     store.remove(OUTCOME)
-    store.write(LOGITS, safetensors.numpy.save(logits))
+    store.write(LOGITS, sealed.from_arrays(logits))
     places = [(store, WEIGHTS)] * job.keep_weights + [(cache, cached_weights(job.run_id))] * job.shares_weights
     for place, name in places:
-        place.write(name, safetensors.numpy.save(weights_of(fitted.classifier.model)))
+        place.write(name, sealed.from_arrays(weights_of(fitted.classifier.model)))
     outcome = reported_as(
         fitted.history,
         hardware={"device": hardware.describe(workers.device)["device"], "nodes": len(set(nodes))},

@@ -12,6 +12,7 @@ import pyarrow.parquet
 import pydantic
 import safetensors.numpy
 
+from raydebias import sealed
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
@@ -124,7 +125,7 @@ class Record:
         """Those of a complete run, by set, if its file is whole."""
         with contextlib.suppress(*_UNREADABLE):
             if run.status == "complete":
-                return safetensors.numpy.load_file(self.paths.of_run(run.run_id, LOGITS))
+                return sealed.arrays_in(self.paths.of_run(run.run_id, LOGITS).read_bytes()) or {}
         return {}
 
     def has_scored(self, set_name: str) -> bool:
@@ -136,13 +137,13 @@ class Record:
         """The file of a complete run's weights, if it was kept and is whole."""
         path = self.paths.of_run(run.run_id, WEIGHTS)
         with contextlib.suppress(*_UNREADABLE), safetensors.safe_open(path, "numpy"):
-            return path if run.status == "complete" else None
+            return path if run.status == "complete" and sealed.file_is_intact(path) else None
         return None
 
     def require_whole(self) -> None:
         for run in self.where(status="complete"):
             with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy"):
-                pass
+                require(sealed.file_is_intact(path), "its checksum is wrong")
 
     @cached_property
     def sets(self) -> dict[str, EvalSet]:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
-import safetensors.numpy
 
+from raydebias import sealed
 from raydebias.files import PARTIAL, write_atomically, write_json
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
@@ -58,7 +58,7 @@ class Ledger:
             stored = {}
         if weights:
             write_atomically(self.paths.of_run(run.run_id, WEIGHTS), weights)
-        write_atomically(self.paths.of_run(run.run_id, LOGITS), safetensors.numpy.save(logits | stored))
+        write_atomically(self.paths.of_run(run.run_id, LOGITS), sealed.from_arrays(logits | stored))
         run = self.save(self._measured(run, logits | stored))
         work_store(self.store, run.run_id).clear()
         return run
@@ -84,6 +84,14 @@ class Ledger:
     def retry_failed(self) -> None:
         for run in self.record.where(status="failed"):
             self.run_again(run)
+
+    def retrain_damaged(self) -> None:
+        """The runs whose weights are to be kept, and are there but not whole."""
+        spec = self.record.spec
+        for run in self.record.where(stage="confirm", status="complete"):
+            wanted = run.seed in spec.fresh_seeds and spec.keeps_weights(run.seed)
+            if wanted and self.paths.of_run(run.run_id, WEIGHTS).exists() and not self.record.weights(run):
+                self.run_again(run)
 
     def run_again(self, run: Run) -> None:
         self.save(replace(run, **vars(Training()), status="unfinished", cause=None, finished=None))

@@ -12,6 +12,7 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 
+from raydebias import sealed
 from raydebias.storage import Store
 
 KEPT = 2  # so that a damaged one has another behind it
@@ -33,16 +34,18 @@ class Checkpoints:
             tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
         tensors["notes"] = torch.frombuffer(bytearray(json.dumps({**notes, "step": step}).encode()), dtype=torch.uint8)
         # Copies, because safetensors refuses tied weights.
-        content = safetensors.torch.save({name: t.to("cpu", copy=True).contiguous() for name, t in tensors.items()})
-        self.store.write(f"{step:09}.safetensors", content)
+        copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+        self.store.write(f"{step:09}.safetensors", sealed.seal(safetensors.torch.save(copies, sealed.UNSEALED)))
         for name in self._names()[:-KEPT]:
             self.store.remove(name)
 
     def restore(self, learner: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Any] | None:
         """Loads the newest whole checkpoint, and returns its notes."""
         for name in reversed(self._names()):
+            if not sealed.is_intact(content := self.store.read(name) or b""):
+                continue
             try:
-                tensors = safetensors.torch.load(self.store.read(name) or b"")
+                tensors = safetensors.torch.load(content)
             except SafetensorError:
                 continue
             notes = json.loads(tensors.pop("notes").numpy().tobytes())
