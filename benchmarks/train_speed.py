@@ -27,9 +27,10 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.data.sources import load_named
 from raydebias.data.splits import sample
 from raydebias.models.adapters import adapted_layers
+from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.loading import load_start, save_model, weights_of
+from raydebias.models.config import NEW_HEAD, Lora, ModelConfig
+from raydebias.models.loading import load_start, weights_of
 from raydebias.train import hardware
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
@@ -75,11 +76,11 @@ class Bench:
     def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None):
         self.workers = Workers(hardware.local_device())
         self.precision = hardware.best_precision(self.workers.device)
-        self.start, self.tokenizer = load_start(ModelConfig(model, lora=lora), NLI_LABELS, train)
-        self.inputs = prepare_inputs(self.start, self.tokenizer, NLI_LABELS, train, validation, bias_models)
-        self.config = TrainConfig(
-            batch_size=batch_size, precision=self.precision, lr=LORA_RATE if lora else TrainConfig.lr
+        self.start, self.tokenizer = load_start(
+            ModelConfig(model, labels=NEW_HEAD, max_length=128, lora=lora), NLI_LABELS, train
         )
+        self.inputs = prepare_inputs(self.start, self.tokenizer, NLI_LABELS, train, validation, bias_models)
+        self.config = TrainConfig(batch_size=batch_size, precision=self.precision, lr=LORA_RATE if lora else 3e-4)
         self.rows = grouped_batches(self.inputs.tokens.lengths[: len(train)], batch_size, steps)
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 

@@ -17,9 +17,6 @@ def _plain(logits, labels):
 nan = raydebias.Method(lambda logits, labels: _plain(logits, labels) * float("nan"))
 greedy = raydebias.Method(lambda logits, labels: _plain(logits, labels) + torch.empty(2**60, dtype=torch.uint8)[0])
 fatal = raydebias.Method(lambda logits: os._exit(1))
-own_warmup = raydebias.Method(
-    lambda logits, labels, warmup: _plain(logits, labels), parameters={"warmup": raydebias.Parameter(3)}
-)
 
 
 def faults_file():

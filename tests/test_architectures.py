@@ -14,7 +14,7 @@ from raydebias import RaydebiasError
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, save_description, weights_of
+from raydebias.models.loading import load_start, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.train.trained import load_trained
 
@@ -35,8 +35,8 @@ def each(kinds):
     return [pytest.param(kind, marks=[] if kind in COMMON else pytest.mark.slow) for kind in kinds]
 
 
-def start_from(folder, labels=NLI_LABELS, **options):
-    return load_start(ModelConfig(str(folder), max_length=48, **options), labels, PAIRS)
+def start_from(folder, classes=NLI_LABELS, **options):
+    return load_start(ModelConfig(str(folder), max_length=48, **options), classes, PAIRS)
 
 
 def taken(kind, folder, **options):
@@ -83,7 +83,7 @@ def test_an_architecture_meets_the_contract(kind, tmp_path):
     with torch.no_grad():
         logits = classifier.eval()(tokens)["logits"]
     assert (logits - expected).abs().max() > 1e-3
-    save_description(start.config, tokenizer, tmp_path / "trained")
+    start.save_description(tmp_path / "trained")
     safetensors.numpy.save_file(weights_of(classifier.model), tmp_path / "trained/model.safetensors")
     classify = transformers.pipeline("text-classification", str(tmp_path / "trained"), device="cpu", top_k=None)
     answers = classify([{"text": a, "text_pair": b} for a, b in PAIRS.texts()])
@@ -103,7 +103,7 @@ def test_an_architecture_meets_the_contract(kind, tmp_path):
 def test_other_labels_and_options_change_nothing_else(kind, tmp_path):
     source = save_small(kind, tmp_path)
     options = taken(kind, tmp_path, layers=LAYERS - 1) | {"dropout": 0}
-    start, tokenizer = start_from(tmp_path, ("yes", "no"), **options)
+    start, tokenizer = start_from(tmp_path, ("yes", "no"), labels=("new",), **options)
     model, before = start.build(), weights_of(source)
     new = {name: array.shape for name, array in weights_of(model).items() if name not in start.weights}
     assert 1 <= len(new) <= 2 and all(shape[0] == 2 and len(before[name]) == 3 for name, shape in new.items())

@@ -17,10 +17,11 @@ from raydebias import RaydebiasError
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS, Pairs
 from raydebias.models import checkpoint, options
+from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Batching, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.coverage import coverage_warnings
-from raydebias.models.loading import load_start, require_precision, save_model, weights_of
+from raydebias.models.loading import load_start, require_precision, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.train.config import Setting
 from raydebias.train.fit import Fitter
@@ -225,7 +226,8 @@ def test_the_default_model_has_a_commit_and_its_trial_leaves_the_seed_alone():
 
 def test_the_share_of_cut_pairs_and_of_unknown_words_is_stated(tmp_path):
     save_small("bert", tmp_path)
-    tokenizer = start_from(tmp_path, max_length=12)[1]  # the last two pairs have exactly 12 tokens
+    tokenizer = start_from(tmp_path)[1]
+    tokenizer.model_max_length = 12  # the last two pairs have exactly 12 tokens
     foreign = Pairs("", ["ein Hund"], ["läuft runs"], ["neutral"])
     sets = {"mine": PAIRS, "short": PAIRS.take([0, 2, 3]), "none": PAIRS.take([]), "foreign": foreign}
     cut, unknown = coverage_warnings(tokenizer, sets)
@@ -274,7 +276,7 @@ REAL = Pairs(
     ],
 )
 def test_a_real_checkpoint_gets_only_a_new_head(name, head):
-    start, _ = load_start(ModelConfig(name), NLI_LABELS, REAL)
+    start, _ = load_start(ModelConfig(name, labels=("new",)), NLI_LABELS, REAL)
     model = start.build()
     assert {key.rpartition(".")[0] for key in model.state_dict().keys() - start.weights.keys()} == head
     stock = transformers.AutoModel.from_pretrained(name).state_dict()

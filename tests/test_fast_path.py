@@ -12,9 +12,10 @@ import transformers
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models import kernels
+from raydebias.models.checkpoint import load_checkpoint
 from raydebias.models.classifier import Classifier, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_checkpoint, load_start
+from raydebias.models.loading import load_start
 from raydebias.models.tokens import Ragged
 from raydebias.train.batches import Batches
 from raydebias.train.config import Setting

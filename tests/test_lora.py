@@ -17,9 +17,10 @@ from raydebias.analysis.across_models import across_models
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models import adapters
+from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Batching, classifier_for
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.loading import load_start, save_model, weights_of
+from raydebias.models.loading import load_start, weights_of
 from raydebias.models.size import require_room
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record

@@ -140,7 +140,9 @@ def test_mce_ci_matches_scipys_fit_and_differentiates_through_it():
 def test_ngram_weights_flatten_a_give_away():
     claims = ["did not go"] * 40 + ["was a cat"] * 40
     labels = np.array([1] * 32 + [0] * 8 + [0, 1] * 20)
-    weights = ngram_reweight.row_weights(Preparation(labels, claims, None))
+    weights = ngram_reweight.row_weights(
+        Preparation(labels, claims, None, (), early_logits=None, groups=(), parameters={})
+    )
     assert weights.min() >= 1 and weights[:32].max() == pytest.approx(1, abs=0.01)
     assert weights[:32].sum() / weights[:40].sum() < 0.65
     loss = ngram_reweight.ngram_reweight(torch.tensor(Z), torch.tensor(Y), torch.tensor([1.0, 3.0]))

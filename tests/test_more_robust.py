@@ -110,7 +110,9 @@ def test_forgettable_rows_were_lost_again_or_never_learnt():
 def test_a_method_that_is_not_told_the_shortcut_weakens_it(method):
     train = generate("train").take(range(3000))
     labels = np.array([NLI_LABELS.index(label) for label in train.label])
-    kept = find_method(method).sample(Preparation(labels, train.hypothesis, None, train.premise))
+    kept = find_method(method).sample(
+        Preparation(labels, train.hypothesis, None, train.premise, early_logits=None, groups=(), parameters={})
+    )
     before, after = (word_test(pairs) for pairs in (train, train.take(np.flatnonzero(kept))))
     label = int(before.z.max(axis=0).argmax())
     word = before.words[before.ranked(label)[0]]

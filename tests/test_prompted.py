@@ -53,6 +53,7 @@ def test_evaluate_writes_predictions_that_import_takes(tmp_path):
     score = as_json("evaluate", tmp_path / "model", name, *words)["sets"][name]["accuracy"]
     as_json("import", tmp_path / "study", "--name", "asked", "--on", name, *(tmp_path / "out").iterdir())
     assert as_json("table", tmp_path / "study")["rows"][0][f"{name} mean"] == score
+    next((tmp_path / "out").glob("*.csv")).write_text("edited")
     assert "exists already" in refusal("evaluate", tmp_path / "model", name, *words)
 
 

@@ -112,13 +112,6 @@ def test_a_settings_recipe_is_the_one_that_trains(tmp_path):
     assert not json.loads((tmp_path / "b/frontier.json").read_text())["baseline_tuned"]
 
 
-def test_a_methods_own_parameter_keeps_a_recipe_fields_name():
-    changes = {"search.methods": ["faulty_methods:own_warmup"], "search.ranges.warmup": {"low": 2, "high": 9}}
-    space = Space(read_study("demo", changes)["cpu"])
-    drawn = draw(space, "faulty_methods:own_warmup", optuna.create_study().ask())
-    assert drawn.parameters["warmup"] >= 2 and list(space.recipe_ranges) == ["lr"] and "warmup" not in drawn.recipe
-
-
 def test_the_expected_best_equals_the_mean_over_every_draw():
     scores = [0.5, 0.9, 0.6, 0.6]
     exact = [np.mean([max(drawn) for drawn in itertools.product(scores, repeat=n)]) for n in (1, 2, 3, 4)]

@@ -19,9 +19,10 @@ from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS, Pairs
 from raydebias.models.bias import Corpus, find_bias_model, overlap
 from raydebias.models.bias_head import BiasHead
+from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, save_model, weights_of
+from raydebias.models.loading import load_start, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints

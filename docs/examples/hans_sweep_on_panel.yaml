@@ -1,5 +1,5 @@
 description: How far does the gain of hans_sweep's confirmed configurations carry? It trains them again, with no search.
-model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
+model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, labels: new, dropout: 0}
 data:
   train: snli/train
   train_rows: 8000

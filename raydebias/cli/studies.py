@@ -243,8 +243,9 @@ def export(
     record = Record.open(folder)
     run = exporting.choose(record, config, within)
     require(not (adapter and mlflow), "--mlflow logs a whole model, so it takes no --adapter.")
-    exporting.export(findings := find(record), run, out, adapter)
-    if note := exporting.standing(findings, run.config):
+    departures = exporting.export(findings := find(record), run, out, adapter)
+    lines, scores = exporting.own_scores(findings, run)
+    if note := " ".join(filter(None, [exporting.standing(findings, run.config), *departures])) or None:
         print(plain(note), file=sys.stderr)
     uri = None
     if mlflow:
@@ -252,9 +253,11 @@ def export(
             uri = Tracker(record).log_model(run, out)
     if as_json:
         about = {"config": run.config, "run_id": run.run_id, "seed": run.seed, "metrics": run.metrics}
-        print_json({"out": str(out), **about, "model_uri": uri, "note": note})
+        print_json({"out": str(out), **about, "test_scores": scores, "model_uri": uri, "note": note})
     else:
         say(f"Wrote {run.config}, seed {run.seed}, to {out}." + (f" In MLflow it is {uri}." if uri else ""))
+        for line in lines:
+            say(line)
 
 
 @reads_sets

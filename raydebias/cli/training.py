@@ -10,6 +10,7 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     is_file,
+    listed,
     print_json,
     say,
     sets_named,
@@ -32,12 +33,15 @@ def train(
     data: Annotated[str, Argument(help="A named set, such as snli/train, or a file.")],
     out: Annotated[Path, Option(help="A new folder for the model.")],
     model: Annotated[str | None, Option(help="A hub id, a folder, or scratch. Default: BERT-tiny.")] = None,
+    model_labels: Annotated[
+        str | None, Option(help="The names of a trained model's outputs, in order; or new, to replace its head.")
+    ] = None,
     method: Annotated[str, Option()] = "none",
     bias_model: Annotated[str | None, Option(help="Such as hypothesis, bow or overlap.")] = None,
     augment: Annotated[str | None, Option(help="Kinds of generated pairs to add, such as all or negation.")] = None,
     held_out: Annotated[
         list[str] | None,
-        Option(help="A set whose sentences no added pair may have. Default: snli/test, hans/evaluation and panel."),
+        Option(help="A set to keep out of the added pairs, or none. Default: snli/test, hans/evaluation and panel."),
     ] = None,
     validation: Annotated[str | None, Option(help="A set to score afterwards.")] = None,
     rows: Annotated[int | None, Option(min=2, help="Train on a fixed sample of this many pairs.")] = None,
@@ -51,6 +55,7 @@ def train(
 ) -> None:
     """Train one model, and write it as a Hugging Face folder."""
     from raydebias.data import spec, splits, task
+    from raydebias.data.leaks import SeenPairs
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, validate, with_overrides
@@ -58,7 +63,8 @@ def train(
     from raydebias.train.recipe import TrainConfig
 
     flags = {"method": method, "bias_model": bias_model, "augment": augment}
-    given = {"model": {"name": model} if model else {}} | {key: value for key, value in flags.items() if value}
+    named = {key: value for key, value in {"name": model, "labels": list(listed(model_labels))}.items() if value}
+    given = {"model": named} | {key: value for key, value in flags.items() if value}
     values = with_overrides(given, parse_overrides(changes or []))
     encoder = validate(ModelConfig, values.pop("model"), "model.")
     recipe = validate(TrainConfig, values.pop("train", {}), "train.")
@@ -73,16 +79,22 @@ def train(
     whole = sets[data]
     pairs, labels = splits.sample(whole, rows), whole.label_set()
     task.require_trainable(pairs)
+    setting.training(recipe).require_few_steps(len(pairs))
     further = splits.further(whole, len(pairs), setting.further_rows)
     held = sets[validation] if validation else pairs.take([])
-    scored = task.eval_set(held, labels, {}, ())
-    generated, notes = added_pairs(setting.added, pairs, labels, held, held_out, data_dir, layout)
+    scored = task.eval_set(held, labels, {}, layout.by if held else (), layout.label_names.values())
+    seen = SeenPairs([pairs, further]).rows_of(scored) if held else frozenset()
+    is_training_score = bool(held) and len(seen) == len(held)
+    left_out = frozenset() if is_training_score else seen
+    scored = scored.without(left_out)
+    generated, notes = added_pairs(setting.added, pairs, labels, held, held_out, data_dir, layout, whole)
     warnings += notes
 
     from raydebias.analysis.scores import Scorer
     from raydebias.cli._progress import training_progress
     from raydebias.models.coverage import coverage_warnings
-    from raydebias.models.loading import load_start, require_precision, save_model, weights_of
+    from raydebias.models.delivery import Expected, deliver, rows_to_check
+    from raydebias.models.loading import load_start, require_precision, weights_of
     from raydebias.models.size import memory_bytes, require_room
     from raydebias.models.tokens import tokenise
     from raydebias.train.fit import Fitter
@@ -99,9 +111,11 @@ def train(
         inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated, further)
         fitter = Fitter(inputs, recipe, seed, Workers(local_device()), watch_earlier=watch)
         fitted = fitter.fit(setting, watch)
-        logits = fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis)) if held else None
-        trained = fitted.classifier.model
-        save_model(start.merged(weights_of(trained)) if start.lora else trained, tokenizer, folder)
+        logits = fitted.logits(tokenise(tokenizer, scored.pairs.premise, scored.pairs.hypothesis)) if held else None
+        checked = pairs.take(rows_to_check(pairs))
+        given_logits = fitted.logits(tokenise(tokenizer, checked.premise, checked.hypothesis))
+        expected = Expected(checked, given_logits, fitted.precision)
+        deliver(start, weights_of(fitted.classifier.model), folder, expected)
     metrics = {}
     if validation and logits is not None:
         scorer = Scorer(scored, labels)
@@ -109,7 +123,13 @@ def train(
         warnings += warn(outside_labels(validation, scored, scorer, logits))
     if as_json:
         about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
+        about |= {"lr": setting.training(recipe.with_default_rate(start.rate)).lr, "max_length": start.max_length}
+        about |= {"is_training_score": is_training_score, "validation_rows_left_out": len(left_out)}
         print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
     else:
         score = f" It scores {metrics['accuracy']:.1%} on {validation}." if metrics else ""
+        if is_training_score:
+            score += " That is a training score, since it trained on all those rows."
+        elif left_out:
+            score += f" That leaves out the {len(left_out):,} rows that it trained on."
         say(f"Trained {setting.name} on {len(pairs):,} {pairs.noun} of {data}, and wrote it to {out}.{score}")

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from raydebias.errors import RaydebiasError, require, unknown
+from raydebias.errors import require, unknown
 from raydebias.ranges import Range
 
 if TYPE_CHECKING:
@@ -19,7 +19,18 @@ if TYPE_CHECKING:
 SENTENCE_INPUTS = ("premise_vector", "hypothesis_vector", "classify")
 GROUP_INPUTS = ("groups", "group_state")
 INPUTS = ("logits", "labels", "bias_logits", "pooled", "head", "prepared", "rows", "progress", *SENTENCE_INPUTS)
-RESERVED = ("method", "bias_model", "bias_capacity", "frozen", "anneal", "from_baseline", "seed", "stage", "config")
+RESERVED: tuple[str, ...] = (
+    "method",
+    "bias_model",
+    "bias_capacity",
+    "frozen",
+    "anneal",
+    "from_baseline",
+    "seed",
+    "stage",
+    "config",
+)
+RESERVED += ("lr", "epochs", "batch_size", "weight_decay", "warmup", "lora_rank")
 
 
 @dataclass(frozen=True)
@@ -32,10 +43,6 @@ class Parameter:
     maximum: float = math.inf
 
 
-def _not_given() -> ndarray:
-    raise RaydebiasError("This Preparation was made without early_logits.")
-
-
 @dataclass(frozen=True)
 class Preparation:
     """What a method may use before training. Everything covers the training rows, in order."""
@@ -43,11 +50,11 @@ class Preparation:
     labels: ndarray
     hypotheses: Sequence[str]
     teacher_logits: Callable[[], ndarray]  # of a model trained with `none`; built once and shared
-    premises: Sequence[str] = ()
+    premises: Sequence[str]
     _: KW_ONLY
-    early_logits: Callable[[], ndarray] = field(default=_not_given)  # the same after a single epoch
-    groups: Sequence[int] = ()  # each row's, numbered from 0, if the training set has group_by
-    parameters: Mapping[str, float] = field(default_factory=dict)
+    early_logits: Callable[[], ndarray]  # the same after a single epoch
+    groups: Sequence[int]  # each row's, numbered from 0, if the training set has group_by
+    parameters: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class Method:
 
     def __post_init__(self) -> None:
         for name in self.parameters:
-            require(name not in (*INPUTS, *RESERVED), f"A method's parameter cannot be named {name!r}.")
+            require(name not in (*INPUTS, *GROUP_INPUTS, *RESERVED), f"A method's parameter cannot be named {name!r}.")
             read_elsewhere = self.prepare or self.sample or self.refit
             require(name in self.arguments or read_elsewhere, f"The loss takes no argument for the parameter {name!r}.")
         known = (*INPUTS, *GROUP_INPUTS * self.needs_groups, *self.parameters)

@@ -1,9 +1,9 @@
 """LoRA adapters, through peft. A model with them trains only the adapters and its head."""
 
 import functools
+import json
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from raydebias.errors import require
+from raydebias.files import write_json
 from raydebias.models.config import Lora
+from raydebias.models.fitting import load_into
 
 Arrays = dict[str, np.ndarray]
 _DOWN, _UP, _NAME = ".lora_A.", ".lora_B.", "default"
@@ -108,18 +110,22 @@ def wrapped(base: Any, lora: Lora, weights: Arrays) -> Any:
     from peft import get_peft_model
 
     head = {name: torch.tensor(array) for name, array in weights.items() if _DOWN not in name and _UP not in name}
-    base.load_state_dict(head, strict=False)
-    saved = sorted({name.rpartition(".")[0] for name in head})
-    model = get_peft_model(base, _peft_config(base, shaped_like(lora, weights), modules_to_save=saved))
-    base.load_state_dict(
-        {name: torch.tensor(array) for name, array in weights.items() if name not in head}, strict=False
-    )
+    load_into(base, head)
+    # peft saves a module called `classifier` or `score` as one, so a head's parts cannot be listed singly.
+    body = f"{base.base_model_prefix}."
+    saved = sorted({name.rpartition(".")[0] if name.startswith(body) else name.partition(".")[0] for name in head})
+    config = _peft_config(base, shaped_like(lora, weights), modules_to_save=saved, task_type="SEQ_CLS")
+    model = get_peft_model(base, config)
+    load_into(base, {name: torch.tensor(array) for name, array in weights.items() if name not in head})
     return model
 
 
 def save_alone(model: Any, base_name: str, commit: str | None, folder: Path) -> None:
     """`model` is from `wrapped`. The config beside the adapter has the labels and the pad token."""
-    named = {"base_model_name_or_path": base_name, "revision": commit, "task_type": "SEQ_CLS"}
-    model.peft_config[_NAME] = replace(model.peft_config[_NAME], **named)
     model.save_pretrained(folder, save_embedding_layers=False)
     model.config.save_pretrained(folder)
+    written = json.loads((path := folder / "adapter_config.json").read_text())
+    # peft writes a set in any order, and an export must be the same each time.
+    written |= {key: sorted(set(written[key])) for key in ("target_modules", "modules_to_save")}
+    base = str(Path(base_name).resolve()) if Path(base_name).is_dir() else base_name
+    write_json(path, written | {"base_model_name_or_path": base, "revision": commit})

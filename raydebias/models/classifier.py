@@ -55,9 +55,13 @@ class Classifier(nn.Module):
         return {name: to_device(array, self.model.device) for name, array in inputs.items()}
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
-        if self.batching is Batching.PADDED:
-            return self._together(tokens)
         keys = tokens.lengths if self.batching is Batching.EQUAL_LENGTHS else np.arange(len(tokens))
+        if self.batching is Batching.PADDED:
+            if not self.model.config.is_encoder_decoder:
+                return self._together(tokens)
+            # These refuse a batch whose rows differ in their number of end marks, and a text can hold one.
+            ends = np.isin(tokens.values[:, 0], getattr(self.text_config, "eos_token_id", -1))
+            keys = np.add.reduceat(ends, tokens.offsets[:-1], dtype=int)
         groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
         parts = [self._together(tokens.take(rows)) for rows in groups]
         back = to_device(np.concatenate(groups).argsort(), self.model.device)

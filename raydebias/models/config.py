@@ -8,7 +8,11 @@ from raydebias.errors import require, unknown
 
 SCRATCH = "scratch"
 ARCHITECTURES = ("transformer", "infersent")
-MAX_RANK = 2048
+MAX_RANK, MAX_LENGTH, MAX_LAYERS = 2048, 8192, 256
+NEW_HEAD = ("new",)  # as `labels`
+IF_SPELT_ALIKE = (
+    "",
+)  # as `labels`, for a folder that recorded none: its runs kept a head only if the names were equal
 TEXT_NAMES = re.compile(r"\{(premise|hypothesis|text)\}")  # in a template or a prompt
 
 
@@ -49,7 +53,8 @@ class ModelConfig:
     name: str = "google/bert_uncased_L-2_H-128_A-2"  # a hub id, a folder or `scratch`
     revision: str | None = None
     architecture: str = "transformer"
-    max_length: int = 128
+    labels: tuple[str, ...] = ()  # a trained head's outputs in order, where it does not name them, or `new`
+    max_length: int | None = None  # of a training row; None is as much as the model takes
     dropout: float | None = None  # None keeps the model's own
     layers: int | None = None  # keep only the first layers
     width: int | None = None  # of a model from scratch, or of InferSent's LSTM
@@ -61,9 +66,15 @@ class ModelConfig:
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
             raise unknown("model.architecture", self.architecture, ARCHITECTURES)
-        require(8 <= self.max_length <= 8192, f"model.max_length must be from 8 to 8192, not {self.max_length}.")
+        require(
+            self.max_length is None or 8 <= self.max_length <= MAX_LENGTH,
+            f"model.max_length must be from 8 to {MAX_LENGTH}, not {self.max_length}.",
+        )
         require(0 <= (self.dropout or 0) < 1, f"model.dropout must be at least 0 and under 1, not {self.dropout}.")
-        require(self.layers is None or self.layers > 0, f"model.layers must be at least 1, not {self.layers}.")
+        require(
+            self.layers is None or 0 < self.layers <= MAX_LAYERS,
+            f"model.layers must be at least 1 and at most {MAX_LAYERS}, not {self.layers}.",
+        )
         require(
             self.width is None or (0 < self.width <= 8192 and self.width % 4 == 0),
             f"model.width must be a multiple of 4 up to 8192, not {self.width}.",

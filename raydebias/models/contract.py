@@ -17,9 +17,10 @@ from torch.overrides import TorchFunctionMode
 
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import coverage
-from raydebias.models.checkpoint import load_checkpoint, save_model, some_of
+from raydebias.models.checkpoint import load_checkpoint, save_model
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
 from raydebias.models.config import ModelConfig
+from raydebias.models.fitting import some_of
 from raydebias.models.kernels import QuickDropout
 from raydebias.models.tokens import Ragged, tokenise
 
@@ -89,6 +90,16 @@ class Contract:
         with trying(self.name, f"run in {precision}", mend), torch.autocast(self.model.device.type, dtype):
             logits = classifier_for(self.model)(self.shortest)["logits"]
         require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{mend}")
+
+    def pads_rightly(self) -> bool:
+        """Whether a batch, padded on the tokenizer's own side, gives the logits of each pair alone."""
+        if self.tokenizer.pad_token_id is None:
+            return True
+        with trying(self.name, "take a batch of pairs"):
+            columns = map(list, zip(*self.pairs, strict=True))
+            batch = self.tokenizer(*columns, truncation=True, padding=True, return_tensors="pt")
+            together = self.model(**batch, **without_cache(self.model)).logits
+        return _same(together, self._stock_logits())
 
     def _batches_give(self, logits: Tensor) -> bool:
         try:

@@ -51,7 +51,7 @@ def coverage_warnings(tokenizer: Any, sets: Mapping[str, Pairs]) -> list[str]:
             counted = f"{cut:,} of {'a sample of ' * (len(rows) < len(pairs))}{len(rows):,}"
             found.append(
                 f"{cut / len(rows):.1%} of the {pairs.noun} in {name} ({counted}) are over {limit:,} tokens, so the "
-                "model does not see all their words. In training, model.max_length sets that limit."
+                "model does not see all their words, here or wherever it is used."
             )
         if (share := unknown_share(tokenizer, pairs.premise, pairs.hypothesis)) > MOST_UNKNOWN:
             found.append(f"The model's tokenizer does not know {share:.0%} of the words in {name}.")

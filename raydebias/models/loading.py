@@ -12,21 +12,20 @@ import torch
 import transformers
 from transformers import AutoModelForSequenceClassification
 
-from raydebias.data.pairs import Pairs, canonical
+from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.models import adapters, coverage, options, packed, template, vocabulary
-from raydebias.models.checkpoint import commit_of, load_checkpoint, load_tokenizer, save_description, save_model
+from raydebias.files import write_if_changed
+from raydebias.models import adapters, coverage, head, options, packed, template, vocabulary
+from raydebias.models.checkpoint import commit_of, files_in, load_checkpoint, ready_to_score, tokenizer_files
 from raydebias.models.classifier import POOLS_LAST
-from raydebias.models.config import SCRATCH, Lora, ModelConfig
+from raydebias.models.config import IF_SPELT_ALIKE, MAX_LENGTH, NEW_HEAD, SCRATCH, Lora, ModelConfig
 from raydebias.models.contract import Contract, trying
+from raydebias.models.fitting import load_into, require_fit
 from raydebias.models.infersent import InferSentConfig
-
-__all__ = [
-    "InitialWeights", "load_checkpoint", "load_start", "load_tokenizer", "require_precision", "save_description",
-    "save_model", "weights_of",
-]  # fmt: skip
+from raydebias.models.rate import suited_rate
 
 SCRATCH_WORDS = 20_000
+_LEAST_SCRATCH_LENGTH, _MARKS = 128, 3  # a pair has three special tokens
 _LOW_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -41,14 +40,23 @@ class InitialWeights:
     lora: Lora | None = None
     adapter: dict[str, np.ndarray] = field(default_factory=dict)  # with the head, where a run has trained them
     gradient_checkpointing: bool = False
+    drawn: frozenset[str] | None = None  # the names that `weights` may lack; None is any
+    max_length: int | None = None  # of a training row
+    outputs: tuple[str, ...] = ()  # of a trained head that is kept, in the checkpoint's order and spelling
+    tokenizer_files: dict[str, bytes] = field(default_factory=dict)  # as it leaves with the trained model
+
+    @property
+    def rate(self) -> float:
+        return suited_rate(self.config, bool(self.outputs), bool(self.lora))
 
     def build(self) -> Any:
         if self.lora:
             model = self.quickly_built()
             adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
+            load_into(model, _tensors(self.adapter), weights_of(model) if self.adapter else ())
         else:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
-        model.load_state_dict(_tensors(self.adapter if self.lora else self.weights), strict=False)
+            load_into(model, _tensors(self.weights), self._needed_by(model))
         if self.gradient_checkpointing:
             model.activation_checkpointing_enable({"use_reentrant": False})
         return model
@@ -56,13 +64,27 @@ class InitialWeights:
     def quickly_built(self) -> Any:
         """With no adapters. It draws only the new weights, so a seed gives others than in `build`."""
         architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(self.config)]
-        return architecture.from_pretrained(
+        model = architecture.from_pretrained(
             None, config=copy.deepcopy(self.config), state_dict=_tensors(self.weights), dtype=torch.float32
         )
+        require_fit(model, self.weights, self._needed_by(model))
+        return model
+
+    def _needed_by(self, model: Any) -> set[str]:
+        return set() if self.drawn is None else model.state_dict().keys() - self.drawn
 
     def after(self, trained: dict[str, np.ndarray]) -> "InitialWeights":
         """With what `weights_of` gave for a run from here."""
-        return replace(self, adapter=trained) if self.lora else replace(self, weights=trained)
+        return replace(self, adapter=trained) if self.lora else replace(self, weights=trained, drawn=frozenset())
+
+    def save_tokenizer(self, folder: Path) -> None:
+        for name, content in self.tokenizer_files.items():
+            write_if_changed(folder / name, content)
+
+    def save_description(self, folder: Path) -> None:
+        """Everything but the weights."""
+        write_if_changed(folder / "config.json", self.config.to_json_string().encode())
+        self.save_tokenizer(folder)
 
     def with_rank(self, rank: int | None) -> "InitialWeights":
         return replace(self, lora=self.lora.with_rank(rank)) if self.lora and rank else self
@@ -99,22 +121,51 @@ def weights_of(model: Any) -> dict[str, np.ndarray]:
 def load_start(
     config: ModelConfig, labels: Sequence[str], train: Pairs, others: Sequence[Pairs] = ()
 ) -> tuple[InitialWeights, Any]:
-    """The starting model and its tokenizer. `others` only widen the vocabulary read from a file of vectors."""
+    """The starting model, and the tokenizer to score with.
+
+    `others` only widen the vocabulary read from a file of vectors, and the length of a model from scratch.
+    """
     if config.vectors:
         texts = (text for pairs in (train, *others) for text in (*pairs.premise, *pairs.hypothesis))
         tokenizer, table = vocabulary.read_vectors(Path(config.vectors), vocabulary.count_words(texts))
-        start = _infersent(config, table)
+        start, length = _infersent(config, table), config.max_length or MAX_LENGTH
     elif config.name == SCRATCH:
         counts = vocabulary.count_words((*train.premise, *train.hypothesis))
         tokenizer = vocabulary.word_tokenizer(word for word, count in counts.most_common(SCRATCH_WORDS) if count > 1)
-        start = from_scratch(config, len(tokenizer))
+        length = config.max_length or length_to_cover([train, *others])
+        start = from_scratch(replace(config, max_length=length), len(tokenizer))
     else:
         # Loading and the trial both draw random numbers, and a caller's own must not depend on that.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             return _pretrained(config, labels, train)
-    _configure(start, tokenizer, config, labels)
-    return start, tokenizer
+    _require_no_names(config)
+    _configure(start, config, labels)
+    tokenizer.model_max_length = length
+    return replace(start, max_length=length, tokenizer_files=tokenizer_files(tokenizer)), tokenizer
+
+
+def load_description(folder: Path) -> InitialWeights:
+    """What `save_description` wrote."""
+    files = files_in(folder)
+    del files["config.json"]
+    return InitialWeights(
+        transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False), tokenizer_files=files
+    )
+
+
+def length_to_cover(sets: Sequence[Pairs]) -> int:
+    """A power of two that holds the words of the longest pair."""
+    texts = (pair for pairs in sets for pair in pairs.texts())
+    tokens = vocabulary.most_words(texts, _LEAST_SCRATCH_LENGTH - _MARKS) + _MARKS
+    return min(MAX_LENGTH, 1 << (tokens - 1).bit_length())
+
+
+def _require_no_names(config: ModelConfig) -> None:
+    require(
+        config.labels in ((), NEW_HEAD, IF_SPELT_ALIKE),
+        f"{config.name} has no trained head here, so it has no outputs for --model-labels or model.labels to name.",
+    )
 
 
 def require_precision(name: str, start: InitialWeights, tokenizer: Any, precision: str, device: torch.device) -> None:
@@ -130,13 +181,12 @@ def _for_trial(name: str, start: InitialWeights) -> Any:
         return start.quickly_built()
 
 
-def _configure(start: InitialWeights, tokenizer: Any, config: ModelConfig, labels: Sequence[str]) -> None:
+def _configure(start: InitialWeights, config: ModelConfig, labels: Sequence[str]) -> None:
     start.config.id2label = dict(enumerate(labels))
     start.config.label2id = {label: i for i, label in enumerate(labels)}
     start.config.problem_type = "single_label_classification"
     if config.dropout is not None:
         options.set_dropout(start.config, config.dropout)
-    tokenizer.model_max_length = config.max_length
 
 
 def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> InitialWeights:
@@ -155,7 +205,7 @@ def from_scratch(config: ModelConfig, words: int) -> InitialWeights:
             intermediate_size=2 * width,
             num_hidden_layers=config.layers or 2,
             num_attention_heads=4,
-            max_position_embeddings=config.max_length,
+            max_position_embeddings=config.max_length or _LEAST_SCRATCH_LENGTH,
             initializer_range=width**-0.5,
         )
     )
@@ -163,36 +213,64 @@ def from_scratch(config: ModelConfig, words: int) -> InitialWeights:
 
 def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[InitialWeights, Any]:
     name, commit = config.name, commit_of(config.name, config.revision)
-    model, tokenizer, missing = load_checkpoint(name, commit, config.layers)
+    model, leaving, missing = load_checkpoint(name, commit, config.layers)
+    if config.max_length:  # a longer one than the tokenizer's own is a change that the user asks for
+        leaving.model_max_length = max(leaving.model_max_length, config.max_length)
+    tokenizer = copy.deepcopy(leaving)  # which is never used, and so keeps its settings
+    ready_to_score(model, tokenizer)
     coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
-    weights = {key: array for key, array in weights_of(model).items() if key not in missing}
     if config.architecture == "infersent" and not isinstance(model.config, InferSentConfig):
+        _require_no_names(config)
         start = _infersent(config, _lent_table(name, model, tokenizer, missing), commit)
-        _configure(start, tokenizer, config, labels)
-        return start, tokenizer
-    limit = options.length_limit(model)
-    require(config.max_length <= limit, f"model.max_length is {config.max_length}, but {name} takes {limit}.")
+        _configure(start, config, labels)
+        leaving.model_max_length = tokenizer.model_max_length = max(tokenizer.model_max_length, config.max_length or 0)
+    else:
+        start = _tried(config, labels, commit, model, tokenizer, missing)
+    if start.template:
+        leaving.backend_tokenizer.post_processor = tokenizer.backend_tokenizer.post_processor
+    if leaving.pad_token_id != tokenizer.pad_token_id:
+        leaving.pad_token_id = tokenizer.pad_token_id
+    if leaving.padding_side != tokenizer.padding_side:
+        leaving.padding_side = leaving.init_kwargs["padding_side"] = tokenizer.padding_side
+    length = _training_length(config, tokenizer)
+    return replace(start, max_length=length, tokenizer_files=tokenizer_files(leaving)), tokenizer
+
+
+def _training_length(config: ModelConfig, tokenizer: Any) -> int:
+    return config.max_length or min(tokenizer.model_max_length, MAX_LENGTH)
+
+
+def _tried(
+    config: ModelConfig, labels: Sequence[str], commit: str | None, model: Any, tokenizer: Any, missing: set[str]
+) -> InitialWeights:
+    """The checkpoint with the study's options, once it has met the contract."""
+    name, limit, length = config.name, options.length_limit(model), _training_length(config, tokenizer)
+    require(length <= limit, f"model.max_length is {length}, but {name} takes {limit}.")
     if joined := template.template_for(tokenizer, config.template, is_tuned=not missing):
         template.apply(tokenizer, joined)
-        room = config.max_length - tokenizer.num_special_tokens_to_add(pair=True)
+        room = length - tokenizer.num_special_tokens_to_add(pair=True)
         require(room >= 4, f"model.template leaves {max(0, room)} of model.max_length's tokens for the texts.")
     if config.lora:
         adapters.adapted_layers(model, config.lora)
     checkpointing = bool(config.gradient_checkpointing)
     require(model.supports_gradient_checkpointing or not checkpointing, f"{name} has no gradient checkpointing.")
-    weights = _for_labels(model, weights, labels)
-    start = InitialWeights(model.config, weights, commit, joined, config.lora, gradient_checkpointing=checkpointing)
-    _configure(start, tokenizer, config, labels)
+    weights, outputs = _for_labels(config, model, missing, labels)
+    start = InitialWeights(
+        model.config, weights, commit, joined, config.lora, gradient_checkpointing=checkpointing, outputs=outputs
+    )
+    _configure(start, config, labels)
     options.lend_pad_token(start.config, tokenizer)
 
     contract = Contract(name, _for_trial(name, start), tokenizer)
     start.config.update(contract.require_scoring())
-    if getattr(start.config, POOLS_LAST, False):  # padding on the left would move a batch's positions in `pipeline`
-        tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "right"
+    is_new_decoder = getattr(start.config, POOLS_LAST, False) and not outputs
+    if is_new_decoder and tokenizer.padding_side == "left" and not contract.pads_rightly():
+        tokenizer.padding_side = "right"  # or a batch in `pipeline` would not give the study's scores
     if config.layers is not None:
         contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
-    contract.require_training(config, contract.model.state_dict().keys() - start.weights.keys())
-    return start, tokenizer
+    drawn = frozenset(contract.model.state_dict().keys() - start.weights.keys())
+    contract.require_training(config, drawn)
+    return replace(start, drawn=drawn)
 
 
 def _lent_table(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.ndarray:
@@ -208,19 +286,14 @@ def _lent_table(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.
     return table * (0.4 / table.std())
 
 
-def _for_labels(model: Any, weights: dict[str, np.ndarray], labels: Sequence[str]) -> dict[str, np.ndarray]:
-    """A tuned checkpoint keeps its weights for each label only if they can be matched to `labels` by name."""
-    known = [canonical(model.config.id2label[i]) for i in range(model.config.num_labels)]
-    # They are the ones that grow with the number of labels.
-    wider = copy.deepcopy(model.config)
-    wider.num_labels += 1
-    with torch.device("meta"):
-        grown = AutoModelForSequenceClassification.from_config(wider).state_dict()
-    kept = {}
-    for name, array in weights.items():
-        axes = np.flatnonzero(np.not_equal(array.shape, grown[name].shape))
-        if not len(axes):
-            kept[name] = array
-        elif sorted(known) == sorted(labels):
-            kept[name] = array.take([known.index(label) for label in labels], axes[0])
-    return kept
+def _for_labels(
+    config: ModelConfig, model: Any, missing: set[str], labels: Sequence[str]
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """The checkpoint's weights, with a trained head's in the order of `labels`, and that head's own names."""
+    weights = {key: array for key, array in weights_of(model).items() if key not in missing}
+    axes = head.label_axes(model.config)
+    if missing.issuperset(axes):
+        _require_no_names(config)
+    elif outputs := head.kept_outputs(config.name, model.config, config.labels, labels):
+        return head.reordered(weights, axes, np.argsort(head.places(outputs, labels))), outputs
+    return {key: array for key, array in weights.items() if key not in axes}, ()

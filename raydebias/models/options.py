@@ -10,7 +10,7 @@ from raydebias.errors import RaydebiasError, cause_of, require
 
 _DROPOUT = re.compile("dropout|pdrop")
 _ONE_A_LAYER = re.compile("layer|window")
-_NO_LIMIT = 2**20
+NO_LIMIT = 2**20
 
 
 def set_dropout(config: Any, rate: float) -> None:
@@ -57,4 +57,4 @@ def length_limit(model: Any) -> int:
         for name, table in model.named_modules()
         if name.endswith(".position_embeddings") and getattr(table, "padding_idx", None) is not None
     )
-    return positions - max(skipped, default=0) if positions > 0 else _NO_LIMIT
+    return positions - max(skipped, default=0) if positions > 0 else NO_LIMIT

@@ -8,11 +8,15 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from raydebias.data.sources import hub_answers
-from raydebias.errors import require
+from raydebias.errors import RaydebiasError
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.loading import SCRATCH_WORDS, from_scratch
+
+
+class TooLarge(RaydebiasError):
+    """For this machine."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class ModelSize:
     layers: int
     width: int
     trained_bytes: int  # what a run keeps: with LoRA, about its adapters and head
+    positions: int | None = None  # the most tokens that it reads
 
     @property
     def training_bytes(self) -> int:
@@ -55,11 +60,12 @@ def model_size(model: ModelConfig) -> ModelSize | None:
     weights, text = sum(weight.numel() for weight in built.state_dict().values()), shape.get_text_config()
     tables = sum(each.weight.numel() for each in built.modules() if isinstance(each, torch.nn.Embedding))
     layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
+    positions = None if model.name == SCRATCH else getattr(text, "max_position_embeddings", None)
     trained = weights
     if model.lora:
         sides = sum(sum(layer.weight.shape) for layer in adapted_layers(built, model.lora).values())
         trained = weights - built.base_model.num_parameters() + model.lora.rank * sides
-    return ModelSize(4 * weights, weights - tables, layers, width, 4 * trained)
+    return ModelSize(4 * weights, weights - tables, layers, width, 4 * trained, positions)
 
 
 def host_bytes() -> int:
@@ -76,11 +82,11 @@ def require_room(model: ModelConfig, memory: int, training: bool = True) -> None
         return
 
     def require_within(needed: int, has: int, doing: str, remedies: list[str]) -> None:
-        require(
-            needed <= has,
-            f"{model.name} has {size.bytes / 4e9:,.1f} billion weights. {doing} needs at least {needed / 1e9:,.1f} GB, "
-            f"and there is {has / 1e9:,.1f} GB. Use {', '.join([*remedies, 'a smaller model'])} or more memory.",
-        )
+        if needed > has:
+            raise TooLarge(
+                f"{model.name} has {size.bytes / 4e9:,.1f} billion weights. {doing} needs at least {needed / 1e9:,.1f} "
+                f"GB, and there is {has / 1e9:,.1f} GB. Use {', '.join([*remedies, 'a smaller model'])} or more memory."
+            )
 
     require_within((1 + training) * size.bytes, host_bytes(), "Loading it", [])  # training tries it on a copy
     if training:

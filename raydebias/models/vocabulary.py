@@ -18,6 +18,12 @@ def count_words(texts: Iterable[str]) -> Counter[str]:
     return Counter(word for text in texts for word, _ in _SPLITTER.pre_tokenize_str(text.lower()))
 
 
+def most_words(pairs: Iterable[tuple[str, str]], least: int) -> int:
+    """In any one pair, or `least`. A text has no more words than characters."""
+    texts = (text for pair in pairs if len(text := " ".join(pair)) > least)
+    return max([least, *(len(_SPLITTER.pre_tokenize_str(text)) for text in texts)])
+
+
 def word_tokenizer(words: Iterable[str]) -> Any:
     from transformers import PreTrainedTokenizerFast
 

@@ -15,6 +15,7 @@ from raydebias.train.checkpoints import KEPT
 _GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
 _START_SECONDS, _RUN_SECONDS, _RAY_TRAIN_SECONDS = 35, 0.5, 20
 _CONTEXT_BYTES = 2**30  # CUDA's own, and its libraries'
+_ASSUMED_LENGTH = 128  # of the longest row, where the data was not read
 _ACTIVATION_BYTES = 50  # a token, a layer and a unit of width
 
 
@@ -80,7 +81,7 @@ def disk_bytes(plan: Outline, model: ModelSize) -> int:
 
 def gpu_bytes(spec: StudySpec, model: ModelSize) -> int:
     """With a copy of the weights in half precision."""
-    tokens = -(-worker_rows(spec) // spec.resources.pieces) * spec.model.max_length
+    tokens = -(-worker_rows(spec) // spec.resources.pieces) * (spec.model.max_length or _ASSUMED_LENGTH)
     activations = tokens * model.layers * model.width * _ACTIVATION_BYTES
     return round(_CONTEXT_BYTES + model.training_bytes + model.bytes / 2 + activations)
 

@@ -19,7 +19,7 @@ from raydebias.spec.space import Space
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
-    "search.racing", "model.gradient_checkpointing",
+    "search.racing", "model.gradient_checkpointing", "model.labels",  # the weights' hash covers the labels
     "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
     "data.sets", "model.vectors",  # files may move, since their contents are compared
 )  # fmt: skip
@@ -43,9 +43,22 @@ def _refuse(record: Record, changes: list[tuple[str, Any, Any]]) -> None:
     )
 
 
+def _with_recorded_defaults(asked: StudySpec, old: StudySpec) -> StudySpec:
+    """A default is settled when a study is first opened, so a later release cannot change it."""
+    model, train = asked.model, asked.train
+    return replace(
+        asked,
+        model=replace(
+            model, max_length=model.max_length or old.model.max_length, labels=model.labels or old.model.labels
+        ),
+        train=replace(train, lr=train.lr or old.train.lr, bias_epochs=train.bias_epochs or old.train.bias_epochs),
+    )
+
+
 def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     """The spec that was asked for, with whatever else the record has results of."""
     old, done = record.spec, record.where(status="complete")
+    asked = _with_recorded_defaults(asked, old)
     free = (*_FREE, *["model.name"] * Path(asked.model.name).is_dir())
     changes = [
         (where, was, now)
@@ -81,7 +94,8 @@ def _least_trials(record: Record, spec: StudySpec) -> int:
 
 def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any]]:
     """The methods and bias models whose version or code differs. Loaded code compares only under one Python."""
-    comparable = {"code": (old.code, new.code)} if old.versions["python"] == new.versions["python"] else {}
+    hashes = {"code, with its helpers,": (old.reached_code, new.reached_code), "code": (old.code, new.code)}
+    comparable = hashes if old.versions["python"] == new.versions["python"] else {}
     return {
         name: (f"the {what} of {name}", was[name], now[name])
         for what, (was, now) in (comparable | {"version": (old.method_versions, new.method_versions)}).items()
@@ -122,6 +136,7 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, furth
     return replace(
         new,
         id=old.id,
+        reached_code=old.reached_code | new.reached_code,
         least_trials=_least_trials(record, new.spec),
         changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
         earlier_versions=(*old.earlier_versions, *[old.versions] * (old.versions != new.versions and bool(done))),

@@ -5,20 +5,21 @@ import dataclasses
 import functools
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType
 from typing import Any
 
 from raydebias import plugins
 from raydebias.data import augment
 from raydebias.files import digest
+from raydebias.plan import reach
 from raydebias.record.values import Manifest
 from raydebias.train.config import Definition, Setting
 
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
 _NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups")  # a setting holds its values
 _ONLY_IF_SET = ("sample", "refit")  # older studies hold hashes made without these fields
-_NOT_THE_MODEL = ("name", "revision", "vectors", "gradient_checkpointing")
+_NOT_THE_MODEL = ("name", "revision", "vectors", "labels", "gradient_checkpointing")  # the weights' hash covers four
 _HOMES = {
     "bias model ": "raydebias.models.bias",
     "transformation ": "raydebias.data.augment.kinds",
@@ -73,8 +74,18 @@ def versions_and_code(settings: Iterable[Setting]) -> tuple[dict[str, int | str]
     return versions, code
 
 
+def reached_code(settings: Iterable[Setting]) -> dict[str, str]:
+    """For each of the user's parts, a hash of all the user's code that it reaches."""
+    parts = {name: definition for setting in settings for name, definition in setting.definitions().items()}
+    return {name: LoadedCode(definition).reached_hash for name, definition in parts.items() if not is_built_in(name)}
+
+
 class LoadedCode:
-    """Walks a definition's functions, the helpers and constants that they name, and the values bound to them."""
+    """Walks a definition's functions, the helpers and constants that they name, and the values bound to them.
+
+    `hash` follows only bare names within one package, and cannot change, since runs' ids hold it. `reached_hash` and
+    `packages` also follow modules and the user's other packages.
+    """
 
     def __init__(self, definition: Definition, built_in: bool = False) -> None:
         self._skipped = _LIBRARIES if built_in else _LIBRARIES | {"raydebias"}
@@ -82,7 +93,12 @@ class LoadedCode:
         self.packages: set[str] = set()
         names = [field.name for field in dataclasses.fields(definition) if field.name not in _NOT_CODE]
         names = [name for name in names if name not in _ONLY_IF_SET or getattr(definition, name)]
-        self.hash = digest([self._describe(getattr(definition, name)) for name in names])[:8]
+        fields = [getattr(definition, name) for name in names]
+        self._named: Callable[[FunctionType], dict[str, Any]] = _named
+        self.hash = self.reached_hash = digest(self._describe(fields))[:8]
+        if not built_in:
+            self._named = lambda function: reach.named_by(function, self.packages)
+            self.reached_hash = digest(self._describe(fields))[:8]
 
     def _describe(self, value: Any) -> Any:
         if id(value) in self._open:
@@ -111,7 +127,9 @@ class LoadedCode:
             case FunctionType():
                 self.packages.add(_package(value))
                 bound = [cell.cell_contents for cell in value.__closure__ or ()]
-                return self._describe([value.__code__, value.__defaults__, value.__kwdefaults__, bound, _named(value)])
+                return self._describe(
+                    [value.__code__, value.__defaults__, value.__kwdefaults__, bound, self._named(value)]
+                )
             case type():
                 self.packages.add(_package(value))
                 own = {k: v for k, v in vars(value).items() if not k.startswith("__") or inspect.isfunction(v)}

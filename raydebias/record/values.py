@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from raydebias.data.objective import Objective
-from raydebias.models.config import ModelConfig
+from raydebias.models.config import IF_SPELT_ALIKE, ModelConfig
 from raydebias.spec.fields import BASELINE, StudySpec
 from raydebias.train.recipe import SEARCHABLE
 
@@ -36,6 +36,10 @@ class StartingModel:
     commit: str | None
     hash: str
     template: str = ""  # empty where the tokenizer joins the texts its own way
+    outputs: tuple[str, ...] | None = None  # of a trained head that is kept, in its order; None if not recorded
+    # A study that began in format 1 or 2 goes on as it began: it scores at model.max_length, reads the names of
+    # special tokens as text, and keeps a head only if its labels are spelt like the data's.
+    began_in_old_format: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +63,7 @@ class Manifest:
     model: StartingModel
     method_versions: dict[str, int | str]
     code: dict[str, str]  # a hash of each method's and bias model's loaded code
+    reached_code: dict[str, str] = field(default_factory=dict)  # the same for users' own, with all their helpers
     changed_code: tuple[str, ...] = ()  # built-in ones that another release or commit changed while the study ran
     versions: dict[str, str | None]
     earlier_versions: tuple[dict[str, str | None], ...] = ()
@@ -70,7 +75,19 @@ class Manifest:
     @property
     def as_started(self) -> ModelConfig:
         """What loads the model that its runs started from, whatever the hub or the default template is now."""
-        return replace(self.spec.model, revision=self.model.commit, template=self.model.template)
+        return replace(self.resumed(self.spec.model), revision=self.model.commit)
+
+    def resumed(self, model: ModelConfig) -> ModelConfig:
+        """With the template and the head that its runs had."""
+        labels = model.labels or (IF_SPELT_ALIKE if self.model.began_in_old_format else self.spec.model.labels)
+        return replace(model, template=self.model.template, labels=labels)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The tokenizer's arguments for scoring, where they are not its own."""
+        if not self.model.began_in_old_format:
+            return {}
+        return {"max_length": self.spec.model.max_length, "split_special_tokens": True}
 
     @property
     def mixed_sets(self) -> list[str]:

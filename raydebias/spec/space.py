@@ -32,7 +32,7 @@ class Space:
         self.arms = [BASELINE, *self.methods]
         self.parameters = [name for method in self.methods for name in find_method(method).parameters]
         given = self.search.ranges
-        self.recipe_ranges = {name: given[name] for name in SEARCHABLE if name in given and name not in self.parameters}
+        self.recipe_ranges = {name: given[name] for name in SEARCHABLE if name in given}
 
     def pairs_range(self, key: str) -> Range:
         rows, (low, high) = self.search.stage_rows, _STAGE_SHARES[key]

@@ -7,12 +7,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from raydebias.data.pairs import Layout, Pairs, read_each
+from raydebias.data.pairs import Layout, read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
 
 _ENOUGH_STEPS = 900  # a small encoder needs about this many to learn a task, so small data gets more epochs
+_BIAS_TRAVEL, _BIAS_RATES = 20, (3e-3, 0.1)  # the rate times the steps, and the rate's bounds
 
 _TEMPLATE = """\
 # Run this with: python -m raydebias.study {file}
@@ -37,15 +38,16 @@ search:
 confirm:
   within: {within}  # the recommended configuration may cost this many points in domain
 
+# train.lr and model.max_length follow the model. If you name another model, change or remove the range of lr.
 profiles:  # gpu is chosen where there is one
   cpu:
-    model: {{name: {tiny}, max_length: {length}}}
+    model: {{name: {tiny}}}
     data: {{train_rows: 30000}}  # at most
-    train: {{epochs: {epochs}, lr: 3.0e-4, bias_lr: 3.0e-3}}
+    train: {{epochs: {epochs}, bias_lr: {bias_lr}}}
     search: {{ranges: {{lr: {{low: 1.0e-4, high: 1.0e-3, log: true}}}}}}  # for the baseline too
   gpu:
-    model: {{name: FacebookAI/roberta-base, max_length: {length}}}
-    train: {{epochs: 3, lr: 2.0e-5}}
+    model: {{name: FacebookAI/roberta-base}}
+    train: {{epochs: 3, bias_lr: {gpu_bias_lr}}}
     search: {{ranges: {{lr: {{low: 5.0e-6, high: 5.0e-5, log: true}}}}}}
 """
 
@@ -54,10 +56,9 @@ def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON is YAML
 
 
-def _length_for(pairs: Pairs) -> int:
-    """Tokens enough for about nine rows in ten."""
-    lengths = sorted(len(premise) + len(hypothesis) for premise, hypothesis in pairs.texts())
-    return next((length for length in (128, 256) if lengths[len(lengths) * 9 // 10] <= 4 * length), 512)
+def _bias_rate(steps: int) -> float:
+    """A bias model that trains beside the main one must learn its shortcut early in the run, however short that is."""
+    return float(f"{min(max(_BIAS_TRAVEL / steps, _BIAS_RATES[0]), _BIAS_RATES[1]):.0e}")
 
 
 def study_file(
@@ -82,7 +83,7 @@ def study_file(
         lines += [f"    {name}:", *(f"      {key}: {_quoted(value)}" for key, value in fields.items())]
         lines += [f"      # {note}" for note in own.notes("this file")]
         try:
-            eval_set(own, pairs.label_set(), {}, ())
+            eval_set(own, pairs.label_set(), {}, (), own_layout.label_names.values())
         except RaydebiasError:
             if name not in names:
                 raise
@@ -95,6 +96,7 @@ def study_file(
     cut = "" if layout.group_by else "_hard"
     out_of_domain = (f"{names[0]}_select", f"{names[0]}_test") if names else (select + cut, tested + cut)
     steps = math.ceil(min(len(pairs) * (1 if validation else 0.6), 30_000) / 32)
+    epochs = min(5, -(-_ENOUGH_STEPS // steps))
     methods = ["group_balanced", "group_dro", "jtt", "dfr"] if layout.group_by else ["poe", "dfl", "mce"]
     bias_models = ["bow"] if layout.text else ["hypothesis_ngrams", "overlap", "bow"]
     return _TEMPLATE.format(
@@ -108,12 +110,13 @@ def study_file(
         methods=", ".join(methods),
         bias_models=", ".join(["columns"] * bool(layout.shortcut_columns) + bias_models),
         within=10.0 if layout.group_by else 1.0,
-        length=_length_for(pairs),
         select=select,
         test=tested,
         out_select=out_of_domain[0],
         out_test=out_of_domain[1],
         also=_quoted(names[1:]),
         tiny=ModelConfig().name,
-        epochs=min(5, -(-_ENOUGH_STEPS // steps)),
+        epochs=epochs,
+        bias_lr=_bias_rate(epochs * steps),
+        gpu_bias_lr=_bias_rate(3 * steps),
     )

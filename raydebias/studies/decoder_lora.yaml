@@ -23,7 +23,7 @@ profiles:
     confirm: {controls: false}
     models:
       encoder:
-        model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
+        model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, labels: new, dropout: 0}
         train: {lr: 1.3e-4}
         search: {ranges: {lr: {low: 1.0e-4, high: 2.2e-4, log: true}}}
       decoder:

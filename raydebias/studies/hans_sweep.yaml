@@ -12,7 +12,8 @@ confirm: {within: 2}
 profiles:
   cpu:
     # Trained on MS MARCO to read a query and a passage together. Its card lists no NLI data.
-    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
+    # Its head gives one score for ranking, so the study asks for a new one.
+    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, labels: new, dropout: 0}
     data:
       train_rows: 8000
       in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}

@@ -12,7 +12,7 @@ search:
 confirm: {within: 2}
 profiles:
   cpu:
-    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, dropout: 0}
+    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, labels: new, dropout: 0}
     data:
       train_rows: 8000
       in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}

@@ -1,8 +1,8 @@
 """Writes a confirmed configuration's model as a Hugging Face folder."""
 
-import shutil
-import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import safetensors.numpy
 
@@ -10,14 +10,18 @@ from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
 from raydebias.data.objective import Objective
-from raydebias.errors import require, unknown
+from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import write_atomically
+from raydebias.models.config import SCRATCH
 from raydebias.ownership import new_folder
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run
 from raydebias.report import tables
 from raydebias.report.answer import cautions
+
+if TYPE_CHECKING:
+    from raydebias.models.loading import InitialWeights
 
 
 def choose(record: Record, config: str | None, within: float | None) -> Run:
@@ -54,67 +58,100 @@ def standing(findings: Findings, config: str) -> str | None:
     return None
 
 
-def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> None:
-    record = findings.record
+def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, Any]]]:
+    """The exported seed's test scores beside its configuration's mean and the baseline's, as lines and as values."""
+    data, seeds = findings.record.spec.data, len(findings.runs[run.config])
+    values: list[dict[str, Any]] = [
+        {
+            "name": objective.name,
+            "this_model": run.score(objective),
+            "mean": findings.mean(run.config, objective.key),
+            "seeds": seeds,
+            "baseline_mean": findings.mean(findings.baseline, objective.key)
+            if findings.baseline in findings.runs
+            else None,
+        }
+        for objective in dict.fromkeys(data.test_objectives)
+        if objective.key in run.metrics
+    ]
+    lines = []
+    for row in values:
+        line = f"On {row['name']}, this model scores {row['this_model']:.1%}."
+        if seeds > 1:
+            line += f" The mean of its configuration's {seeds} seeds is {row['mean']:.1%}."
+        if row["baseline_mean"] is not None and run.config != findings.baseline:
+            gain = 100 * (row["this_model"] - row["baseline_mean"])
+            line += f" The baseline's mean is {row['baseline_mean']:.1%}, so this model differs by {gain:+.1f} points."
+        lines.append(line)
+    return lines, values
+
+
+def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
+    """Returns what must be said of any way in which the model is not as its checkpoint came."""
+    from raydebias.models.delivery import Expected, deliver, rows_to_check
+
+    record, study = findings.record, findings.record.manifest
     require(record.spec.model.lora or not adapter_alone, "--adapter needs a study with model.lora.")
+    pairs = record.sets[record.spec.data.validation].pairs
+    rows = rows_to_check(pairs)
+    logits = record.logits(run, record.spec.data.validation)[rows]
+    precision = "fp32" if record.spec.train.score_in_fp32 else study.precision
     with new_folder(out, repeatable=True) as folder:
-        if record.spec.model.lora:
-            _write_adapted(record, run, folder, adapter_alone)
-        else:
-            _write_whole(record, run, folder)
-        write_atomically(folder / "README.md", _card(findings, run, adapter_alone))
+        start, notes = _start(record)
+        with record.reading(path := record.paths.of_run(run.run_id, WEIGHTS)):
+            trained = safetensors.numpy.load_file(path)
+        expected = Expected(pairs.take(rows), logits, precision, study.reading)
+        length = deliver(start, trained, folder, expected, record.spec.model.name if adapter_alone else None)
+        code = _example(record, adapter_alone, length)
+        write_atomically(folder / "README.md", _card(findings, run, start.outputs or study.labels, code, notes))
+    return notes
 
 
-def _write_whole(record: Record, run: Run, folder: Path) -> None:
-    from raydebias.models.loading import load_checkpoint, save_model
+def _start(record: Record) -> tuple["InitialWeights", list[str]]:
+    """What the run's weights go into. The checkpoint is read again only for what the folder does not hold."""
+    model = record.spec.model
+    if model.lora:  # only the adapter and the head are kept
+        return _from_checkpoint(record), []
+    if record.manifest.model.outputs is not None or model.name == SCRATCH or model.vectors:
+        return _from_folder(record), []
+    try:
+        return _from_checkpoint(record), []
+    except RaydebiasError as error:
+        return _from_folder(record), [
+            f"This folder does not record the order of the outputs of {model.name}, nor its tokenizer's settings, and "
+            f"they could not be read again. {error} So the outputs are {', '.join(record.manifest.labels)}, in that "
+            f"order, and the model reads {model.max_length} tokens, as in the study."
+        ]
 
-    with tempfile.TemporaryDirectory() as scratch:
-        with record.reading(record.paths.model):
-            shutil.copytree(record.paths.model, scratch, dirs_exist_ok=True)
-        Path(scratch, WEIGHTS).symlink_to(record.paths.of_run(run.run_id, WEIGHTS).resolve())
-        model, tokenizer, missing = load_checkpoint(scratch)
-        require(not missing, f"The weights of run {run.run_id} lack {', '.join(sorted(missing)[:4])}.")
-        save_model(model, tokenizer, folder)
 
-
-def _write_adapted(record: Record, run: Run, folder: Path, alone: bool) -> None:
-    """The folder keeps only the adapter and the head, so the pretrained weights are loaded again."""
-    from raydebias.models import adapters
-    from raydebias.models.loading import load_start, save_model
+def _from_checkpoint(record: Record) -> "InitialWeights":
+    from raydebias.models.loading import load_start
 
     study, name = record.manifest, record.spec.model.name
-    start, tokenizer = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
-    require(start.digest() == study.model.hash, f"The weights of {name} are not those that the study adapted.")
-    trained = safetensors.numpy.load_file(record.paths.of_run(run.run_id, WEIGHTS))
-    if alone and start.lora:
-        adapters.save_alone(adapters.wrapped(start.quickly_built(), start.lora, trained), name, start.commit, folder)
-        tokenizer.save_pretrained(folder)
-    else:
-        save_model(start.merged(trained), tokenizer, folder)
+    start, _ = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
+    require(start.digest() == study.model.hash, f"The weights of {name} are not those that the study started from.")
+    return start
 
 
-def _loading_code(record: Record, adapter_alone: bool) -> str:
-    lines = ["import raydebias.models.infersent  # registers the architecture"]
-    lines *= record.spec.model.architecture == "infersent"
-    if not adapter_alone:
-        lines += ["from transformers import pipeline", "", 'classify = pipeline("text-classification", "THIS_FOLDER")']
-    else:
-        lines += [
-            "from peft import PeftConfig, PeftModel",
-            "from transformers import AutoConfig, AutoModelForSequenceClassification as Classifier, pipeline",
-            "",
-            'adapter, config = PeftConfig.from_pretrained("THIS_FOLDER"), AutoConfig.from_pretrained("THIS_FOLDER")',
-            'given = {"revision": adapter.revision, "config": config, "ignore_mismatched_sizes": True}',
-            "base = Classifier.from_pretrained(adapter.base_model_name_or_path, **given)",
-            'model = PeftModel.from_pretrained(base, "THIS_FOLDER").merge_and_unload()',
-            'classify = pipeline("text-classification", model, tokenizer="THIS_FOLDER")',
-        ]
+def _from_folder(record: Record) -> "InitialWeights":
+    from raydebias.models.loading import load_description
+
+    with record.reading(record.paths.model):
+        return replace(load_description(record.paths.model), outputs=record.manifest.model.outputs or ())
+
+
+def _example(record: Record, adapter_alone: bool, length: int | None) -> str:
+    from raydebias.models.delivery import loading_code
+
+    lines = [loading_code(adapter_alone)]
+    if record.spec.model.architecture == "infersent":
+        lines.insert(0, "import raydebias.models.infersent  # registers the architecture")
     given = '"A text."' if record.spec.data.layout.text else '{"text": "A premise.", "text_pair": "A hypothesis."}'
-    lines += [f"classify({given}, truncation=True)"]
-    return "\n".join(["```python", *lines, "```"])
+    cut = f", max_length={length}" if length else ""
+    return "\n".join(["```python", *lines, f"classify({given}, truncation=True{cut})", "```"])
 
 
-def _card(findings: Findings, run: Run, adapter_alone: bool) -> str:
+def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
     record, text = findings.record, tables.markdown_text
     judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
     rows = [
@@ -128,17 +165,20 @@ def _card(findings: Findings, run: Run, adapter_alone: bool) -> str:
         rows,
         "Per cent: accuracy, unless a metric is named." + tables.set_notes(findings, findings.record.sets),
     )
+    if cut := record.manifest.reading.get("max_length"):
+        notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
     lines = [
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags: [raydebias]\n---",
         f"# {text(record.spec.name)}: {text(run.config)}",
         text(f"{tables.data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
-        text(f"Labels: {', '.join(record.manifest.labels)}."),
-        _loading_code(record, adapter_alone),
+        text(f"Its outputs, in order: {', '.join(outputs)}."),
+        code,
         "## Scores",
+        *map(text, own_scores(findings, run)[0]),
         tables.markdown(scores),
         "## Limits",
         text(f"The configuration was chosen on {', '.join(record.spec.data.selection)}."),
-        *map(text, filter(None, [standing(findings, run.config), *cautions(findings)])),
+        *map(text, filter(None, [standing(findings, run.config), *cautions(findings), *notes])),
         "## To train it again",
         "    " + " ".join(record.manifest.command.splitlines()),
     ]  # fmt: skip

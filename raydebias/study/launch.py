@@ -104,7 +104,9 @@ def diagnose(request: Request, console: Console) -> Iterator["Check"]:
     with _set_up(request, console) as setup:
         from raydebias.study.doctor import Doctor
 
-        yield from Doctor(request, setup.profile, setup.spec, setup.earlier, setup.machine).checks()
+        spec, earlier = setup.spec, setup.earlier
+        spec = replace(spec, model=earlier.manifest.resumed(spec.model)) if earlier else spec
+        yield from Doctor(request, setup.profile, spec, earlier, setup.machine).checks()
 
 
 def launch(request: Request, console: Console) -> "Findings":

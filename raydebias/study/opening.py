@@ -4,7 +4,6 @@ import json
 import platform
 import shutil
 import subprocess
-import tempfile
 import uuid
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -28,10 +27,10 @@ from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.files import write_if_changed
 from raydebias.models.coverage import coverage_warnings
-from raydebias.models.loading import InitialWeights, load_start, require_precision, save_description
+from raydebias.models.loading import InitialWeights, load_start, require_precision
 from raydebias.models.size import require_room
 from raydebias.plan.growth import changed_parts, grown_manifest
-from raydebias.plan.identity import parts_of, versions_and_code
+from raydebias.plan.identity import parts_of, reached_code, versions_and_code
 from raydebias.plan.outline import search_runs
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
@@ -41,6 +40,7 @@ from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.storage import Store
 from raydebias.study.gathering import StudyData
+from raydebias.study.pricing import require_few_steps
 from raydebias.study.request import Request
 from raydebias.train.config import Setting
 from raydebias.train.hardware import local_device
@@ -70,9 +70,13 @@ def open_study(
 ) -> OpenStudy:
     task, settings, generated = data.task, data.settings, data.added
     added = [each for setting in settings for each in setting.added]
+    require_few_steps(spec, data)
     require_room(spec.model, machine.ask(spec.resources, probes.memory, spec.resources))
-    model = replace(spec.model, template=earlier.manifest.model.template) if earlier else spec.model
+    model = earlier.manifest.resumed(spec.model) if earlier else spec.model
     start, tokenizer = load_start(model, task.labels, task.train, [each.pairs for each in task.sets.values()])
+    spec = _with_defaults(spec, start)
+    if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
+        tokenizer.model_max_length, tokenizer.split_special_tokens = start.max_length, True
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
     precision = (
@@ -105,9 +109,10 @@ def open_study(
         reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
         further=_split(task.further, None) if task.further else None,
         warnings=tuple(warnings),
-        model=StartingModel(start.commit, start.digest(), start.template),
+        model=StartingModel(start.commit, start.digest(), start.template, start.outputs, is_old),
         method_versions=versions,
         code=code,
+        reached_code=reached_code(settings),
         versions={"python": platform.python_version(), **{k: version(k) for k in _PACKAGES}, "commit": _commit()},
         profile=profile,
         precision=precision,
@@ -125,6 +130,7 @@ def open_study(
     if earlier:
         record.runs = earlier.runs
         _forget_outdated(ledger, set(changed_parts(earlier.manifest, manifest)), set(versions))
+        ledger.retrain_damaged()
         if any(name not in splits or splits[name].hash != old.hash for name, old in earlier.manifest.splits.items()):
             ledger.drop_unrecorded_logits()
     record.save_manifest()
@@ -132,13 +138,16 @@ def open_study(
     if generated:
         write_if_changed(record.paths.generated, augment.as_parquet(generated))
     record.paths.scratch.mkdir()
-    with tempfile.TemporaryDirectory(dir=record.paths.scratch) as scratch:
-        save_description(start.config, tokenizer, Path(scratch))
-        for path in filter(Path.is_file, Path(scratch).rglob("*")):
-            write_if_changed(record.paths.model / path.relative_to(scratch), path.read_bytes())
+    start.save_description(record.paths.model)
     ledger.refresh_scores()
     sets |= {PROBE: probe.pairs} if probe else {}
     return OpenStudy(ledger, task, settings, start, tokenizer, generated, sets)
+
+
+def _with_defaults(spec: StudySpec, start: InitialWeights) -> StudySpec:
+    """Those that depend on the model. The manifest records them, and a resumed study has them already."""
+    model = replace(spec.model, max_length=start.max_length)
+    return replace(spec, model=model, train=spec.train.with_default_rate(start.rate))
 
 
 def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> None:

@@ -10,15 +10,17 @@ from raydebias.data.task import Catalogue, Task
 from raydebias.errors import RaydebiasError
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
-from raydebias.models.loading import load_start
-from raydebias.models.size import host_bytes, model_size, require_room
+from raydebias.models.checkpoint import NotFetched
+from raydebias.models.config import MAX_LENGTH
+from raydebias.models.loading import length_to_cover, load_start
+from raydebias.models.size import TooLarge, host_bytes, model_size, require_room
 from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
 from raydebias.plan.forecast import ASSUMED_ROWS, ASSUMED_TOKENS, Sizes, pair_length
 from raydebias.plan.outline import Outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.study.gathering import gather_data
+from raydebias.study.gathering import StudyData, gather_data
 from raydebias.train.inputs import Inputs, prepare_inputs
 
 _TIMED_STEPS = 100  # at most
@@ -30,12 +32,28 @@ def inputs_for(spec: StudySpec, task: Task, rows: Pairs) -> Inputs:
     return prepare_inputs(start, tokenizer, task.labels, rows, rows.take([0]), [])
 
 
-def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> Speed:
+def require_few_steps(spec: StudySpec, data: StudyData) -> None:
+    for setting in data.settings:
+        rows = len(data.task.train) + setting.further_rows + setting.added_pairs
+        setting.training(spec.train).require_few_steps(rows)
+
+
+def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> tuple[Speed | None, list[str]]:
+    """With why there is none. A model that the study would refuse anywhere is refused."""
     config = replace(spec.train, batch_size=-(-spec.train.batch_size // (spec.resources.workers or 1)))
     rows = sample(task.train, _TIMED_STEPS * config.batch_size)
-    timing = machine.ask(spec.resources, probes.time_training, inputs_for(spec, task, rows), config, spec.resources)
+    try:
+        inputs = inputs_for(spec, task, rows)
+    except (NotFetched, TooLarge) as error:
+        return None, [f"The timed trial did not run. {error}"]
+    if not machine.has_room_now(spec.resources):
+        return None, []
+    try:
+        timing = machine.ask(spec.resources, probes.time_training, inputs, config, spec.resources)
+    except RaydebiasError as error:
+        return None, [f"The timed trial did not run. {error}"]
     length = pair_length(rows)
-    return Speed(timing.training / length, timing.scoring / length, f"from a timed trial on {timing.device}")
+    return Speed(timing.training / length, timing.scoring / length, f"from a timed trial on {timing.device}"), []
 
 
 def _data_not_at_hand(spec: StudySpec, data_dir: Path | None) -> RaydebiasError | None:
@@ -55,6 +73,7 @@ def price_study(
     spec: StudySpec, plan: Outline, record: Record | None, machine: Machine, data_dir: Path | None, price: float | None
 ) -> tuple[Estimate, list[str]]:
     """With notes on what had to be assumed."""
+    longest = None
     model, sizes, speed, notes = model_size(spec.model), Sizes.published(spec), None, []
     if lacking := _data_not_at_hand(spec, data_dir):
         guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
@@ -62,10 +81,11 @@ def price_study(
     else:
         data = gather_data(spec, data_dir, record)
         task, sizes = data.task, Sizes.of(data.task, data.added)
-        try:
-            speed = _timed_speed(spec, task, machine) if machine.has_room_now(spec.resources) else None
-        except RaydebiasError as error:
-            notes.append(f"The timed trial did not run. {error}")
+        require_few_steps(spec, data)
+        longest = min(length_to_cover([task.train]), (model and model.positions) or MAX_LENGTH)
+        started = replace(spec, model=record.manifest.resumed(spec.model)) if record else spec
+        speed, notes = _timed_speed(started, task, machine)
     if model and not speed:
         speed = assumed_speed(spec, sizes, model)
+    spec = replace(spec, model=replace(spec.model, max_length=spec.model.max_length or longest))
     return estimate(spec, plan, record, sizes, model, speed, price), notes

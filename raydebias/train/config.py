@@ -19,7 +19,7 @@ from raydebias.train.recipe import RANK, SEARCHABLE, TUNABLE, TrainConfig
 
 Definition = Method | BiasModel | Transformation
 
-MAX_CAPACITY, MAX_FURTHER_ROWS = 100_000, 10_000_000
+MAX_WEAK_ROWS, MAX_BIAS_WIDTH, MAX_FURTHER_ROWS = 100_000, 8192, 10_000_000
 _ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs", "mix", "mix_pairs")
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
 
@@ -48,8 +48,7 @@ class Setting:
         name = str(values.get("method", "none"))
         method = find_method(name)
         bias_keys = ("bias_model", "bias_capacity", "frozen", "anneal", "bias_augmented") if method.uses_bias else ()
-        tunable = [key for key in SEARCHABLE if key not in method.parameters]
-        valid = ("method", *method.parameters, *tunable, *bias_keys, *_ANY_METHODS)
+        valid = ("method", *method.parameters, *SEARCHABLE, *bias_keys, *_ANY_METHODS)
         for key in values:
             if key not in valid:
                 raise unknown(f"setting for {name}:", key, valid)
@@ -59,7 +58,7 @@ class Setting:
         }
         switches: dict[str, Any] = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
         added = tuple(filter(None, (_augmentation(values, key) for key in augment.KEYS)))
-        recipe = _recipe({key: values[key] for key in tunable if key in values})
+        recipe = _recipe({key: values[key] for key in SEARCHABLE if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
         common = {"added": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
         if not method.uses_bias:
@@ -68,8 +67,10 @@ class Setting:
         require(values.get("bias_model"), f"{name} needs a bias_model, such as hypothesis, bow or overlap.")
         names = [part.strip() for part in str(values["bias_model"]).split("+")]
         models = [find_bias_model(part) for part in names]
-        capacity = _whole("bias_capacity", values.get("bias_capacity", models[0].capacity), 0, MAX_CAPACITY)
-        if weak := any(model.reads == "pair" for model in models):
+        weak = any(model.reads == "pair" for model in models)
+        most = MAX_WEAK_ROWS if weak else MAX_BIAS_WIDTH
+        capacity = _whole("bias_capacity", values.get("bias_capacity", models[0].capacity), 0, most)
+        if weak:
             require(len(models) == 1, "weak's capacity is rows and the others' is a width, so they cannot be combined.")
             require(capacity > 0, "weak's capacity is its number of training rows, so it cannot be 0.")
         if weak or method.bias == "frozen":

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import safetensors.numpy
 import torch
 from torch import nn
 
+from raydebias import sealed
 from raydebias.errors import require
 from raydebias.files import digest
 from raydebias.methods import HeldOut, Method, Preparation, find_method
@@ -22,7 +22,8 @@ from raydebias.train import output_layer
 from raydebias.train.batches import Batches, in_proportion
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting
-from raydebias.train.hardware import best_precision
+from raydebias.train.converged_bias import out_of_fold_logits
+from raydebias.train.hardware import autocast, best_precision
 from raydebias.train.inputs import Inputs, standardise
 from raydebias.train.learner import BiasLearner, FeatureBias, FrozenBias, Learner, bias_rows, combine
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
@@ -94,7 +95,8 @@ class Fitter:
     def _for(self, setting: Setting) -> "Fitter":
         precision = best_precision(self.workers.device) if self.config.precision == "auto" else self.config.precision
         inputs = self.inputs.for_run(setting.added, setting.further_rows, setting.replaces_rows)
-        return replace(self, config=replace(self.config, precision=precision), inputs=inputs)
+        config = replace(self.config.with_default_rate(inputs.start.rate), precision=precision)
+        return replace(self, config=config, inputs=inputs)
 
     def _batches(self, setting: Setting, rows: np.ndarray | None) -> Batches:
         config = setting.training(self.config)
@@ -126,7 +128,7 @@ class Fitter:
         # The hypothesis alone can keep words that truncation cuts from the pair.
         read = [inputs.tokens, *(bias.features for bias in biases if isinstance(bias, FeatureBias) and bias.shared)]
         ids = [each.values[: each.offsets[inputs.training_rows], 0] for each in read if isinstance(each, Ragged)]
-        decay = np.prod(1 - config.lr * config.weight_decay * rate_factors(len(batches), config.warmup))
+        decay = np.prod(1 - config.rate * config.weight_decay * rate_factors(len(batches), config.warmup))
 
         def each_few_steps(history: History) -> None:
             if watch:
@@ -179,10 +181,15 @@ class Fitter:
         if not biases or not len(held):
             return None
 
+        def run(bias: FeatureBias | FrozenBias, rows: np.ndarray) -> torch.Tensor:
+            in_bf16 = bias.uses_encoder and self.inputs.start.lora and self.config.precision == "bf16"
+            with autocast(self.workers.device, "bf16" if in_bf16 else "fp32"):  # as the frozen weights are held
+                return bias(rows)
+
         @torch.no_grad()
         def logits(rows: np.ndarray) -> torch.Tensor:
             def together(part: np.ndarray) -> torch.Tensor:
-                return combine([bias(rows[part]) for bias in biases], method.several)
+                return combine([run(bias, rows[part]) for bias in biases], method.several)
 
             return torch.from_numpy(map_rows(together, lengths[rows], self.workers))
 
@@ -194,14 +201,14 @@ class Fitter:
     def _cached(self, what: object, build: Callable[["Fitter"], Arrays], key: str | None = None) -> Arrays:
         inputs = self.inputs
         key = key or digest([what, inputs.digest, inputs.start.config.to_dict(), asdict(self.config), self.seed])
-        stored = self.cache.read(key) if self.cache else None
+        stored = sealed.arrays_in(self.cache.read(key)) if self.cache else None
         # Another run may store it between two workers' looks, and building needs them all.
         if self.workers.all_agree(stored is not None) and stored:
-            return safetensors.numpy.load(stored)
+            return stored
         own = self.checkpoints and replace(self.checkpoints, store=self.checkpoints.store / key)
         built = build(replace(self, checkpoints=own))
         if self.cache and self.workers.rank == 0:
-            self.cache.write(key, safetensors.numpy.save(built))
+            self.cache.write(key, sealed.from_arrays(built))
         return built
 
     def _weights(self, setting: Setting, start: InitialWeights) -> Arrays:
@@ -270,7 +277,13 @@ class Fitter:
                 )
             features = standardise(name, vectors, taught)
         alone = Workers(self.workers.device)
-        bias = FeatureBias(model, capacity, features, inputs.label_names, alone).to(alone.device)
+
+        def new_bias() -> FeatureBias:
+            return FeatureBias(model, capacity, features, inputs.label_names, alone).to(alone.device)
+
+        if self.config.bias_epochs is None:
+            return out_of_fold_logits(new_bias, inputs.labels, taught, self.seed)
+        bias = new_bias()
         batches = Batches(np.arange(taught), self.config.batch_size, self.config.bias_epochs, self.seed)
         optimise(BiasLearner(bias, inputs.labels), nn.Module(), batches, replace(self.config, precision="fp32"), alone)
         with evaluating(bias):

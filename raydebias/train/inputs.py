@@ -1,5 +1,6 @@
 """Everything that runs have in common, computed once: tokens, bias features and the starting model."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -79,6 +80,8 @@ def prepare_inputs(
     generated: Pairs | None = None,
     further: Pairs | None = None,
 ) -> Inputs:
+    tokenizer = copy.copy(tokenizer)  # the caller's goes on to score, at the length that the exported model reads
+    tokenizer.model_max_length = start.max_length or tokenizer.model_max_length
     validation = validation.take(row for row, label in enumerate(validation.label) if label in labels)
     generated = generated or Pairs("", [], [], [], {"kind": []})
     further = further or train.take([])

@@ -113,8 +113,8 @@ def _optimiser(learner: nn.Module, main: list[nn.Parameter], config: TrainConfig
     in_main = set(main)
     others = [weight for weight in learner.parameters() if weight.requires_grad and weight not in in_main]
     groups = [
-        {"params": [w for w in main if w.ndim > 1], "peak_lr": config.lr, "weight_decay": config.weight_decay},
-        {"params": [w for w in main if w.ndim <= 1], "peak_lr": config.lr, "weight_decay": 0.0},
+        {"params": [w for w in main if w.ndim > 1], "peak_lr": config.rate, "weight_decay": config.weight_decay},
+        {"params": [w for w in main if w.ndim <= 1], "peak_lr": config.rate, "weight_decay": 0.0},
         {"params": others, "peak_lr": config.bias_lr, "weight_decay": 0.0},
     ]
     return torch.optim.AdamW([group for group in groups if group["params"]], fused=True)

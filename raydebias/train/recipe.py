@@ -1,7 +1,7 @@
 """The `train` part of a study file."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raydebias.errors import require, unknown
 
@@ -10,27 +10,49 @@ PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 TUNABLE: dict[str, type] = {"lr": float, "epochs": int, "batch_size": int, "weight_decay": float, "warmup": float}
 RANK = "lora_rank"
 SEARCHABLE = TUNABLE | {RANK: int}  # the baseline is tuned over these too
+_MOST = {"epochs": 10_000, "bias_epochs": 10_000, "batch_size": 65_536}
+MAX_STEPS = 10_000_000  # of a run
 
 
 @dataclass(frozen=True)
 class TrainConfig:
     epochs: int = 1
     batch_size: int = 32  # over all workers
-    lr: float = 3e-4
+    lr: float | None = None  # None suits the model
     weight_decay: float = 0.01
     warmup: float = 0.06
     max_grad_norm: float = 1.0
     bias_lr: float = 1e-3
-    bias_epochs: int = 2  # of a frozen bias model
+    bias_epochs: int | None = None  # of a frozen bias model; None fits it until it converges
     precision: str = "auto"
     score_in_fp32: bool = True  # or else in the training precision
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "lr", "max_grad_norm", "bias_lr", "bias_epochs"):
-            require(0 < getattr(self, name) < math.inf, f"train.{name} must be above 0, not {getattr(self, name)}.")
+            if (value := getattr(self, name)) is not None:
+                require(0 < value < math.inf, f"train.{name} must be above 0, not {value}.")
+        for name, most in _MOST.items():
+            value = getattr(self, name)
+            require(value is None or value <= most, f"train.{name} must be at most {most:,}, not {value}.")
         for name in ("weight_decay", "warmup"):
             require(
                 0 <= getattr(self, name) < 1, f"train.{name} must be at least 0 and under 1, not {getattr(self, name)}."
             )
         if self.precision not in PRECISIONS:
             raise unknown("train.precision", self.precision, PRECISIONS)
+
+    def with_default_rate(self, rate: float) -> "TrainConfig":
+        return replace(self, lr=self.lr or rate)
+
+    @property
+    def rate(self) -> float:
+        assert self.lr, "with_default_rate comes first"
+        return self.lr
+
+    def require_few_steps(self, rows: int) -> None:
+        steps = max(self.epochs, self.bias_epochs or 0) * -(-rows // self.batch_size)
+        require(
+            steps <= MAX_STEPS,
+            f"A run would take {steps:,} steps, and the limit is {MAX_STEPS:,}. Lower the epochs, or raise "
+            "train.batch_size.",
+        )

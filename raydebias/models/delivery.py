@@ -1,0 +1,106 @@
+"""Writes a trained model as its checkpoint came, and checks it with the stock library before it counts as written."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from raydebias.data.pairs import Pairs
+from raydebias.errors import require
+from raydebias.models import adapters, head, options
+from raydebias.models.checkpoint import ready_to_score
+from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, without_cache
+from raydebias.models.contract import trying
+from raydebias.models.loading import InitialWeights
+
+_CHECKED_ROWS = 8
+_ROUNDING = {"fp32": 2e-3, "fp16": 0.05, "bf16": 0.15}  # of the largest logit, or of 1
+
+_LOAD_WHOLE = """\
+from transformers import pipeline
+
+classify = pipeline("text-classification", "THIS_FOLDER")"""
+_LOAD_ADAPTER = """\
+from peft import PeftConfig, PeftModel
+from transformers import AutoConfig, AutoModelForSequenceClassification as Classifier, pipeline
+
+adapter, config = PeftConfig.from_pretrained("THIS_FOLDER"), AutoConfig.from_pretrained("THIS_FOLDER")
+given = {"revision": adapter.revision, "config": config, "dtype": "float32", "ignore_mismatched_sizes": True}
+base = Classifier.from_pretrained(adapter.base_model_name_or_path, **given)
+model = PeftModel.from_pretrained(base, "THIS_FOLDER").merge_and_unload()
+classify = pipeline("text-classification", model, tokenizer="THIS_FOLDER")"""
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the trained model gave for some pairs, in the order of the study's labels."""
+
+    pairs: Pairs
+    logits: np.ndarray
+    precision: str
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the tokenizer's arguments, if they were not its own
+
+
+def rows_to_check(pairs: Pairs) -> list[int]:
+    """From the shortest to the longest."""
+    order = np.argsort([len(premise) + len(hypothesis) for premise, hypothesis in pairs.texts()], kind="stable")
+    return order[np.unique(np.linspace(0, len(order) - 1, _CHECKED_ROWS, dtype=int))].tolist()
+
+
+def loading_code(adapter_alone: bool) -> str:
+    """For a model's card. It is also what the check runs."""
+    return _LOAD_ADAPTER if adapter_alone else _LOAD_WHOLE
+
+
+def deliver(
+    start: InitialWeights, trained: dict[str, np.ndarray], folder: Path, expected: Expected, base: str | None = None
+) -> int | None:
+    """With `base`, the name of the adapted checkpoint, it writes the adapter alone.
+
+    Returns the length that a caller must cut texts to, if the tokenizer's own is more than the model takes.
+    """
+    config, labels = copy.deepcopy(start.config), [label for _, label in sorted(start.config.id2label.items())]
+    names = start.outputs or tuple(labels)
+    order = head.places(names, labels)
+    trained = head.reordered(trained, head.label_axes(config), order)
+    config.id2label, config.label2id = dict(enumerate(names)), {name: i for i, name in enumerate(names)}
+    for key in (BATCHING, POOLS_LAST, WIDTH):
+        vars(config).pop(key, None)
+    _save(replace(start, config=config, gradient_checkpointing=False), trained, folder, base)
+    start.save_tokenizer(folder)
+    return _require_same(folder, base is not None, names, replace(expected, logits=expected.logits[:, order]))
+
+
+def _save(start: InitialWeights, trained: dict[str, np.ndarray], folder: Path, base: str | None) -> None:
+    transformers.logging.disable_progress_bar()
+    if not start.lora:
+        start.after(trained).build().save_pretrained(folder)
+    elif base is None:
+        start.merged(trained).save_pretrained(folder)
+    else:
+        adapters.save_alone(adapters.wrapped(start.quickly_built(), start.lora, trained), base, start.commit, folder)
+
+
+def _require_same(folder: Path, adapter_alone: bool, names: tuple[str, ...], expected: Expected) -> int | None:
+    transformers.logging.set_verbosity_error()
+    with trying("The saved model", "be loaded again, so it was not written"):
+        scope: dict[str, Any] = {"folder": str(folder)}
+        exec(loading_code(adapter_alone).replace('"THIS_FOLDER"', "folder"), scope)
+        model, tokenizer = scope["classify"].model, scope["classify"].tokenizer
+        own_length = tokenizer.model_max_length
+        ready_to_score(model, tokenizer)
+        reading = {"truncation": True, "return_tensors": "pt", **expected.reading}
+        rows = (tokenizer(*texts, **reading) for texts in zip(*expected.pairs.text_columns().values(), strict=True))
+        logits = torch.cat([model(**row.to(model.device), **without_cache(model)).logits for row in rows]).cpu().numpy()
+    require(model.config.id2label == dict(enumerate(names)), "The saved model loses its labels, so it was not written.")
+    gap = float(np.abs(logits - expected.logits).max())
+    require(
+        gap <= _ROUNDING[expected.precision] * max(1.0, np.abs(expected.logits).max()),
+        f"Loaded again, the saved model's logits differ from the trained model's by {gap:.3g}, so it was not written.",
+    )
+    return limit if (limit := options.length_limit(model)) < min(own_length, options.NO_LIMIT) else None
