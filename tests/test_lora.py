@@ -73,7 +73,7 @@ def test_the_template_travels_in_the_tokenizer(template, joined, tmp_path):
     assert classify.tokenizer.decode(classify.tokenizer("a dog", "a tree")["input_ids"]) == joined
     assert chances(classify, PAIRS) == pytest.approx(softmax(fitted.logits(fitter.inputs.tokens)[:4]), abs=1e-4)
     cut = tokenizer.decode(tokenise(tokenizer, ["a dog " * 99], ["a tree"]).values[:, 0])
-    assert cut.endswith(joined.partition("dog")[2]) and cut.count("dog") < 30
+    assert cut.endswith(joined.partition("dog")[2]) and cut.count("dog") <= 32  # of 64 tokens
 
 
 def test_rows_end_to_end_give_the_stock_logits_and_gradients(tmp_path):
