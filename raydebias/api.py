@@ -40,9 +40,9 @@ def load_study(folder: StrPath) -> Study:
 
     findings = find(Record.open(Path(folder)))
     header, rows = trial_rows(findings.record)
-    tables = DataFrame(rows, columns=header), DataFrame(findings.main.configs())
+    tables = DataFrame(rows, columns=header), DataFrame(findings.rows(findings.main))
     return Study(
-        Path(folder), answer(findings), findings.confirmed, recommended(findings), *tables, checklist(findings)
+        Path(folder), answer(findings), findings.results.confirmed, recommended(findings), *tables, checklist(findings)
     )
 
 

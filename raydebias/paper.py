@@ -39,7 +39,7 @@ def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Com
     from pandas import DataFrame
 
     from raydebias.analysis import comparison
-    from raydebias.analysis.results import results_of
+    from raydebias.analysis.loading import results_of
 
     found = comparison.compare(results_of(Path(folder)), a, b, results_of(Path(other)) if other else None).as_json()
     sets = found["sets"]
@@ -103,10 +103,9 @@ def table(
     """`out` also writes it, as .tex, .md or .csv."""
     from pandas import DataFrame
 
-    from raydebias.analysis.results import results_of
-    from raydebias.report.paper_table import paper_table
+    from raydebias.report.paper_table import table_of
 
-    found = paper_table(list(map(results_of, _paths(folders))), rows, columns)
+    found = table_of(_paths(folders), rows, columns)
     if out:
         found.save(Path(out))
     return DataFrame(found.records())
@@ -114,12 +113,12 @@ def table(
 
 def figure(folder: _Path, *, width: str = "two", on: str | None = None, out: _Path | None = None) -> Figure:
     """`out` also writes it as PDF, SVG and PNG, with its caption."""
-    from raydebias.analysis.results import results_of
+    from raydebias.analysis.loading import results_of
     from raydebias.report import figures
-    from raydebias.report.build import scene_on
+    from raydebias.report.plot import plot_on
 
-    scene = scene_on(results_of(Path(folder)), on)
-    drawn = figures.frontier_figure(scene, width)
+    plot = plot_on(results_of(Path(folder)), on)
+    drawn = figures.frontier_figure(plot, width)
     if out:
-        figures.save(drawn, Path(out), scene.caption)
+        figures.save(drawn, Path(out), plot.caption)
     return drawn

@@ -19,10 +19,11 @@ from unittest import mock
 import datasets
 import numpy as np
 import pytest
+from arrays import scorer_of
 from support import STUDY, as_json, free_port, refusal
 
 from raydebias import RaydebiasError
-from raydebias.analysis.scores import Scorer, area_under_curve
+from raydebias.analysis.scores import Scorer
 from raydebias.data import sources
 from raydebias.data.generated import generate
 from raydebias.data.labels import FEVER_LABELS, NLI_LABELS
@@ -168,7 +169,9 @@ def test_auc_equals_scikit_learns():
 
     random = np.random.RandomState(0)
     scores, positive = random.randint(0, 9, 200), random.rand(200) < 0.3
-    assert area_under_curve(scores, positive) == pytest.approx(roc_auc_score(positive, scores))
+    assert scorer_of((~positive).astype(int)).of_logits(scores[:, None] * [1.0, 0])["auc"] == pytest.approx(
+        roc_auc_score(positive, scores)
+    )
 
 
 def own_task(tmp_path, **files):

@@ -79,6 +79,10 @@ def test_the_report_gives_each_group(planted, comments):
     assert [each["training_share"] for each in groups] == pytest.approx([0.025, 0.475, 0.475, 0.025], abs=0.015)
     worst = min(groups, key=lambda each: each["accuracy"])
     assert worst["is_worst"] and f"The worst group of baseline is {worst['group']}" in found["answer"]
+    assert f"and scores {100 * found['configs'][0]['y']:.1f}%." in found["answer"]
+    compared = as_json("compare", planted.folder, "baseline", "jtt")["sets"][f"{HOLDOUT} (worst_group)"]
+    (jtt,) = (row for row in found["configs"] if row["name"].startswith("jtt"))
+    assert [compared[key] for key in ("b", "low", "verdict")] == [jtt[key] for key in ("y", "low", "verdict")]
     page = re.sub("<script>.*?</script>", "", planted.paths.page.read_text(), flags=re.DOTALL)
     assert (
         "training by group_balanced, group_dro, dfr, poe with columns, and only in selection by baseline, jtt" in page
@@ -112,7 +116,7 @@ def test_every_command_takes_single_texts(planted, comments, tmp_path):
         " ".join([*written, *(each.out + each.err for each in said)]).replace(str(tmp_path), "")
     )
     assert re.search(r"\nsite +9[45]\.\d", said[0].out) and "worst_group" in said[2].out
-    assert "Accuracy stands in for the study's worst_group" in " ".join(said[6].out.split())
+    assert f"{HOLDOUT} (worst_group)" in said[6].out
     run, texts = planted.where(config="dfr penalty=1", seed=1)[0], planted.sets[HOLDOUT].pairs.hypothesis[:40]
     answers = transformers.pipeline("text-classification", str(model), device="cpu")(texts)
     expected = torch.as_tensor(planted.logits(run, HOLDOUT)[:40]).softmax(1).amax(1)
@@ -216,7 +220,7 @@ def test_group_dros_value_and_its_weights():
 
 def test_the_rows_that_balancing_and_jtt_draw():
     about = {"early_logits": lambda: np.eye(2)[[0, 1, 1, 1]], "groups": [0, 0, 0, 1], "parameters": {"lambda": 7}}
-    rows = Preparation(np.array([0, 0, 1, 1]), "abcd", None, **about)
+    rows = Preparation(np.array([0, 0, 1, 1]), "abcd", None, (), **about)
     assert find_method("jtt").sample(rows).tolist() == [1, 7, 1, 1]
     assert find_method("group_balanced").sample(rows) == pytest.approx([1 / 3, 1 / 3, 1 / 3, 1])
 

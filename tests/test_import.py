@@ -18,7 +18,6 @@ from raydebias.data.generated import generate
 from raydebias.data.sources import load_named
 from raydebias.files import to_csv
 from raydebias.record.folder import Record
-from raydebias.report.scene import short_names
 
 X, Y = "generated/test", "generated/challenge"
 AWKWARD = r"my_loss 50% & a\b"
@@ -102,7 +101,7 @@ def test_published_predictions_start_a_folder(data_dir, tmp_path):
     assert (own["a"], own["b"]) == pytest.approx((0.5001, 0.5480), abs=1e-4) and own["verdict"] == "better"
     assert own["by"]["heuristic"]["lexical_overlap"]["b"] == pytest.approx((0.9464 + 0.1640) / 2)
     assert "these two models only" in found["basis"] and own["seeds_low"] is None
-    assert "ESIM 50.0, BERT 54.8 (+4.8, too few runs to test)" in as_json("report", folder)["answer"]
+    assert "ESIM 50.0, BERT 54.8 (+4.8, better)" in as_json("report", folder)["answer"]
     assert "ln_passive" in (folder / "report.html").read_text()
     for name in ("ESIM", "BERT"):
         raydebias.remove_import(folder, name)
@@ -110,7 +109,7 @@ def test_published_predictions_start_a_folder(data_dir, tmp_path):
 
 
 def test_probabilities_give_the_auc_and_a_part_takes_its_rows_from_the_whole(data_dir, tmp_path, no_report):
-    from raydebias.analysis.results import results_of
+    from raydebias.analysis.loading import results_of
 
     hans = load_named("hans/evaluation", data_dir)
     entailed = np.array(hans.label) == "entailment"
@@ -121,7 +120,7 @@ def test_probabilities_give_the_auc_and_a_part_takes_its_rows_from_the_whole(dat
     file = written(tmp_path / "own.csv", [["id", "prediction", "p(entailment)"], *rows[::-1]])
     raydebias.import_predictions(tmp_path / "new", "own", "hans/evaluation", file, data_dir=data_dir)
     notes = raydebias.import_predictions(tmp_path / "new", "own", "hans/test", file, data_dir=data_dir)
-    (metrics,) = results_of(tmp_path / "new").configs["own"]["hans/evaluation"].metrics
+    metrics = results_of(tmp_path / "new").configs["own"].rows[0].metrics
     assert metrics["hans/evaluation/auc"] == pytest.approx(roc_auc_score(entailed, chances), abs=1e-4)
     assert metrics["hans/evaluation/accuracy"] == pytest.approx(((chances > 0.5) == entailed).mean())
     assert notes[0].startswith("6,000 rows")
@@ -130,12 +129,12 @@ def test_probabilities_give_the_auc_and_a_part_takes_its_rows_from_the_whole(dat
 def test_a_table_has_chosen_rows_in_order_and_bolds_by_the_reports_test(study):
     findings = find(Record.open(study))
     pick, words = (
-        findings.search_pick,
+        findings.results.pick,
         ("table", study, "--row", "pick", "--row", "baseline", "--column", Y, "--column", X),
     )
     first, second = csv.DictReader(io.StringIO(command(*words, "--format", "csv").out))
-    scores = [run.accuracy(Y) for run in findings.runs[pick]]
-    assert [first["configuration"], second["configuration"], first["n"]] == [pick, findings.baseline, "3"]
+    scores = [run.accuracy(Y) for run in findings.record.by_config("confirm")[pick]]
+    assert [first["configuration"], second["configuration"], first["n"]] == [pick, findings.results.reference, "3"]
     assert [float(first[f"{Y} {part}"]) for part in ("mean", "sd")] == pytest.approx(
         [np.mean(scores), np.std(scores, ddof=1)]
     )
@@ -147,7 +146,7 @@ def test_a_table_has_chosen_rows_in_order_and_bolds_by_the_reports_test(study):
 
 
 def test_a_display_name_holds_everywhere_and_compiles(study, folder, tmp_path):
-    pick = find(Record.open(folder)).search_pick
+    pick = find(Record.open(folder)).results.pick
     with mock.patch("raydebias.report.build.write_report"):
         raydebias.set_name(folder, Y, "Hard_set #1")
         raydebias.set_name(folder, "demo", "Small & quick")
@@ -183,14 +182,6 @@ def test_the_figure_fits_its_column_and_needs_no_colour(study, tmp_path, width, 
     shapes, box = [handle.get_marker() for handle in legend.legend_handles], legend.get_window_extent()
     assert len(set(shapes)) == len(shapes) > 2 and box.x0 >= 0 and box.width <= inches * 300
     assert "95% intervals" in (tmp_path / "figure.v1.txt").read_text() and not figure.texts
-
-
-def test_short_names_keep_what_tells_two_apart():
-    stage = "augment=all:2850 from_baseline further_rows=1750"
-    names = ["baseline", "baseline lr=0.002", f"none {stage}", f"dfl gamma=2 bow:3 {stage} interpolate=0.5"]
-    names += ["dfl gamma=1 bow:3", "dfl gamma=2 bow:3"]
-    short = ["baseline", "baseline lr=0.002", "pairs", "dfl + pairs, t=0.5", "dfl gamma=1", "dfl gamma=2"]
-    assert list(short_names(names).values()) == short
 
 
 def test_the_checklist_says_what_was_run(study):

@@ -13,6 +13,7 @@ import raydebias
 from raydebias.data.generated import generate
 from raydebias.files import to_csv
 from raydebias.record import lock
+from raydebias.record.folder import Record
 
 TEXT = ("--text", "text")
 MOODS = "text,label\nMonday 😍,happy\nMonday 😡,angry\nThanks :),happy\nThanks :(,angry\nA view.,happy\nLate,angry"
@@ -230,12 +231,12 @@ def test_a_killed_command_is_finished_by_the_same_words(change):
     assert not files if change == "remove" else f"| {'New' if change == 'name' else 'A'} (imported)" in tables[0]
 
 
-def test_an_import_never_has_a_trained_configurations_name(study, no_report):
+def test_an_import_is_not_given_a_trained_configurations_name(study, no_report):
     folder, pairs = shutil.copytree(study, Path("study")), generate("test")
     Path("p.csv").write_text(
         to_csv([["premise", "hypothesis", "prediction"], *((*texts, "neutral") for texts in pairs.texts())])
     )
-    for name in ("poe hypothesis_ngrams:77", "jtt", "baseline lr=0.5", "mine:LOSS bow:3 frozen", "pick"):
+    for name in (Record.open(folder).where(arm="poe")[0].config, "baseline", "pick"):
         assert "Choose another --name" in refusal("import", folder, "--name", name, "--on", "generated/test", "p.csv")
-    for name in ("jtt (theirs)", "PoE", "bert lr=2e-5"):
+    for name in ("jtt", "poe hypothesis_ngrams:77", "bert lr=2e-5"):
         assert as_json("import", folder, "--name", name, "--on", "generated/test", "p.csv")["name"] == name

@@ -13,7 +13,6 @@ from architectures import PAIRS, save_small, small_config
 from support import as_json, command, refusal, serial
 
 from raydebias import RaydebiasError
-from raydebias.analysis.across_models import across_models
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.models import adapters
@@ -24,7 +23,6 @@ from raydebias.models.loading import load_start, weights_of
 from raydebias.models.size import require_room
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
-from raydebias.report.across_models import answer
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.config import Setting
@@ -217,13 +215,6 @@ def test_a_study_over_a_decoder_with_lora_and_an_encoder(tmp_path):
     assert as_json("report", folder) == found and "Give one of them" in refusal(
         "export", folder, "--out", tmp_path / "x"
     )
-    across = across_models(folder, {})
-    first = across.studies["decoder"].main.points
-    first[0], across.methods["poe"]["decoder"] = (
-        replace(first[0], verdict="collapsed"),
-        replace(first[1], difference=None),
-    )
-    assert "decoder: the baseline collapsed" in answer(across) and "no tested gain with decoder" in answer(across)
     again = serial(folder / "decoder", *words, "--model", "decoder")
     assert again.runs.keys() == record.runs.keys() and "--model decoder" in again.manifest.command
 

@@ -5,12 +5,14 @@ import json
 import numpy as np
 import pandas
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from support import assert_records_agree, command, refusal, serial
 
 from raydebias.analysis.findings import find
-from raydebias.analysis.scores import SHIFTS, Scorer, softmax
+from raydebias.analysis.scores import SHIFTS, Scorer
 from raydebias.data.generated import generate
+from raydebias.data.groups import GROUP
 from raydebias.data.pairs import NLI_LABELS, Pairs
 from raydebias.data.published import PANEL
 from raydebias.data.task import EvalSet
@@ -22,13 +24,36 @@ def test_three_way_auc_chance_and_shifts():
     random = np.random.default_rng(0)
     gold, logits = random.choice(3, 400, p=[0.2, 0.1, 0.7]), random.normal(size=(400, 3))
     logits[np.arange(400), gold] += 1
-    pairs = Pairs("skewed", ["a"] * 400, ["b"] * 400, [NLI_LABELS[each] for each in gold])
+    pairs = Pairs("skewed", ["a"] * 400, ["b"] * 400, [NLI_LABELS[label] for label in gold])
     scorer = Scorer(EvalSet(pairs, {label: (label,) for label in NLI_LABELS}, (), ("auc",)), NLI_LABELS)
-    assert scorer.of_logits(logits)["auc"] == pytest.approx(roc_auc_score(gold, softmax(logits), multi_class="ovr"))
+    assert scorer.of_logits(logits)["auc"] == pytest.approx(
+        roc_auc_score(gold, softmax(logits, axis=1), multi_class="ovr")
+    )
     chances = [scorer.chance(metric) for metric in ("accuracy", "balanced_accuracy", "balanced_two_way", "auc")]
     assert chances == pytest.approx([(gold == 2).mean(), 1 / 3, 0.5, 0.5])
     shifted = scorer.under_shifts(logits, "balanced_accuracy")[SHIFTS == 1]
     assert shifted == pytest.approx(balanced_accuracy_score(gold, (logits + [1, 0, 0]).argmax(1)))
+
+
+@pytest.mark.parametrize("collapse", ["argmax", "sum"])
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_two_way", "worst_group"])
+def test_the_threshold_curve_is_the_score_at_each_shift(collapse, metric):
+    random, classes = np.random.default_rng(0), {"entailment": NLI_LABELS[:1], "non-entailment": NLI_LABELS[1:]}
+    extra = {GROUP: random.choice(list("abc"), 200).tolist()}
+    pairs = Pairs("two-way", ["a"] * 200, ["b"] * 200, random.choice(list(classes), 200).tolist(), extra)
+    scorer, logits = (
+        Scorer(EvalSet(pairs, classes, (GROUP,)), NLI_LABELS, collapse),
+        random.normal(0, 6, (200, 3)).round(1),
+    )
+    slowly = [scorer.score(scorer.predictions(logits + [shift, 0, 0]), metric) for shift in SHIFTS]
+    assert scorer.under_shifts(logits, metric) == pytest.approx(slowly)
+
+
+def test_no_two_breakdowns_share_a_metrics_name():
+    extra = {"site": ["", "blank", "blank", ""], "label": ["a", "a", "b", "b"]}
+    pairs = Pairs("four", [""] * 4, list("wxyz"), list("abba"), extra)
+    found = Scorer(EvalSet(pairs, {"a": ("a",), "b": ("b",)}, tuple(extra)), "ab").of_predictions(np.zeros(4, int))
+    assert [found[name] for name in ("site/(blank)", "site/blank", "label/a", "(label)/a")] == [1, 0, 1, 0.5]
 
 
 def test_panel_is_an_objective_with_each_sets_own_metric():
@@ -61,7 +86,7 @@ def by_means(tmp_path_factory):
     sets = {f"own/{name}": {"path": str(folder / f"{name}.jsonl")} for name in ("dev", "a", "b")}
     data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 4000}
     words = ("--trials", 3, "--seeds", 2, "--set", "search.methods=[poe]", "--set", "search.racing=true")
-    return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}", figure=True)
+    return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}")
 
 
 def balanced(record, run, names):
@@ -90,8 +115,8 @@ def test_the_search_and_the_frontier_use_the_mean(by_means):
 
 
 def test_a_mean_can_hold_untouched_sets_and_its_models_export(by_means, tmp_path):
-    carried = json.loads(by_means.paths.summary.read_text())["transfer"]
-    assert (carried["targeted"], carried["untouched"]) == (["generated/challenge"], ["own/a", "own/b"])
-    assert set(carried["metrics"].values()) == {"balanced_accuracy"}
+    transfer = json.loads(by_means.paths.summary.read_text())["transfer"]
+    assert (transfer["targeted"], transfer["untouched"]) == (["generated/challenge"], ["own/a", "own/b"])
+    assert set(transfer["metrics"].values()) == {"balanced_accuracy"}
     assert command("export", by_means.folder, "--out", tmp_path / "model").code == 0
     assert "balanced_accuracy" in (tmp_path / "model" / "README.md").read_text().replace("\\", "")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,15 +11,12 @@ from support import QUICK, SMALL, as_json, command, refusal, serial
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.scores import Scorer
-from raydebias.analysis.transfer import transfer
 from raydebias.data import splits
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS, Pairs, words
 from raydebias.data.published import PANEL, PUBLISHED, Download
 from raydebias.data.task import Catalogue, named_eval_set
 from raydebias.files import to_json_lines
-from raydebias.record.folder import Record
-from raydebias.report.answer import answer
 from raydebias.spec.file import read_study
 
 CUT = [name for name, about in PUBLISHED.items() if about.no_development_split]
@@ -65,7 +61,7 @@ def test_balanced_scores_are_scikit_learns(name):
     random = np.random.default_rng(0)
     gold, logits = random.choice(3, 500, p=[0.2, 0.05, 0.75]), random.normal(size=(500, 3))
     logits[np.arange(500), gold] += 1
-    pairs = Pairs(name, ["a"] * 500, ["b"] * 500, [NLI_LABELS[each] for each in gold], {"category": ["c"] * 500})
+    pairs = Pairs(name, ["a"] * 500, ["b"] * 500, [NLI_LABELS[label] for label in gold], {"category": ["c"] * 500})
     found = Scorer(named_eval_set(name, pairs, NLI_LABELS, {}), NLI_LABELS).of_logits(logits)
     both = (gold == 0, logits.argmax(1) == 0) if name.startswith("breaking") else (gold, logits.argmax(1))
     assert found[PUBLISHED[name].metric] == pytest.approx(balanced_accuracy_score(*both))
@@ -83,7 +79,7 @@ def test_a_finished_study_with_generated_pairs_takes_the_panel_in_one_line(data_
 
     assert command("export", folder, "--out", tmp_path / "model").code == 0
     scores = as_json("evaluate", tmp_path / "model", "panel_sample200", "--data-dir", data_dir)["sets"]
-    run = record.by_config("confirm")[find(record).search_pick][0]
+    run = record.by_config("confirm")[find(record).results.pick][0]
     for name, metric in [("med/test_test", "balanced_accuracy"), ("breaking_nli/test_test", "balanced_two_way")]:
         own = run.metrics[f"{name}_sample200/{metric}"]
         assert scores[f"{name}_sample200"][metric] == pytest.approx(own, abs=0.03)
@@ -114,31 +110,3 @@ def test_targeted_and_untouched_sets_stand_apart(with_other_sets):
     assert found["configs"][pick]["worst"] == "own/plain"
     assert all(path.stat().st_size for path in record.paths.transfer)
     assert "Does the gain carry over?" in record.paths.page.read_text()
-
-
-@pytest.mark.parametrize(
-    ("gains", "said"),
-    [
-        ((0.1, 0.06), "On the mean of 2 untouched sets the pick gives +8.0: a clear gain."),
-        (
-            (0.1, -0.1),
-            "+0.0: no clear gain, so its gain stays on its target. It is clearly worse on own/plain (−10.0).",
-        ),
-        ((0, -0.1), "−5.0: a clear loss, so its gain stays on its target."),
-    ],
-)
-def test_the_headline_says_how_far_the_gain_carries(with_other_sets, gains, said):
-    findings = find(with_other_sets)
-
-    def planted(run, gains):
-        scores = {"med/test/accuracy": gains[0], "own/plain/accuracy": gains[1], "generated/challenge/accuracy": 0}
-        return replace(run, metrics=run.metrics | {key: 0.5 + run.seed / 50 + gain for key, gain in scores.items()})
-
-    changes = {findings.baseline: (0, 0), findings.search_pick: gains}
-    runs = findings.runs | {name: [planted(run, own) for run in findings.runs[name]] for name, own in changes.items()}
-    assert said in answer(replace(findings, runs=runs))
-
-
-def test_without_an_untouched_set_nothing_is_said(study):
-    findings = find(Record.open(study))
-    assert transfer(findings) is None and "untouched" not in answer(findings) and not (study / "transfer.png").exists()

@@ -9,13 +9,15 @@ from dataclasses import replace
 
 import pyarrow.parquet
 import pytest
-from support import QUICK, SMALL, alive, as_json, family, free_port, kill, mlflow_runs, serial, wait_for
+from arrays import findings_from
+from support import QUICK, alive, as_json, family, free_port, kill, mlflow_runs, serial, wait_for
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
 from raydebias.record.folder import Record
 from raydebias.report import charts, tables
-from raydebias.report.scene import scene_of
+from raydebias.report.main_table import main_table
+from raydebias.report.plot import plot_of
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
 
@@ -48,6 +50,7 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
         path.write_text(json.dumps(run | {"config": run["config"].replace("poe", HOSTILE)}))
     sets = pyarrow.parquet.read_table(folder / "sets.parquet")
     pyarrow.parquet.write_table(sets.set_column(1, "premise", [[HOSTILE] * len(sets)]), folder / "sets.parquet")
+    (folder / "names.json").write_text(json.dumps({"baseline": f"{HOSTILE} shown"}))
     found = as_json("report", folder)
 
     requests = []
@@ -74,7 +77,7 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_table_compiles_whatever_the_names(study, tmp_path):
     findings = find(Record.open(study))
-    table = tables.main_table(findings, findings.main)
+    table = main_table(findings, findings.main)
     hostile = replace(table, rows=[[f"[{HOSTILE}#~^", *row[1:]] for row in table.rows], caption=HOSTILE)
     (tmp_path / "hostile.tex").write_text(tables.latex(hostile))
     shutil.copy(study / "table.tex", tmp_path)
@@ -87,21 +90,11 @@ def test_the_latex_table_compiles_whatever_the_names(study, tmp_path):
     assert done.returncode == 0 and "Output written on paper.pdf" in done.stdout, done.stdout
 
 
-def test_tables_tell_a_frozen_bias_model_from_one_trained_alongside(tmp_path):
-    grid = "grid=[{method: [poe, reweight], bias_model: hypothesis}]"
-    serial(tmp_path / "study", *SMALL, "--trials", 0, "--seeds", 1, "--set", grid)
-    table = (tmp_path / "study/table.md").read_text()
-    assert "| poe hypothesis:384 |" in table and "| reweight hypothesis:384 frozen |" in table
-    for name in ("reweight hypothesis:384", "reweight hypothesis:384 frozen"):
-        exported = as_json("export", tmp_path / "study", "--out", tmp_path / name, "--config", name)
-        assert exported["config"] == "reweight hypothesis:384"
-
-
 @pytest.mark.parametrize("interval", [(0.66, 0.94), (-2, 3.6)])
-def test_the_figure_shows_whole_intervals_as_far_as_a_score_can_go(study, interval):
-    findings = find(Record.open(study))
+def test_the_figure_shows_whole_intervals_as_far_as_a_score_can_go(interval):
+    findings = findings_from({"baseline": (0.8, 0.5), "poe": (0.79, 0.8)}, pairs=30)
     points = [Point("baseline", 3, 0.8, 0.5, True), Point("poe", 3, 0.79, 0.8, True, y_interval=interval)]
-    _, (low, high) = scene_of(findings, replace(findings.main, points=points)).limits
+    _, (low, high) = plot_of(findings, replace(findings.main, points=points)).limits
     assert -0.1 < low < max(0, interval[0]) and min(1, interval[1]) < high < 1.1
 
 
@@ -115,10 +108,12 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
     assert page.locator(".view .chart").first.bounding_box()["y"] < 400
     assert not page.locator(".modebar-btn[data-title*=loud], .modebar-btn[data-title*=hare]").count()
 
-    for side, name in (("#a", findings.search_pick), ("#b", findings.baseline)):
+    for side, name in (("#a", findings.results.pick), ("#b", findings.results.reference)):
         page.select_option(side, name)
-    page.locator("#comparison .note", has_text=f"A is {findings.search_pick}, and B is {findings.baseline}.").wait_for()
-    gain = findings.main.point(findings.search_pick).difference
+    page.locator(
+        "#comparison .note", has_text=f"A is {findings.results.pick}, and B is {findings.results.reference}."
+    ).wait_for()
+    gain = findings.main.point(findings.results.pick).difference
     assert tables.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
     for place, button, name in ((".view", "LaTeX", "table.tex"), (".view", "frontier.pdf", "frontier.pdf")):
         with page.expect_download() as download:
@@ -126,11 +121,11 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
         assert download.value.path().read_bytes() == (study / name).read_bytes()
 
     page.locator(".view .chart").scroll_into_view_if_needed()
-    place = [point.name for point in findings.main.points].index(findings.search_pick)
+    place = [point.name for point in findings.main.points].index(findings.results.pick)
     box = page.locator(".view .chart .point").nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     tip = page.locator(".hovertext").text_content()
-    assert findings.search_pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
+    assert findings.results.pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
 
     colours = {}
     for trace in (trace for chart in charts_of(page) for trace in chart["data"]):

@@ -12,17 +12,14 @@ import pandas
 import pytest
 from support import SMALL, as_json, command, serial
 
-from raydebias.analysis import selection
 from raydebias.analysis.effort import expected_best
 from raydebias.analysis.findings import find
 from raydebias.plan.jobs import search_jobs
 from raydebias.plan.search import Search, draw
 from raydebias.record.folder import Record
 from raydebias.record.ledger import Ledger
-from raydebias.record.values import Run
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
 
 
 class Unwritten(Ledger):
@@ -127,41 +124,6 @@ def test_the_report_gives_each_methods_trials_and_curve(study):
     assert found["search"]["dfl"]["expected_best"]["generated/challenge_dev"] == pytest.approx(expected_best([*scores]))
 
 
-def with_scores(study, scores):
-    """A record whose search has these (setting, in domain, out of domain), in that order."""
-    record = Record.open(study)
-    like, record.runs = record.where()[0], {}
-    record.manifest = replace(record.manifest, spec=read_study("demo")["cpu"])
-    for number, (values, *pair) in enumerate(scores):
-        setting = Setting.of(values)
-        metrics = {f"{name}/accuracy": score for name, score in zip(record.spec.data.selection, pair, strict=True)}
-        own = {"config": setting.name, "setting": setting.values(), "metrics": metrics, "origin": "sampled"}
-        record.runs[str(number)] = Run(**vars(like) | own)
-    return record
-
-
-def test_selection_measures_from_the_tuned_baseline(study):
-    def poe(capacity):
-        return {"method": "poe", "bias_model": "bow", "bias_capacity": capacity}
-
-    scores = [({}, 0.80, 0.1), ({"lr": 0.01}, 0.90, 0.1), ({"lr": 0.1}, 0.33, 0.33)]
-    record = with_scores(
-        study, [*scores, (poe(1), 0.78, 0.6), (poe(2), 0.77, 0.9), (poe(3), 0.91, 0.0), (poe(4), 0.7, 0.5)]
-    )
-    assert selection.tuned_baseline(record) == "baseline lr=0.01"
-    assert selection.search_pick(record) == "poe bow:1"  # 12 points under 0.90, and not under 0.80
-    assert selection.best_within(record, 0) == "baseline lr=0.01" and selection.in_domain_pick(record) == "poe bow:3"
-    assert selection.best_within(record, 12, among=["poe bow:2"]) is None
-    assert selection.to_confirm(record) == {
-        "baseline": ["baseline"],
-        "baseline lr=0.01": ["tuned baseline"],
-        "poe bow:1": ["the search's pick"],
-        "poe bow:3": ["in-domain pick", "search frontier"],
-        "baseline lr=0.1": ["best baseline"],
-        "poe bow:2": ["best poe", "search frontier"],
-    }
-
-
 def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats_the_study(tmp_path):
     poor = ("--set", "train.lr=3.0e-4", "--set", "search.ranges.lr.low=5.0e-3", "--set", "data.train_rows=2000")
     words = (
@@ -178,10 +140,13 @@ def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats
     )
     record = serial(tmp_path / "a", *poor, *words)
     findings = find(record)
-    assert findings.baseline.startswith("baseline lr=") and findings.main.points[0].name == findings.baseline
+    assert (
+        findings.results.reference.startswith("baseline lr=")
+        and findings.main.points[0].name == findings.results.reference
+    )
     untuned = findings.main.point("baseline")
     assert untuned.x_difference == pytest.approx(untuned.x - findings.main.points[0].x) and untuned.x_difference < -0.05
-    assert f"against the tuned baseline, {findings.baseline}" in (tmp_path / "a/report.html").read_text()
+    assert f"against the tuned baseline, {findings.results.reference}" in (tmp_path / "a/report.html").read_text()
 
     again = as_json("study", *shlex.split(record.manifest.command)[3:], "--out", tmp_path / "b", "--serial")
     assert again == json.loads((tmp_path / "a/frontier.json").read_text())

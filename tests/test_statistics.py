@@ -6,16 +6,23 @@ import scipy.stats
 from support import as_json, refusal
 
 from raydebias.analysis import statistics
-from raydebias.analysis.findings import shifted_baseline
-from raydebias.analysis.frontier import frontier, undominated
+from raydebias.analysis.frontier import frontier_of_runs, undominated
+from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.threshold import best_shift
+from raydebias.analysis.verdict import Score, estimate, judge
+
+
+def alone(scores, reference, seeds=None, fixed=False):
+    return judge({"a": estimate(Score(reference, seeds, fixed=fixed), Score(scores, seeds))})["a"]
 
 
 def test_tests_and_intervals_equal_scipys():
     a, b = np.array([0.61, 0.66, 0.7, 0.64]), np.array([0.5, 0.52, 0.51])
     p = 2 * scipy.stats.t.sf(scipy.stats.ttest_ind(a, b, equal_var=False).statistic, df=2)
-    assert statistics.compare({"a": (a, b)})["a"].p_adjusted == pytest.approx(p)
+    assert alone(a, b).p_adjusted == pytest.approx(p)
     p = scipy.stats.ttest_rel(a[:3], b).pvalue
-    assert statistics.compare({"a": (a[:3], b)}, paired=["a"])["a"].p_adjusted == pytest.approx(p)
+    assert alone(a[:3], b, seeds=(1, 2, 3)).p_adjusted == pytest.approx(p)
+    assert alone(a, b[:1], fixed=True).p_adjusted == pytest.approx(scipy.stats.ttest_1samp(a, b[0]).pvalue)
     assert statistics.interval(a) == pytest.approx(tuple(scipy.stats.ttest_1samp(a, 0).confidence_interval()))
     assert statistics.holm(np.array([0.01, 0.04, 0.03])) == pytest.approx([0.03, 0.06, 0.06])
 
@@ -25,7 +32,7 @@ def test_runs_are_paired_by_seed_in_any_order_and_only_where_the_seeds_are_the_s
     arms["poe"] = np.array([[0.8, 0.411], [0.8, 0.294], [0.8, 0.359]])
 
     def more_seeds(seeds):
-        return frontier(arms, "baseline", seeds and {"baseline": [1, 2, 3], "poe": seeds})[1].more_seeds
+        return frontier_of_runs(arms, "baseline", seeds and {"baseline": [1, 2, 3], "poe": seeds})[0][1].more_seeds
 
     assert more_seeds([3, 1, 2]) <= 4 and more_seeds([3, 1, 4]) == more_seeds(None) > 500
 
@@ -35,34 +42,57 @@ def test_runs_are_paired_by_seed_in_any_order_and_only_where_the_seeds_are_the_s
     [([0.5] * 3, "unclear"), ([0.504] * 50, "unclear"), ([0.6] * 3, "better"), ([0.4] * 3, "worse"), ([0.9], None)],
 )
 def test_verdicts_against_a_baseline_stuck_at_chance(scores, verdict):
-    assert statistics.compare({"a": (np.array(scores), np.full(3, 0.5))})["a"].verdict == verdict
+    assert alone(np.array(scores), np.full(3, 0.5)).verdict == verdict
 
 
 def test_the_advised_seeds_usually_settle_it():
     spread = np.array([-0.02, 0, 0.02])
-    more = statistics.compare({"a": (0.53 + spread, 0.5 + spread)})["a"].more_seeds
+    more = alone(0.53 + spread, 0.5 + spread).more_seeds
     draws = np.random.RandomState(0).normal(0, 0.02, (400, 2, 3 + more))
-    settled = [statistics.compare({"a": (0.53 + a, 0.5 + b)})["a"].verdict == "better" for a, b in draws]
+    settled = [alone(0.53 + a, 0.5 + b).verdict == "better" for a, b in draws]
     assert 0.72 < np.mean(settled) < 0.92
 
 
 def test_undominated_equals_the_definition_with_ties():
     for points in np.random.RandomState(0).randint(0, 4, (300, 7, 2)) / 10:
         beaten = [any((other >= point).all() and (other > point).any() for other in points) for point in points]
-        assert undominated(points).tolist() == [not each for each in beaten]
+        assert undominated(points).tolist() == [not is_beaten for is_beaten in beaten]
 
 
 def test_frontier_probabilities():
     noise = np.array([[-0.01, 0.01], [0, -0.01], [0.01, 0], [0, 0], [0, 0]])
     arms = {"a": noise + 0.8, "twin": noise + 0.8, "poor": noise + 0.5, "once": np.array([[0.1, 0.99]])}
-    a, twin, poor, once = frontier(arms, "a")
+    a, twin, poor, once = frontier_of_runs(arms, "a")[0]
     assert 0.6 < a.frontier_probability < 0.9 and poor.frontier_probability < 0.01 and twin.verdict == "unclear"
     assert (once.n, once.y_interval, once.verdict, once.frontier_probability) == (1, None, None, None)
 
 
 def test_the_shifted_baseline_is_held_to_the_points_in_domain_score():
-    curves = np.array([[[0.7, 0.65], [0.8, 0.6], [0.9, 0.5]]])
-    assert [shifted_baseline(curves, x).tolist() for x in (0.6, 0.75, 0.95)] == curves[0, :, None].tolist()
+    curve = np.array([[0.7, 0.65], [0.8, 0.6], [0.9, 0.5]])
+    assert [best_shift(curve, x) for x in (0.6, 0.75, 0.95)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("seed_error", "pair_error"), [(0.02, 0.001), (0.001, 0.02), (0.01, 0.01), (0, 0.02)])
+def test_a_p_value_is_the_level_at_which_the_interval_reaches_zero(seed_error, pair_error):
+    (p,) = statistics.p_value(*(np.array([value]) for value in (0.07, seed_error, 2, pair_error)))
+    assert statistics.reach(seed_error, 2, pair_error, level=p) == pytest.approx(0.07, rel=1e-3)
+
+
+def test_selection_measures_from_the_tuned_baseline():
+    scores = {"baseline": (0.8, 0.1), "baseline lr=1": (0.9, 0.1), "baseline lr=2": (0.33, 0.33)}
+    scores |= {"poe 1": (0.78, 0.6), "poe 2": (0.77, 0.9), "poe 3": (0.91, 0.0), "poe 4": (0.7, 0.5)}
+    search = Search([Candidate(name, name.split()[0], *own) for name, own in scores.items()], 12, True, pareto=2)
+    assert search.tuned_baseline() == search.best_within(0) == "baseline lr=1"
+    assert (search.pick, search.in_domain_pick) == ("poe 1", "poe 3")  # 12 points under 0.90, and not under 0.80
+    assert (search.best_within(12, among=["poe 2"]), search.preferred(["poe 2", "poe 4"])) == (None, "poe 2")
+    assert search.to_confirm() == {
+        "baseline": ["baseline"],
+        "baseline lr=1": ["tuned baseline"],
+        "poe 1": ["the search's pick"],
+        "poe 3": ["in-domain pick", "search frontier"],
+        "baseline lr=2": ["best baseline"],
+        "poe 2": ["best poe", "search frontier"],
+    }
 
 
 def test_frontier_command_reads_a_spreadsheets_csv(tmp_path):

@@ -1,60 +1,55 @@
-"""Whether a method's gain survives a change of model. Each model's gain is over its own tuned baseline."""
+"""Whether a method's gain survives a change of model. Each model's gain is over its own reference."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from raydebias.analysis import selection
-from raydebias.analysis.findings import Findings, find
+from raydebias.analysis.differences import Differences
 from raydebias.analysis.frontier import Point
+from raydebias.analysis.loading import key_in
+from raydebias.analysis.results import Configuration, Results
+from raydebias.analysis.verdict import BETTER
 from raydebias.data.augment import KEYS
-from raydebias.record import members
-from raydebias.record.folder import Record
-from raydebias.record.paths import Paths
-from raydebias.record.values import Run
 from raydebias.spec.fields import BASELINE
 
 
 @dataclass(frozen=True)
 class AcrossModels:
-    folder: Path
-    studies: dict[str, Findings]  # by model
+    baselines: dict[str, Point]  # by model
     methods: dict[str, dict[str, Point]]  # then by model
     unfinished: list[str]  # the models that have no confirmed baseline
 
     def better_on(self, method: str) -> list[str]:
-        return [model for model, point in self.methods[method].items() if point.verdict == "better"]
+        return [model for model, point in self.methods[method].items() if point.verdict == BETTER]
 
     def survives(self, method: str) -> bool:
         """Every model's test must pass, so this needs no further correction."""
-        return len(self.better_on(method)) == len(self.studies) > 1 and not self.unfinished
+        return len(self.better_on(method)) == len(self.baselines) > 1 and not self.unfinished
 
 
-def _method(run: Run) -> str | None:
+def _method(config: Configuration) -> str:
     """With what it adds. Plain training, as in a control, is no method."""
-    parts = [run.arm] * (run.arm not in ("none", BASELINE)) + [key for key in KEYS if key in run.setting]
-    return " + ".join(parts) or None
+    loss = [config.arm] if config.arm and config.arm not in ("none", BASELINE) else []
+    return " + ".join([*loss, *(key for key in KEYS if key in config.setting)])
 
 
-def _best_of_each_method(findings: Findings) -> dict[str, Point]:
+def _best_of_each_method(study: Results) -> dict[str, str]:
     """By the study's own rule, on the selection sets."""
-    record, configs = findings.record, dict[str, list[str]]()
-    for config, runs in findings.runs.items():
-        if runs[0].origin != "imported" and (method := _method(runs[0])):
-            configs.setdefault(method, []).append(config)
-    chosen = {
-        method: selection.best_within(record, record.spec.confirm.within, own)
-        or selection.best_within(record, 100, own)
-        for method, own in configs.items()
-    }
-    return {method: point for method, config in chosen.items() if (point := findings.main.point(config))}
+    configs = dict[str, list[str]]()
+    for key, config in study.configs.items():
+        if method := _method(config):
+            configs.setdefault(method, []).append(key)
+    return {method: best for method, own in configs.items() if study.search and (best := study.search.preferred(own))}
 
 
-def across_models(folder: Path, known: Mapping[str, Findings]) -> AcrossModels:
-    listed = members.load(folder)
-    begun = {n: known.get(n) or find(Record.open(own)) for n, own in listed.items() if Paths(own).manifest.exists()}
-    studies, methods = {name: each for name, each in begun.items() if each.confirmed}, dict[str, dict[str, Point]]()
-    for model, findings in studies.items():
-        for method, point in _best_of_each_method(findings).items():
-            methods.setdefault(method, {})[model] = point
-    return AcrossModels(folder, studies, methods, [name for name in listed if name not in studies])
+def across_models(differences: Differences, members: Mapping[str, Results | None]) -> AcrossModels:
+    results, found = differences.results, AcrossModels({}, {}, [model for model, own in members.items() if not own])
+    for model, study in members.items():
+        if study:
+            x, y = results.axes
+            points = {
+                one.name: replace(one, name=results.configs[one.name].name) for one in differences.points(x, y, model)
+            }
+            found.baselines[model] = points[results.references[model]]
+            for method, config in _best_of_each_method(study).items():
+                found.methods.setdefault(method, {})[model] = points[key_in(model, config)]
+    return found

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from raydebias.analysis import selection
+from raydebias.analysis.selection import search_of
 from raydebias.data.augment import KEYS, added_in
 from raydebias.record.folder import Record
 from raydebias.record.values import Run, as_trained
@@ -75,8 +75,7 @@ def ablated(record: Record) -> Run | None:
     """The search's choice among the runs that have both a method and added pairs."""
     runs = {name: own[0] for name, own in record.by_config("search").items()}
     both = [name for name, run in runs.items() if run.setting["method"] != "none" and added_in(run.setting)]
-    best = selection.best_within(record, record.spec.confirm.within, both) or selection.best_within(record, 100, both)
-    return runs.get(str(best))
+    return runs.get(str(search_of(record).preferred(both)))
 
 
 def ablations_of(record: Record, run: Run) -> tuple[Values, Values, Values]:
@@ -87,9 +86,10 @@ def ablations_of(record: Record, run: Run) -> tuple[Values, Values, Values]:
 
 def companions(record: Record, wanted: bool) -> list[Companion]:
     runs = {name: own[0] for name, own in record.by_config("search").items()}
-    if not wanted or (baseline := selection.tuned_baseline(record)) is None:
+    search = search_of(record)
+    if not wanted or (baseline := search.tuned_baseline()) is None:
         return []
-    found, chosen = [], [runs[name] for name in selection.to_confirm(record)]
+    found, chosen = [], [runs[name] for name in search.to_confirm()]
     if whole := ablated(record):
         chosen.append(whole)
         parts = zip(ablations_of(record, whole), ("the loss alone", "the pairs alone", "both"), strict=True)

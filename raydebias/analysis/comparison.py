@@ -1,36 +1,40 @@
 """Any two configurations, of one folder or of two, on every set that both have."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from raydebias.analysis.gaps import Gap, Part, gaps
-from raydebias.analysis.results import Results
-from raydebias.data.groups import WORST_GROUP
+from raydebias.analysis.differences import Differences
+from raydebias.analysis.results import Configuration, Results, require_same_set
+from raydebias.analysis.verdict import Difference, Score, estimate, judge
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 
 _EXAMPLES = 4
-_NO_MEANS = ("auc", WORST_GROUP)  # over pairs, so such a set is compared by accuracy, and group by group
 
 
 @dataclass(frozen=True)
 class Side:
-    results: Results
-    config: str
+    differences: Differences
+    key: str
+
+    @property
+    def results(self) -> Results:
+        return self.differences.results
+
+    @property
+    def config(self) -> Configuration:
+        return self.results.configs[self.key]
 
     @property
     def label(self) -> str:
-        return self.results.label(self.config)
+        return self.results.label(self.key)
 
-    @property
-    def runs(self) -> int:
-        return self.results.runs(self.config)
-
-    def right(self, name: str) -> np.ndarray:
-        return self.results.right(self.config, name)
+    def score(self, measure: Objective) -> Score:
+        return self.results.score(self.key, measure)
 
 
 @dataclass(frozen=True)
@@ -55,104 +59,118 @@ def changes(pairs: Pairs, before: np.ndarray, after: np.ndarray) -> Changes:
     return Changes(float(changed["fixed"].sum()), float(changed["broke"].sum()), examples)
 
 
-def same_pairs(one: Pairs, other: Pairs) -> bool:
-    return (one.premise, one.hypothesis, one.label) == (other.premise, other.hypothesis, other.label)
+@dataclass(frozen=True)
+class HeadToHead:
+    """B minus A."""
 
+    a: Side
+    b: Side
 
-def require_same_set(name: str, one: Results, other: Results) -> None:
-    first, second = one.sets[name], other.sets[name]
-    require(
-        same_pairs(first.pairs, second.pairs) and first.classes.keys() == second.classes.keys(),
-        f"{name} differs between {one.folder} ({len(first.pairs):,} {first.pairs.noun}) and {other.folder} "
-        f"({len(second.pairs):,} {second.pairs.noun}), so its scores cannot be compared.",
-    )
-
-
-class Comparison:
-    def __init__(self, a: Side, b: Side) -> None:
-        self.a, self.b = a, b
-        seeds = a.results.seeds(a.config)
-        self.paired = seeds is not None and seeds == b.results.seeds(b.config)
-        self.objectives = {
-            name: Objective(each.sets, tuple("accuracy" if m in _NO_MEANS else m for m in each.metrics), each.role)
-            for name, each in a.results.objectives.items()
-            if a.results.has(a.config, each) and b.results.has(b.config, each) and each.only_set in (None, name)
-        }
-        self.sets = [name for name, each in self.objectives.items() if each.only_set]
-        self.noun = next((a.results.sets[name].pairs.noun for name in self.sets), "pairs")
-        for name in self.sets if a.results is not b.results else ():
-            require_same_set(name, a.results, b.results)
-
-    def _part(self, part: Objective) -> Part:
-        name, metric = part.sets[0], part.metrics[0]
-        a, b = (side.results.right(side.config, name, metric) for side in (self.a, self.b))
-        return a, b, self.a.results.scorers[name].strata(metric)
-
-    def overall(self) -> dict[str, Gap]:
-        return gaps({name: list(map(self._part, each.parts)) for name, each in self.objectives.items()}, self.paired)
-
-    def breakdowns(self, name: str) -> dict[str, dict[str, Gap]]:
-        """Accuracy by label, and by each of the set's `by` columns."""
-        scored, a, b = self.a.results.sets[name], self.a.right(name), self.b.right(name)
+    @cached_property
+    def measures(self) -> dict[str, Objective]:
+        """Those of A's study, and for a set that B's judges by another metric, accuracy if only that is shared."""
         found = {}
-        for column in dict.fromkeys(("label", *scored.by)):
-            values = np.array(scored.pairs.extra.get(column, scored.pairs.label))
-            masks = {str(value) or "blank": values == value for value in np.unique(values)}
-            family = {value: [(a[:, rows], b[:, rows], np.zeros(rows.sum()))] for value, rows in masks.items()}
-            found[column] = gaps(family, self.paired)
+        for name, own in self.a.results.measures.items():
+            choices = [own, Objective(own.sets)] if own.only_set == name else [own]
+            shared = [one for one in choices if all(side.results.has(side.key, one) for side in (self.a, self.b))]
+            if shared:
+                found[name] = shared[0]
+        return found
+
+    @property
+    def sets(self) -> list[str]:
+        return [name for name, measure in self.measures.items() if measure.only_set == name]
+
+    @property
+    def noun(self) -> str:
+        return self.a.results.pairs(self.sets[0]).noun
+
+    @property
+    def paired(self) -> bool:
+        measure = self.measures[self.sets[0]]
+        return self.a.score(measure).pairs_off_with(self.b.score(measure))
+
+    @property
+    def in_one_folder(self) -> bool:
+        return self.a.results is self.b.results
+
+    def overall(self) -> dict[str, Difference]:
+        """Two folders have no family in common, so there the sets are one."""
+        a, b = self.a, self.b
+        if self.in_one_folder:
+            return {name: a.differences.between(a.key, b.key, own) for name, own in self.measures.items()}
+        return judge({name: estimate(a.score(own), b.score(own)) for name, own in self.measures.items()})
+
+    def breakdowns(self, name: str) -> dict[str, dict[str, Difference]]:
+        """Accuracy by label, and by each of the set's `by` columns. Each breakdown is a family."""
+        found = {}
+        for column in dict.fromkeys(("label", *self.a.results.scorers[name].by)):
+            if column == "label" or column in self.b.results.scorers[name].by:
+                a, b = (side.differences.by_value(side.key, name, column) for side in (self.a, self.b))
+                found[column] = judge({value: estimate(a[value], b[value]) for value in a if value in b})
         return found
 
     def changes(self, name: str) -> Changes:
-        return changes(self.a.results.sets[name].pairs, *(side.right(name).mean(axis=0) for side in (self.a, self.b)))
+        shares = (side.results.right(side.key, name).mean(axis=0) for side in (self.a, self.b))
+        return changes(self.a.results.pairs(name), *shares)
+
+    def _coverage(self) -> str:
+        counts = [len(side.config.rows) for side in (self.a, self.b) if not side.config.fixed]
+        pairs = f"the choice of test {self.noun}"
+        if not counts:
+            return (
+                "With a single file on each side, this speaks of these two models only, and not of their methods: "
+                f"intervals and verdicts cover {pairs}, and no seed noise."
+            )
+        if min(counts) < 2:
+            return (
+                f"One seed says nothing of seed noise, so there is no verdict. The intervals cover {pairs}, and "
+                "speak of these models only."
+            )
+        if len(counts) == 1:
+            runs = f"{counts[0]} runs, against one model that stands for itself and not for its method"
+        else:
+            runs = f"{counts[0]} seeds, paired" if self.paired else f"{counts[0]} and {counts[1]} runs, unpaired"
+        return f"Intervals and verdicts cover seeds ({runs}) and test {self.noun} together."
 
     def basis(self) -> str:
         """What the intervals and verdicts cover."""
-        a, b = self.a, self.b
-        if min(a.runs, b.runs) < 2:
-            models = "these two models" if max(a.runs, b.runs) < 2 else "these models"
-            covered = (
-                f"With a single run on a side, this speaks of {models} only, and not of their methods: intervals and "
-                f"verdicts cover the choice of test {self.noun}, and no seed noise."
-            )
-        else:
-            runs = f"{a.runs} seeds, paired" if self.paired else f"{a.runs} and {b.runs} runs, unpaired"
-            covered = f"Verdicts use the 95% interval from seeds ({runs}) and test {self.noun} together."
-        findings = [side.results.findings for side in (a, b)]
-        own = {metric for each in a.results.objectives.values() for metric in each.metrics}
-        return (
-            f"{covered} They have Holm's correction over the sets, or over the rows of one breakdown, but none for any "
-            f"other comparison that you make. The {self.noun} count as independent, so nothing is said of other "
-            "templates."
-            + "".join(f" Accuracy stands in for the study's {metric} here." for metric in _NO_MEANS if metric in own)
-            + " Without confirmation these are the selection sets, on which the search chose its runs."
-            * any(each and not each.confirmed for each in findings)
-        )
+        family = "the folder's configurations, as in its report" if self.in_one_folder else "the sets"
+        sentences = [
+            self._coverage(),
+            f"Verdicts are corrected over {family}, or over the rows of one breakdown. The {self.noun} count as "
+            "independent, so nothing is said of other templates.",
+        ]
+        if not (self.a.results.confirmed and self.b.results.confirmed):
+            sentences.append("Without confirmation these are the selection sets, on which the search chose its runs.")
+        return " ".join(sentences)
 
-    def differences(self) -> list[str]:
+    def other_differences(self) -> list[str]:
         """What else differs between two folders."""
-        if self.a.results is self.b.results:
+        if self.in_one_folder:
             return []
         one, other = (_conditions(side.results) for side in (self.a, self.b))
         found = [f"{key}: {one[key]} against {other[key]}" for key in one if key in other and one[key] != other[key]]
-        own = [set(side.results.configs[side.config]) for side in (self.a, self.b)]
+        own = [set(side.results.sets_of(side.key)) for side in (self.a, self.b)]
         return found + [f"{name} is scored on one side only" for name in sorted(own[0] ^ own[1])]
 
     def as_json(self) -> dict[str, Any]:
-        sets = {name: {"metric": self._metric(name), **asdict(gap)} for name, gap in self.overall().items()}
+        sets = {
+            name: {"metric": " and ".join(dict.fromkeys(self.measures[name].metrics)), **asdict(found)}
+            for name, found in self.overall().items()
+        }
         for name in self.sets:
             by = {column: {k: asdict(v) for k, v in own.items()} for column, own in self.breakdowns(name).items()}
             sets[name] |= {"by": by, **asdict(self.changes(name))}
-        about = {"a": self.a.config, "b": self.b.config, "runs": [self.a.runs, self.b.runs], "paired": self.paired}
-        return {**about, "basis": self.basis(), "differences": self.differences(), "sets": sets}
-
-    def _metric(self, name: str) -> str:
-        return " and ".join(dict.fromkeys(self.objectives[name].metrics))
+        runs = [len(side.config.rows) for side in (self.a, self.b)]
+        about = {"a": self.a.key, "b": self.b.key, "runs": runs, "paired": self.paired, "basis": self.basis()}
+        return {**about, "differences": self.other_differences(), "sets": sets}
 
 
 def _conditions(results: Results) -> dict[str, Any]:
-    if not results.findings:
+    if not results.record:
         return {}
-    study = results.findings.record.manifest
+    study = results.record.manifest
     spec, train = study.spec, study.splits[study.spec.data.train]
     parts = {"model": vars(spec.model), "train": vars(spec.train), "version of": study.versions}
     found = {f"{part} {key}": value for part, values in parts.items() for key, value in values.items()}
@@ -164,10 +182,13 @@ def _conditions(results: Results) -> dict[str, Any]:
     )
 
 
-def compare(results: Results, a: str, b: str, other: Results | None = None) -> Comparison:
-    theirs = other or results
-    found = Comparison(Side(results, results.config(a)), Side(theirs, theirs.config(b)))
-    require(other or found.a.config != found.b.config, f"{a} and {b} are the same configuration.")
-    own = [", ".join(side.results.configs[side.config]) for side in (found.a, found.b)]
+def compare(results: Results, a: str, b: str, other: Results | None = None) -> HeadToHead:
+    ours = Differences(results)
+    theirs = Differences(other) if other and other.folder.resolve() != results.folder.resolve() else ours
+    found = HeadToHead(Side(ours, results.config(a)), Side(theirs, theirs.results.config(b)))
+    require(found.a != found.b, f"{a} and {b} are the same configuration.")
+    own = [", ".join(side.results.sets_of(side.key)) for side in (found.a, found.b)]
     require(found.sets, f"The two have no set in common: {a} has {own[0]}, and {b} has {own[1]}.")
+    for name in found.sets:
+        require_same_set(name, results, theirs.results)
     return found

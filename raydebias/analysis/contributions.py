@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from raydebias.analysis import statistics
-from raydebias.analysis.companions import ablated, ablations_of, control_of
-from raydebias.analysis.findings import Findings, config_with, shifted_baseline, under_shifts
-from raydebias.record.values import Run
+from raydebias.analysis.differences import Differences
+from raydebias.analysis.results import Results
+from raydebias.analysis.threshold import Shifted, best_shift
+from raydebias.analysis.verdict import Difference, estimate
 
 
 @dataclass(frozen=True)
@@ -17,54 +15,48 @@ class Contribution:
     against: str
     x_difference: float
     difference: float
-    interval: tuple[float, float] | None  # of that difference, over seeds and uncorrected
+    interval: tuple[float, float] | None  # of that difference
+    verdict: str | None
     auc_difference: float | None
 
 
-def contributions(findings: Findings) -> list[Contribution]:
-    record, baseline = findings.record, findings.baseline
-    if not (findings.confirmed and baseline and (whole := ablated(record))):
+def contributions(differences: Differences) -> list[Contribution]:
+    results, parts = differences.results, differences.results.ablation
+    if not parts:
         return []
-    loss, pairs, both = (config_with(findings.runs, each) for each in ablations_of(record, whole))
-    control = config_with(findings.runs, control_of(record, whole, findings.runs[baseline][0]))
     steps = [
-        ("training longer", control, baseline),
-        ("the loss alone", loss, control),
-        ("the pairs alone", pairs, control),
-        ("the loss, on top of the pairs", both, pairs),
+        ("training longer", parts.control, results.reference),
+        ("the loss alone", parts.loss, parts.control),
+        ("the pairs alone", parts.pairs, parts.control),
+        ("the loss, on top of the pairs", parts.both, parts.pairs),
     ]
-    found = [_between(findings, *step) for step in steps]
-    found += [
-        _threshold(findings, "the baseline's threshold alone", baseline, both),
-        _threshold(findings, "the threshold, on top of the pairs", pairs, both),
+    shifts = [
+        ("the baseline's threshold alone", results.reference),
+        ("the threshold, on top of the pairs", parts.pairs),
     ]
-    return list(filter(None, found))
+    found = [_between(differences, of, config, against) for of, config, against in steps if config and against]
+    return found + [_threshold(results, of, config, parts.both) for of, config in shifts if config and parts.both]
 
 
-def _paired(findings: Findings, config: str | None, against: str | None) -> list[tuple[Run, Run]]:
-    theirs = {run.seed: run for run in findings.runs.get(str(against), [])}
-    return [(run, theirs[run.seed]) for run in findings.runs.get(str(config), []) if run.seed in theirs]
+def _interval(found: Difference) -> tuple[float, float] | None:
+    return None if found.low is None or found.high is None else (found.low, found.high)
 
 
-def _between(findings: Findings, of: str, config: str | None, against: str | None) -> Contribution | None:
-    if not (pairs := _paired(findings, config, against)):
-        return None
-    x, y = findings.main.across, findings.main.up
-    x_gaps, gaps = np.array([[a.score(each) - b.score(each) for a, b in pairs] for each in (x, y)])
-    aucs = [a.metrics[key] - b.metrics[key] for a, b in pairs if (key := f"{y.only_set}/auc") in a.metrics]
-    means = float(x_gaps.mean()), float(gaps.mean())
-    auc = float(np.mean(aucs)) if aucs else None
-    return Contribution(of, str(config), str(against), *means, statistics.interval(gaps), auc)
+def _between(differences: Differences, of: str, config: str, against: str) -> Contribution:
+    results = differences.results
+    x, y = (differences.between(against, config, axis) for axis in results.axes[:2])
+    after, before = (results.configs[name].mean(f"{results.axes[1].only_set}/auc") for name in (config, against))
+    auc = None if after is None or before is None else after - before
+    return Contribution(of, config, against, x.difference, y.difference, _interval(y), y.verdict, auc)
 
 
-def _threshold(findings: Findings, of: str, config: str | None, floor: str | None) -> Contribution | None:
-    """The best that one shift of a configuration's logit does, at no greater cost in domain than `floor` has."""
-    view, record = findings.main, findings.record
-    if not (config and (lowest := view.point(floor)) and (own := view.point(config))):
-        return None
-    runs = findings.runs[config]
-    curves = np.stack([under_shifts(record, findings.scorers, runs, each) for each in (view.across, view.up)], axis=-1)
-    shifted = shifted_baseline(curves, min(lowest.x, own.x))
-    gaps = shifted[:, 1] - [run.score(view.up) for run in runs]
-    means = float(shifted[:, 0].mean() - own.x), float(gaps.mean())
-    return Contribution(of, f"{config}, shifted", config, *means, statistics.interval(gaps), None)
+def _threshold(results: Results, of: str, config: str, floor: str) -> Contribution:
+    """The best that one shift does, at no greater cost in domain than `floor` has.
+
+    It has no verdict, since the shift is chosen on the test set.
+    """
+    shifted, (x, y) = Shifted(results, config), results.axes[:2]
+    own, lowest = (results.values(name, x).mean() for name in (config, floor))
+    place = best_shift(shifted.curve(x, y), min(own, lowest))
+    found, cost = estimate(results.score(config, y), shifted.score(y, place)).found, shifted.curve(x, y)[place, 0] - own
+    return Contribution(of, config, config, float(cost), found.difference, _interval(found), None, None)

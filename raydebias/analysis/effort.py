@@ -31,7 +31,7 @@ def efforts(record: Record) -> dict[str, Effort]:
         own = [run for run in runs if run.arm == arm]
         trials = [run for run in own if run.is_trial]
         scored = [run for run in trials if run.status == "complete"]
-        curves = {each.name: expected_best([run.score(each) for run in scored]) for each in record.spec.data.objectives}
+        curves = {axis.name: expected_best([run.score(axis) for run in scored]) for axis in record.spec.data.objectives}
         failed, stopped = (sum(run.status == status for run in trials) for status in ("failed", "stopped"))
         found[arm] = Effort(len(trials), failed, stopped, len(own) - len(trials), curves)
     return found

@@ -1,39 +1,48 @@
-"""What a study found: its frontiers, and the controls on each point."""
+"""What a table of results shows: its frontiers, the controls on each point, and how far a gain carries."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from raydebias.analysis import selection, statistics
-from raydebias.analysis.companions import Values, companions, control_of
+from raydebias.analysis import loading
+from raydebias.analysis.across_models import AcrossModels, across_models
+from raydebias.analysis.contributions import Contribution, contributions
+from raydebias.analysis.differences import Differences
 from raydebias.analysis.effort import Effort, efforts
-from raydebias.analysis.frontier import Point, frontier, same_seeds
-from raydebias.analysis.overlap import Overlap, overlaps
-from raydebias.analysis.scores import Scorer, chance, imported_metrics
+from raydebias.analysis.frontier import Point
+from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
+from raydebias.analysis.resemblance import by_resemblance
+from raydebias.analysis.results import Results
+from raydebias.analysis.threshold import Shifted, best_shift
+from raydebias.analysis.transfer import Transfer, transfer
+from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
 from raydebias.data.objective import Objective
+from raydebias.record import members
 from raydebias.record.folder import Record
-from raydebias.record.values import Run
-from raydebias.spec.fields import BASELINE
-
-_NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound model's
+from raydebias.record.paths import Paths
 
 
 @dataclass(frozen=True)
 class Controls:
+    """Whether a point's gain has a duller cause: chance, a shifted threshold, or longer training."""
+
+    from_chance: Difference
+    from_threshold: Difference | None  # the best shift of the reference that keeps this point's x
+    from_control: tuple[Difference, Difference] | None  # on x and on y
     degenerate_runs: int
-    above_chance: bool
-    beyond_threshold: bool | None  # None where there is no test
-    threshold_y: float | None  # the best that a shifted baseline scores at this point's x or above
-    entailed: float | None
-    non_entailed: float | None
-    auc: float | None
-    control: str | None  # the step-matched one, where this trains longer than the baseline
-    x_difference_from_control: float | None
-    difference_from_control: float | None
-    verdict_from_control: str | None
-    imported: bool
+
+    @property
+    def above_chance(self) -> bool:
+        return self.from_chance.verdict == BETTER
+
+    @property
+    def beyond_threshold(self) -> bool | None:
+        """None where there is no test."""
+        return self.from_threshold.verdict == BETTER if self.from_threshold and self.from_threshold.verdict else None
 
 
 @dataclass(frozen=True)
@@ -45,15 +54,7 @@ class View:
     chance: float
     points: list[Point]
     controls: dict[str, Controls]
-    curve: np.ndarray | None  # the baseline under each shift: x and y
-
-    @property
-    def x(self) -> str:
-        return self.across.name
-
-    @property
-    def y(self) -> str:
-        return self.up.name
+    curve: np.ndarray | None  # the reference under each shift: x and y
 
     @property
     def sets(self) -> tuple[str, ...]:
@@ -62,207 +63,120 @@ class View:
     def point(self, name: str | None) -> Point | None:
         return next((point for point in self.points if point.name == name), None)
 
-    def configs(self) -> list[dict[str, Any]]:
-        return [
-            asdict(point) | (asdict(own) if (own := self.controls.get(point.name)) else {}) for point in self.points
-        ]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Findings:
-    record: Record
-    scorers: dict[str, Scorer]
-    confirmed: bool
-    baseline: str | None  # the tuned one, which every verdict is against
-    runs: dict[str, list[Run]]  # its runs come first
-    views: list[View]  # the study's own out-of-domain objective comes first
-    search_pick: str | None  # chosen on the selection sets, before any confirmation
-    in_domain_pick: str | None
-    reasons: dict[str, list[str]]
-    missing: list[str]
-    efforts: dict[str, Effort]
-    overlaps: dict[str, Overlap]
+    """Each part is computed when it is first asked for, and only then."""
+
+    results: Results
+    members: Mapping[str, Results | None] | None = None  # of a study over several models; None if not yet confirmed
+
+    @property
+    def record(self) -> Record:
+        """Of findings that are a study's own."""
+        assert self.results.record
+        return self.results.record
+
+    @cached_property
+    def differences(self) -> Differences:
+        return Differences(self.results)
+
+    @cached_property
+    def views(self) -> list[View]:
+        """The study's own out-of-domain objective comes first. Several models share no frontier."""
+        results, reference = self.results, self.results.reference
+        if self.members is not None:
+            return []
+        shifted = Shifted(results, reference) if reference and not results.configs[reference].imported else None
+        return [self._view(results.axes[0], up, shifted) for up in results.axes[1:]]
 
     @property
     def main(self) -> View:
         return self.views[0]
 
-    @property
-    def baseline_trials(self) -> int:
-        return len(self.record.where(stage="search", status="complete", arm=BASELINE))
+    def _view(self, x: Objective, y: Objective, shifted: Shifted | None) -> View:
+        results, differences = self.results, self.differences
+        points = differences.points(x, y)
+        curve, from_threshold = None, {}
+        if shifted and shifted.config in results.having(x, y):
+            curve = shifted.curve(x, y)
+            best = {point.name: best_shift(curve, point.x) for point in points if point.difference is not None}
+            from_threshold = judge(
+                {name: estimate(shifted.score(y, place), results.score(name, y)) for name, place in best.items()}
+            )
+        from_chance = differences.from_chance([point.name for point in points], y)
 
-    def mean(self, config: str, metric: str) -> float | None:
-        return _mean(self.runs[config], metric)
+        def controls(name: str) -> Controls:
+            control, from_control = results.configs[name].control, None
+            if control and control in from_chance:
+                from_control = differences.between(control, name, x), differences.between(control, name, y)
+            one_answer = sum(differences.one_answer_runs(name, y.sets))
+            return Controls(from_chance[name], from_threshold.get(name), from_control, one_answer)
 
-    def share_right(self, config: str, name: str) -> np.ndarray:
-        """For each pair of a set, the share of the configuration's runs that get it right."""
-        scorer = self.scorers[name]
-        answers = [scorer.predictions(self.record.logits(run, name)) for run in self.runs[config]]
-        return np.mean(np.array(answers) == scorer.gold, axis=0)
+        return View(x, y, results.chance(y), points, {point.name: controls(point.name) for point in points}, curve)
 
+    def rows(self, view: View) -> list[dict[str, Any]]:
+        """A view's configurations, as frontier.json has them."""
+        rows = []
+        for point in view.points:
+            config, own = self.results.configs[point.name], view.controls[point.name]
+            x, y = own.from_control or (None, None)
+            rows.append(
+                asdict(point)
+                | {"degenerate_runs": own.degenerate_runs, "above_chance": own.above_chance}
+                | {"beyond_threshold": own.beyond_threshold, "threshold_y": own.from_threshold and own.from_threshold.a}
+                | {key: config.mean(f"{view.up.only_set}/{key}") for key in ("entailed", "non_entailed", "auc")}
+                | {"control": config.control, "x_difference_from_control": x and x.difference}
+                | {f"{key}_from_control": getattr(y, key, None) for key in ("difference", "low", "high", "verdict")}
+                | {"imported": config.imported}
+            )
+        return rows
 
-def _mean(runs: list[Run], metric: str) -> float | None:
-    values = [run.metrics[metric] for run in runs if metric in run.metrics]
-    return float(np.mean(values)) if len(values) == len(runs) else None
+    @cached_property
+    def transfer(self) -> Transfer | None:
+        return transfer(self.differences)
 
+    @cached_property
+    def contributions(self) -> list[Contribution]:
+        return contributions(self.differences)
 
-def under_shifts(record: Record, scorers: dict[str, Scorer], runs: list[Run], objective: Objective) -> np.ndarray:
-    """[runs, shifts]. One shift serves all the sets of a mean, as it would have to in use."""
-    parts = list(zip(objective.sets, objective.metrics, strict=True))
-    each = [[scorers[name].under_shifts(record.logits(run, name), metric) for name, metric in parts] for run in runs]
-    return np.array([np.mean(own, axis=0) for own in each])
+    @cached_property
+    def groups(self) -> dict[str, dict[str, list[GroupScore]]]:
+        """By set, and then by configuration."""
+        results = self.results
+        return {
+            name: {config: group_scores(results, config, name) for config in results.having(Objective((name,)))}
+            for name in grouped_sets(results)
+        }
 
+    @cached_property
+    def by_resemblance(self) -> list[dict[str, Any]]:
+        return by_resemblance(self.results)
 
-def config_with(runs: dict[str, list[Run]], setting: Values | None) -> str | None:
-    return next((name for name, own in runs.items() if own[0].setting == setting), None)
+    @cached_property
+    def efforts(self) -> dict[str, Effort]:
+        return efforts(self.results.record) if self.results.record else {}
+
+    @cached_property
+    def across_models(self) -> AcrossModels | None:
+        return None if self.members is None else across_models(self.differences, self.members)
 
 
 def find(record: Record) -> Findings:
-    record.require_whole()
-    data = record.spec.data
-    scorers = {name: Scorer(each, record.manifest.labels, data.collapse) for name, each in record.sets.items()}
-    confirmed = selection.tuned_baseline(record, among=record.by_config("confirm"))
-    baseline = confirmed or selection.tuned_baseline(record)
-    runs = record.by_config("confirm" if confirmed else "search")
-    runs = {
-        name: sorted(runs[name], key=lambda run: run.seed) for name in sorted(runs, key=lambda name: name != baseline)
-    }
-    every = [run for own in runs.values() for run in own]
-    # A sample gives way to its whole set, once every run has scored that.
-    shown = {n: data.whole(n) if all(run.has_score(data.whole(n)) for run in every) else n for n in data.tests}
-    tested = [replace(each, sets=tuple(shown[name] for name in each.sets)) for each in data.test_objectives]
-    x, y = tested if confirmed else data.objectives
-    also = dict.fromkeys(shown[name] for name in data.also)
-    others = [name for name in also if confirmed and name not in (*x.sets, *y.sets)]
-    unscored = [name for name in others if not all(run.has_score(name) for run in every)]
-    x_curves = under_shifts(record, scorers, runs.get(str(baseline), []), x)
-    ups = [y, *(y.parts if not y.only_set else []), *(Objective((name,)) for name in others if name not in unscored)]
-    runs |= {name: own for name, own in _imported_runs(record, scorers).items() if baseline and _has(own, x, y)}
-    views = [
-        _view(record, scorers, {n: own for n, own in runs.items() if _has(own, up)}, baseline, *axes, x_curves)
-        for up in ups
-        for axes in [(x.shown_as(record.names), up.shown_as(record.names))]
-    ]
-    reasons = selection.to_confirm(record)
-    for each in companions(record, record.spec.confirm.controls):
-        why = reasons.setdefault(config_with(runs, each.setting) or f"The study's {each.reason}", [])
-        why += [each.reason] * (each.reason not in why)
-    missing = _missing(record, list(reasons)) + [f"Not every run has scored {name} yet." for name in unscored]
-    return Findings(
-        record, scorers, bool(confirmed), baseline, runs, views, selection.search_pick(record),
-        selection.in_domain_pick(record), reasons, missing, efforts(record), overlaps(record) if confirmed else {},
-    )  # fmt: skip
+    return Findings(loading.of_study(record))
 
 
-def _has(runs: list[Run], *objectives: Objective) -> bool:
-    return all(part.key in runs[0].metrics for each in objectives for part in each.parts)
+def _of_models(folder: Path, studies: Mapping[str, Results | None]) -> Findings:
+    """A model counts once it has a confirmed baseline, with scores on the same test sets as the first such model."""
+    confirmed = {model: own for model, own in studies.items() if own and own.confirmed}
+    axes = [own.axes[:2] for own in confirmed.values()]
+    alike = {model: own for model, own in confirmed.items() if own.axes[:2] == axes[0]}
+    return Findings(loading.of_models(folder, alike), {model: alike.get(model) for model in studies})
 
 
-def _imported_runs(record: Record, scorers: dict[str, Scorer]) -> dict[str, list[Run]]:
-    """A run a file. Their seeds are unknown, and negative here so that they pair off with no trained run."""
-    found: dict[str, list[Run]] = {}
-    for each in (each for each in record.imported if each.set_name in scorers):
-        about: dict[str, Any] = {"stage": "confirm", "origin": "imported", "status": "complete", "started": each.added}
-        about |= {"run_id": "", "config": each.name, "setting": {"method": "imported"}, "recipe": {}}
-        runs = found.setdefault(each.name, [Run(number=i, seed=-1 - i, **about) for i in range(len(each.files))])
-        for run, metrics in zip(runs, imported_metrics(scorers[each.set_name], each), strict=True):
-            run.metrics.update(metrics)
-    return found
-
-
-def _view(
-    record: Record,
-    scorers: dict[str, Scorer],
-    runs: dict[str, list[Run]],
-    baseline: str | None,
-    x: Objective,
-    y: Objective,
-    x_curves: np.ndarray,
-) -> View:
-    arms = {name: np.array([[run.score(x), run.score(y)] for run in own]) for name, own in runs.items()}
-    seeds = {name: [run.seed for run in own] for name, own in runs.items()}
-    points = frontier(arms, baseline, seeds, _collapsed(record, runs, baseline, x, y))
-    guessing, rows = chance(scorers, y), min(len(scorers[name].gold) for name in y.sets)
-    above = statistics.above_chance({name: arm[:, 1] for name, arm in arms.items()}, guessing, rows)
-    curves = np.stack([x_curves, under_shifts(record, scorers, runs.get(str(baseline), []), y)], axis=-1)
-    shifted = {point.name: shifted_baseline(curves, point.x)[:, 1] for point in points if point.difference is not None}
-    beyond = statistics.compare(
-        {name: (arms[name][:, 1], scores) for name, scores in shifted.items()}, same_seeds(seeds, baseline)
-    )
-
-    matched = {
-        name: control
-        for name in runs
-        if baseline and (control := config_with(runs, control_of(record, runs[name][0], runs[baseline][0])))
-    }
-    from_control = statistics.compare(
-        {name: (arms[name][:, 1], arms[matched[name]][:, 1]) for name in matched if name in shifted},
-        [name for name, control in matched.items() if control in same_seeds(seeds, name)],
-    )
-
-    def against_control(name: str) -> tuple[str | None, float | None, float | None, str | None]:
-        if name not in matched:
-            return None, None, None, None
-        x_gap, gap = (arms[name].mean(axis=0) - arms[matched[name]].mean(axis=0)).tolist()
-        return matched[name], x_gap, gap, from_control[name].verdict if name in from_control else None
-
-    controls = {
-        name: Controls(
-            sum(_gives_one_answer(run, y.sets) for run in own),
-            above[name],
-            beyond[name].verdict == "better" if name in beyond and beyond[name].verdict else None,
-            float(shifted[name].mean()) if name in shifted else None,
-            _mean(own, f"{y.only_set}/entailed"),
-            _mean(own, f"{y.only_set}/non_entailed"),
-            _mean(own, f"{y.only_set}/auc"),
-            *against_control(name),
-            own[0].origin == "imported",
-        )
-        for name, own in runs.items()
-    }
-    return View(x, y, guessing, points, controls, curves.mean(axis=0) if len(curves) else None)
-
-
-def _gives_one_answer(run: Run, sets: Iterable[str]) -> bool:
-    return all(run.metrics[f"{name}/degenerate"] for name in sets)
-
-
-def _collapsed(
-    record: Record, runs: dict[str, list[Run]], baseline: str | None, x: Objective, y: Objective
-) -> list[str]:
-    """Those with a run that gives one answer in domain, or whose gain on y comes of always giving one answer there."""
-    counts = {name: record.manifest.splits[name].labels.values() for name in x.sets}
-    varied = [name for name, own in counts.items() if max(own) < _NEARLY_ONE_CLASS * sum(own)]
-    means = {name: np.mean([run.score(y) for run in own]) for name, own in runs.items()}
-    floor = means[baseline] + statistics.LEAST_DIFFERENCE if baseline else np.inf
-    return [
-        name
-        for name, own in runs.items()
-        if (varied and any(_gives_one_answer(run, varied) for run in own))
-        or (all(_gives_one_answer(run, y.sets) for run in own) and means[name] >= floor)
-    ]
-
-
-def shifted_baseline(curves: np.ndarray, x: float) -> np.ndarray:
-    """Each seed's x and y at the one shift that does best on average while keeping x, or as much of it as it can."""
-    mean_x, mean_y = curves[:, :, 0].mean(axis=0), curves[:, :, 1].mean(axis=0)
-    allowed = mean_x >= min(x, mean_x.max()) - 1e-12
-    return curves[:, np.where(allowed, mean_y, -1).argmax(), :2]
-
-
-def _missing(record: Record, to_confirm: list[str]) -> list[str]:
-    spec, notes = record.spec, []
-    searched = [run for run in record.searched() if run.status != "unfinished"]
-    planned = record.manifest.search_runs
-    if len(searched) < planned:
-        notes.append(f"The search has finished {len(searched)} of its {planned} runs.")
-    seeds = len(spec.fresh_seeds)
-    confirmed = record.by_config("confirm")
-    short = {name: len(confirmed.get(name, [])) for name in to_confirm if len(confirmed.get(name, [])) < seeds}
-    if seeds and not confirmed:
-        notes.append("No configuration has been confirmed over fresh seeds yet.")
-    else:
-        notes += [f"{name} has {count} of its {seeds} confirmation seeds." for name, count in short.items()]
-    if failed := record.where(status="failed"):
-        notes.append(f"{len(failed)} of {len(record.runs)} runs failed, and count in no mean.")
-    return notes
+def findings_of(folder: Path) -> Findings:
+    """Of any kind of folder."""
+    if not (listed := members.load(folder)):
+        return Findings(loading.results_of(folder))
+    begun = {model: loading.results_of(own) for model, own in listed.items() if Paths(own).manifest.exists()}
+    return _of_models(folder, {model: begun.get(model) for model in listed})

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis import statistics
+from raydebias.analysis.verdict import COLLAPSED, Difference, Score, estimate, judge
 
 DRAWS = 4000
-COLLAPSED = "collapsed"
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,17 @@ class Point:
     x: float
     y: float
     on_frontier: bool
-    verdict: str | None = None  # of y against the baseline's
-    x_interval: tuple[float, float] | None = None
+    verdict: str | None = None  # of y against the reference's
+    x_interval: tuple[float, float] | None = None  # of the mean, over seeds
     y_interval: tuple[float, float] | None = None
     difference: float | None = None
+    low: float | None = None  # of that difference
+    high: float | None = None
     p_adjusted: float | None = None
     more_seeds: int | None = None
     x_difference: float | None = None
+    x_low: float | None = None
+    x_high: float | None = None
     x_verdict: str | None = None
     frontier_probability: float | None = None
 
@@ -45,45 +49,49 @@ def undominated(points: np.ndarray) -> np.ndarray:
 
 def frontier(
     arms: Mapping[str, np.ndarray],
-    baseline: str | None,
-    seeds: Mapping[str, Sequence[Any]] | None = None,
+    differences: Mapping[str, tuple[Difference, Difference]],
     collapsed: Collection[str] = (),
 ) -> list[Point]:
-    """`arms` holds each configuration's [runs, 2] scores, and `seeds` each run's seed where that is known.
+    """From each configuration's [runs, 2] scores, and its differences from the reference on both axes.
 
     A collapsed configuration is neither tested nor on the frontier.
     """
-    if seeds:
-        arms = {name: runs[np.argsort(seeds[name], kind="stable")] for name, runs in arms.items()}
     sound = {name: runs for name, runs in arms.items() if name not in collapsed}
-    means = {name: runs.mean(axis=0) for name, runs in arms.items()}
-    on_frontier = (
-        dict(zip(sound, undominated(np.array([means[n] for n in sound])).tolist(), strict=True)) if sound else {}
-    )
+    means = np.array([runs.mean(axis=0) for runs in sound.values()])
+    on_frontier = dict(zip(sound, undominated(means).tolist(), strict=True)) if sound else {}
     probabilities = dict(zip(sound, _probabilities(sound), strict=True))
-    tested = [name for name in sound if baseline in sound and name != baseline]
-    paired = same_seeds(seeds, baseline)
-    x_tests, y_tests = (
-        statistics.compare({name: (arms[name][:, axis], arms[str(baseline)][:, axis]) for name in tested}, paired)
-        for axis in (0, 1)
-    )
     points = []
     for name, runs in arms.items():
-        more: dict[str, Any] = {"verdict": COLLAPSED} if name in collapsed else {}
-        if name in tested:
-            more = vars(y_tests[name]) | {"x_difference": x_tests[name].difference, "x_verdict": x_tests[name].verdict}
+        more: dict[str, Any] = {"frontier_probability": probabilities.get(name)}
         more |= {"x_interval": statistics.interval(runs[:, 0]), "y_interval": statistics.interval(runs[:, 1])}
-        more["frontier_probability"] = probabilities.get(name)
-        x, y = means[name].tolist()
+        if name in collapsed:
+            more["verdict"] = COLLAPSED
+        elif name in differences:
+            across, up = differences[name]
+            for field in ("difference", "low", "high", "verdict"):
+                more |= {field: getattr(up, field), f"x_{field}": getattr(across, field)}
+            more |= {"p_adjusted": up.p_adjusted, "more_seeds": up.more_seeds}
+        x, y = runs.mean(axis=0).tolist()
         points.append(Point(name, len(runs), x, y, on_frontier.get(name, False), **more))
     return points
 
 
-def same_seeds(seeds: Mapping[str, Sequence[Any]] | None, baseline: str | None) -> list[str]:
-    """The configurations whose runs pair off with the baseline's."""
-    if not seeds or baseline is None or len(set(wanted := sorted(seeds[baseline]))) < len(wanted):
-        return []
-    return [name for name, own in seeds.items() if sorted(own) == wanted]
+def frontier_of_runs(
+    arms: Mapping[str, np.ndarray], reference: str | None, seeds: Mapping[str, Sequence[Any]] | None = None
+) -> tuple[list[Point], list[str]]:
+    """From scores without predictions. Also gives the configurations whose runs pair off with the reference's."""
+
+    def score(name: str, axis: int) -> Score:
+        if not seeds:
+            return Score(arms[name][:, axis])
+        return Score(arms[name][np.argsort(seeds[name], kind="stable"), axis], tuple(sorted(seeds[name])))
+
+    if reference is None:
+        return frontier(arms, {}), []
+    others = [name for name in arms if name != reference]
+    x, y = (judge({name: estimate(score(reference, axis), score(name, axis)) for name in others}) for axis in (0, 1))
+    paired = [name for name in others if score(name, 0).pairs_off_with(score(reference, 0))]
+    return frontier(arms, {name: (x[name], y[name]) for name in others}), paired
 
 
 def _probabilities(arms: Mapping[str, np.ndarray]) -> list[float | None]:

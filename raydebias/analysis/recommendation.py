@@ -1,33 +1,35 @@
 """Whether confirmation bore out the search's pick. Without a confirmed gain, nothing is recommended."""
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.frontier import COLLAPSED
+from raydebias.analysis.results import REAL_NAMES, Names
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
+from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 
 
 def recommended(findings: Findings) -> str | None:
-    return None if objection(findings) else findings.search_pick
+    return None if objection(findings) else findings.results.pick
 
 
-def objection(findings: Findings) -> str | None:
+def objection(findings: Findings, names: Names = REAL_NAMES) -> str | None:
     """Why the pick is not recommended, if it is not."""
-    view, pick, within = findings.main, findings.search_pick, findings.record.spec.confirm.within
-    point, baseline = view.point(pick), view.point(findings.baseline)
-    if pick is None or baseline is None:
+    results, view = findings.results, findings.main
+    point, reference = view.point(results.pick), view.point(results.reference)
+    pick, x, y = f"the search's pick, {names.config(results.pick)},", *map(names.measure, (view.across, view.up))
+    if not (results.search and results.pick and reference):
         return "no run of the baseline has finished"
-    if baseline.verdict == COLLAPSED:
+    if reference.verdict == COLLAPSED:
         return "the baseline collapsed to one answer, so there is nothing sound to compare with"
-    if pick == findings.baseline:
+    if results.pick == results.reference:
         return "the search found nothing better than the baseline at that cost"
-    if not findings.confirmed or point is None or point.verdict is None:
-        return f"the search's pick, {pick}, has not been confirmed over two or more fresh seeds"
+    if not results.confirmed or point is None or point.verdict is None:
+        return f"{pick} has not been confirmed over two or more fresh seeds"
     if point.verdict == COLLAPSED:
-        return f"the search's pick, {pick}, collapsed to one answer"
-    if point.verdict != "better":
-        how = "worse than" if point.verdict == "worse" else "not clearly better than"
-        return f"over fresh seeds the search's pick, {pick}, is {how} the baseline on {view.y}"
-    if not view.controls[pick].above_chance:
-        return f"the search's pick, {pick}, does not clearly beat chance on {view.y}"
-    if (cost := 100 * (baseline.x - point.x)) > within + 100 * LEAST_DIFFERENCE:
-        return f"the search's pick, {pick}, costs {cost:.1f} points on {view.x}, and {within:g} are allowed"
+        return f"{pick} collapsed to one answer"
+    if point.verdict != BETTER:
+        how = "worse than" if point.verdict == WORSE else "not clearly better than"
+        return f"over fresh seeds {pick} is {how} the baseline on {y}"
+    if not view.controls[point.name].above_chance:
+        return f"{pick} does not clearly beat chance on {y}"
+    if (cost := 100 * (reference.x - point.x)) > results.search.within + 100 * LEAST_DIFFERENCE:
+        return f"{pick} costs {cost:.1f} points on {x}, and {results.search.within:g} are allowed"
     return None

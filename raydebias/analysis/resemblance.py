@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from raydebias.analysis.findings import Findings
+from raydebias.analysis.results import Results
+from raydebias.data.objective import Objective
 from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
 
@@ -30,31 +31,28 @@ def is_imitated_hans(record: Record, name: str) -> bool:
     return bool(added and resembling_subcases(added.kinds or ()) and is_hans(record.sets[name].pairs))
 
 
-def imitated_hans(findings: Findings) -> str | None:
+def imitated_hans(results: Results) -> str | None:
     """The first of the reported sets that is HANS, in a study whose pairs resemble it."""
-    names = (name for view in findings.views for name in view.up.sets)
-    return next((name for name in names if is_imitated_hans(findings.record, name)), None)
+    names = (name for axis in results.axes[1:] for name in axis.sets)
+    return next((name for name in names if results.record and is_imitated_hans(results.record, name)), None)
 
 
-def by_resemblance(findings: Findings) -> list[dict[str, Any]]:
+def by_resemblance(results: Results) -> list[dict[str, Any]]:
     """A group of subcases an entry, with each configuration's mean accuracy on it. Empty without HANS or augment."""
-    record, name = findings.record, imitated_hans(findings)
-    if not (name and (added := record.manifest.augmentation)):
+    name = imitated_hans(results)
+    if not (name and results.record and (added := results.record.manifest.augmentation)):
         return []
-    pairs = record.sets[name].pairs
-    subcases, labels = np.array(pairs.extra["subcase"]), np.array(pairs.label)
+    subcases, labels = np.array(results.pairs(name).extra["subcase"]), np.array(results.pairs(name).label)
     alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))
-    right = {
-        config: findings.share_right(config, name) for config, own in findings.runs.items() if own[0].has_score(name)
-    }
+    configs = results.having(Objective((name,)))
     return [
         {
             "resembles": resembles,
             "label": label,
             "subcases": sorted(set(subcases[rows].tolist())),
-            "accuracy": {config: float(each[rows].mean()) for config, each in right.items()},
+            "accuracy": {config: float(results.right(config, name)[:, rows].mean()) for config in configs},
         }
         for resembles in (True, False)
-        for label in record.sets[name].classes
+        for label in results.scorers[name].classes
         if (rows := (alike == resembles) & (labels == label)).any()
     ]

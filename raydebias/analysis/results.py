@@ -1,120 +1,197 @@
-"""A folder's configurations on its sets, pair by pair, whether they were trained there or imported."""
+"""The table of results: configurations by seeds by sets, with each pair's prediction. All analysis starts from it."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from raydebias.analysis import statistics
-from raydebias.analysis.findings import Findings, find
-from raydebias.analysis.frontier import COLLAPSED
-from raydebias.analysis.scores import Scorer, imported_metrics
+from raydebias.analysis.overlap import Overlap
+from raydebias.analysis.scores import AUC, Scorer
+from raydebias.analysis.selection import Search
+from raydebias.analysis.verdict import PairNoise, Score
 from raydebias.data.objective import Objective
-from raydebias.data.task import EvalSet
+from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.record import imported, names
 from raydebias.record.folder import Record
-from raydebias.record.paths import Paths
-from raydebias.record.values import Run
 from raydebias.spec.fields import BASELINE
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def once(method: _Method) -> _Method:
+    """Keeps a method's answers for as long as its object lives."""
+
+    @functools.wraps(method)
+    def remembering(self: Any, *arguments: Any) -> Any:
+        known = vars(self).setdefault(f"_answers_of_{method.__name__}", {})
+        if arguments not in known:
+            known[arguments] = method(self, *arguments)
+        return known[arguments]
+
+    return cast(_Method, remembering)
+
 
 @dataclass(frozen=True)
-class Scores:
-    """One configuration's runs on one set."""
+class Row:
+    """One model of a configuration. Logits are read when they are needed."""
 
-    seeds: tuple[int, ...] | None  # unknown for an import
-    metrics: list[dict[str, float]]  # named SET/METRIC
-    logits: Callable[[], list[np.ndarray]]
+    metrics: Mapping[str, float]  # named SET/METRIC
+    logits: Callable[[str], np.ndarray]  # by set
+    seed: int | None = None  # unknown for an import
+    ranking: Callable[[str], np.ndarray] | None = None  # what gives the AUC, where `logits` hold only the answers
+    run_id: str | None = None
 
 
 @dataclass(frozen=True)
+class Configuration:
+    name: str
+    rows: list[Row]  # in order of seed
+    arm: str | None = None  # its method, or the baseline; unknown for an import
+    setting: Mapping[str, Any] = field(default_factory=dict)
+    imported: bool = False
+    fixed: bool = False  # one given model, and not a way to train, so it has no seed noise
+    control: str | None = None  # the step-matched one, where this trains longer than the reference
+    model: str = ""  # in a study over several
+
+    def mean(self, metric: str) -> float | None:
+        known = all(metric in row.metrics for row in self.rows)
+        return float(np.mean([row.metrics[metric] for row in self.rows])) if known else None
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a reader sees. Nothing is ever stored or grouped under one. With none given, all have their real names."""
+
+    configs: Mapping[str, str] = field(default_factory=dict)
+    others: Mapping[str, str] = field(default_factory=dict)  # of sets, of means, and of the study
+
+    def config(self, key: str | None) -> str:
+        return self.configs.get(str(key), str(key))
+
+    def other(self, name: str) -> str:
+        return self.others.get(name, name)
+
+    def measure(self, measure: Objective) -> str:
+        return measure.shown_as(self.others).name
+
+
+REAL_NAMES = Names()
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """The configurations that take one with both a method and added pairs apart. Any may be missing."""
+
+    control: str | None
+    loss: str | None
+    pairs: str | None
+    both: str | None
+
+
+@dataclass(frozen=True, eq=False)
 class Results:
-    folder: Path
-    findings: Findings | None  # None where everything is imported
-    sets: dict[str, EvalSet]
-    scorers: dict[str, Scorer]
-    configs: dict[str, dict[str, Scores]]  # the baseline comes first
-    imported: list[str]
-    names: dict[str, str]
-    _right: dict[tuple[str, str, str], np.ndarray] = field(default_factory=dict)
+    scorers: dict[str, Scorer]  # by set
+    configs: dict[str, Configuration]  # by a key, which is the name unless two share it
+    references: dict[str, str]  # by model: what every verdict, cost, threshold curve and recommendation is against
+    axes: tuple[Objective, ...]  # in domain, out of domain, and whatever else a frontier can be drawn against
+    title: str = ""
+    folder: Path = Path()
+    names: Names = REAL_NAMES
+    # The rest are known only of a study's own runs.
+    search: Search | None = None
+    confirmed: bool = True  # otherwise the rows are the search's, on the selection sets
+    targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
+    untouched: tuple[Objective, ...] = ()
+    ablation: Ablation | None = None
+    overlaps: Mapping[str, Overlap] = field(default_factory=dict)
+    record: Record | None = None  # for where the rows came from, and never for a score
 
     @property
-    def title(self) -> str:
-        return self.findings.record.spec.name if self.findings else self.folder.resolve().name
+    def reference(self) -> str | None:
+        """Where there is one model."""
+        return self.references.get("")
 
-    @property
-    def baseline(self) -> str | None:
-        """The tuned one or, with no study, the first import."""
-        return self.findings.baseline if self.findings else next(iter(self.configs), None)
+    def reference_of(self, config: str) -> str | None:
+        return self.references.get(self.configs[config].model)
 
-    def shown(self, name: str) -> str:
-        return self.names.get(name, name)
+    @functools.cached_property
+    def pick(self) -> str | None:
+        """The search's, made on the selection sets before any confirmation."""
+        return self.search.pick if self.search else None
+
+    @functools.cached_property
+    def measures(self) -> dict[str, Objective]:
+        """What can be compared, by name: each set in the study's metric for it, any mean, and any second metric."""
+        found: dict[str, Objective] = {}
+        drawn = [measure for axis in self.axes for measure in (axis, *axis.parts)]
+        for measure in (*drawn, *self.targeted, *self.untouched):
+            if found.setdefault(measure.only_set or measure.name, measure).parts != measure.parts:
+                found[f"{measure.only_set} ({measure.metrics[0]})"] = measure
+        return found | {name: Objective((name,)) for name in self.scorers if name not in found}
+
+    def pairs(self, name: str) -> Pairs:
+        return self.scorers[name].scored.pairs
+
+    def has(self, config: str, measure: Objective) -> bool:
+        keys = [part.key for part in measure.parts]
+        scored = all(key in row.metrics for row in self.configs[config].rows for key in keys)
+        return scored and all(name in self.scorers for name in measure.sets)
+
+    def having(self, *measures: Objective) -> list[str]:
+        return [config for config in self.configs if all(self.has(config, measure) for measure in measures)]
+
+    def sets_of(self, config: str) -> list[str]:
+        return [name for name in self.scorers if self.has(config, Objective((name,)))]
+
+    def values(self, config: str, measure: Objective) -> np.ndarray:
+        """A score a run."""
+        return np.array([measure.of(row.metrics) for row in self.configs[config].rows])
+
+    @once
+    def right(self, config: str, name: str) -> np.ndarray:
+        """[runs, pairs]."""
+        scorer = self.scorers[name]
+        return np.array([scorer.is_right(scorer.predictions(row.logits(name))) for row in self.configs[config].rows])
+
+    @once
+    def noise(self, config: str, name: str, metric: str) -> PairNoise:
+        rows = self.configs[config].rows
+        logits = [(row.ranking if metric == AUC and row.ranking else row.logits)(name) for row in rows]
+        return self.scorers[name].noise(logits, metric)
+
+    def as_score(self, config: str, values: np.ndarray, noise: PairNoise) -> Score:
+        own = self.configs[config]
+        seeds = tuple(row.seed for row in own.rows)
+        return Score(values, None if None in seeds else seeds, noise, own.fixed)
+
+    @once
+    def score(self, config: str, measure: Objective) -> Score:
+        parts = [self.noise(config, *part) for part in zip(measure.sets, measure.metrics, strict=True)]
+        return self.as_score(config, self.values(config, measure), PairNoise.of_mean(parts))
+
+    def chance(self, measure: Objective) -> float:
+        return float(np.mean([self.scorers[part.sets[0]].chance(part.metrics[0]) for part in measure.parts]))
 
     def label(self, config: str) -> str:
-        return self.shown(config) + " (imported)" * (config in self.imported)
-
-    @cached_property
-    def objectives(self) -> dict[str, Objective]:
-        """What can be compared, by name: each set, in the study's metric for it, and any mean of sets."""
-        views = self.findings.views if self.findings else []
-        axes = [each for view in views for each in (view.across, view.up)]
-        own = [each for axis in axes for each in (axis, *axis.parts)]
-        found: dict[str, Objective] = {}
-        for each in (each for each in own if set(each.sets) <= set(self.sets)):
-            first = found.setdefault(each.only_set or each.name, each)
-            if first.parts != each.parts:  # both axes have this set
-                found[f"{each.only_set} ({each.metrics[0]})"] = each
-        return found | {name: Objective((name,)) for name in self.sets if name not in found}
-
-    def has(self, config: str, objective: Objective) -> bool:
-        return set(objective.sets) <= set(self.configs[config])
-
-    def runs(self, config: str) -> int:
-        return len(next(iter(self.configs[config].values())).metrics)
-
-    def seeds(self, config: str) -> tuple[int, ...] | None:
-        return next(iter(self.configs[config].values())).seeds
-
-    def scores(self, config: str, objective: Objective) -> np.ndarray | None:
-        """A score a run, if the configuration has one."""
-        if not self.has(config, objective):
-            return None
-        each_run = zip(*(self.configs[config][name].metrics for name in objective.sets), strict=True)
-        merged = [{key: value for own in run for key, value in own.items()} for run in each_run]
-        known = all(part.key in merged[0] for part in objective.parts)
-        return np.array([objective.of(metrics) for metrics in merged]) if known else None
-
-    def right(self, config: str, name: str, metric: str = "accuracy") -> np.ndarray:
-        """[runs, pairs]."""
-        if (key := (config, name, metric)) not in self._right:
-            scorer, logits = self.scorers[name], self.configs[config][name].logits()
-            self._right[key] = np.array([scorer.is_right(each, metric) for each in logits])
-        return self._right[key]
-
-    def against_baseline(self, objective: Objective) -> dict[str, statistics.Comparison]:
-        """The report's test over seeds. It covers every configuration, so leaving some out of a table gains nothing."""
-        points = self.findings.main.points if self.findings else []
-        sound = [name for name in self.configs if not any(p.name == name and p.verdict == COLLAPSED for p in points)]
-        arms = {name: own for name in sound if (own := self.scores(name, objective)) is not None}
-        if (reference := arms.pop(baseline := str(self.baseline), None)) is None:
-            return {}
-        paired = [name for name in arms if self.seeds(name) and self.seeds(name) == self.seeds(baseline)]
-        return statistics.compare({name: (own, reference) for name, own in arms.items()}, paired)
+        """Its display name, and whether it is imported."""
+        own = self.configs[config]
+        shown = self.names.configs.get(config, own.name)
+        return f"{shown} (imported)" if own.imported else shown
 
     def named(self, given: str) -> list[str]:
-        """The configurations that a name, a display name, a role or a method stands for."""
-        if given == BASELINE and self.findings and self.baseline:  # the tuned one, as in every verdict
-            return [self.baseline]
-        if given in self.configs:
-            return [given]
-        runs = self.findings.runs if self.findings else {}
-        roles = {"pick": self.findings and self.findings.search_pick, BASELINE: self.baseline, "untuned": BASELINE}
-        exact = [name for name in self.configs if given in (self.shown(name), self.label(name), f"{name} frozen")]
-        by_role = [name for name in self.configs if name == roles.get(given)]
-        return exact or by_role or [name for name, own in runs.items() if own[0].setting["method"] == given]
+        """The configurations that an argument stands for: a key or a role, or else a shown name, or else a method."""
+        role = self.search and {BASELINE: self.search.tuned_baseline(self.configs), "pick": self.pick}.get(given)
+        ways: list[Callable[[str, Configuration], bool]] = [
+            lambda key, own: key == role,
+            lambda key, own: key == given,
+            lambda key, own: key == {BASELINE: self.reference, "untuned": BASELINE}.get(given),
+            lambda key, own: given in (self.label(key), self.names.config(key), own.name, f"{own.name} frozen"),
+            lambda key, own: own.setting.get("method") == given,
+        ]
+        return next(filter(None, ([key for key, own in self.configs.items() if fits(key, own)] for fits in ways)), [])
 
     def config(self, given: str) -> str:
         if not (found := self.named(given)):
@@ -124,30 +201,14 @@ class Results:
         return found[0]
 
 
-def results_of(folder: Path, findings: Findings | None = None) -> Results:
-    """Of the test sets or, before any confirmation, of the selection sets."""
-    if not findings and (Paths(folder).manifest.exists() or not Paths(folder).imported.exists()):
-        findings = find(Record.open(folder))
-    sets, scorers, configs = dict[str, EvalSet](), dict[str, Scorer](), dict[str, dict[str, Scores]]()
-    if findings:
-        record = findings.record
-        sets = {name: record.sets[name] for view in findings.views for name in view.sets}
-        scorers = {name: findings.scorers[name] for name in sets}
-        for config, runs in findings.runs.items():
-            if runs[0].origin != "imported":
-                about = tuple(run.seed for run in runs), [run.metrics for run in runs]
-                configs[config] = {name: Scores(*about, partial(_logits, record, runs, name)) for name in sets}
-    outside = findings.record.imported if findings else imported.load(folder)
-    hidden = set(findings.record.sets) - set(sets) if findings else ()  # selection sets, and samples that gave way
-    for each in (each for each in outside if each.set_name not in hidden):
-        sets.setdefault(each.set_name, each.scored)
-        scorer = scorers.setdefault(each.set_name, Scorer(sets[each.set_name], each.labels))
-        scores = Scores(None, imported_metrics(scorer, each), partial(list, each.answers))
-        configs.setdefault(each.name, {})[each.set_name] = scores
-    require(configs or findings, f"{folder} holds no study and no import.")
-    from_outside = list(dict.fromkeys(each.name for each in outside if each.name in configs))
-    return Results(folder, findings, sets, scorers, configs, from_outside, names.load(folder))
+def same_pairs(one: Pairs, other: Pairs) -> bool:
+    return (one.premise, one.hypothesis, one.label) == (other.premise, other.hypothesis, other.label)
 
 
-def _logits(record: Record, runs: list[Run], name: str) -> list[np.ndarray]:
-    return [record.logits(run, name) for run in runs]
+def require_same_set(name: str, one: Results, other: Results) -> None:
+    first, second = one.pairs(name), other.pairs(name)
+    require(
+        same_pairs(first, second) and set(one.scorers[name].classes) == set(other.scorers[name].classes),
+        f"{name} differs between {one.folder} ({len(first):,} {first.noun}) and {other.folder} "
+        f"({len(second):,} {second.noun}), so its scores cannot be compared.",
+    )

@@ -1,37 +1,41 @@
 """A model's logits on a set, as scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from raydebias.analysis import pair_noise
+from raydebias.analysis.verdict import PairNoise
 from raydebias.data.groups import GROUP, WORST_GROUP
-from raydebias.data.objective import Objective
 from raydebias.data.task import EvalSet
-from raydebias.record.imported import Imported
 
+AUC = "auc"
 DEGENERATE_SHARE = 0.99
 SHIFTS = np.round(np.arange(-12, 12.01, 0.1), 1)
 _BALANCED = {"balanced_accuracy": False, "balanced_two_way": True}  # whether it is two-way
 _HALVES = {"entailment": "entailed", "non-entailment": "non_entailed"}
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    raised = np.exp(logits.astype(np.float64) - logits.max(axis=1, keepdims=True))
-    return raised / raised.sum(axis=1, keepdims=True)
+def _free(name: str, taken: Collection[str]) -> str:
+    return _free(f"({name})", taken) if name in taken else name
 
 
-def area_under_curve(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The chance that a positive row outscores a negative one, with ties as a half."""
-    others = np.sort(scores[~positive])
-    below = others.searchsorted(scores[positive], "left") + others.searchsorted(scores[positive], "right")
-    return float(below.mean() / 2 / len(others))
+def _breakdowns(scored: EvalSet) -> dict[str, tuple[list[str], np.ndarray]]:
+    """Each `by` column's values, and each pair's place among them. No two of them share a metric's name."""
+    found = {}
+    for column in scored.by:
+        values, codes = np.unique(cells := scored.pairs.extra[column], return_inverse=True)
+        is_other_label = column == "label" and cells != scored.pairs.label
+        names = [value or _free("blank", values) for value in values.tolist()]
+        found[_free(column, scored.by) if is_other_label else column] = names, codes
+    return found
 
 
 class Scorer:
     """Scores logits over `labels` against one set, whose own labels may be fewer or coarser."""
 
     def __init__(self, scored: EvalSet, labels: Sequence[str], collapse: str = "argmax") -> None:
-        self.classes = list(scored.classes)
+        self.scored, self.classes = scored, list(scored.classes)
         self.collapse, self.metrics = collapse, scored.metrics
         self.gold = np.array([self.classes.index(label) for label in scored.pairs.label])
         groups = [[labels.index(label) for label in group] for group in scored.classes.values()]
@@ -40,103 +44,116 @@ class Scorer:
         self.groups = groups + [[i] for i in unused]
         self.answers = self.classes + [labels[i] for i in unused]
         self.shifted_label = labels.index("entailment") if "entailment" in labels else 0
-        self.by = {column: np.unique(scored.pairs.extra[column], return_inverse=True) for column in scored.by}
-        self.group = self.by[GROUP][1] if GROUP in self.by else None
+        self.by = _breakdowns(scored)
         self.halves = _HALVES if set(self.classes) == set(_HALVES) else {}
 
     def _merged(self, logits: np.ndarray, rule: str) -> np.ndarray:
-        merge, logits = (
-            np.maximum if rule == "argmax" else np.logaddexp,
-            np.asarray(logits, np.result_type(logits, "f")),
-        )
+        merge = np.maximum if rule == "argmax" else np.logaddexp
+        logits = np.asarray(logits, np.result_type(logits, "f"))
         return np.column_stack([merge.reduce(logits[:, group], axis=1) for group in self.groups])
 
     def predictions(self, logits: np.ndarray) -> np.ndarray:
         """Indexes into `answers`."""
         return self._merged(logits, self.collapse).argmax(axis=1)
 
-    def _coarse(self, answers: np.ndarray, two_way: bool) -> np.ndarray:
-        return (np.array(self.answers) == "entailment")[answers] if two_way else answers
+    def _coarse(self, answers: np.ndarray, metric: str) -> np.ndarray:
+        """Two-way, the labels are entailment and the rest."""
+        return (np.array(self.answers) == "entailment")[answers] if _BALANCED.get(metric) else answers
 
-    def strata(self, metric: str) -> np.ndarray:
-        """The groups of pairs that weigh the same in a metric."""
-        return self._coarse(self.gold, _BALANCED[metric]) if metric in _BALANCED else np.zeros_like(self.gold)
+    def is_right(self, predicted: np.ndarray, metric: str = "accuracy") -> np.ndarray:
+        return self._coarse(predicted, metric) == self._coarse(self.gold, metric)
 
-    def is_right(self, logits: np.ndarray, metric: str = "accuracy") -> np.ndarray:
-        two_way = _BALANCED.get(metric, False)
-        return self._coarse(self.predictions(logits), two_way) == self._coarse(self.gold, two_way)
+    def _strata(self, metric: str) -> np.ndarray:
+        """Each pair's, from 0. A metric is the mean of their accuracies, or the lowest."""
+        if metric == WORST_GROUP:
+            return self.by[GROUP][1]
+        if metric in _BALANCED:
+            return np.unique(self._coarse(self.gold, metric), return_inverse=True)[1]
+        return np.zeros_like(self.gold)
 
-    def _balanced(self, predicted: np.ndarray, two_way: bool) -> float:
-        """The mean of each label's accuracy. Two-way, the labels are entailment and the rest."""
-        gold, predicted = (self._coarse(each, two_way) for each in (self.gold, predicted))
-        return float(np.mean([(predicted == gold)[gold == label].mean() for label in np.unique(gold)]))
+    def _of_hits(self, hits: np.ndarray, strata: np.ndarray, metric: str) -> np.ndarray:
+        """From the number that each stratum has right, along the last axis."""
+        accuracies = hits / np.bincount(strata)
+        return accuracies.min(axis=-1) if metric == WORST_GROUP else accuracies.mean(axis=-1)
 
-    def _worst_group(self, predicted: np.ndarray) -> float:
-        assert self.group is not None
-        return float((np.bincount(self.group, predicted == self.gold) / np.bincount(self.group)).min())
+    def score(self, predicted: np.ndarray, metric: str) -> float:
+        """By any metric but the AUC, which needs logits."""
+        strata = self._strata(metric)
+        return float(self._of_hits(np.bincount(strata, self.is_right(predicted, metric)), strata, metric))
 
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
         metrics = {"accuracy": right.mean(), "degenerate": len(self.classes) > 1 and top_share >= DEGENERATE_SHARE}
         parts = {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
-        metrics |= {name: self._balanced(predicted, _BALANCED[name]) for name in self.metrics if name in _BALANCED}
-        metrics |= {} if self.group is None else {WORST_GROUP: self._worst_group(predicted)}
+        metrics |= {name: self.score(predicted, name) for name in self.metrics if name in _BALANCED}
+        if GROUP in self.by:
+            metrics[WORST_GROUP] = self.score(predicted, WORST_GROUP)
         metrics |= {name: right[rows].mean() for name, rows in parts.items()}
         for column, (values, codes) in self.by.items():
             for code, value in enumerate(values):
                 inside = codes == code
-                name = f"{column}/{value or 'blank'}"
+                name = f"{column}/{value}"
                 metrics[name] = right[inside].mean()
                 if self.halves and all((inside & rows).any() for rows in parts.values()):
                     metrics |= {f"{name}/{half}": right[inside & rows].mean() for half, rows in parts.items()}
         return {name: float(value) for name, value in metrics.items()}
 
     def of_logits(self, logits: np.ndarray) -> dict[str, float]:
-        metrics = self.of_predictions(self.predictions(logits))
-        if len(self.classes) == 2 or "auc" in self.metrics:
-            metrics["auc"] = self.score(logits, "auc")
-        return metrics
+        return self.of_predictions(self.predictions(logits)) | self.of_ranking(logits)
 
-    def _auc(self, logits: np.ndarray) -> float:
-        """With more than two labels, the mean of each against the rest."""
+    def _odds(self, logits: np.ndarray) -> np.ndarray:
+        """[labels, pairs]: the log-odds of each against the rest."""
         merged = self._merged(logits.astype(np.float64), "sum")[:, : len(self.classes)]
-        odds = [own - np.logaddexp.reduce(np.delete(merged, i, axis=1), axis=1) for i, own in enumerate(merged.T)]
-        return float(np.mean([area_under_curve(own, self.gold == i) for i, own in enumerate(odds)]))
+        rests = [np.logaddexp.reduce(np.delete(merged, i, axis=1), axis=1) for i in range(len(self.classes))]
+        return np.nan_to_num(merged.T - rests)
 
-    def score(self, logits: np.ndarray, metric: str) -> float:
-        if metric == "auc":
-            return self._auc(logits)
-        predicted = self.predictions(logits)
+    def of_ranking(self, logits: np.ndarray) -> dict[str, float]:
+        """The AUC, where the set has one. With more than two labels, it is the mean of each against the rest."""
+        present = np.unique(self.gold)
+        if len(present) < 2 or not (len(self.classes) == 2 or AUC in self.metrics):
+            return {}
+        from sklearn.metrics import roc_auc_score  # takes over a second to import
+
+        odds = self._odds(logits)
+        labels = present[:1] if len(self.classes) == 2 else present
+        return {AUC: float(np.mean([roc_auc_score(self.gold == label, odds[label]) for label in labels]))}
+
+    def noise(self, logits: Sequence[np.ndarray], metric: str) -> PairNoise:
+        """Of the mean score of several runs."""
+        if metric == AUC:
+            return pair_noise.of_auc(list(map(self._odds, logits)), self.gold)
+        right, strata = self.is_right(np.array(list(map(self.predictions, logits))), metric), self._strata(metric)
         if metric == WORST_GROUP:
-            return self._worst_group(predicted)
-        return self._balanced(predicted, _BALANCED[metric]) if metric in _BALANCED else (predicted == self.gold).mean()
+            return pair_noise.of_worst_group(right, strata)
+        return pair_noise.of_accuracy(right, [strata == stratum for stratum in range(strata.max() + 1)])
 
     def chance(self, metric: str) -> float:
         """The best score of one answer throughout, or of guessing at random."""
-        answers = np.eye(sum(map(len, self.groups)))
-        constant = (self.score(np.tile(answer, (len(self.gold), 1)), metric) for answer in answers)
-        return float(max(1 / len(self.answers), *constant))
+        if metric == AUC:
+            return 0.5
+        constant = (self.score(np.full_like(self.gold, answer), metric) for answer in range(len(self.answers)))
+        return max(1 / len(self.answers), *constant)
+
+    def shifted(self, logits: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """With one shift, or one for each pair, added to the entailment logit."""
+        return logits + np.reshape(shift, (-1, 1)) * (np.arange(logits.shape[1]) == self.shifted_label)
 
     def under_shifts(self, logits: np.ndarray, metric: str) -> np.ndarray:
-        """The score with each of SHIFTS added to the entailment logit."""
-        direction = np.arange(logits.shape[1]) == self.shifted_label
-        return np.array([self.score(logits + shift * direction, metric) for shift in SHIFTS])
+        """The score at each of SHIFTS. A pair's answer changes at most once along them, so this bisects for where."""
+        first, last = (self.predictions(self.shifted(logits, SHIFTS[end])) for end in (0, -1))
+        before, after = np.zeros_like(first), np.full_like(first, len(SHIFTS) - 1)
+        while (after - before > 1).any():
+            middle = (before + after) // 2
+            changed = self.predictions(self.shifted(logits, SHIFTS[middle])) != first
+            before, after = np.where(changed, before, middle), np.where(changed, middle, after)
+        strata, at_first = self._strata(metric), self.is_right(first, metric).astype(int)
+        gained = np.zeros((len(SHIFTS), strata.max() + 1))
+        np.add.at(gained, (after, strata), self.is_right(last, metric) - at_first)
+        return self._of_hits(np.bincount(strata, at_first) + gained.cumsum(axis=0), strata, metric)
 
 
 def measured(scorers: Mapping[str, Scorer], logits: Mapping[str, np.ndarray]) -> dict[str, float]:
     """A run's metrics, on those sets that it has logits for."""
     found = {name: scorer.of_logits(logits[name]) for name, scorer in scorers.items() if name in logits}
     return {f"{name}/{metric}": value for name, metrics in found.items() for metric, value in metrics.items()}
-
-
-def imported_metrics(scorer: Scorer, found: Imported) -> list[dict[str, float]]:
-    """A file each. Its own predictions count, and its probabilities give only the AUC."""
-    each = [scorer.of_predictions(scorer.predictions(answers)) for answers in found.answers]
-    for metrics, logits in zip(each, () if found.logits is None else found.logits, strict=False):
-        metrics |= {key: value for key, value in scorer.of_logits(logits).items() if key == "auc"}
-    return [{f"{found.set_name}/{key}": value for key, value in metrics.items()} for metrics in each]
-
-
-def chance(scorers: Mapping[str, Scorer], objective: Objective) -> float:
-    return float(np.mean([scorers[part.sets[0]].chance(part.metrics[0]) for part in objective.parts]))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,35 +12,102 @@ from raydebias.record.values import Run, as_trained
 from raydebias.spec.fields import BASELINE
 
 
-def selection_scores(record: Record) -> dict[str, tuple[float, float]]:
-    x, y = record.spec.data.objectives
-    return {name: (runs[0].score(x), runs[0].score(y)) for name, runs in record.by_config("search").items()}
+@dataclass(frozen=True)
+class Candidate:
+    """A configuration that the search finished, with its scores in domain and out of domain."""
+
+    name: str
+    arm: str
+    x: float
+    y: float
+    in_grid: bool = False
+    second_stage: object = None  # the same for a second stage and its interpolations
 
 
-def tuned_baseline(record: Record, among: Collection[str] | None = None) -> str | None:
-    """The plain run that is best in domain, as anyone would tune a model who was not debiasing it."""
-    scores = selection_scores(record)
-    plain = [run.config for run in record.where(stage="search", status="complete", arm=BASELINE)]
-    return max((name for name in plain if among is None or name in among), key=scores.__getitem__, default=None)
+@dataclass(frozen=True)
+class Search:
+    candidates: list[Candidate]
+    within: float  # the points in domain that the pick may cost
+    each_method: bool = False
+    pareto: int = 0
+
+    def _among(self, names: Collection[str] | None) -> list[Candidate]:
+        return [one for one in self.candidates if names is None or one.name in names]
+
+    @property
+    def baselines(self) -> list[Candidate]:
+        return [one for one in self.candidates if one.arm == BASELINE]
+
+    def tuned_baseline(self, among: Collection[str] | None = None) -> str | None:
+        """The plain run that is best in domain, as anyone would tune a model who was not debiasing it."""
+        plain = [one for one in self._among(among) if one.arm == BASELINE]
+        return max(plain, key=lambda one: (one.x, one.y)).name if plain else None
+
+    def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
+        """The best out of domain, of those within `points` of the tuned baseline in domain."""
+        floor = max((one.x for one in self.baselines), default=np.inf) - points / 100 - 1e-9
+        return _best([one for one in self._among(among) if one.x >= floor])
+
+    def preferred(self, among: Collection[str]) -> str | None:
+        """By the study's rule or, where all of them cost too much, the best out of domain."""
+        return self.best_within(self.within, among) or self.best_within(100, among)
+
+    @property
+    def pick(self) -> str | None:
+        return self.best_within(self.within)
+
+    @property
+    def in_domain_pick(self) -> str | None:
+        return max(self.candidates, key=lambda one: one.x).name if self.candidates else None
+
+    def _thinned_frontier(self) -> list[str]:
+        if not self.candidates:
+            return []
+        on_frontier = undominated(np.array([(one.x, one.y) for one in self.candidates]))
+        front = sorted(itertools.compress(self.candidates, on_frontier), key=lambda one: (one.x, one.y))
+        return [front[i].name for i in np.linspace(0, len(front) - 1, min(len(front), self.pareto)).round().astype(int)]
+
+    def to_confirm(self) -> dict[str, list[str]]:
+        """Each configuration to confirm, with the reasons."""
+        by_name, pick = {one.name: one for one in self.candidates}, self.pick
+        chosen: list[tuple[str | None, str]] = [(BASELINE, "baseline")]
+        if len(self.baselines) > 1:
+            chosen.append((self.tuned_baseline(), "tuned baseline"))
+        chosen += [(pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
+        chosen += [(one.name, "grid") for one in self.candidates if one.in_grid]
+        if pick and (stage := by_name[pick].second_stage):
+            others = [one.name for one in self.candidates if one.second_stage == stage and one.name != pick]
+            chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
+        if self.each_method:
+            for arm in dict.fromkeys(one.arm for one in self.candidates if one.name != BASELINE):
+                chosen.append((_best([one for one in self.candidates if one.arm == arm]), f"best {arm}"))
+        chosen += [(name, "search frontier") for name in self._thinned_frontier()]
+        reasons: dict[str, list[str]] = {}
+        for name, reason in chosen:
+            if name and name in by_name:
+                reasons.setdefault(name, []).append(reason)
+        return reasons
 
 
-def best_within(record: Record, points: float, among: Collection[str] | None = None) -> str | None:
-    """The best out of domain, of those within `points` of the tuned baseline in domain. Ties go to that score."""
-    scores = selection_scores(record)
-    if (baseline := tuned_baseline(record)) is None:
-        return None
-    floor = scores[baseline][0] - points / 100 - 1e-9
-    allowed = [name for name, (x, _) in scores.items() if x >= floor and (among is None or name in among)]
-    return max(allowed, key=lambda name: scores[name][::-1], default=None)
+def _best(candidates: list[Candidate]) -> str | None:
+    """Out of domain. Ties go to the score in domain."""
+    return max(candidates, key=lambda one: (one.y, one.x)).name if candidates else None
 
 
-def search_pick(record: Record) -> str | None:
-    return best_within(record, record.spec.confirm.within)
+def search_of(record: Record) -> Search:
+    (x, y), confirm = record.spec.data.objectives, record.spec.confirm
+
+    def candidate(run: Run) -> Candidate:
+        in_grid = run.origin == "grid" or run.config in record.manifest.grid_configs
+        stage = as_trained(run.setting) if run.setting.get("from_baseline") else None
+        return Candidate(run.config, run.arm, run.score(x), run.score(y), in_grid, stage)
+
+    candidates = [candidate(runs[0]) for runs in record.by_config("search").values()]
+    return Search(candidates, confirm.within, confirm.each_method, confirm.pareto)
 
 
-def in_domain_pick(record: Record) -> str | None:
-    scores = selection_scores(record)
-    return max(scores, key=lambda name: scores[name][0], default=None)
+def to_confirm(record: Record) -> dict[str, list[str]]:
+    return search_of(record).to_confirm()
 
 
 def to_interpolate(record: Record) -> list[Run]:
@@ -47,33 +115,3 @@ def to_interpolate(record: Record) -> list[Run]:
     runs = record.where(stage="search", status="complete", is_second_stage=True)
     scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []
-
-
-def to_confirm(record: Record) -> dict[str, list[str]]:
-    """Each configuration to confirm, with the reasons."""
-    scores = selection_scores(record)
-    runs: dict[str, Run] = {name: found[0] for name, found in record.by_config("search").items()}
-    listed = set(record.manifest.grid_configs)
-    picks: list[tuple[str | None, str]] = [(BASELINE, "baseline")] * (BASELINE in runs)
-    picks += [(tuned_baseline(record), "tuned baseline")] * (sum(run.arm == BASELINE for run in runs.values()) > 1)
-    picks += [(search_pick(record), "the search's pick"), (in_domain_pick(record), "in-domain pick")]
-    picks += [(name, "grid") for name, run in runs.items() if run.origin == "grid" or name in listed]
-    pick = runs.get(str(search_pick(record)))
-    if pick and pick.setting.get("from_baseline"):
-        path = [name for name, run in runs.items() if as_trained(run.setting) == as_trained(pick.setting)]
-        picks += [(name, "the pick's weights, interpolated otherwise") for name in path if name != pick.config]
-    arms = [run.arm for run in runs.values() if run.config != BASELINE and record.spec.confirm.each_method]
-    for arm in dict.fromkeys(arms):
-        own = [name for name, run in runs.items() if run.arm == arm]
-        picks.append((max(own, key=lambda name: scores[name][::-1]), f"best {arm}"))
-    if scores:
-        front = sorted(
-            np.array(list(scores))[undominated(np.array(list(scores.values())))].tolist(), key=scores.__getitem__
-        )
-        kept = np.linspace(0, len(front) - 1, min(len(front), record.spec.confirm.pareto)).round().astype(int)
-        picks += [(front[i], "search frontier") for i in kept]
-    reasons: dict[str, list[str]] = {}
-    for name, reason in picks:
-        if name and name in runs:
-            reasons.setdefault(name, []).append(reason)
-    return reasons

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-from raydebias.analysis.scores import softmax
 from raydebias.data.artifacts import word_test, words_in
 from raydebias.data.labels import label_among
 from raydebias.data.pairs import Pairs
@@ -38,14 +38,16 @@ class Probe:
         return -1 if own is None else self.labels.index(own)
 
     def metrics(self, probe_logits: np.ndarray, test: Pairs, test_logits: np.ndarray) -> dict[str, float]:
-        chances = softmax(probe_logits).reshape(-1, len(self.words), len(self.labels)).mean(axis=0)
+        chances = (
+            softmax(probe_logits.astype(float), axis=1).reshape(-1, len(self.words), len(self.labels)).mean(axis=0)
+        )
         alone = dict(zip(self.words, chances, strict=True))
         outputs = {label: self._output(label) for label in test.label_set()}
         gold = np.array([outputs[label] for label in test.label])
         known = gold >= 0
         measures = {
             "accuracy": test_logits.argmax(axis=1) == gold,
-            "miss": 1 - softmax(test_logits)[np.arange(len(gold)), gold],
+            "miss": 1 - softmax(test_logits.astype(float), axis=1)[np.arange(len(gold)), gold],
         }
         contents = list(words_in(test))
         found = {}

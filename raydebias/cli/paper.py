@@ -33,7 +33,7 @@ def compare(
 ) -> None:
     """Give B minus A on every set, with intervals, verdicts, breakdowns and the pairs that changed."""
     from raydebias.analysis import comparison
-    from raydebias.analysis.results import results_of
+    from raydebias.analysis.loading import results_of
     from raydebias.report.comparison import all_tables
 
     found = comparison.compare(results_of(folder), a, b, results_of(other) if other else None)
@@ -43,7 +43,7 @@ def compare(
     for number, table in enumerate(all_tables(found)):
         print_table(table.header, table.rows, figures=not table.is_text)
         for line in filter(
-            None, [table.caption, *(f"Also different: {d}." for d in found.differences() * (not number))]
+            None, [table.caption, *(f"Also different: {d}." for d in ([] if number else found.other_differences()))]
         ):
             say(line)
         print()
@@ -107,10 +107,9 @@ def table(
     as_json: AsJson = False,
 ) -> None:
     """Make one table over several studies, with bold only where the test supports it."""
-    from raydebias.analysis.results import results_of
-    from raydebias.report.paper_table import paper_table
+    from raydebias.report.paper_table import table_of
 
-    found = paper_table(list(map(results_of, folders)), rows or (), columns or ())
+    found = table_of(folders, rows or (), columns or ())
     if out:
         found.save(out, form)
     if as_json:
@@ -126,9 +125,9 @@ def figure(
     on: Annotated[str | None, Option(help="The set for the vertical axis. Default: the study's own.")] = None,
 ) -> None:
     """Draw the frontier for a paper, with its caption beside it."""
-    from raydebias.analysis.results import results_of
-    from raydebias.report.build import scene_on
+    from raydebias.analysis.loading import results_of
     from raydebias.report.figures import frontier_files
+    from raydebias.report.plot import plot_on
 
-    write_outputs(files := frontier_files(scene_on(results_of(folder), on), out, width))
+    write_outputs(files := frontier_files(plot_on(results_of(folder), on), out, width))
     say(f"Wrote {', '.join(map(str, files))}.")

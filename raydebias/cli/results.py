@@ -71,10 +71,10 @@ def frontier(
     as_json: AsJson = False,
 ) -> None:
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
-    from raydebias.analysis import frontier as analysis
+    from raydebias.analysis.frontier import frontier_of_runs
     from raydebias.analysis.user_files import read_runs
     from raydebias.data.labels import canonical
-    from raydebias.report.tables import points_table
+    from raydebias.report.main_table import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")
     arms, notes, seeds = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
@@ -82,8 +82,7 @@ def frontier(
     if baseline is not None and canonical(baseline) not in names:
         raise unknown("baseline", baseline, arms)
     reference = None if baseline is None else names[canonical(baseline)]
-    points = analysis.frontier(arms, reference, seeds)
-    paired = [name for name in analysis.same_seeds(seeds, reference) if name != reference]
+    points, paired = frontier_of_runs(arms, reference, seeds)
     if all(point.n == 1 for point in points):
         notes.append("Every configuration is a single run, so this frontier may be seed noise alone.")
     for note in notes:

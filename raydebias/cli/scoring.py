@@ -94,15 +94,15 @@ def _predictions(
 ) -> list[list[Any]]:
     """With a header, as `import` takes them, and the `kept` columns last. A row without logits has empty cells."""
     import numpy as np
+    from scipy.special import softmax
 
-    from raydebias.analysis.scores import softmax
     from raydebias.data.columns import key
 
     texts, ids = pairs.text_columns(), pairs.extra.get("id") or [str(row + 1) for row in range(len(pairs))]
     header = ["id", *texts, "prediction", *(f"p({label})" for label in labels)]
     others = {name: pairs.extra[name] for name in kept if name in pairs.extra and key(name) not in map(key, header)}
     rows: list[list[Any]] = [[*header, *others]]
-    for row, chances in enumerate(softmax(logits)):
+    for row, chances in enumerate(softmax(logits.astype(float), axis=1)):
         answer: list[Any] = [None] * (1 + len(labels))
         if not np.isnan(chances).any():
             answer = [labels[chances.argmax()], *chances.round(6).tolist()]

@@ -5,7 +5,6 @@ import os
 import shlex
 import sys
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +19,7 @@ from raydebias.cli._common import (
     say,
 )
 from raydebias.cli._reading import reads_sets
-from raydebias.cli._summaries import show_models, show_plan, show_study
+from raydebias.cli._summaries import show_findings, show_plan
 from raydebias.errors import require
 from raydebias.ownership import require_new, write_new
 
@@ -84,14 +83,12 @@ def study(
         return
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            if request.members:
-                show = partial(show_models, launch.launch_each_model(request, launch.terminal()))
-            else:
-                show = partial(show_study, launch.launch(request, launch.terminal()))
+            run = launch.launch_each_model if request.members else launch.launch
+            findings = run(request, launch.terminal())
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. To resume, run the same command again.", file=sys.stderr)
         raise Exit(130) from None
-    show(as_json)
+    show_findings(findings, as_json)
 
 
 def doctor(
@@ -129,58 +126,26 @@ def doctor(
 
 def report(folder: Folder, as_json: AsJson = False) -> None:
     """Rebuild a study's report, finished or not, and send MLflow whatever it lacks."""
-    from raydebias.analysis.findings import find
+    from raydebias.analysis.findings import findings_of
     from raydebias.record.folder import Record
-    from raydebias.record.lock import if_idle, reporting
+    from raydebias.record.lock import if_idle, reporting, writing_to
     from raydebias.record.paths import Paths
+    from raydebias.report.build import write_report
     from raydebias.study.launch import terminal
     from raydebias.study.publish import publish
     from raydebias.tracking.mirror import Tracker
 
-    if Paths(folder).members.exists():
-        _report_models(folder, as_json)
-        return
-    if Paths(folder).imported.exists() and not Paths(folder).manifest.exists():
-        _report_imports(folder, as_json)
-        return
-    record = Record.open(folder)
-    if os.access(folder, os.W_OK):
+    findings = findings_of(folder)  # refuses any other folder before a lock is put in it
+    if not os.access(folder, os.W_OK):
+        print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
+    elif Paths(folder).manifest.exists():
         with if_idle(folder) as idle, reporting(folder):  # a running study keeps MLflow current itself
             record = Record.open(folder)
             findings = publish(record, terminal(), Tracker(record) if idle else None)
     else:
-        print(f"{folder} is read-only, so its files are left as they are.", file=sys.stderr)
-        findings = find(record)
-    show_study(findings, as_json)
-
-
-def _report_models(folder: Path, as_json: bool) -> None:
-    from raydebias.analysis.across_models import across_models
-    from raydebias.record.lock import writing_to
-    from raydebias.report.across_models import write_report
-
-    if os.access(folder, os.W_OK):
         with writing_to(folder):
-            write_report(found := across_models(folder, {}))
-    else:
-        found = across_models(folder, {})
-    show_models(found, as_json)
-
-
-def _report_imports(folder: Path, as_json: bool) -> None:
-    from raydebias.analysis.results import results_of
-    from raydebias.record.lock import writing_to
-    from raydebias.report import build
-
-    summary = build.summary_of_imports(results_of(folder))
-    written = []
-    if os.access(folder, os.W_OK):
-        with writing_to(folder):
-            written = build.write_report(results_of(folder))
-    if as_json:
-        print_json(summary)
-    else:
-        say(summary["answer"] + "".join(f" Report: {path}" for path in written[:1]))
+            write_report(findings := findings_of(folder))
+    show_findings(findings, as_json)
 
 
 def prune(
@@ -216,7 +181,7 @@ def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535)] = 5000) ->
     from raydebias.tracking.ui import serve
 
     record = Record.open(folder)
-    serve(record, port, say, lambda tracker: publish(record, terminal(), tracker))
+    serve(record, port, say, lambda tracker: publish(tracker.record, terminal(), tracker))
 
 
 def export(

@@ -1,7 +1,6 @@
 """Reads a study's folder. That writes nothing, and runs no code from it."""
 
 import contextlib
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import read_json, to_parquet, write_json
-from raydebias.record import format1, imported, members, names
+from raydebias.record import format1, imported, members
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
 from raydebias.record.values import FORMAT_VERSION, Manifest, Run
@@ -31,7 +30,6 @@ class Record:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.paths, self.manifest = folder, Paths(folder), manifest
         self.runs: dict[str, Run] = {}
-        self.names: dict[str, str] = {}  # the display names that it is under, if any
 
     @staticmethod
     def open(folder: Path, mending: bool = False) -> "Record":
@@ -105,21 +103,9 @@ class Record:
                 fitting.append(replace(found, scored=found.scored.without(rows), answers=answers, logits=logits))
         return fitting
 
-    def as_shown(self) -> "Record":
-        """A copy for reading only, whose configurations have their display names."""
-        if not (shown := names.load(self.folder)):
-            return self
-        record, grid = copy.copy(self), tuple(shown.get(name, name) for name in self.manifest.grid_configs)
-        record.names, record.manifest = shown, replace(self.manifest, grid_configs=grid)
-        record.runs = {run.run_id: replace(run, config=shown.get(run.config, run.config)) for run in self.where()}
-        record.imported = [replace(each, name=shown.get(each.name, each.name)) for each in self.imported]
-        return record
-
     def logits(self, run: Run, set_name: str) -> np.ndarray:
-        if run.origin == "imported":
-            return next(i.answers[run.number] for i in self.imported if (i.name, i.set_name) == (run.config, set_name))
-        with self.reading(path := self.paths.of_run(run.run_id, LOGITS)):
-            return np.delete(safetensors.numpy.load_file(path)[set_name], self._left_out(set_name), axis=0)
+        with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy") as file:
+            return np.delete(file.get_tensor(set_name), self._left_out(set_name), axis=0)
 
     def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
         """Those of a complete run, by set, if its file is whole."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,14 +88,13 @@ def has_any(folder: Path) -> bool:
     return bool(_files(folder))
 
 
-def load(folder: Path, trained: Collection[str] = ()) -> list[Imported]:
-    """In the order of importing. One that has the name of a `trained` configuration gives way, so none is hidden."""
+def load(folder: Path) -> list[Imported]:
+    """In the order of importing."""
     found = sorted(map(_read, _files(folder)), key=lambda one: (one.added, one.set_name))
-    found = [_beside(one, [other for other in found if other.set_name == one.set_name]) for one in found]
-    return [replace(one, name=f"{one.name} (outside)") if one.name in trained else one for one in found]
+    return [_with_all_labels(one, [other for other in found if other.set_name == one.set_name]) for one in found]
 
 
-def _beside(found: Imported, on_its_set: Sequence[Imported]) -> Imported:
+def _with_all_labels(found: Imported, on_its_set: Sequence[Imported]) -> Imported:
     """With every label and breakdown that any import on its set has, so that one scorer serves them all."""
     if all((other.labels, other.scored.by) == (found.labels, found.scored.by) for other in on_its_set):
         return found
@@ -124,7 +123,7 @@ def _beside(found: Imported, on_its_set: Sequence[Imported]) -> Imported:
 
 def same_predictions(one: Imported, other: Imported) -> bool:
     """Of two imports of as many files on one set."""
-    first, second = (_beside(own, [one, other]) for own in (one, other))
+    first, second = (_with_all_labels(own, [one, other]) for own in (one, other))
     if first.logits is None or second.logits is None:
         return first.logits is second.logits and np.array_equal(first.answers, second.answers)
     return np.array_equal(first.answers, second.answers) and np.allclose(first.logits, second.logits)

@@ -128,7 +128,7 @@ class Run(Training):
     run_id: str
     number: int  # its place in the order of starting
     stage: str  # search or confirm
-    origin: str  # baseline, grid, default, sampled, interpolated or confirm; imported, in findings only
+    origin: str  # baseline, grid, default, sampled, interpolated or confirm
     config: str
     setting: dict[str, Any]
     recipe: dict[str, int | float]  # the tunable part of `train`, as it was used

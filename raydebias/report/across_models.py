@@ -1,28 +1,22 @@
-"""The report of a study over several models."""
+"""What a report says of a study over several models."""
 
-import urllib.parse
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.across_models import AcrossModels
-from raydebias.analysis.comparison import require_same_set
-from raydebias.analysis.frontier import COLLAPSED, Point
-from raydebias.analysis.results import results_of
-from raydebias.files import to_json
-from raydebias.record.paths import Paths
-from raydebias.record.report_files import replace_report
-from raydebias.report import tables
-from raydebias.report.page import render
-from raydebias.report.tables import NOTHING, Table, points, with_interval
+from raydebias.analysis.findings import Findings
+from raydebias.analysis.frontier import Point
+from raydebias.analysis.verdict import COLLAPSED
+from raydebias.report.notes import origin, set_notes
+from raydebias.report.tables import NOTHING, Table, points, sentences, span, with_interval
 
 
-def answer(found: AcrossModels) -> str:
-    sentences = [f"{', '.join(found.unfinished)}: nothing is confirmed over fresh seeds yet."] * bool(found.unfinished)
-    sentences += [
+def in_words(findings: Findings, found: AcrossModels) -> str:
+    said = [f"{', '.join(found.unfinished)}: not yet confirmed over fresh seeds."] if found.unfinished else []
+    said += [
         f"{model}: the baseline collapsed to one answer, so no gain can be tested."
-        for model, each in found.studies.items()
-        if each.main.points[0].verdict == COLLAPSED
+        for model, point in found.baselines.items()
+        if point.verdict == COLLAPSED
     ]
     for method, own in found.methods.items():
         gains = ", ".join(
@@ -35,59 +29,38 @@ def answer(found: AcrossModels) -> str:
             outcome = f"Its gain is clear only with {', '.join(better)}"
         else:
             outcome = "It has no clear gain with any model"
-        sentences.append(f"On {found.studies[next(iter(own))].main.y}, {method} gives {gains}. {outcome}.")
-    return " ".join(sentences) or "Only the baselines were confirmed."
+        said.append(f"On {findings.results.axes[1].name}, {method} gives {gains}. {outcome}.")
+    return " ".join(said) or "Only the baselines were confirmed."
 
 
-def table(found: AcrossModels) -> Table:
+def table(findings: Findings, found: AcrossModels) -> Table:
     def row(method: str, model: str, point: Point) -> list[str]:
-        x, y = with_interval(point.x, point.x_interval), with_interval(point.y, point.y_interval)
-        scores = [x, points(point.x_difference), y, points(point.difference), point.verdict or NOTHING]
-        return [method, model, point.name, str(point.n), *scores]
+        x = [with_interval(point.x, point.x_interval), points(point.x_difference)]
+        y = [with_interval(point.y, point.y_interval), points(point.difference), span(point.low, point.high)]
+        return [method, model, point.name, str(point.n), *x, *y, point.verdict or NOTHING]
 
-    if not (studies := found.studies):
+    if not (studies := {model: own for model, own in (findings.members or {}).items() if own}):
         return Table([], [])
-    first, *others = (results_of(each.record.folder, each) for each in studies.values())
-    view = next(iter(studies.values())).main
-    for other in others:
-        for name in set(view.sets) & set(other.sets):
-            require_same_set(name, first, other)
-    rows = [row("baseline", model, each.main.points[0]) for model, each in studies.items()]
+    rows = [row("baseline", model, point) for model, point in found.baselines.items()]
     rows += [row(method, model, point) for method, own in found.methods.items() for model, point in own.items()]
-    caption = [
+    x, y = findings.results.axes
+    caption = sentences(
         "Per cent: the mean of n fresh seeds ± its 95% interval. Differences and verdicts are against that model's own "
         "tuned baseline. Each method's configuration was chosen on the selection sets. A gain that is clear with one "
         "model and not with another does not show that the two gains differ.",
-        *(f"{model}: {tables.data_label(each.record)}" for model, each in studies.items()),
-        tables.set_notes(next(iter(studies.values())), view.sets).strip(),
-    ]
-    header = ["method", "model", "configuration", "n", view.x, "diff.", view.y, "diff.", "verdict"]
-    return Table(header, rows, " ".join(filter(None, caption)), text_columns=3)
+        *(f"{model}: {origin(own)}" for model, own in studies.items()),
+        set_notes(next(iter(studies.values())), dict.fromkeys((*x.sets, *y.sets))),
+    )
+    header = ["method", "model", "configuration", "n", x.name, "diff.", y.name, "diff.", "its interval", "verdict"]
+    return Table(header, rows, caption, text_columns=3)
 
 
-def summary(found: AcrossModels) -> dict[str, Any]:
-    """frontier.json."""
+def as_json(found: AcrossModels) -> dict[str, Any]:
     return {
-        "answer": answer(found),
         "unfinished": found.unfinished,
-        "baselines": {model: asdict(each.main.points[0]) for model, each in found.studies.items()},
+        "baselines": {model: asdict(point) for model, point in found.baselines.items()},
         "methods": {
-            method: {"survives": found.survives(method), "models": {name: asdict(each) for name, each in own.items()}}
+            method: {"survives": found.survives(method), "models": {name: asdict(one) for name, one in own.items()}}
             for method, own in found.methods.items()
         },
     }
-
-
-def write_report(found: AcrossModels) -> Path:
-    paths, shown = Paths(found.folder), table(found)
-    files = {
-        paths.summary: to_json(summary(found)),
-        paths.tables[0]: tables.markdown(shown),
-        paths.tables[1]: tables.latex(shown),
-    }
-    pages = {model: each.record.paths.page.relative_to(found.folder) for model, each in found.studies.items()}
-    links = {model: urllib.parse.quote(page.as_posix()) for model, page in pages.items()}
-    title = found.folder.resolve().name
-    files[paths.page] = render(title=title, answer=answer(found), across_models=shown, links=links)
-    replace_report(found.folder, files)
-    return paths.page

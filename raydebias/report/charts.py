@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from raydebias.analysis import selection
-from raydebias.analysis.findings import Findings, View
+from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
 from raydebias.files import read_json
-from raydebias.report.scene import GREY, SHAPES, Scene, method_colours
+from raydebias.report.plot import GREY, SHAPES, FrontierPlot, method_colours
 from raydebias.report.tables import percent
 
 Chart = dict[str, Any]
@@ -48,37 +47,46 @@ def _error_bars(mean: float, interval: tuple[float, float] | None, colour: str) 
     return {**sides, "symmetric": False, "thickness": 1, "width": 2, "color": colour, "visible": interval is not None}
 
 
-def _tooltip(view: View, point: Point) -> str:
-    """It names every point at that place, since one may hide the others."""
-    tied = [each.name for each in view.points if _percent([each.x, each.y]) == _percent([point.x, point.y])]
-    return "<br>".join(map(escaped, [*tied, f"{view.x}: {percent(point.x)}", f"{view.y}: {percent(point.y)}"]))
+def _tooltips(plot: FrontierPlot) -> dict[str, str]:
+    """Each names every point at that place, since one may hide the others."""
+    (x, y), at_place = plot.axes, dict[tuple[float, ...], list[Point]]()
+    for point in plot.view.points:
+        at_place.setdefault(tuple(_percent([point.x, point.y])), []).append(point)
+    found: dict[str, str] = {}
+    for tied in at_place.values():
+        lines = [plot.names.config(point.name) for point in tied]
+        lines += [f"{x.name}: {percent(tied[0].x)}", f"{y.name}: {percent(tied[0].y)}"]
+        found |= dict.fromkeys((point.name for point in tied), "<br>".join(map(escaped, lines)))
+    return found
 
 
-def frontier(scene: Scene) -> Chart:
-    view, (x_limits, y_limits) = scene.view, scene.limits
+def frontier(plot: FrontierPlot) -> Chart:
+    view, (x_limits, y_limits) = plot.view, plot.limits
+    tooltips = _tooltips(plot)
 
     def dots(name: str, points: list[Point], **marker: Any) -> dict[str, Any]:
-        tips = {"hoverinfo": "text", "text": [_tooltip(view, point) for point in points]}
+        tips = {"hoverinfo": "text", "text": [tooltips[point.name] for point in points]}
         return _line(escaped(name), [(p.x, p.y) for p in points]) | tips | {"mode": "markers", "marker": marker}
 
     traces = [_line("chance", [(x, view.chance) for x in x_limits], color=GREY, dash="dot", width=1)]
     if view.curve is not None:
         traces.append(_line("baseline, threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
-    traces.append(_line("frontier", scene.frontier, color=GREY, width=1))
-    traces += [dots("other runs", scene.others, color="#b8bcc2", size=6)] * bool(scene.others)
-    for place, mark in enumerate(scene.marks):
+    traces.append(_line("frontier", plot.frontier, color=GREY, width=1))
+    if plot.others:
+        traces.append(dots("other runs", plot.others, color="#b8bcc2", size=6))
+    for place, mark in enumerate(plot.marks):
         point, colour = mark.point, mark.colour
         # Of points that tie, each is larger than those drawn over it.
-        over = sum(_tooltip(view, later.point) == _tooltip(view, point) for later in scene.marks[place + 1 :])
-        symbol = SHAPES[mark.shape] + "-open" * (not point.on_frontier)
+        over = sum(tooltips[later.point.name] == tooltips[point.name] for later in plot.marks[place + 1 :])
+        symbol = SHAPES[mark.shape] + ("" if point.on_frontier else "-open")
         trace = dots(
             mark.short, [point], color=colour, size=11 + 6 * over, symbol=symbol, line={"width": 2, "color": colour}
         )
         bars = _error_bars(point.x, point.x_interval, colour), _error_bars(point.y, point.y_interval, colour)
         traces.append(trace | {"error_x": bars[0], "error_y": bars[1]})
     axes = {
-        "xaxis": _axis(view.across.axis_title, range=_percent(x_limits)),
-        "yaxis": _axis(view.up.axis_title, range=_percent(y_limits)),
+        "xaxis": _axis(plot.axes[0].axis_title, range=_percent(x_limits)),
+        "yaxis": _axis(plot.axes[1].axis_title, range=_percent(y_limits)),
     }
     return chart_of(traces, 460, **axes)
 
@@ -93,23 +101,25 @@ class _Scored:
 
 def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
     """Confirmed means where every configuration has them, as in a grid. Otherwise the search's single runs."""
-    record, view = findings.record, findings.main
+    record, view, results = findings.record, findings.main, findings.results
     searched = record.by_config("search")
-    if findings.confirmed and set(searched) <= set(findings.runs):
+    if results.confirmed and set(searched) <= set(results.configs):
         scores = {point.name: (point.x, point.y) for point in view.points if point.name in searched}
-        sets, kind = (view.x, view.y), "Each mark is a mean over fresh seeds."
+        (x, y), kind = (view.across, view.up), "Each mark is a mean over fresh seeds."
     else:
         x, y = record.spec.data.objectives
-        scores, sets = selection.selection_scores(record), (x.name, y.name)
+        scores = {name: (runs[0].score(x), runs[0].score(y)) for name, runs in searched.items()}
         kind = "Each mark is one search run on the selection sets, and its other settings vary too."
     settings = {name: runs[0].recipe | runs[0].setting for name, runs in searched.items()}
     varied = {key for runs in searched.values() for key in runs[0].setting}
     settings = {name: {k: v for k, v in values.items() if k in varied} for name, values in settings.items()}
-    return [_Scored(name, searched[name][0].arm, settings[name], pair) for name, pair in scores.items()], sets, kind
+    names = results.names
+    found = [_Scored(names.config(key), searched[key][0].arm, settings[key], pair) for key, pair in scores.items()]
+    return found, (names.measure(x), names.measure(y)), kind
 
 
 def _levels(scored: list[_Scored], factor: str) -> list[Any]:
-    return sorted({each.setting[factor] for each in scored if factor in each.setting})
+    return sorted({mark.setting[factor] for mark in scored if factor in mark.setting})
 
 
 def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str], colours: dict[str, str]) -> Chart:
@@ -120,14 +130,14 @@ def _effect(scored: list[_Scored], factor: str, sets: tuple[str, str], colours: 
     scale |= {"type": "log"} if factor == "lr" else {}
     traces = []
     for method, colour in colours.items():
-        own = [each for each in scored if each.arm == method and factor in each.setting]
+        own = [mark for mark in scored if mark.arm == method and factor in mark.setting]
         for side, suffix in enumerate(("", "2") if own else ()):
             traces.append(
                 {
                     "name": escaped(method), "legendgroup": escaped(method), "showlegend": not side, "mode": "markers",
-                    "x": [(escaped if ordered else float)(each.setting[factor]) for each in own],
-                    "y": _percent([each.scores[side] for each in own]),
-                    "text": [escaped(each.name) for each in own], "hoverinfo": "text+y",
+                    "x": [(escaped if ordered else float)(mark.setting[factor]) for mark in own],
+                    "y": _percent([mark.scores[side] for mark in own]),
+                    "text": [escaped(mark.name) for mark in own], "hoverinfo": "text+y",
                     "marker": {"color": colour, "size": 8}, "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
                 }
             )  # fmt: skip
@@ -144,11 +154,11 @@ def _heat_maps(scored: list[_Scored], factors: list[str], sets: tuple[str, str])
     """One for each pair of settings that a method has on a full grid."""
     found = []
     for method, (across, up) in itertools.product(
-        dict.fromkeys(each.setting["method"] for each in scored), itertools.combinations(factors, 2)
+        dict.fromkeys(mark.setting["method"] for mark in scored), itertools.combinations(factors, 2)
     ):
-        own = [each for each in scored if each.setting["method"] == method and {across, up} <= set(each.setting)]
+        own = [mark for mark in scored if mark.setting["method"] == method and {across, up} <= set(mark.setting)]
         xs, ys = _levels(own, across), _levels(own, up)
-        cells = {(each.setting[across], each.setting[up]): each.scores for each in own}
+        cells = {(mark.setting[across], mark.setting[up]): mark.scores for mark in own}
         if not (
             len(own) == len(cells) == len(xs) * len(ys) and all(1 < len(s) <= _MOST_HEAT_MAP_LEVELS for s in (xs, ys))
         ):
@@ -168,19 +178,19 @@ def _heat_maps(scored: list[_Scored], factors: list[str], sets: tuple[str, str])
 
 def expected_best(findings: Findings) -> Chart | None:
     """Each method's expected best selection score against its number of trials."""
-    if all(each.trials < 2 for each in findings.efforts.values()):
+    if all(effort.trials < 2 for effort in findings.efforts.values()):
         return None
-    sets = [each.name.removeprefix("the ") for each in findings.record.spec.data.objectives]
+    sets = [axis.name.removeprefix("the ") for axis in findings.record.spec.data.objectives]
     traces = [
         {
             "name": escaped(arm), "legendgroup": escaped(arm), "showlegend": not suffix, "mode": "lines+markers",
             "x": list(range(1, len(curve) + 1)), "y": _percent(curve), "line": {"color": colour},
             "xaxis": f"x{suffix}", "yaxis": f"y{suffix}",
         }
-        for arm, colour in method_colours(findings).items() if arm in findings.efforts
+        for arm, colour in method_colours(findings.results).items() if arm in findings.efforts
         for suffix, curve in zip(("", "2"), findings.efforts[arm].expected_best.values(), strict=True)
     ]  # fmt: skip
-    step = 1 + max(each.trials for each in findings.efforts.values()) // 10
+    step = 1 + max(effort.trials for effort in findings.efforts.values()) // 10
     axes = {
         "xaxis": _axis("trials", domain=[0, 0.44], dtick=step),
         "xaxis2": _axis("trials", domain=[0.56, 1], anchor="y2", dtick=step),
@@ -210,13 +220,16 @@ def _importances(findings: Findings) -> list[tuple[str, Chart | str]]:
             {"type": "bar", "name": escaped(objective.name), "x": list(kept), "y": _percent(list(kept.values()))}
         )
     chart = chart_of(bars, 290, yaxis=_axis("importance (%)"), xaxis=_axis(""), showlegend=True)
-    found: list[tuple[str, Chart | str]] = [(title, chart)] * bool(bars)
-    return found + [("Left out of the importances", " ".join(dict.fromkeys(left_out)))] * bool(left_out)
+    found: list[tuple[str, Chart | str]] = [(title, chart)] if bars else []
+    if left_out:
+        found.append(("Left out of the importances", " ".join(dict.fromkeys(left_out))))
+    return found
 
 
 def ablations(findings: Findings) -> tuple[str, list[tuple[str, Chart | str]]]:
     scored, sets, kind = _evidence(findings)
-    factors = [name for name in dict.fromkeys(key for each in scored for key in each.setting) if name != "method"]
+    factors = [name for name in dict.fromkeys(key for mark in scored for key in mark.setting) if name != "method"]
     factors = [name for name in factors if len(_levels(scored, name)) > 1]
-    effects = [(f"Effect of {factor}", _effect(scored, factor, sets, method_colours(findings))) for factor in factors]
+    colours = method_colours(findings.results)
+    effects = [(f"Effect of {factor}", _effect(scored, factor, sets, colours)) for factor in factors]
     return kind, [*_heat_maps(scored, factors, sets), *effects, *_importances(findings)]

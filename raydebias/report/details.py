@@ -4,34 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from raydebias.analysis.comparison import changes
-from raydebias.analysis.contributions import contributions
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.resemblance import by_resemblance, imitated_hans
+from raydebias.analysis.resemblance import imitated_hans
+from raydebias.analysis.results import Results
 from raydebias.record.folder import Record
-from raydebias.report.tables import NOTHING, Table, data_label, drawn_from, label, percent, points, set_notes
-
-MOST_CONFIGS = 16  # side by side
-
-
-def _shown_configs(findings: Findings) -> list[str]:
-    ranked = sorted(findings.main.points, key=lambda p: (p.name != findings.baseline, not p.on_frontier, -p.y))
-    kept = {point.name for point in ranked[:MOST_CONFIGS]}
-    return [name for name in findings.runs if name in kept]
+from raydebias.report.breakdowns import shown_configs
+from raydebias.report.labels import full_label
+from raydebias.report.notes import data_label, drawn_from, set_notes
+from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span
 
 
 def _labels(findings: Findings, configs: list[str]) -> list[str]:
-    return [label(findings.runs[config][0]) for config in configs]
+    return [full_label(findings.results, config) for config in configs]
 
 
 def _metrics(findings: Findings) -> list[str]:
-    return list(dict.fromkeys(name for runs in findings.runs.values() for name in runs[0].metrics))
+    return list(dict.fromkeys(name for config in findings.results.configs.values() for name in config.rows[0].metrics))
 
 
 def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str) -> Table:
-    configs = _shown_configs(findings)
+    configs = shown_configs(findings)
 
     def cell(config: str, metric: str) -> str:
-        mean = findings.mean(config, metric)
+        mean = findings.results.configs[config].mean(metric)
         return f"{mean:,.0f}" if mean is not None and metric.endswith("/n") else percent(mean)
 
     rows = [[metric.removeprefix(prefix), *(cell(config, metric) for config in configs)] for metric in metrics]
@@ -41,14 +36,14 @@ def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str
 def every_set(findings: Findings) -> Table:
     wanted = [*(f"{name}/accuracy" for name in findings.record.manifest.splits), "bias/accuracy"]
     caption = "Mean accuracy in per cent. bias is the bias model's own accuracy on the in-domain selection set."
-    caption += set_notes(findings, findings.record.sets)
-    return _by_metric(findings, [name for name in wanted if name in _metrics(findings)], "", caption)
+    caption, known = sentences(caption, set_notes(findings.results, findings.record.sets)), _metrics(findings)
+    return _by_metric(findings, [name for name in wanted if name in known], "", caption)
 
 
 def resemblance(findings: Findings) -> Table | None:
-    if not (groups := by_resemblance(findings)):
+    if not (groups := findings.by_resemblance):
         return None
-    configs = _shown_configs(findings)
+    configs = shown_configs(findings)
     rows = [
         [
             f"{'like' if group['resembles'] else 'unlike'} the generated pairs, {group['label']} "
@@ -58,33 +53,35 @@ def resemblance(findings: Findings) -> Table | None:
         for group in groups
     ]
     unlike = [subcase for group in groups if not group["resembles"] for subcase in group["subcases"]]
-    caption = (
-        f"Mean accuracy in per cent on {imitated_hans(findings)}. Unlike the generated pairs: {', '.join(unlike)}."
-    )
+    hans = imitated_hans(findings.results)
+    caption = f"Mean accuracy in per cent on {hans}. Unlike the generated pairs: {', '.join(unlike)}."
     return Table(["subcases", *_labels(findings, configs)], rows, caption)
 
 
 def causes(findings: Findings) -> Table | None:
-    if not (found := contributions(findings)):
+    if not findings.contributions:
         return None
-    view = findings.main
+    view, names = findings.main, findings.results.names
     rows = [
         [
-            each.of,
-            points(each.x_difference),
-            points(each.difference) + (f" ± {percent(each.interval[1] - each.difference)}" if each.interval else ""),
-            NOTHING if each.auc_difference is None else f"{each.auc_difference:+.2f}",
-            each.config,
-            each.against,
+            part.of,
+            points(part.x_difference),
+            points(part.difference),
+            span(*part.interval) if part.interval else NOTHING,
+            part.verdict or NOTHING,
+            NOTHING if part.auc_difference is None else f"{part.auc_difference:+.2f}",
+            names.config(part.config),
+            names.config(part.against),
         ]
-        for each in found
+        for part in findings.contributions
     ]
     caption = (
-        "Mean differences in points between runs of one seed, with uncorrected 95% intervals. A threshold is one shift "
-        "of a logit, chosen on the test set, that costs no more in domain than the loss and the pairs together. It "
-        "cannot teach a model anything, so a gain that a threshold matches is no new skill."
+        "Mean differences in points, with the 95% intervals and verdicts that comparing those two gives. A threshold "
+        "is one shift of a logit that costs no more in domain than the loss and the pairs together. It is chosen on "
+        "the test set, so it has no verdict. It teaches a model nothing, so a gain that it matches is no new skill."
     )
-    return Table(["", view.x, view.y, "AUC", "of", "against"], rows, caption + set_notes(findings, view.sets))
+    header = ["", *map(names.measure, (view.across, view.up)), "its interval", "verdict", "AUC", "of", "against"]
+    return Table(header, rows, sentences(caption, set_notes(findings.results, view.sets)))
 
 
 def reliance(findings: Findings) -> list[Table]:
@@ -98,25 +95,43 @@ def reliance(findings: Findings) -> list[Table]:
     return [_by_metric(findings, names, prefix, captions[prefix]) for prefix, names in groups.items() if names]
 
 
+def _on_all_rows(results: Results, config: str | None, metric: str) -> float | None:
+    """A published score leaves out no row, even one that training also has."""
+    if config is None:
+        return None
+    whole = results.configs[config].mean(f"{metric}_on_all_rows")
+    return results.configs[config].mean(metric) if whole is None else whole
+
+
 def published(findings: Findings) -> Table | None:
-    record = findings.record
+    record, results = findings.record, findings.results
     if not (paper := record.spec.published):
         return None
     metrics = list(dict.fromkeys(metric for scores in paper.scores.values() for metric in scores))
     rows = []
     for key, scores in paper.scores.items():
-        own = [name for name, runs in findings.runs.items() if key in (name, runs[0].setting["method"])]
-        for config in own or [""]:
-            pairs = [(findings.mean(config, m) if config else None, scores.get(m)) for m in metrics]
+        own: list[str | None] = [
+            name for name, config in results.configs.items() if key in (name, config.setting.get("method"))
+        ]
+        for config in own or [None]:
+            pairs = [(_on_all_rows(results, config, metric), scores.get(metric)) for metric in metrics]
             cells = [f"{percent(ours)} / {NOTHING if theirs is None else f'{theirs:.1f}'}" for ours, theirs in pairs]
-            rows.append([label(findings.runs[config][0]) if config else key, *cells])
-    model = record.spec.model
-    differs = ["model"] * (paper.model not in (model.name, model.vectors) or model.layers is not None)
-    differs += ["training data"] * record.manifest.splits[record.spec.data.train].subset
-    warning = f" Ours differs in {' and '.join(differs)}, so compare trends and not figures." if differs else ""
-    caption = f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}. {data_label(record)}"
-    warning += set_notes(findings, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics))
-    return Table(["configuration", *metrics], rows, caption + warning)
+            rows.append([full_label(results, config) if config else key, *cells])
+    model, known = record.spec.model, _metrics(findings)
+    differs = {
+        "model": paper.model not in (model.name, model.vectors) or model.layers is not None,
+        "training data": record.manifest.splits[record.spec.data.train].subset,
+    }
+    listed = " and ".join(part for part, does in differs.items() if does)
+    whole = [metric for metric in metrics if f"{metric}_on_all_rows" in known]
+    caption = sentences(
+        f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}.",
+        data_label(record),
+        f"Ours differs in {listed}, so compare trends and not figures." if listed else None,
+        f"As in the paper, {', '.join(whole)} here includes the rows that other tables leave out." if whole else None,
+        set_notes(results, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics if metric not in whole)),
+    )
+    return Table(["configuration", *metrics], rows, caption)
 
 
 @dataclass(frozen=True)
@@ -130,19 +145,22 @@ class Examples:
 
 def examples(findings: Findings) -> list[Examples]:
     """The pairs that a configuration's seeds get right more often than the baseline's, or less, clearest first."""
-    record, name = findings.record, findings.main.up.sets[0]
-    if findings.baseline is None:
+    results, name, found = findings.results, findings.main.up.sets[0], []
+    if results.reference is None:
         return []
-    pairs, before, found = record.sets[name].pairs, findings.share_right(findings.baseline, name), []
-    for config in _shown_configs(findings)[1:]:
-        changed = changes(pairs, before, findings.share_right(config, name))
-        table = Table(["", *pairs.text_columns(), "gold label"], [list(each.values()) for each in changed.examples])
-        found.append(Examples(name, label(findings.runs[config][0]), changed.fixed, changed.broken, table))
+    pairs, before = results.pairs(name), results.right(results.reference, name).mean(axis=0)
+    for config in shown_configs(findings, name)[1:]:
+        changed = changes(pairs, before, results.right(config, name).mean(axis=0))
+        table = Table(["", *pairs.text_columns(), "gold label"], [list(row.values()) for row in changed.examples])
+        found.append(
+            Examples(results.names.other(name), full_label(results, config), changed.fixed, changed.broken, table)
+        )
     return found
 
 
-def failures(record: Record) -> Table:
-    rows = [[run.config, run.stage, str(run.seed), run.cause or ""] for run in record.where(status="failed")]
+def failures(findings: Findings) -> Table:
+    failed, names = findings.record.where(status="failed"), findings.results.names
+    rows = [[names.config(run.config), run.stage, str(run.seed), run.cause or ""] for run in failed]
     return Table(["configuration", "stage", "seed", "cause"], rows)
 
 
@@ -156,21 +174,21 @@ def sources(record: Record) -> Table:
 
 
 def effort(findings: Findings) -> Table:
-    sets, arms = [each.name for each in findings.record.spec.data.objectives], findings.efforts
-    shared = min((len(each.expected_best[sets[0]]) for each in arms.values() if each.expected_best[sets[0]]), default=1)
+    sets, arms = [axis.name for axis in findings.record.spec.data.objectives], findings.efforts
+    shared = min((len(own.expected_best[sets[0]]) for own in arms.values() if own.expected_best[sets[0]]), default=1)
     rows = [
-        [arm, str(each.trials), str(each.failed), str(each.stopped), str(each.grid)]
-        + [percent(curve[n - 1] if curve else None) for curve in each.expected_best.values() for n in (shared, 0)]
-        for arm, each in arms.items()
+        [arm, str(own.trials), str(own.failed), str(own.stopped), str(own.grid)]
+        + [percent(curve[n - 1] if curve else None) for curve in own.expected_best.values() for n in (shared, 0)]
+        for arm, own in arms.items()
     ]
     header = [f"{name}, {which}" for name in sets for which in (f"best of {shared}", "best of all its trials")]
     caption = (
         "The expected best selection score, in per cent, of that many trials drawn from a method's complete ones "
         "(Dodge et al. 2019). A curve that still rises could change the order with more trials. With few trials it "
         "underestimates the best, and it ignores that TPE learns from earlier ones."
-        + " The method none is the added pairs alone."
-        * ("none" in arms)
     )
+    if "none" in arms:
+        caption += " The method none is the added pairs alone."
     return Table(["method", "trials", "failed", "stopped early", "grid runs", *header], rows, caption)
 
 
@@ -181,7 +199,8 @@ def _own_recipes(record: Record) -> dict[str, dict[str, float]]:
     return {config: own for config, own in found.items() if own}
 
 
-def provenance(record: Record) -> Table:
+def provenance(findings: Findings) -> Table:
+    record, names = findings.record, findings.results.names
     study, runs = record.manifest, record.where()
     devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {study.hardware["device"]})
     minutes = sum(run.seconds * run.workers for run in runs) / 60
@@ -193,7 +212,7 @@ def provenance(record: Record) -> Table:
         ["Command", study.command],
         ["Model", listed({**vars(record.spec.model), "commit": study.model.commit})],
         ["Training", listed({**vars(record.spec.train), "precision": study.precision})],
-        *(["Except for", f"{config}: {listed(own)}"] for config, own in _own_recipes(record).items()),
+        *(["Except for", f"{names.config(config)}: {listed(own)}"] for config, own in _own_recipes(record).items()),
         ["Coarser labels", f"scored by the {record.spec.data.collapse} rule"],
         ["Hardware", f"{', '.join(devices)}; profile {study.profile}"],
         ["Compute", f"{len(runs)} runs, {minutes:.1f} worker-minutes"],

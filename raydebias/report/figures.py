@@ -12,7 +12,7 @@ import numpy as np
 
 from raydebias.errors import unknown
 from raydebias.ownership import write_outputs
-from raydebias.report.scene import GREY, Scene
+from raydebias.report.plot import GREY, FrontierPlot
 
 WIDTHS = {"one": 3.05, "two": 6.3}  # inches, as ACL's columns have them
 KINDS = ("pdf", "svg", "png")
@@ -68,31 +68,31 @@ def _sides(mean: float, interval: tuple[float, float] | None) -> Any:
     return interval and 100 * np.abs(np.clip(interval, 0, 1)[:, None] - mean)
 
 
-def frontier_figure(scene: Scene, width: str = "two") -> Any:
+def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
     if width not in WIDTHS:
         raise unknown("width", width, WIDTHS)
-    view, beside = scene.view, width == "two"
-    names = [wrapped(mark.short, 30 if beside else 19) for mark in scene.marks]
+    view, wide = plot.view, width == "two"
+    names = [wrapped(mark.short, 30 if wide else 19) for mark in plot.marks]
     lines = _LEGEND_LINE * (sum(name.count("\n") + 1.3 for name in names) + 1)
-    with drawing((WIDTHS[width], max(3.1, lines) if beside else 2.6 + lines / 2)) as figure:
+    with drawing((WIDTHS[width], max(3.1, lines) if wide else 2.6 + lines / 2)) as figure:
         axes = figure.subplots()
         axes.axhline(100 * view.chance, color=GREY, ls=":", lw=0.9)
         if view.curve is not None:
             axes.plot(*100 * view.curve.T, color=GREY, ls="--", lw=0.9)
-        axes.plot(*100 * np.reshape(scene.frontier, (-1, 2)).T, color="black", lw=0.7)
-        axes.scatter([100 * p.x for p in scene.others], [100 * p.y for p in scene.others], s=8, c="#b8bcc2")
+        axes.plot(*100 * np.reshape(plot.frontier, (-1, 2)).T, color="black", lw=0.7)
+        axes.scatter([100 * p.x for p in plot.others], [100 * p.y for p in plot.others], s=8, c="#b8bcc2")
         handles = []
-        for mark in scene.marks:
+        for mark in plot.marks:
             point, place = mark.point, (100 * mark.point.x, 100 * mark.point.y)
             sides = {"xerr": _sides(point.x, point.x_interval), "yerr": _sides(point.y, point.y_interval)}
             axes.errorbar(*place, **sides, fmt="none", color=mark.colour, elinewidth=0.6, capsize=1.5, capthick=0.6)
             face = mark.colour if point.on_frontier else "none"
             handles += axes.plot(*place, mark.shape, color=mark.colour, mfc=face, ms=5.5, zorder=3)
-        x_limits, y_limits = 100 * np.array(scene.limits)
-        titles = [wrapped(each.axis_title, 44) for each in (view.across, view.up)]
+        x_limits, y_limits = 100 * np.array(plot.limits)
+        titles = [wrapped(axis.axis_title, 44) for axis in plot.axes]
         axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)
         axes.spines[["top", "right"]].set_visible(False)
-        where = {"loc": "outside right center"} if beside else {"loc": "outside lower center", "ncols": 2}
+        where = {"loc": "outside right center"} if wide else {"loc": "outside lower center", "ncols": 2}
         # Set afterwards, since a legend leaves out any label that starts with an underscore.
         legend = figure.legend(
             handles, ["x"] * len(names), frameon=False, handletextpad=0.2, columnspacing=0.8, **where
@@ -102,5 +102,5 @@ def frontier_figure(scene: Scene, width: str = "two") -> Any:
     return figure
 
 
-def frontier_files(scene: Scene, stem: Path, width: str = "two") -> dict[Path, bytes]:
-    return files_of(frontier_figure(scene, width), stem, scene.caption)
+def frontier_files(plot: FrontierPlot, stem: Path, width: str = "two") -> dict[Path, bytes]:
+    return files_of(frontier_figure(plot, width), stem, plot.caption)

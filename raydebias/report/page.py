@@ -1,27 +1,30 @@
 """The report's page: one file, which asks for nothing from any host."""
 
 import base64
+import functools
 import itertools
-from importlib import resources
+import urllib.parse
 from typing import Any
 
 import jinja2
+from plotly.offline import get_plotlyjs
 
-from raydebias.analysis.comparison import Comparison, Side
-from raydebias.analysis.findings import Findings, View
-from raydebias.analysis.results import Results
-from raydebias.analysis.transfer import transfer
+from raydebias.analysis.comparison import HeadToHead, Side
+from raydebias.analysis.findings import Findings
 from raydebias.files import to_csv
-from raydebias.report import charts, details, outside, tables
-from raydebias.report.answer import answer, cautions, picks
+from raydebias.record.paths import Paths
+from raydebias.report import across_models, charts, details, tables, transfer
+from raydebias.report.answer import answer, picks
 from raydebias.report.breakdowns import breakdowns, shown_configs
+from raydebias.report.cautions import cautions, reasons
 from raydebias.report.checklist import checklist
 from raydebias.report.comparison import overall_table
 from raydebias.report.groups import group_tables
+from raydebias.report.main_table import main_table
+from raydebias.report.notes import data_label
 from raydebias.report.paper_table import paper_table
-from raydebias.report.scene import Scene, scene_of
+from raydebias.report.plot import FrontierPlot
 from raydebias.report.tables import Table
-from raydebias.report.transfer import caption, chart
 
 
 def _downloads(table: Table) -> dict[str, str]:
@@ -29,11 +32,11 @@ def _downloads(table: Table) -> dict[str, str]:
     return {"tex": tables.latex(table), "md": tables.markdown(table), "csv": rows} if table.header else {}
 
 
-def _comparisons(results: Results) -> dict[str, Any]:
+def _comparisons(findings: Findings) -> dict[str, Any]:
     """Every ordered pair's table, for the page's script to show."""
-    sides, found = [Side(results, config) for config in shown_configs(results)], {}
+    sides, found = [Side(findings.differences, config) for config in shown_configs(findings)], {}
     for (i, a), (j, b) in itertools.permutations(enumerate(sides), 2):
-        if (comparison := Comparison(a, b)).sets:
+        if (comparison := HeadToHead(a, b)).sets:
             table = overall_table(comparison)
             found[f"{i} {j}"] = {
                 "header": table.header,
@@ -44,62 +47,77 @@ def _comparisons(results: Results) -> dict[str, Any]:
     return {"names": [side.label for side in sides], "tables": found}
 
 
-def _view(scene: Scene, table: Table) -> dict[str, Any]:
-    return {"name": scene.view.y, "chart": charts.frontier(scene), "caption": scene.caption, "table": table}
-
-
-def _of_study(findings: Findings) -> dict[str, Any]:
-    record, carried = findings.record, transfer(findings)
-    evidence, ablations = charts.ablations(findings)
+def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
+    views = [
+        {
+            "name": plot.axes[1].name,
+            "chart": charts.frontier(plot),
+            "caption": plot.caption,
+            "table": main_table(findings, plot.view),
+        }
+        for plot in plots
+    ]
+    found = findings.transfer
     return {
-        "description": f"{record.spec.description} {tables.data_label(record)}",
+        "views": views,
+        "transfer": found and (transfer.chart(findings, found), transfer.caption(findings, found)),
+        "causes": details.causes(findings),
+        "scores": paper_table([findings.differences]).table() if findings.results.configs else None,
+        "comparisons": _comparisons(findings),
+        "groups": group_tables(findings),
+        "breakdowns": breakdowns(findings),
+    }
+
+
+def _of_training(findings: Findings) -> dict[str, Any]:
+    record, names = findings.record, findings.results.names
+    evidence, ablations = charts.ablations(findings)
+    why = reasons(record) if findings.results.confirmed else {}
+    return {
+        "description": f"{record.spec.description} {data_label(record)}",
         "objectives": record.spec.data.objectives,
         "shifted": "entailment" if "entailment" in record.manifest.labels else record.manifest.labels[0],
-        "answer": answer(findings),
-        "picks": picks(findings),
-        "cautions": cautions(findings),
-        "views": [_view(scene_of(findings, v), tables.main_table(findings, v)) for v in findings.views if v.points],
-        "reasons": findings.reasons if findings.confirmed else {},
-        "transfer": carried and (chart(findings, carried), caption(findings, carried)),
+        "picks": picks(findings, names),
+        "cautions": cautions(findings, names),
+        "reasons": {names.config(config): own for config, own in why.items()},
         "every_set": details.every_set(findings),
         "effort": details.effort(findings),
         "expected_best": charts.expected_best(findings),
         "published": details.published(findings),
-        "causes": details.causes(findings),
         "resemblance": details.resemblance(findings),
         "reliance": details.reliance(findings),
         "evidence": evidence,
         "ablations": ablations,
         "examples": details.examples(findings),
-        "failures": details.failures(record),
+        "failures": details.failures(findings),
         "sources": details.sources(record),
-        "provenance": details.provenance(record),
+        "provenance": details.provenance(findings),
         "checklist": checklist(findings),
     }
 
 
-def _of_imports(results: Results) -> dict[str, Any]:
-    def of(view: View) -> dict[str, Any]:
-        return _view(outside.scene(results, view), tables.points_table(view.points, view.x, view.y))
+def _links(findings: Findings) -> dict[str, str]:
+    """To each model's own report, which has its scores."""
+    pages = {model: Paths(own.folder).page for model, own in (findings.members or {}).items() if own}
+    folder = findings.results.folder
+    return {model: urllib.parse.quote(page.relative_to(folder).as_posix()) for model, page in pages.items()}
 
-    return {"answer": outside.answer(results), "views": list(map(of, outside.views(results)))}
 
-
-def render(**parts: Any) -> str:
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
-    return environment.get_template("report.html").render(parts, downloads=_downloads)
+    return environment.get_template("report.html")
 
 
-def page(results: Results, shown: Findings | None, figures: dict[str, bytes]) -> str:
-    """`shown` is the study under its display names, and `figures` the main figure's files, by name."""
-    scores = paper_table([results]).table() if results.configs else None
-    return render(
-        **(_of_study(shown) if shown else _of_imports(results)),
-        title=results.shown(results.title),
-        scores=scores,
-        comparisons=_comparisons(results),
-        groups=group_tables(results),
-        breakdowns=breakdowns(results),
-        figures={name: base64.b64encode(content).decode() for name, content in figures.items()},
-        plotly=(resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
-    )
+def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes]) -> str:
+    """`figures` are the main figure's files, by name."""
+    results = findings.results
+    parts: dict[str, Any] = {"title": results.names.other(results.title), "answer": answer(findings, results.names)}
+    if findings.across_models:
+        parts |= {"across_models": across_models.table(findings, findings.across_models), "links": _links(findings)}
+    else:
+        parts |= _of_scores(findings, plots)
+    if results.record:
+        parts |= _of_training(findings)
+    encoded = {name: base64.b64encode(content).decode() for name, content in figures.items()}
+    return _template().render(parts, figures=encoded, plotly=get_plotlyjs() if plots else "", downloads=_downloads)

@@ -5,18 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from raydebias.analysis.comparison import require_same_set
-from raydebias.analysis.results import Results
+from raydebias.analysis.differences import Differences
+from raydebias.analysis.loading import results_of
+from raydebias.analysis.results import Results, require_same_set
+from raydebias.analysis.verdict import BETTER
+from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
 from raydebias.files import to_csv
 from raydebias.ownership import write_outputs
 from raydebias.report import tables
+from raydebias.report.labels import heading
+from raydebias.report.main_table import single_runs
+from raydebias.report.notes import data_label, set_notes
 from raydebias.report.tables import NOTHING, Table, percent
 
 FORMATS = {"latex": ".tex", "markdown": ".md", "csv": ".csv"}
 _CAPTION = (
     "Per cent: the mean ± the standard deviation of n runs. Bold is clearly above the baseline of the same study, by a "
-    "t-test over seeds with Holm's correction over all of that study's configurations."
+    "test over seeds and test rows, with Holm's correction over all of that study's configurations."
 )
 
 
@@ -28,7 +34,7 @@ class Cell:
 
     @property
     def text(self) -> str:
-        return percent(self.mean) + f" ± {percent(self.sd)}" * (self.sd is not None)
+        return percent(self.mean) if self.sd is None else f"{percent(self.mean)} ± {percent(self.sd)}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class PaperTable:
             (i, j + 3 - first)
             for i, row in enumerate(self.rows)
             for j, cell in enumerate(row.cells)
-            if cell and cell.verdict == "better"
+            if cell and cell.verdict == BETTER
         }
         header = ["study", "configuration", "n", *self.columns][first:]
         return Table(header, rows, self.caption, bold=frozenset(bold), text_columns=2 - first)
@@ -76,69 +82,77 @@ class PaperTable:
         if form not in FORMATS:
             raise unknown("format", form, FORMATS)
         if form == "csv":
-            return to_csv([list(self.records()[0]), *(list(each.values()) for each in self.records())])
+            return to_csv([list(self.records()[0]), *(list(row.values()) for row in self.records())])
         return (tables.latex if form == "latex" else tables.markdown)(self.table())
 
     def save(self, path: Path, form: str | None = None) -> None:
-        form = form or next((each for each, suffix in FORMATS.items() if suffix == path.suffix.lower()), None)
+        form = form or next((name for name, suffix in FORMATS.items() if suffix == path.suffix.lower()), None)
         require(form, f"{path} must end in one of {', '.join(FORMATS.values())}.")
         write_outputs({path: self.text(str(form))})
 
 
 def _columns(folders: Sequence[Results], wanted: Sequence[str]) -> dict[str, str]:
-    """Each column's name, with the heading from the first folder that gives it one."""
+    """Each column's name, with its heading from the first folder that gives it a display name."""
     known: dict[str, str] = {}
+    by_shown: dict[str, str] = {}
     for results in folders:
-        known |= {name: results.shown(name) for name in results.objectives if known.get(name, name) == name}
-    by_any = {shown: name for name, shown in known.items()} | {name: name for name in known}
+        for name, measure in results.measures.items():
+            if name not in known or (known[name] == measure.name and results.names.others):
+                known[name] = heading(results.names, name, measure)
+            by_shown = {results.names.other(name): name, known[name]: name} | by_shown
     for name in wanted:
-        if name not in by_any:
+        if name not in known and name not in by_shown:
             raise unknown("column", name, known)
-    chosen = {name: known[name] for name in ([by_any[name] for name in wanted] or known)}
+    chosen = [name if name in known else by_shown[name] for name in wanted] or list(known)
     for name in chosen:
-        first, *others = (results for results in folders if name in results.objectives)
+        first, *others = (results for results in folders if name in results.measures)
         for other in others:
-            one, two = first.objectives[name], other.objectives[name]
+            one, two = first.measures[name], other.measures[name]
             require(one.parts == two.parts, f"{first.folder} and {other.folder} measure {name} differently.")
-            for each in one.sets:
-                require_same_set(each, first, other)
-        own = first.objectives[name]
-        chosen[name] += f" ({own.metrics[0]})" * (own.only_set == name and not own.is_plain)
-    return chosen
+            for part in one.sets:
+                require_same_set(part, first, other)
+    headings = list(known.values())
+    return {name: known[name] if headings.count(known[name]) == 1 else name for name in chosen}
 
 
-def _notes(results: Results, columns: Sequence[str]) -> list[str]:
-    own = [results.objectives[name] for name in columns if name in results.objectives]
-    notes = [f"The baseline of {results.shown(results.title)} is {results.shown(str(results.baseline))}."]
-    if findings := results.findings:
-        notes += ["It is unconfirmed: single runs on its selection sets."] * (not findings.confirmed)
-        notes += [tables.data_label(findings.record), *filter(None, (each.definition() for each in own))]
-        notes += [tables.set_notes(findings, [name]).strip() for each in own for name in each.sets]
-    return notes
+def _notes(results: Results, columns: Sequence[str]) -> list[str | None]:
+    measures = [results.measures[name] for name in columns if name in results.measures]
+    return [
+        f"The baseline of {results.names.other(results.title)} is {results.names.config(results.reference)}.",
+        None if results.confirmed else "It is unconfirmed: single runs on its selection sets.",
+        single_runs(results),
+        data_label(results.record) if results.record else None,
+        *(measure.shown_as(results.names.others).definition() for measure in measures),
+        *(set_notes(results, [name]) for measure in measures for name in measure.sets),
+    ]
 
 
-def paper_table(folders: Sequence[Results], rows: Sequence[str] = (), columns: Sequence[str] = ()) -> PaperTable:
+def _cell(differences: Differences, config: str, measure: Objective | None) -> Cell | None:
+    if not (measure and differences.results.has(config, measure)):
+        return None
+    scores = differences.results.values(config, measure)
+    sd = float(scores.std(ddof=1)) if len(scores) > 1 else None
+    return Cell(float(scores.mean()), sd, differences.verdict(config, measure))
+
+
+def paper_table(folders: Sequence[Differences], rows: Sequence[str] = (), columns: Sequence[str] = ()) -> PaperTable:
     """`rows` and `columns` choose and order. A folder that lacks a row leaves it out."""
     require(folders, "Give at least one folder.")
-    headings, titles = _columns(folders, columns), [each.shown(each.title) for each in folders]
+    studies = [differences.results for differences in folders]
+    headings, titles = _columns(studies, columns), [results.names.other(results.title) for results in studies]
     for name in rows:
-        if not any(results.named(name) for results in folders):
-            raise unknown("row", name, dict.fromkeys(config for results in folders for config in results.configs))
+        if not any(results.named(name) for results in studies):
+            raise unknown("row", name, dict.fromkeys(config for results in studies for config in results.configs))
     found = []
-    for results, title in zip(folders, titles, strict=True):
-        objectives = [results.objectives.get(name) for name in headings]
-        tests = [results.against_baseline(each) if each else {} for each in objectives]
-        for config in dict.fromkeys(
-            [each for name in rows for each in results.named(name)] if rows else results.configs
-        ):
-            cells = []
-            for objective, test in zip(objectives, tests, strict=True):
-                own = results.scores(config, objective) if objective else None
-                sd = float(own.std(ddof=1)) if own is not None and len(own) > 1 else None
-                verdict = test[config].verdict if config in test else None
-                cells.append(None if own is None else Cell(float(own.mean()), sd, verdict))
-            study = title if titles.count(title) == 1 else f"{title} ({results.folder})"
-            found.append(Row(study, results.label(config), results.runs(config), cells))
+    for differences, results, title in zip(folders, studies, titles, strict=True):
+        study = title if titles.count(title) == 1 else f"{title} ({results.folder})"
+        for config in dict.fromkeys([key for name in rows for key in results.named(name)] if rows else results.configs):
+            cells = [_cell(differences, config, results.measures.get(name)) for name in headings]
+            found.append(Row(study, results.label(config), len(results.configs[config].rows), cells))
     require(found, "No run has finished yet.")
-    notes = dict.fromkeys(note for results in folders for note in _notes(results, list(headings)) if note)
-    return PaperTable(list(headings.values()), found, " ".join([_CAPTION, *notes]))
+    notes = dict.fromkeys(note for results in studies for note in _notes(results, list(headings)))
+    return PaperTable(list(headings.values()), found, tables.sentences(_CAPTION, *notes))
+
+
+def table_of(folders: Sequence[Path], rows: Sequence[str] = (), columns: Sequence[str] = ()) -> PaperTable:
+    return paper_table([Differences(results_of(folder)) for folder in folders], rows, columns)

@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.statistics import Comparison
+from raydebias.analysis.results import Names
+from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.transfer import Transfer
+from raydebias.analysis.verdict import BETTER, WORSE, Difference
 from raydebias.report.charts import Chart, chart_of, escaped
 from raydebias.report.figures import drawing, files_of, wrapped
-from raydebias.report.scene import short_names
-from raydebias.report.tables import NOTHING, data_label, percent, points, set_notes
+from raydebias.report.labels import short_labels
+from raydebias.report.notes import origin, set_notes
+from raydebias.report.tables import NOTHING, percent, points, sentences
 
 _FULL_COLOUR = 10  # points; a targeted set's gain would otherwise wash out the rest
 _MOST_ROWS = 24
 _KEY = (
-    "Points gained over the baseline, whose own score is under each set's name. * is more than seed noise, by t-tests "
-    "with Holm's correction over that row. Only the untouched sets, which the study neither used nor imitated, are "
-    "evidence that a gain carries over. The mean and the worst are of those."
+    "Points gained over the baseline, whose own score is under each set's name. * is clear of the noise of seeds and "
+    "test rows, with Holm's correction down that column. Only the untouched sets, which the study neither used nor "
+    "imitated, are evidence that a gain carries over. The mean and the worst are of those."
 )
 
 
@@ -27,7 +30,7 @@ _KEY = (
 class _Block:
     title: str
     columns: list[str]
-    cells: list[list[Comparison | None]]
+    cells: list[list[Difference | None]]
 
     def values(self) -> list[list[float]]:
         return [[100 * cell.difference if cell else 0 for cell in row] for row in self.cells]
@@ -36,26 +39,26 @@ class _Block:
         return [[_marked(cell) if cell else NOTHING for cell in row] for row in self.cells]
 
 
-def _marked(cell: Comparison) -> str:
-    return points(cell.difference) + "*" * (cell.verdict in ("better", "worse"))
+def _marked(cell: Difference) -> str:
+    return points(cell.difference) + ("*" if cell.verdict in (BETTER, WORSE) else "")
 
 
 def _grid(findings: Findings, found: Transfer) -> tuple[list[str], list[_Block]]:
-    configs = sorted(found.configs, key=lambda name: name != findings.search_pick)[:_MOST_ROWS]
+    configs = sorted(found.configs, key=lambda name: name != findings.results.pick)[:_MOST_ROWS]
     rows = [found.configs[name] for name in configs]
 
     def of_sets(title: str, names: list[str]) -> _Block:
-        columns = [f"{findings.record.names.get(name, name)}\n{percent(found.baseline[name])}" for name in names]
+        columns = [f"{findings.results.names.other(name)}\n{percent(found.baseline[name])}" for name in names]
         return _Block(title, columns, [[row.sets[name] for name in names] for row in rows])
 
-    whole: dict[str, list[Comparison | None]] = {
+    whole: dict[str, list[Difference | None]] = {
         "mean": [row.mean for row in rows],
         "mean, from\nits control": [row.mean_from_control for row in rows],
         "worst": [row.sets[row.worst] for row in rows],
     }
     whole = {name: cells for name, cells in whole.items() if any(cells)}
     together = _Block("Together", list(whole), list(map(list, zip(*whole.values(), strict=True))))
-    short = short_names(findings.runs, [*findings.record.names.values(), *(i.name for i in findings.record.imported)])
+    short = short_labels(findings.results, findings.results.configs)
     blocks = [of_sets("Targeted", found.targeted), of_sets("Untouched", found.untouched), together]
     return [wrapped(short[name]) for name in configs], [block for block in blocks if block.columns]
 
@@ -69,26 +72,37 @@ def _key(found: Transfer) -> str:
 
 
 def caption(findings: Findings, found: Transfer) -> str:
-    return _key(found) + set_notes(findings, found.metrics)
+    return sentences(_key(found), set_notes(findings.results, found.metrics))
 
 
-def in_words(findings: Findings, found: Transfer) -> list[str]:
+def _outcome(means: list[Difference], gains_on_target: bool) -> str:
+    """`means` are against the reference, and any control. No clear gain is no proof of none."""
+    if all(mean.verdict == BETTER for mean in means):
+        return "a clear gain"
+    outcome = "a clear loss" if means[0].verdict == WORSE else "no clear gain"
+    if any(mean.high is not None and mean.high < LEAST_DIFFERENCE for mean in means):
+        return f"{outcome}, so its gain stays on its target" if gains_on_target else outcome
+    if all(mean.verdict == BETTER or (mean.more_seeds and mean.difference > 0) for mean in means):
+        return "too few seeds to tell whether that is a gain"
+    return f"{outcome}, so its gain is not shown to carry over" if gains_on_target else outcome
+
+
+def in_words(findings: Findings, found: Transfer, names: Names) -> list[str]:
     """Of the search's pick."""
-    if not (own := found.configs.get(str(findings.search_pick))) or not own.mean.verdict:
+    if not (own := found.configs.get(str(findings.results.pick))) or not own.mean.verdict:
         return []
-    count, pick = len(found.untouched), findings.main.point(findings.search_pick)
-    where = f"the mean of {count} untouched sets" if count > 1 else f"the untouched set {found.untouched[0]}"
-    change = points(own.mean.difference)
+    count, pick = len(found.untouched), findings.main.point(findings.results.pick)
+    where = f"the mean of {count} untouched sets" if count > 1 else f"the untouched set {names.other(own.worst)}"
+    change, means = points(own.mean.difference), [own.mean]
     if own.mean_from_control:
         change += f" ({points(own.mean_from_control.difference)} against the control)"
-    carries = all(each.verdict == "better" for each in (own.mean, own.mean_from_control) if each)
-    outcome = "a clear gain" if carries else "a clear loss" if own.mean.verdict == "worse" else "no clear gain"
-    stays = ", so its gain stays on its target" * (not carries and bool(pick and pick.verdict == "better"))
-    worse = [f"{name} ({points(each.difference)})" for name, each in own.sets.items() if each.verdict == "worse"]
-    return [
-        f"On {where} the pick gives {change}: {outcome}{stays}.",
-        *[f"It is clearly worse on {', '.join(worse)}."] * bool(worse),
-    ]
+        means.append(own.mean_from_control)
+    said = [f"On {where} the pick gives {change}: {_outcome(means, bool(pick and pick.verdict == BETTER))}."]
+    if worse := [
+        f"{names.other(name)} ({points(gap.difference)})" for name, gap in own.sets.items() if gap.verdict == WORSE
+    ]:
+        said.append(f"It is clearly worse on {', '.join(worse)}.")
+    return said
 
 
 def chart(findings: Findings, found: Transfer) -> Chart:
@@ -131,4 +145,4 @@ def transfer_files(findings: Findings, found: Transfer, stem: Path) -> dict[Path
             axes.set_xticks(range(len(block.columns)), block.columns, rotation=35, ha="right", fontsize=7)
             axes.set_title(block.title, fontsize=9)
         panels[0].set_yticks(range(len(configs)), configs)
-    return files_of(figure, stem, f"{data_label(findings.record)} {caption(findings, found)}")
+    return files_of(figure, stem, f"{origin(findings.results)} {caption(findings, found)}")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import safetensors.numpy
 
-from raydebias.analysis import selection
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
+from raydebias.analysis.selection import search_of
 from raydebias.data.objective import Objective
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import write_atomically
@@ -18,7 +18,9 @@ from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run
 from raydebias.report import tables
-from raydebias.report.answer import cautions
+from raydebias.report.cautions import cautions
+from raydebias.report.labels import with_frozen
+from raydebias.report.notes import data_label, set_notes
 
 if TYPE_CHECKING:
     from raydebias.models.loading import InitialWeights
@@ -31,11 +33,11 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     require(config is None or within is None, "Give --config or --within, not both.")
     if config is None:
         points = record.spec.confirm.within if within is None else within
-        config = selection.best_within(record, points, among=confirmed)
+        config = search_of(record).best_within(points, among=confirmed)
         require(
             config, f"No confirmed configuration is within {points:g} points of the baseline. Name one with --config."
         )
-    config = {tables.label(runs[0]): name for name, runs in confirmed.items()}.get(str(config), config)
+    config = {with_frozen(name, runs[0].setting): name for name, runs in confirmed.items()}.get(str(config), config)
     if config not in confirmed:
         raise unknown("confirmed configuration", str(config), confirmed)
     run = min(confirmed[str(config)], key=lambda run: run.seed)
@@ -51,25 +53,24 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
 def standing(findings: Findings, config: str) -> str | None:
     """What must be said of a model that is not a confirmed gain."""
     point = findings.main.point(config)
-    if config == findings.search_pick and (against := objection(findings)):
+    if config == findings.results.pick and (against := objection(findings)):
         return f"This is the search's pick, and is unconfirmed as a gain. Nothing is recommended: {against}."
-    if config != findings.baseline and not (point and point.verdict == "better"):
+    if config != findings.results.reference and not (point and point.verdict == "better"):
         return f"{config} is unconfirmed as a gain over the baseline."
     return None
 
 
 def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, Any]]]:
     """The exported seed's test scores beside its configuration's mean and the baseline's, as lines and as values."""
-    data, seeds = findings.record.spec.data, len(findings.runs[run.config])
+    data, configs = findings.record.spec.data, findings.results.configs
+    seeds, reference = len(configs[run.config].rows), configs.get(str(findings.results.reference))
     values: list[dict[str, Any]] = [
         {
             "name": objective.name,
             "this_model": run.score(objective),
-            "mean": findings.mean(run.config, objective.key),
+            "mean": configs[run.config].mean(objective.key),
             "seeds": seeds,
-            "baseline_mean": findings.mean(findings.baseline, objective.key)
-            if findings.baseline in findings.runs
-            else None,
+            "baseline_mean": reference.mean(objective.key) if reference else None,
         }
         for objective in dict.fromkeys(data.test_objectives)
         if objective.key in run.metrics
@@ -79,7 +80,7 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
         line = f"On {row['name']}, this model scores {row['this_model']:.1%}."
         if seeds > 1:
             line += f" The mean of its configuration's {seeds} seeds is {row['mean']:.1%}."
-        if row["baseline_mean"] is not None and run.config != findings.baseline:
+        if row["baseline_mean"] is not None and run.config != findings.results.reference:
             gain = 100 * (row["this_model"] - row["baseline_mean"])
             line += f" The baseline's mean is {row['baseline_mean']:.1%}, so this model differs by {gain:+.1f} points."
         lines.append(line)
@@ -152,25 +153,25 @@ def _example(record: Record, adapter_alone: bool, length: int | None) -> str:
 
 
 def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
-    record, text = findings.record, tables.markdown_text
+    record, text, config = findings.record, tables.markdown_text, findings.results.configs[run.config]
     judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
     rows = [
-        [each.name, tables.percent(run.score(each)), tables.percent(findings.mean(run.config, each.key))]
+        [each.name, tables.percent(run.score(each)), tables.percent(config.mean(each.key))]
         for each in [*(Objective((name,)) for name in record.sets), *judged]
         if each.key in run.metrics
     ]
-    seeds = len(findings.runs[run.config])
+    seeds = len(config.rows)
     scores = tables.Table(
         ["set", "this model", f"mean of {seeds} seeds"],
         rows,
-        "Per cent: accuracy, unless a metric is named." + tables.set_notes(findings, findings.record.sets),
+        tables.sentences("Per cent: accuracy, unless a metric is named.", set_notes(findings.results, record.sets)),
     )
     if cut := record.manifest.reading.get("max_length"):
         notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
     lines = [
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags: [raydebias]\n---",
         f"# {text(record.spec.name)}: {text(run.config)}",
-        text(f"{tables.data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
+        text(f"{data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Its outputs, in order: {', '.join(outputs)}."),
         code,
         "## Scores",

@@ -4,7 +4,6 @@ Each holds the folder's lock until the report is rebuilt, and can be killed at a
 """
 
 import itertools
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from raydebias import plugins
-from raydebias.analysis.comparison import same_pairs
+from raydebias.analysis.findings import findings_of
+from raydebias.analysis.loading import results_of
 from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
-from raydebias.analysis.results import Results, results_of
+from raydebias.analysis.results import Results, same_pairs
 from raydebias.data.groups import GROUP
 from raydebias.data.named import NamedSets, is_file, require_columns
 from raydebias.data.pairs import Pairs, read_pairs
@@ -34,7 +33,6 @@ from raydebias.report import build
 
 MAX_FILES, MAX_NAME = 100, 200
 _LAST_RENAMING = ".renamed"  # lets a command be repeated after the display name that it gave as NAME has gone
-_TRAINED_NAME = re.compile(r"(?P<method>\S+)( ([a-z_]+|\S+[=:]\S+))*")
 
 
 def _require_name(name: str) -> None:
@@ -54,19 +52,12 @@ def _study_in(folder: Path) -> Record | None:
 
 
 def _require_untrained_name(name: str, record: Record) -> None:
-    """A study can grow by any configuration, so the names that those could have are kept for them."""
     trained = {run.config for run in record.where()} | set(record.manifest.grid_configs)
     shown = {value for key, value in names.load(record.folder).items() if key != name}
     require(
         name not in {"baseline", "pick", "untuned", *trained, *shown},
         f"The study has a configuration named {name!r}. Choose another --name.",
     )
-    if found := _TRAINED_NAME.fullmatch(name):
-        methods = {"baseline", "control", *plugins.built_in("raydebias.methods"), *record.manifest.method_versions}
-        require(
-            found["method"] not in methods and not re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", found["method"]),
-            f"The study could train a configuration named {name!r}. Choose another --name, such as '{name} (theirs)'.",
-        )
 
 
 def _set_named(
@@ -205,7 +196,7 @@ def _checked(folder: Path, found: Imported, files: Sequence[PredictionFile]) -> 
     had = {other.set_name for other in earlier if other.name == found.name}
     if record and not had:
         _require_untrained_name(found.name, record)
-    shown = {value for key, value in names.load(folder).items() if key != found.name}
+    shown = {value for key, value in names.load(folder).items() if key not in (found.name, names.of_import(found.name))}
     require(had or found.name not in shown, f"{found.name!r} already names something else. Choose another --name.")
     found = _joining(found, files, earlier)
     others = {name: own for name, own in (record.stored_sets if record else {}).items() if name not in had}
@@ -225,8 +216,9 @@ def remove(folder: Path, name: str) -> None:
         require_imported()
         imported.remove(folder, name)
         trained = Paths(folder).manifest.exists() and Record.open(folder).where(config=name)
-        if name in (shown := names.load(folder)) and not trained:
-            names.save(folder, {key: value for key, value in shown.items() if key != name})
+        keys, shown = {names.of_import(name), *([] if trained else [name])}, names.load(folder)
+        if keys & set(shown):
+            names.save(folder, {key: value for key, value in shown.items() if key not in keys})
         _rebuild(folder)
 
 
@@ -246,27 +238,38 @@ def rename(folder: Path, name: str, shown: str) -> None:
             key = _key_of(results, shown)
         _require_free(results, key, shown)
         write_atomically(last, asked)
-        names.save(folder, {old: new for old, new in (results.names | {key: shown}).items() if old != new})
+        names.save(folder, _renamed(results, key, shown))
         _rebuild(folder)
 
 
 def _key_of(results: Results, name: str) -> str:
-    others = (results.title, *results.objectives)
-    return next((key for key in others if name in (key, results.shown(key))), None) or results.config(name)
+    """A real name comes before a display name."""
+    others = (results.title, *results.measures)
+    if name in (*others, *results.configs):
+        return results.config(name) if name in results.configs else name
+    return next((key for key in others if name == results.names.other(key)), None) or results.config(name)
 
 
 def _require_free(results: Results, key: str, shown: str) -> None:
-    trained = [run.config for run in results.findings.record.where()] if results.findings else []
-    others = {results.title, *results.objectives, *results.configs, *trained, *results.names} - {key}
-    taken = {*map(results.shown, others), *(others & set(results.names))}
-    require(shown not in taken, f"{shown!r} already names something else.")
+    trained = [run.config for run in results.record.where()] if results.record else []
+    real = {results.title, *results.measures, *results.configs, *trained} - {key}
+    labels = [results.label(config) for config in results.configs if config != key]
+    given = [name for other, name in {**results.names.others, **results.names.configs}.items() if other != key]
+    require(shown not in (*real, *labels, *given), f"{shown!r} already names something else.")
+
+
+def _renamed(results: Results, key: str, shown: str) -> dict[str, str]:
+    stored, config = names.load(results.folder), results.configs.get(key)
+    place = names.of_import(config.name) if config and config.imported else key
+    kept = {old: new for old, new in stored.items() if old not in (key, place)}
+    return kept if shown == key else kept | {place: shown}
 
 
 def _rebuild(folder: Path) -> None:
     """With its last import, a folder that has no study loses its report."""
     with reporting(folder):
         if Paths(folder).manifest.exists() or imported.has_any(folder):
-            build.write_report(results_of(folder))
+            build.write_report(findings_of(folder))
         else:
             replace_report(folder, {})
             Paths(folder).names.unlink(missing_ok=True)

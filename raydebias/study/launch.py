@@ -25,7 +25,6 @@ from raydebias.study.budget import Budget
 from raydebias.study.request import Request
 
 if TYPE_CHECKING:
-    from raydebias.analysis.across_models import AcrossModels
     from raydebias.analysis.findings import Findings
     from raydebias.plan.estimate import Estimate
     from raydebias.plan.outline import Outline
@@ -151,24 +150,23 @@ def launch(request: Request, console: Console) -> "Findings":
                 raise
 
 
-def launch_each_model(request: Request, console: Console) -> "AcrossModels":
+def launch_each_model(request: Request, console: Console) -> "Findings":
     """One after another, with the hours shared among those that are left."""
     own, began = request.members, time.monotonic()
     for each in own.values():
         _check(each)
 
-    from raydebias.analysis.across_models import across_models
+    from raydebias.analysis.findings import findings_of
     from raydebias.record import members
     from raydebias.record.lock import writing_to
-    from raydebias.report.across_models import write_report
+    from raydebias.report.build import write_report
 
     members.add(request.folder, list(own))
-    done: dict[str, Findings] = {}
-    for name, each in own.items():
-        hours = request.hours and (request.hours - (time.monotonic() - began) / 3600) / (len(own) - len(done))
-        done[name] = launch(replace(each, hours=hours), console)
+    for done, member in enumerate(own.values()):
+        hours = request.hours and (request.hours - (time.monotonic() - began) / 3600) / (len(own) - done)
+        launch(replace(member, hours=hours), console)
     with writing_to(request.folder):
-        write_report(found := across_models(request.folder, done))
+        write_report(found := findings_of(request.folder))
     return found
 
 

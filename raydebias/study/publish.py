@@ -3,7 +3,6 @@
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings, find
-from raydebias.analysis.results import results_of
 from raydebias.errors import cause_of
 from raydebias.record.folder import Record
 from raydebias.report.answer import answer
@@ -17,7 +16,7 @@ def publish(record: Record, console: Console, tracker: Tracker | None) -> Findin
     if tracker and tracker.home != record.folder:  # the folder must not be written, so its report goes as it is
         files = [path for path in record.paths.report if path.is_file()]
     else:
-        files = write_report(results_of(record.folder, findings))
+        files = write_report(findings)
     if tracker:
         try:
             tracker.summarise(findings, answer(findings), files)

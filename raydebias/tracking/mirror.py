@@ -198,7 +198,8 @@ class Tracker:
         """Tags the runs on the frontier, and attaches the report to one summary run."""
         self.catch_up({})
         with self._connected():
-            on = {run.run_id for p in findings.main.points if p.on_frontier for run in findings.runs[p.name]}
+            configs = [findings.results.configs[point.name] for point in findings.main.points if point.on_frontier]
+            on = {row.run_id for config in configs for row in config.rows}
             for run_id in self.record.runs:
                 if (logged := self._logged[run_id]).status != "DELETED":
                     self.client.set_tag(logged.mlflow_id, "on_frontier", str(run_id in on).lower())

@@ -1,0 +1,183 @@
+"""Makes the table of results from a folder: a study's runs, imported predictions, or several models' studies."""
+
+import functools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from raydebias.analysis.companions import Values, ablated, ablations_of, control_of
+from raydebias.analysis.overlap import overlaps
+from raydebias.analysis.resemblance import is_imitated_hans
+from raydebias.analysis.results import Ablation, Configuration, Names, Results, Row, require_same_set
+from raydebias.analysis.scores import Scorer
+from raydebias.analysis.selection import search_of
+from raydebias.data.objective import Objective
+from raydebias.data.spec import declared, parts_of
+from raydebias.data.task import is_hans
+from raydebias.record import imported, names
+from raydebias.record.folder import Record
+from raydebias.record.imported import Imported
+from raydebias.record.paths import Paths
+from raydebias.record.values import Run
+
+
+def results_of(folder: Path) -> Results:
+    if Paths(folder).manifest.exists() or not imported.has_any(folder):
+        return of_study(Record.open(folder))
+    results = _with_imports(Results({}, {}, {}, (), folder.resolve().name, folder), imported.load(folder), ())
+    # The first import is the reference, and the first set goes across, unless it is HANS.
+    sets = sorted(results.scorers, key=lambda name: is_hans(results.pairs(name)))
+    axes = tuple(Objective((name,)) for name in sets)
+    return _with_names(replace(results, references={"": next(iter(results.configs))}, axes=axes), ())
+
+
+def of_study(record: Record) -> Results:
+    """On the test sets or, before any confirmation, on the selection sets."""
+    record.require_whole()
+    data, search = record.spec.data, search_of(record)
+    confirmed = search.tuned_baseline(among=record.by_config("confirm"))
+    reference = confirmed or search.tuned_baseline()
+    runs = record.by_config("confirm" if confirmed else "search")
+    runs = {name: runs[name] for name in sorted(runs, key=lambda name: name != reference)}
+    axes = _test_axes(record, [run for own in runs.values() for run in own]) if confirmed else data.objectives
+    sets = dict.fromkeys(name for axis in axes for name in axis.sets)
+
+    def configuration(name: str, own: list[Run]) -> Configuration:
+        rows = [
+            Row(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
+            for run in sorted(own, key=lambda run: run.seed)
+        ]
+        control = config_with(runs, control_of(record, own[0], runs[reference][0])) if reference else None
+        return Configuration(name, rows, own[0].arm, own[0].setting, control=control)
+
+    alone = [_by_own_metric(record, axis) for axis in axes[1:] if axis.only_set and confirmed]
+    results = Results(
+        {name: Scorer(record.sets[name], record.manifest.labels, data.collapse) for name in sets},
+        {name: configuration(name, own) for name, own in runs.items()},
+        {"": reference} if reference else {},
+        axes,
+        record.spec.name,
+        record.folder,
+        search=search,
+        confirmed=bool(confirmed),
+        targeted=tuple(measure for measure in alone if _is_targeted(record, measure.sets[0])),
+        untouched=tuple(measure for measure in alone if not _is_targeted(record, measure.sets[0])),
+        ablation=_ablation(record, runs, confirmed) if confirmed else None,
+        overlaps=overlaps(record) if confirmed else {},
+        record=record,
+    )
+    # Not on a selection set, or on a sample that has given way to its whole set.
+    outside = [one for one in record.imported if one.set_name in sets or one.set_name not in record.sets]
+    trained = {run.config for run in record.where()}
+    return _with_names(_with_imports(results, outside, trained), trained)
+
+
+def of_models(folder: Path, studies: Mapping[str, Results]) -> Results:
+    """Several models' tables as one, in which each model keeps its own reference."""
+    scorers, configs, references = dict[str, Scorer](), dict[str, Configuration](), dict[str, str]()
+    first = next(iter(studies.values()), None)
+    for model, own in studies.items():
+        for name in {name for axis in own.axes[:2] for name in axis.sets} & set(scorers):
+            require_same_set(name, first or own, own)
+        scorers = own.scorers | scorers
+        configs |= {key_in(model, key): replace(one, model=model, control=None) for key, one in own.configs.items()}
+        references[model] = key_in(model, str(own.reference))
+    return Results(scorers, configs, references, first.axes[:2] if first else (), folder.resolve().name, folder)
+
+
+def key_in(model: str, config: str) -> str:
+    return f"{model}: {config}"
+
+
+def config_with(runs: Mapping[str, list[Run]], setting: Values | None) -> str | None:
+    return next((name for name, own in runs.items() if own[0].setting == setting), None) if setting else None
+
+
+def _test_axes(record: Record, runs: list[Run]) -> tuple[Objective, ...]:
+    """A sample gives way to its whole set, and a further set is reported, once every run has scored that."""
+    data = record.spec.data
+
+    def is_scored(name: str) -> bool:
+        return all(run.has_score(name) for run in runs)
+
+    reported = {name: data.whole(name) if is_scored(data.whole(name)) else name for name in data.tests}
+    x, y = (replace(axis, sets=tuple(reported[name] for name in axis.sets)) for axis in data.test_objectives)
+    also = dict.fromkeys(reported[name] for name in data.also)
+    others = [Objective((name,)) for name in also if name not in (*x.sets, *y.sets) and is_scored(name)]
+    return x, y, *([] if y.only_set else y.parts), *others
+
+
+def _by_own_metric(record: Record, axis: Objective) -> Objective:
+    """The set's declared one, unless the study asks for another than accuracy."""
+    return Objective(axis.sets, (declared(axis.sets[0], record.spec.data.sets).metric,)) if axis.is_plain else axis
+
+
+def _is_targeted(record: Record, name: str) -> bool:
+    """Whether the study trained or selected on any part of its data set, or generated pairs that imitate it."""
+    data = record.spec.data
+
+    def data_set(part: str) -> str:
+        stored = parts_of(part, data.sets)[0]
+        return stored if stored in data.sets else stored.partition("/")[0]
+
+    # A single test set is what the selection sets stand in for. A mean may have sets that nothing stands in for.
+    used = (data.train, *record.manifest.mixed_sets, *data.selection, *filter(None, [data.test_objectives[1].only_set]))
+    imitated = name.partition("/")[0] in record.manifest.imitated or is_imitated_hans(record, name)
+    return imitated or data_set(name) in map(data_set, used)
+
+
+def _ablation(record: Record, runs: dict[str, list[Run]], reference: str) -> Ablation | None:
+    if not (whole := ablated(record)):
+        return None
+    settings = control_of(record, whole, runs[reference][0]), *ablations_of(record, whole)
+    return Ablation(*(config_with(runs, setting) for setting in settings))
+
+
+def _imported_row(files: Mapping[str, Imported], scorers: Mapping[str, Scorer], number: int) -> Row:
+    """A file's own predictions count, and its probabilities give only the AUC."""
+    answers = {name: one.answers[number] for name, one in files.items()}
+    ranking = {name: one.logits[number] for name, one in files.items() if one.logits is not None}
+    metrics: dict[str, float] = {}
+    for name, scorer in ((name, scorers[name]) for name in files):
+        own = scorer.of_predictions(scorer.predictions(answers[name]))
+        own |= scorer.of_ranking(ranking[name]) if name in ranking else {}
+        metrics |= {f"{name}/{key}": value for key, value in own.items()}
+    return Row(metrics, answers.__getitem__, ranking=ranking.__getitem__)
+
+
+def _with_imports(results: Results, found: Iterable[Imported], trained: Collection[str]) -> Results:
+    """An import keeps its name as its key, until the study trains a configuration of that name."""
+    scorers, configs, by_name = dict(results.scorers), dict(results.configs), dict[str, dict[str, Imported]]()
+    for one in found:
+        by_name.setdefault(one.name, {})[one.set_name] = one
+        if one.set_name not in scorers:
+            scorers[one.set_name] = Scorer(one.scored, one.labels)
+    for name, files in by_name.items():
+        key = name
+        while key in trained or key in configs or (key != name and key in by_name):
+            key = names.of_import(key)
+        rows = [_imported_row(files, scorers, number) for number in range(len(next(iter(files.values())).files))]
+        configs[key] = Configuration(name, rows, imported=True, fixed=len(rows) == 1)
+    return replace(results, scorers=scorers, configs=configs)
+
+
+def _with_names(results: Results, trained: Collection[str]) -> Results:
+    """A display name that has since become something's real name gets its own real name after it."""
+    stored, others = names.load(results.folder), [results.title, *results.measures]
+    taken = {*trained, *results.configs, *others, *map(results.label, results.configs)}
+
+    def distinct(wanted: Mapping[str, str | None]) -> dict[str, str]:
+        found = {}
+        for key, shown in wanted.items():
+            while shown in taken:
+                shown = f"{shown} ({key})"
+            if shown:
+                found[key] = shown
+                taken.add(shown)
+        return found
+
+    configs = {name: stored.get(name) for name in sorted(trained)}
+    for key, own in results.configs.items():
+        if own.imported:
+            configs[key] = names.shown_for_import(stored, own.name, taken=own.name in (*trained, *others))
+    return replace(results, names=Names(distinct(configs), distinct({name: stored.get(name) for name in others})))

@@ -1,0 +1,52 @@
+"""What a model scores when one of its logits is shifted, which teaches it nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raydebias.analysis.results import Results, once
+from raydebias.analysis.scores import AUC, SHIFTS
+from raydebias.analysis.verdict import PairNoise, Score
+from raydebias.data.objective import Objective
+
+
+def best_shift(curve: np.ndarray, x: float) -> int:
+    """On [shifts, 2]: the place of the highest y that keeps x, or as much of it as can be kept."""
+    allowed = curve[:, 0] >= min(x, curve[:, 0].max()) - 1e-12
+    return int(np.where(allowed, curve[:, 1], -1).argmax())
+
+
+@dataclass(frozen=True, eq=False)
+class Shifted:
+    """One configuration under each of SHIFTS. One shift serves all the sets of a mean, as it would have to in use."""
+
+    results: Results
+    config: str
+
+    @once
+    def _on_set(self, part: Objective) -> np.ndarray:
+        (name,), (metric,) = part.sets, part.metrics
+        if metric == AUC:  # a threshold changes answers, and not how pairs are ranked
+            return self.results.values(self.config, part)[:, None].repeat(len(SHIFTS), axis=1)
+        rows = self.results.configs[self.config].rows
+        return np.array([self.results.scorers[name].under_shifts(row.logits(name), metric) for row in rows])
+
+    def _values(self, measure: Objective) -> np.ndarray:
+        """[runs, shifts]."""
+        return np.mean([self._on_set(part) for part in measure.parts], axis=0)
+
+    @once
+    def curve(self, x: Objective, y: Objective) -> np.ndarray:
+        """[shifts, 2], as means over runs."""
+        return np.column_stack([self._values(axis).mean(axis=0) for axis in (x, y)])
+
+    @once
+    def _noise(self, name: str, metric: str, place: int) -> PairNoise:
+        if metric == AUC:
+            return self.results.noise(self.config, name, metric)
+        scorer, rows = self.results.scorers[name], self.results.configs[self.config].rows
+        return scorer.noise([scorer.shifted(row.logits(name), SHIFTS[place]) for row in rows], metric)
+
+    def score(self, measure: Objective, place: int) -> Score:
+        parts = [self._noise(name, metric, place) for name, metric in zip(measure.sets, measure.metrics, strict=True)]
+        return self.results.as_score(self.config, self._values(measure)[:, place], PairNoise.of_mean(parts))

@@ -1,0 +1,113 @@
+"""What a study still lacks, and what else a reader must know before quoting it."""
+
+from raydebias.analysis.companions import companions
+from raydebias.analysis.findings import Findings
+from raydebias.analysis.loading import config_with
+from raydebias.analysis.resemblance import imitated_hans
+from raydebias.analysis.results import REAL_NAMES, Names
+from raydebias.analysis.selection import to_confirm
+from raydebias.record.folder import Record
+from raydebias.report.notes import drawn_from, rows_noun, sample_note
+from raydebias.report.tables import percent
+
+_MOST_LISTED = 8
+
+
+def reasons(record: Record) -> dict[str, list[str]]:
+    """Why each configuration is confirmed."""
+    found, runs = to_confirm(record), record.by_config("search") | record.by_config("confirm")
+    for companion in companions(record, record.spec.confirm.controls):
+        why = found.setdefault(config_with(runs, companion.setting) or f"The study's {companion.reason}", [])
+        if companion.reason not in why:
+            why.append(companion.reason)
+    return found
+
+
+def missing(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
+    record, notes = findings.record, []
+    searched = [run for run in record.searched() if run.status != "unfinished"]
+    if len(searched) < record.manifest.search_runs:
+        notes.append(f"The search has finished {len(searched)} of its {record.manifest.search_runs} runs.")
+    seeds, confirmed = len(record.spec.fresh_seeds), record.by_config("confirm")
+    if seeds and not confirmed:
+        notes.append("No configuration has been confirmed over fresh seeds yet.")
+    elif seeds:
+        counts = {names.config(config): len(confirmed.get(config, [])) for config in reasons(record)}
+        notes += [f"{name} has {n} of its {seeds} confirmation seeds." for name, n in counts.items() if n < seeds]
+    if failed := record.where(status="failed"):
+        notes.append(f"{len(failed)} of {len(record.runs)} runs failed, and count in no mean.")
+    data, scored = record.spec.data, findings.results.scorers
+    if findings.results.confirmed:
+        unscored = [name for name in data.also if name not in scored and data.whole(name) not in scored]
+        notes += [f"Not every run has scored {name} yet." for name in unscored]
+    return notes
+
+
+def _bias_models_at_chance(findings: Findings, names: Names) -> list[str]:
+    """Those within two standard errors of always giving the commonest label."""
+    held = findings.record.manifest.splits[findings.record.spec.data.validation]
+    ceiling = max(held.labels.values()) / held.rows + 2 * (0.25 / held.rows) ** 0.5
+    scores = {names.config(key): config.mean("bias/accuracy") for key, config in findings.results.configs.items()}
+    return [f"{name} ({percent(score)}%)" for name, score in scores.items() if score is not None and score <= ceiling]
+
+
+def _of_rows(findings: Findings, names: Names) -> list[str]:
+    view, notes = findings.main, []
+    x, y = names.measure(view.across), names.measure(view.up)
+    for key, config in findings.results.configs.items():
+        if config.imported:
+            lacks = "" if view.point(key) else f" It lacks scores on {x} or {y}, so it is not on the frontier."
+            notes.append(
+                f"{names.config(key)} is imported: how it was trained, tuned and chosen is not known here.{lacks}"
+            )
+    if one_class := sum(controls.degenerate_runs for controls in view.controls.values()):
+        notes.append(f"{one_class} run(s) give one answer to 99% or more of {y}, and are marked one-class.")
+    if idle := _bias_models_at_chance(findings, names):
+        listed = idle if len(idle) <= _MOST_LISTED else [*idle[:_MOST_LISTED], f"and {len(idle) - _MOST_LISTED} more"]
+        notes.append(
+            f"The bias model is at chance in {'; '.join(listed)}. A result there says little about any shortcut."
+        )
+    return notes
+
+
+def _of_sets(findings: Findings) -> list[str]:
+    record = findings.record
+    notes = [
+        f"{name} is a subset ({about.rows:,} {rows_noun(record)}, {drawn_from(about)}), so scores differ from papers'."
+        for name, about in record.manifest.splits.items()
+        if about.subset
+    ]
+    samples = [note for name in findings.main.sets if (note := sample_note(record, name))]
+    if findings.results.confirmed and samples:
+        notes.append(" ".join([*samples, "The study's command with --whole-tests scores them whole."]))
+    if imitated_hans(findings.results):
+        notes.append(
+            "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "
+            "A gain on the subcases that resemble them is no evidence of robustness to other shortcuts."
+        )
+    return notes
+
+
+def _of_history(record: Record) -> list[str]:
+    notes = []
+    if record.manifest.earlier_versions:
+        notes.append("Some runs were made under other package versions or commits, which study.json lists.")
+    if changed := record.manifest.changed_code:
+        notes.append(
+            f"The code of {', '.join(changed)} was edited between those commits. It kept its version, which is raised "
+            "whenever its results change, so runs of both count together."
+        )
+    if again := [run for run in record.where() if run.scored_by_other_weights]:
+        sets = ", ".join(dict.fromkeys(name for run in again for name in run.scored_by_other_weights))
+        notes.append(
+            f"In {len(again)} run(s), {sets} was scored by a second training of that configuration and seed, which "
+            "came out otherwise. Run the study's command again to have one model give all of a run's scores."
+        )
+    return notes
+
+
+def cautions(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
+    if not (record := findings.results.record):
+        return []
+    about_rows = [*_of_rows(findings, names), *_of_sets(findings)]
+    return [*missing(findings, names), *record.manifest.warnings, *about_rows, *_of_history(record)]

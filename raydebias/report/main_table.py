@@ -1,0 +1,121 @@
+"""A frontier's configurations as a table."""
+
+from collections.abc import Sequence
+
+from raydebias.analysis.findings import Controls, Findings, View
+from raydebias.analysis.frontier import Point
+from raydebias.analysis.results import Results
+from raydebias.analysis.verdict import BETTER
+from raydebias.report.labels import full_label
+from raydebias.report.notes import origin, set_notes
+from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_interval
+
+_Column = tuple[str, list[str]]
+
+
+def _verdict(point: Point, controls: Controls | None = None) -> str:
+    if point.more_seeds:
+        return f"{point.verdict} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
+    if point.verdict == BETTER and controls and not controls.above_chance:
+        return f"{BETTER} (may be chance)"
+    return point.verdict or NOTHING
+
+
+def _on_frontier(point: Point) -> str:
+    """`maybe` is where the means say one thing, and most draws of the true means the other."""
+    likely = point.on_frontier if point.frontier_probability is None else point.frontier_probability >= 0.5
+    return "maybe" if likely != point.on_frontier else "yes" if likely else "no"
+
+
+def _beyond_shift(controls: Controls) -> str:
+    if controls.from_threshold is None or controls.beyond_threshold is None:
+        return NOTHING
+    return "yes" if controls.beyond_threshold else "unclear" if controls.from_threshold.difference > 0 else "no"
+
+
+def _in_domain(found: Sequence[Point], x: str) -> list[_Column]:
+    return [
+        ("n", [str(point.n) for point in found]),
+        (x, [with_interval(point.x, point.x_interval) for point in found]),
+        ("diff.", [points(point.x_difference) for point in found]),
+    ]
+
+
+def _out_of_domain(found: Sequence[Point], y: str) -> list[_Column]:
+    return [
+        (y, [with_interval(point.y, point.y_interval) for point in found]),
+        ("diff.", [points(point.difference) for point in found]),
+        ("its interval", [span(point.low, point.high) for point in found]),
+    ]
+
+
+def _table(columns: list[_Column], found: Sequence[Point], caption: str, noise: str) -> Table:
+    shown = [(name, cells) for name, cells in columns if set(cells) != {NOTHING}]
+    rows = [list(row) for row in zip(*(cells for _, cells in shown), strict=True)]
+    if any(point.n > 1 for point in found):
+        caption += (
+            f" ± is a mean's 95% interval over seeds. A difference's 95% interval and its verdict cover {noise}, and "
+            "verdicts have Holm's correction over the configurations."
+        )
+    return Table([name for name, _ in shown], rows, caption, [point.on_frontier for point in found])
+
+
+def points_table(found: Sequence[Point], x: str, y: str) -> Table:
+    """Of scores without predictions."""
+    columns = [
+        ("configuration", [point.name for point in found]),
+        *_in_domain(found, x),
+        *_out_of_domain(found, y),
+        ("verdict", list(map(_verdict, found))),
+        ("frontier", list(map(_on_frontier, found))),
+    ]
+    return _table(columns, found, "Mean accuracy in per cent.", "seeds alone")
+
+
+def single_runs(results: Results) -> str | None:
+    if any(config.fixed for config in results.configs.values()):
+        return "A single imported file is one fixed model, so its verdict says nothing of its method."
+    return None
+
+
+def _caption(results: Results, view: View) -> str:
+    score = "accuracy" if view.across.is_plain and view.up.is_plain else "score"
+    if not results.search:
+        lead = f"Mean {score} in per cent, and its difference from {results.names.config(results.reference)}'s."
+    elif results.confirmed:
+        runs = len(results.search.baselines)
+        tuned = f"tuned over {runs} runs" if runs > 1 else "which was not tuned"
+        lead = f"Mean {score} in per cent over n fresh seeds, and its difference from the first row's: "
+        lead += f"the baseline, {tuned}."
+    else:
+        lead = f"Unconfirmed: {score} in per cent of single runs on the selection sets."
+    controlled = any(own.from_control for own in view.controls.values())
+    return sentences(
+        origin(results),
+        lead,
+        "A control trains for as many steps on ordinary rows." if controlled else None,
+        single_runs(results),
+        *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
+        set_notes(results, view.sets),
+    )
+
+
+def main_table(findings: Findings, view: View) -> Table:
+    results, found, rows = findings.results, view.points, findings.rows(view)
+    controls = [view.controls[point.name] for point in found]
+    against = [sentences(points(row["difference_from_control"]), row["verdict_from_control"]) for row in rows]
+    columns = [
+        ("configuration", [full_label(results, point.name) for point in found]),
+        *_in_domain(found, results.names.measure(view.across)),
+        ("diff. from control", [points(row["x_difference_from_control"]) for row in rows]),
+        *_out_of_domain(found, results.names.measure(view.up)),
+        ("verdict", list(map(_verdict, found, controls))),
+        ("against control", against),
+        ("frontier", list(map(_on_frontier, found))),
+        ("beyond shift", list(map(_beyond_shift, controls))),
+        ("entailed", [percent(row["entailed"]) for row in rows]),
+        ("not entailed", [percent(row["non_entailed"]) for row in rows]),
+        ("AUC", [NOTHING if row["auc"] is None else f"{row['auc']:.2f}" for row in rows]),
+        ("one-class runs", [str(own.degenerate_runs or NOTHING) for own in controls]),
+    ]
+    return _table(columns, found, _caption(results, view), f"seeds and test {results.pairs(view.up.sets[0]).noun}")
