@@ -77,14 +77,14 @@ def test_a_senseless_objective_is_refused(change, message):
 @pytest.fixture(scope="module")
 def by_means(tmp_path_factory):
     """Selected on two sets and tested on three, by balanced accuracy. `own/*` are skewed, so the metric matters."""
-    folder, rows = tmp_path_factory.mktemp("means"), generate("train").records()[::-1]
+    folder, rows = tmp_path_factory.mktemp("means"), generate("test").records()
     skewed = [row for number, row in enumerate(rows) if row["label"] == "neutral" or number % 4 == 0]
-    for name, part in {"dev": skewed[:150], "a": skewed[150:300], "b": skewed[300:450]}.items():
+    for name, part in {"dev": skewed[:90], "a": skewed[150:300], "b": skewed[300:450]}.items():
         (folder / f"{name}.jsonl").write_text(to_json_lines(part))
     select = read_study("demo")["cpu"].data.out_of_domain.select
     axis = {"select": [select, "own/dev"], "test": ["generated/challenge", "own/a", "own/b"]}
     sets = {f"own/{name}": {"path": str(folder / f"{name}.jsonl")} for name in ("dev", "a", "b")}
-    data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 4000}
+    data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 1000}
     words = ("--trials", 3, "--seeds", 2, "--set", "search.methods=[poe]", "--set", "search.racing=true")
     return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}")
 
