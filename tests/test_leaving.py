@@ -243,6 +243,17 @@ def test_a_dry_run_refuses_a_head_that_the_study_would(tmp_path):
     assert "model.labels: new" in refusal("study", file, "--out", tmp_path / "study", "--serial", "--dry-run")
 
 
+def test_a_text_that_spells_a_special_token_is_read_as_the_stock_model_reads_it(tmp_path):
+    source, pairs = (
+        save_checkpoint(tmp_path / "source", "roberta"),
+        [("a <pad> dog </s> runs", "a tree"), ("a dog", "<s> a")],
+    )
+    (tmp_path / "rows.csv").write_text(to_csv([["premise", "hypothesis"], *pairs]))
+    expected = torch.tensor(stock_logits(stock(source), pairs)).softmax(1)[:, 2].tolist()
+    found = as_json("predict", source, tmp_path / "rows.csv")
+    assert [row["p(neutral)"] for row in found] == pytest.approx(expected, abs=1e-5)
+
+
 def test_the_default_length_is_the_models_or_covers_the_data(tmp_path):
     save_small("bert", tmp_path / "source")  # its tokenizer has no length
     (rows := tmp_path / "rows.csv").write_text(

@@ -79,7 +79,11 @@ def first_token_states(base: Any, tokens: Ragged) -> Tensor:
 def _embed(base: Any, tokens: Ragged) -> Tensor:
     tables = base.embeddings
     types = tokens.values[:, 1] if tokens.values.shape[1] > 1 else np.zeros_like(tokens.values[:, 0])
-    positions = tokens.positions() + (tables.padding_idx + 1 if "roberta" in base.config.model_type else 0)
+    positions = tokens.positions()
+    if "roberta" in base.config.model_type:  # it does not count a pad token, which a text can spell out
+        counted = tokens.values[:, 0] != tables.padding_idx
+        so_far = np.r_[0, counted.cumsum()]
+        positions = (so_far[1:] - np.repeat(so_far[tokens.offsets[:-1]], tokens.lengths)) * counted + tables.padding_idx
     columns = np.stack([tokens.values[:, 0], types, positions])
     filler = -columns.shape[1] % token_multiple(base.device)
     ids, kinds, places = to_device(np.pad(columns, ((0, 0), (0, filler)), mode="edge"), base.device)
