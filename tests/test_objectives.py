@@ -77,9 +77,17 @@ def test_a_senseless_objective_is_refused(change, message):
 @pytest.fixture(scope="module")
 def by_means(tmp_path_factory):
     """Selected on two sets and tested on three, by balanced accuracy. `own/*` are skewed, so the metric matters."""
-    folder, rows = tmp_path_factory.mktemp("means"), generate("test").records()
-    skewed = [row for number, row in enumerate(rows) if row["label"] == "neutral" or number % 4 == 0]
-    for name, part in {"dev": skewed[:90], "a": skewed[150:300], "b": skewed[300:450]}.items():
+    folder = tmp_path_factory.mktemp("means")
+
+    def skewed(split):
+        rows = generate(split).records()
+        return [row for number, row in enumerate(rows) if row["label"] == "neutral" or number % 4 == 0]
+
+    for name, part in {
+        "dev": skewed("validation")[:150],
+        "a": skewed("test")[:150],
+        "b": skewed("test")[150:300],
+    }.items():
         (folder / f"{name}.jsonl").write_text(to_json_lines(part))
     select = read_study("demo")["cpu"].data.out_of_domain.select
     axis = {"select": [select, "own/dev"], "test": ["generated/challenge", "own/a", "own/b"]}
