@@ -29,7 +29,9 @@ def search(study, out, changes):
 def in_full(record):
     """The overrides that run this record's trials, in its order, with nothing shared and nothing sampled."""
     data = record.spec.data
-    grid = [{k: v for k, v in run.setting.items() if k != "from_baseline"} for run in record.where(is_trial=True)]
+    grid = [
+        {k: v for k, v in run.setting.values().items() if k != "from_baseline"} for run in record.where(is_trial=True)
+    ]
     whole = {f"data.{axis}.select": data.whole(getattr(data, axis).select) for axis in ("in_domain", "out_of_domain")}
     return {"grid": grid, "search.trials": 0, **whole}
 

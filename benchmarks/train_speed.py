@@ -31,12 +31,12 @@ from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import NEW_HEAD, Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
+from raydebias.steps.runs import LocalFitter
 from raydebias.train import hardware
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.predict import evaluating, predict
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
@@ -85,7 +85,7 @@ class Bench:
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 
     def ours(self, rows, setting=None, seed=0):
-        fitted = Fitter(self.inputs, self.config, seed, self.workers).fit(setting or Setting(), rows=rows)
+        fitted = LocalFitter(self.inputs, self.config, seed, self.workers).fit(setting or Setting(), rows=rows)
         return len(rows) / fitted.history.seconds, fitted.classifier.model
 
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):

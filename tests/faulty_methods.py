@@ -43,3 +43,7 @@ def _slow(logits, labels):
 
 
 slow = raydebias.Method(_slow)
+
+asks_for_a_teacher = raydebias.Method(  # without saying so in `teachers`
+    lambda logits, prepared: (logits - prepared).square().mean(), prepare=lambda training: training.teacher_logits()
+)

@@ -25,10 +25,10 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 ACTORS = ["A tall nurse", "A baker", "A young sailor", "A goat", "A clown"]
 DEEDS = [
@@ -163,7 +163,7 @@ def inputs():
 
 
 def weights(inputs, **values):
-    return Fitter(inputs, TrainConfig(precision="fp32"), 3).fit(Setting.of(values)).classifier.state_dict()
+    return LocalFitter(inputs, TrainConfig(precision="fp32"), 3).fit(Setting.of(values)).classifier.state_dict()
 
 
 def test_a_run_trains_on_its_own_generated_pairs_and_no_others(inputs):
@@ -182,11 +182,10 @@ def test_a_run_trains_on_its_own_generated_pairs_and_no_others(inputs):
 def test_the_bias_model_learns_generated_labels_only_when_told_to(inputs, frozen, taught):
     def bias_losses_and_accuracy(pool):
         values = {"method": "poe", "bias_model": "bow", "augment": "all", "frozen": frozen, "bias_augmented": taught}
-        fitter = Fitter(inputs(generated=pool), TrainConfig(precision="fp32"), 3)
+        fitter = LocalFitter(inputs(generated=pool), TrainConfig(precision="fp32"), 3)
         setting = Setting.of(values)
-        if frozen:
-            return replace(fitter, inputs=fitter.inputs.for_run(setting.added))._frozen_logits("bow", setting)
-        return [point["bias_loss"] for point in fitter.fit(setting).history.curve]
+        curve = fitter.fit(setting).history.curve
+        return next(iter(fitter.results.values()))["logits"] if frozen else [point["bias_loss"] for point in curve]
 
     pool = made("all", 200)
     relabelled = replace(pool, label=pool.label[::-1])
@@ -205,7 +204,7 @@ def test_the_bias_model_learns_generated_labels_only_when_told_to(inputs, frozen
 def test_methods_that_prepare_something_take_generated_pairs(inputs, values):
     setting = Setting.of(values | {"augment": "clause", "augment_pairs": 24})
     assert Setting.of(setting.values()) == setting
-    assert Fitter(inputs(), TrainConfig(batch_size=16), 0).fit(setting).history.steps == (120 + 24) / 16
+    assert LocalFitter(inputs(), TrainConfig(batch_size=16), 0).fit(setting).history.steps == (120 + 24) / 16
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,10 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import load_start, require_precision, weights_of
 from raydebias.models.tokens import tokenise
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.trained import load_trained
 from raydebias.train.used_words import only_used_words
 
@@ -98,7 +98,7 @@ def test_a_decoder_without_a_pad_token_trains_with_its_own_vectors(tmp_path):
     start, tokenizer = start_from(tmp_path / "source")
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, PAIRS, PAIRS, ["hypothesis"])
     recipe = TrainConfig(epochs=20, bias_epochs=100, lr=3e-3, bias_lr=1e-2, precision="fp32")
-    fitted = Fitter(inputs, recipe, 0).fit(Setting.of({"method": "learned_mixin", "bias_model": "hypothesis"}))
+    fitted = LocalFitter(inputs, recipe, 0).fit(Setting.of({"method": "learned_mixin", "bias_model": "hypothesis"}))
     assert fitted.classifier.batching is Batching.END_TO_END
     save_model(fitted.classifier.model, tokenizer, tmp_path / "trained")
     classify = transformers.pipeline("text-classification", str(tmp_path / "trained"), device="cpu")
@@ -108,7 +108,7 @@ def test_a_decoder_without_a_pad_token_trains_with_its_own_vectors(tmp_path):
     alike = replace(PAIRS, hypothesis=["a dog sleeps", "a dog runs", "a dog sleeps", "a tree"])
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, alike, alike, ["hypothesis"])
     chosen = Setting.of({"method": "poe", "bias_model": "hypothesis", "frozen": True})
-    assert Fitter(inputs, replace(recipe, epochs=1), 0).fit(chosen).bias_accuracy == 1
+    assert LocalFitter(inputs, replace(recipe, epochs=1), 0).fit(chosen).bias_accuracy == 1
 
 
 def test_a_head_that_reads_only_the_first_word_is_refused(tmp_path):

@@ -20,12 +20,12 @@ from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.models.rate import suited_rate
 from raydebias.plan.identity import LoadedCode
+from raydebias.steps.runs import LocalFitter
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 FROZEN = Setting.of({"method": "poe", "bias_model": "hypothesis_ngrams", "frozen": True})
 
@@ -76,21 +76,20 @@ def test_a_study_records_its_defaults_and_keeps_them(tmp_path, monkeypatch):
     assert set(first.runs) < set(again.runs) and [run.recipe["lr"] for run in again.where()] == [3e-3, 3e-3]
 
 
-def frozen_logits(inputs, tmp_path, **recipe):
-    cache = Store(str(tmp_path))
-    fitted = Fitter(inputs, TrainConfig(precision="fp32", **recipe), 0, cache=cache).fit(FROZEN)
-    return sealed.arrays_in(cache.read(*cache.names()))["logits"], fitted
+def frozen_logits(inputs, **recipe):
+    fitted = (fitter := LocalFitter(inputs, TrainConfig(precision="fp32", **recipe), 0)).fit(FROZEN)
+    return next(iter(fitter.results.values()))["logits"], fitted
 
 
-def test_a_frozen_bias_model_converges_at_any_rate_and_memorises_nothing(tmp_path):
+def test_a_frozen_bias_model_converges_at_any_rate_and_memorises_nothing():
     train = generate("train").take(range(300))
-    logits, fitted = frozen_logits(inputs := inputs_of(train), tmp_path / "a", bias_lr=1e-9)
+    logits, fitted = frozen_logits(inputs := inputs_of(train), bias_lr=1e-9)
     chances = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     assert fitted.bias_accuracy > 0.8 and chances[range(800), inputs.labels].mean() > 0.65
     # Each row has a word of its own, and its label is noise.
     labels = np.random.RandomState(0).choice(NLI_LABELS, 300).tolist()
     inputs = inputs_of(replace(train, hypothesis=[f"word{row}" for row in range(300)], label=labels))
-    assert (frozen_logits(inputs, tmp_path / "b")[0].argmax(1) == inputs.labels)[:300].mean() < 0.45
+    assert (frozen_logits(inputs)[0].argmax(1) == inputs.labels)[:300].mean() < 0.45
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
@@ -102,7 +101,7 @@ def test_each_bias_model_trains_beside_adapters_in_each_precision(precision, tmp
     for name in names:
         for frozen in {True, name == "weak"}:
             setting = Setting.of({"method": "poe", "bias_model": name, "frozen": frozen})
-            fitted = Fitter(inputs, TrainConfig(precision=precision, bias_epochs=1), 0).fit(setting)
+            fitted = LocalFitter(inputs, TrainConfig(precision=precision, bias_epochs=1), 0).fit(setting)
             assert fitted.bias_accuracy in (0, 0.25, 0.5, 0.75, 1) and fitted.logits(inputs.tokens).shape == (8, 3)
 
 
@@ -122,17 +121,13 @@ def test_weights_that_do_not_fit_are_an_error(tmp_path):
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_damaged_cache_or_checkpoint_is_made_again(damage, tmp_path):
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage, tmp_path):
     inputs, recipe = inputs_of(generate("train").take(range(240))), TrainConfig(batch_size=8, bias_epochs=1)
-    cache, work = Store(str(tmp_path / "cache")), Store(str(tmp_path / "work"))
-    fitter = Fitter(inputs, recipe, 0, checkpoints=Checkpoints(work, 0), cache=cache)
-    expected = fitter.fit(FROZEN).logits(inputs.tokens)
-    whole = {path: path.read_bytes() for path in (*tmp_path.glob("cache/*"), max(tmp_path.glob("work/*.safetensors")))}
-    for path, content in whole.items():
-        path.write_bytes(DAMAGES[damage](content))
+    fitter = LocalFitter(inputs, recipe, 0, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
+    expected, newest = fitter.fit(FROZEN).logits(inputs.tokens), max(tmp_path.glob("*.safetensors"))
+    newest.write_bytes(DAMAGES[damage](newest.read_bytes()))
     again = fitter.fit(FROZEN)
     assert again.history.resumed_at == [10] and np.array_equal(again.logits(inputs.tokens), expected)
-    assert all(path.read_bytes() == content for path, content in whole.items() if path.parent.name == "cache")
 
 
 def test_a_kept_file_with_a_changed_byte_is_made_again(tmp_path):

@@ -10,11 +10,11 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import Learner
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
@@ -63,5 +63,5 @@ def test_a_piece_is_computed_again_with_the_same_dropout_and_only_one_is_held(de
 def test_half_precision_learns(architecture, precision, device):
     inputs = inputs_of(ModelConfig("scratch", architecture=architecture, width=32, dropout=0), 3200)
     recipe = TrainConfig(lr=3e-3, precision=precision, score_in_fp32=False)
-    fitted = Fitter(inputs, recipe, 0, Workers(torch.device(device), pieces=2)).fit(Setting())
+    fitted = LocalFitter(inputs, recipe, 0, Workers(torch.device(device), pieces=2)).fit(Setting())
     assert (fitted.logits(inputs.tokens).argmax(1) == inputs.labels).mean() > 0.8

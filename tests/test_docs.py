@@ -71,7 +71,7 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
     (tmp_path / "mine.py").unlink()
     assert process.wait() == 0
     _, default, _, drawn = Record.open(tmp_path / "runs/mine").where(status="complete")
-    assert default.config == "mine:DISCOUNT weight=0.1 mine:FIRST_WORD:0" and drawn.setting["weight"] != 0.1
+    assert default.config == "mine:DISCOUNT weight=0.1 mine:FIRST_WORD:0" and drawn.setting.values()["weight"] != 0.1
     assert default.metrics["bias/accuracy"] > 0.85 and default.accuracy("generated/challenge_dev") > 0.5
 
 

@@ -16,10 +16,10 @@ from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.plugins import built_in
-from raydebias.train.config import Setting
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.predict import evaluating
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 ROWS = np.arange(12)

@@ -17,11 +17,11 @@ from raydebias.models.classifier import Classifier, PackedClassifier, classifier
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.models.tokens import Ragged
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.batches import Batches
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
@@ -122,7 +122,7 @@ def test_training_equals_plain_adamw_on_the_stock_model(device):
     config.vocab_size += 50
     inputs = replace(inputs, start=replace(inputs.start, config=config))
     recipe, rows = TrainConfig(lr=1e-3, weight_decay=0.5, warmup=0.2, precision="fp32"), np.arange(300)
-    ours = Fitter(inputs, recipe, 7, Workers(torch.device(device))).fit(Setting(), rows=rows).classifier.model
+    ours = LocalFitter(inputs, recipe, 7, Workers(torch.device(device))).fit(Setting(), rows=rows).classifier.model
 
     torch.manual_seed(7)
     stock = Classifier(inputs.start.build().to(device))

@@ -39,10 +39,10 @@ from raydebias.models.loading import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
+from raydebias.steps.runs import LocalFitter
 from raydebias.tracking.store import ENVIRONMENT
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
+from raydebias.train.setting import Setting
 
 ONE_LONG_RUN = ("--trials", 0, "--seeds", 0, "--set", "train.epochs=6", "--set", "model.dropout=0.1")
 ONE_LONG_RUN += ("--set", "resources.checkpoint_seconds=0.2")
@@ -130,7 +130,7 @@ def undisturbed():
     spec = read_study("demo", {"train.epochs": 6, "model.dropout": 0.1})["cpu"]
     train, held = generate("train"), generate("validation")
     start, tokenizer = load_start(spec.model, NLI_LABELS, train)
-    fitted = Fitter(prepare_inputs(start, tokenizer, NLI_LABELS, train, held, []), spec.train, 0).fit(Setting())
+    fitted = LocalFitter(prepare_inputs(start, tokenizer, NLI_LABELS, train, held, []), spec.train, 0).fit(Setting())
     return fitted.logits(tokenise(tokenizer, held.premise, held.hypothesis))
 
 

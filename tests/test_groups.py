@@ -23,12 +23,12 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
+from raydebias.steps.runs import LocalFitter
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 LAYOUT = Layout(text="comment", group_by=("site", "label"))
 FOR_PAIRS = re.compile(r"premise|hypothes|entail|\bHANS\b|\bpairs\b", re.IGNORECASE)
@@ -242,7 +242,9 @@ def test_a_resumed_run_is_the_same(method, comments, tmp_path):
     inputs = prepare_inputs(
         *load_start(ModelConfig("scratch", width=8), rows.label_set(), rows), rows.label_set(), rows, rows, []
     )
-    fitter = Fitter(inputs, TrainConfig(precision="fp32", lr=1e-2), 1, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
+    fitter = LocalFitter(
+        inputs, TrainConfig(precision="fp32", lr=1e-2), 1, checkpoints=Checkpoints(Store(str(tmp_path)), 0)
+    )
     whole, resumed = (fitter.fit(Setting.of({"method": method})) for _ in "ab")
     assert resumed.history.resumed_at == [10] and len(set(rows.extra[GROUP])) == 4
     np.testing.assert_equal(weights_of(resumed.classifier.model), weights_of(whole.classifier.model))

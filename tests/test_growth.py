@@ -146,7 +146,9 @@ def test_an_added_method_and_a_newly_tunable_baseline_get_their_share(tmp_path, 
 def test_a_searched_configuration_is_confirmed_once_the_grid_lists_it(study):
     record = Record.open(study)
     run = next(run for run in record.where() if run.config not in record.by_config("confirm"))
-    plan = as_json("study", "demo", "--out", study, *QUICK, "--set", f"grid=[{json.dumps(run.setting)}]", "--dry-run")
+    plan = as_json(
+        "study", "demo", "--out", study, *QUICK, "--set", f"grid=[{json.dumps(run.setting.values())}]", "--dry-run"
+    )
     assert (plan["missing"]["search_runs"], plan["missing"]["confirm_runs"]) == (0, 3)
 
 

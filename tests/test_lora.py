@@ -23,12 +23,12 @@ from raydebias.models.loading import load_start, weights_of
 from raydebias.models.size import require_room
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
+from raydebias.steps.runs import LocalFitter
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 RECIPE = TrainConfig(epochs=12, batch_size=4, lr=1e-2, precision="fp32")
 
@@ -45,7 +45,7 @@ def save_untuned(kind, folder, texts=None):
 def fitter_for(folder, recipe=RECIPE, checkpoints=None, **options):
     start, tokenizer = load_start(ModelConfig(str(folder), max_length=48, **options), NLI_LABELS, PAIRS)
     inputs = prepare_inputs(start, tokenizer, NLI_LABELS, PAIRS, PAIRS, ["hypothesis"])
-    return Fitter(inputs, recipe, 0, checkpoints=checkpoints), tokenizer
+    return LocalFitter(inputs, recipe, 0, checkpoints=checkpoints), tokenizer
 
 
 def chances(classify, pairs):
@@ -210,7 +210,7 @@ def test_a_study_over_a_decoder_with_lora_and_an_encoder(tmp_path):
     own = json.loads((folder / "decoder/frontier.json").read_text())["configs"]
     gain = found["methods"]["poe"]["models"]["decoder"]
     assert gain["difference"] == pytest.approx(next(c["y"] for c in own if c["name"] == gain["name"]) - own[0]["y"])
-    assert record.where(origin="sampled")[0].setting["lora_rank"] in (3, 4) and not other.spec.model.lora
+    assert record.where(origin="sampled")[0].setting.values()["lora_rank"] in (3, 4) and not other.spec.model.lora
     assert 'href="decoder/report.html"' in (folder / "report.html").read_text()
     assert as_json("report", folder) == found and "Give one of them" in refusal(
         "export", folder, "--out", tmp_path / "x"

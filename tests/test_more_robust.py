@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -22,10 +23,10 @@ from raydebias.files import to_json_lines
 from raydebias.methods import Preparation, find_method
 from raydebias.methods.forgotten import forgettable
 from raydebias.plan.identity import LoadedCode
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.batches import in_proportion
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 ROWS = generate("train").records()[-100:]
 MINE = """
@@ -123,9 +124,9 @@ def test_a_method_with_sample_trains_on_its_rows_for_as_many_steps(generated, mo
     def trained(weights):
         method = raydebias.Method(find_method("none").loss, sample=lambda training: weights)
         monkeypatch.setitem(plugins.shipped, ("raydebias.methods", "own"), method)
-        return fitter.fit(Setting.of({"method": "own"})).classifier.state_dict()
+        return replace(fitter).fit(Setting.of({"method": "own"})).classifier.state_dict()
 
-    fitter, count = Fitter(generated[0], TrainConfig(batch_size=1024), 0), generated[0].training_rows
+    fitter, count = LocalFitter(generated[0], TrainConfig(batch_size=1024), 0), generated[0].training_rows
     expected = fitter.fit(Setting(), rows=np.arange(0, count, 2).repeat(2)).classifier.state_dict()
     torch.testing.assert_close(trained(np.arange(count) % 2 == 0), expected, atol=0, rtol=0)
     with pytest.raises(raydebias.RaydebiasError, match="keep at least one"):
@@ -158,8 +159,10 @@ def test_a_study_searches_a_users_pairs_and_transformation(own):
     words += ("--set", f"search={json.dumps(search | {'stage_rows': 128})}", "--set", "confirm.pareto=0")
     record = serial(own / "out", *words)
     trials = record.where(arm="none", is_trial=True)
-    assert len({run.setting["mix_pairs"] for run in trials}) > 1
-    assert {sum(run.setting[key] for key in ("mix_pairs", "augment_pairs", "further_rows")) for run in trials} == {128}
+    assert len({run.setting.values()["mix_pairs"] for run in trials}) > 1
+    assert {
+        sum(run.setting.values()[key] for key in ("mix_pairs", "augment_pairs", "further_rows")) for run in trials
+    } == {128}
     pool = pandas.read_parquet(record.paths.generated)
     assert pool.groupby("kind").size().to_dict() == {"edited:MARKED": 40, "own/counter": 59}
     assert pool.premise.str.endswith(("MARK", "OWN")).all() and set(pool.label) == set(NLI_LABELS)

@@ -14,7 +14,8 @@ from support import ROOT, SMALL, as_json, assert_records_agree, command, free_po
 
 from raydebias.execution import probes
 from raydebias.execution.cluster import Cluster
-from raydebias.execution.trial import Fault, holding
+from raydebias.execution.fault import Fault
+from raydebias.execution.trial import holding
 from raydebias.models.classifier import PackedClassifier
 from raydebias.record.folder import Record
 from raydebias.spec.fields import Resources

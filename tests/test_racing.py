@@ -8,8 +8,8 @@ import pytest
 import torch
 from support import assert_records_agree, serial
 
+from raydebias.execution.race import in_worse_half
 from raydebias.models.classifier import classifier_for
-from raydebias.train.race import in_worse_half
 from raydebias.train.used_words import only_used_words
 
 WORDS = ("--trials", 7, "--seeds", 0, "--set", "search.methods=[poe]", "--set", "data.train_rows=2560")
@@ -61,7 +61,7 @@ def test_a_race_stops_some_trials_and_leaves_the_others_as_they_were(tmp_path):
     found = json.loads(raced.paths.summary.read_text())
     assert sum(each["stopped"] for each in found["search"].values()) == len(stopped) and not found["missing"]
 
-    listed = ("--set", "search.racing=true", "--set", f"grid=[{json.dumps(stopped[0].setting)}]")
+    listed = ("--set", "search.racing=true", "--set", f"grid=[{json.dumps(stopped[0].setting.values())}]")
     grown = serial(raced.folder, *WORDS, *listed)
     assert grown.runs[stopped[0].run_id].metrics == whole.runs[stopped[0].run_id].metrics
     assert len(grown.where(status="stopped")) == len(stopped) - 1

@@ -151,7 +151,7 @@ def test_importances_that_mean_nothing_are_left_out_with_the_reason(study):
     for run in record.where(stage="search"):
         run.metrics["generated/challenge_dev/accuracy"] = 0.33
         run.recipe["lr"] = 0.1
-        run.setting.pop("lr", None)
+        run.setting.recipe.pop("lr", None)
     shown = dict(charts.ablations(find(record))[1])
     (bars,), why = shown["Optuna's importances"]["data"], shown["Left out of the importances"]
     assert bars["name"] == "generated/validation" and "lr" not in bars["x"]

@@ -17,15 +17,8 @@ from raydebias.analysis.findings import find
 from raydebias.plan.jobs import search_jobs
 from raydebias.plan.search import Search, draw
 from raydebias.record.folder import Record
-from raydebias.record.ledger import Ledger
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-
-
-class Unwritten(Ledger):
-    def save(self, run):
-        self.record.runs[run.run_id] = run
-        return run
 
 
 def searched(study, changes, pause_every=None, runs=None):
@@ -38,12 +31,12 @@ def searched(study, changes, pause_every=None, runs=None):
     record.stored_logits = lambda run: dict.fromkeys(spec.data.selection if run.finished else ())
     while True:
         before = len(record.runs)
-        jobs = search_jobs(Unwritten(record, None, None, None), Search(Space(spec), record).settings())
+        jobs = search_jobs(record, Search(Space(spec), record).settings())
         for job in itertools.islice(jobs, pause_every):
-            run = record.runs[job.run_id]
+            run = job.run
             score = 1 / (1 + abs(np.log(run.recipe["lr"] / 2e-3)))
             metrics = {f"{name}/accuracy": score for name in spec.data.selection}
-            record.runs[job.run_id] = replace(run, status="complete", finished=1.0, metrics=metrics)
+            record.runs[job.id] = replace(run, status="complete", finished=1.0, metrics=metrics)
         if len(record.runs) == before:
             return record
 
@@ -68,7 +61,7 @@ def test_augmentation_alone_is_a_method_beside_the_baseline(study):
     changes = {"search": {"trials": 11, "methods": ["none", "poe"], "augment": ["all", "none"]}}
     runs = searched(study, changes).where()
     assert Counter(run.arm for run in runs) == {"baseline": 4, "none": 4, "poe": 4}
-    assert all(("augment" in run.setting) == (run.arm == "none") for run in runs if run.arm != "poe")
+    assert all(("augment" in run.setting.values()) == (run.arm == "none") for run in runs if run.arm != "poe")
 
 
 def test_neither_a_pause_nor_growth_changes_the_draws(study):

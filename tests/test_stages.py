@@ -19,19 +19,18 @@ from raydebias.data import splits
 from raydebias.data.generated import generate
 from raydebias.data.pairs import NLI_LABELS
 from raydebias.data.task import Catalogue, load_task
-from raydebias.execution.queue import Queue
 from raydebias.files import to_json_lines
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plan.clock import Clock
 from raydebias.plan.forecast import Forecast
-from raydebias.plan.jobs import Job
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
-from raydebias.storage import Store
+from raydebias.steps.runs import LocalFitter
 from raydebias.train import fit
-from raydebias.train.config import Setting
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 STAGED = {
     "data.train_rows": 3000,
@@ -71,7 +70,7 @@ def summary(folder):
 
 
 def test_each_stage_is_trained_once_and_an_interpolation_never(staged):
-    runs = [run for run in staged.record.where() if "interpolate" not in run.setting]
+    runs = [run for run in staged.record.where() if "interpolate" not in run.setting.values()]
     assert Counter(staged.trainings) == {(r.config, r.seed, 32 if r.is_second_stage else 47): 1 for r in runs}
     assert {run.seed for run in staged.record.where(config="baseline")} == {0, 1, 2}
     assert not (staged.folder / "cache").exists() and not summary(staged.folder)["missing"]
@@ -88,7 +87,7 @@ def test_the_frontiers_second_stages_are_interpolated_outside_the_shares(staged)
 
 def test_an_interpolation_lies_between_its_own_seeds_stages_and_exports(staged, tmp_path):
     record = staged.record
-    mixed = [run for run in record.where(stage="confirm") if "interpolate" in run.setting]
+    mixed = [run for run in record.where(stage="confirm") if "interpolate" in run.setting.values()]
     assert {run.seed for run in mixed} == {1, 2}
     for run in mixed:
         names = run.config, "baseline", run.config.removesuffix(" interpolate=0.5")
@@ -142,9 +141,8 @@ def test_a_control_takes_as_many_steps_as_really_run(staged, setting, recipe, co
     made = {"inversion": 100, "passive": 1000, "phrase": 1000, "clause": 1000}
     record = Record(staged.folder, replace(manifest, augmentation=SimpleNamespace(kinds=made)))
     tuned = replace(plain, recipe=plain.recipe | {"lr": 0.002})
-    found = control_of(record, replace(plain, setting=setting, recipe=plain.recipe | recipe), tuned)
-    assert found == (control and {"method": "none", **control})
-    assert found is None or Setting.of(found).values() == found
+    found = control_of(record, replace(plain, setting=Setting.stored(setting), recipe=plain.recipe | recipe), tuned)
+    assert found == (control and Setting.of(control))
 
 
 def test_a_samples_size_and_error_are_stated_and_one_flag_scores_the_whole(staged, tmp_path):
@@ -178,20 +176,6 @@ def test_added_trials_start_from_the_kept_first_stages(staged, tmp_path):
     assert not list(folder.rglob("model.safetensors"))
 
 
-def test_a_job_waits_for_the_weights_that_it_needs_while_others_go_ahead(tmp_path):
-    def job(name, *needs):
-        return Job(name, Setting(), 0, (), False, False, {each: each for each in needs})
-
-    record = SimpleNamespace(runs={"first": None, "second": None}, weights=lambda run: None)
-    jobs = [job("first"), job("second", "first"), job("mixed", "first", "second"), job("other")]
-    queue = Queue(SimpleNamespace(record=record, store=Store(str(tmp_path))), iter(jobs), print)
-    started = []
-    for ended in ("first", "second", "mixed"):
-        started.append([queue.take().run_id for _ in iter(queue.has_next, False)])
-        del queue.in_flight[ended]
-    assert started == [["first", "other"], ["second"], ["mixed"]]
-
-
 def test_further_rows_follow_the_training_sample_and_then_start_again():
     whole = generate("train").take(range(50))
     train, further = splits.sample(whole, 30), splits.further(whole, 30, 45)
@@ -208,7 +192,7 @@ def test_a_second_stage_is_plain_training_from_the_baseline_on_the_further_rows(
     def weights(start, train, further, **values):
         inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, [], None, further)
         inputs = replace(inputs, features={"bow": inputs.labels[:, None].astype(np.float32)})
-        return weights_of(fit.Fitter(inputs, recipe, 4).fit(Setting.of(values)).classifier.model)
+        return weights_of(LocalFitter(inputs, recipe, 4).fit(Setting.of(values)).classifier.model)
 
     first = weights(start, train, None)
     assert all((first[key] == value).all() for key, value in weights(start, train, further).items())
@@ -273,12 +257,12 @@ def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
     task = load_task(spec.data, None)
 
     def timed(run):
-        trained = 0 if "interpolate" in run.setting else 2000 if run.is_second_stage else 3000
+        trained = 0 if "interpolate" in run.setting.values() else 2000 if run.is_second_stage else 3000
         scored = sum(len(each.pairs) for name, each in task.sets.items() if run.has_score(name))
         return replace(run, seconds=trained / 100 + scored / 333)
 
     runs, record = list(map(timed, finished)), Record(staged.folder, staged.record.manifest)
-    clock, searched = Clock(record, task, None, 2), len(staged.record.where(stage="search"))
+    clock, searched = Clock(record, StudySizes.of(task, None), 2), len(staged.record.where(stage="search"))
     assert clock.seconds_left({}) is None
     for done, tolerance in ((2, 0.25), (searched, 0.03), (len(runs) - 2, 0.03)):
         record.runs = {run.run_id: run for run in runs[:done]}
@@ -288,9 +272,9 @@ def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
 
 def test_the_forecast_counts_the_interpolations_that_are_due(staged):
     record, searched = Record(staged.folder, staged.record.manifest), staged.record.where(stage="search")
-    trials = [run for run in searched if "interpolate" not in run.setting]
+    trials = [run for run in searched if "interpolate" not in run.setting.values()]
     record.runs = {run.run_id: run for run in trials}
-    mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, lambda _: 1)
+    mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, scoring=lambda _: 1)
     assert mixes.left(len(trials)) == len(searched) - len(trials) > 0
 
 

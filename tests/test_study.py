@@ -94,7 +94,7 @@ def test_every_mlflow_run_has_each_axis_of_the_chart_and_its_own_loss(study):
     for theirs in (each for each in logged if each.data.tags["stage"] != "summary"):
         run, params = runs[theirs.data.tags["run_id"]], theirs.data.params
         assert [float(params[key]) for key in ("gamma", "w", "bias_capacity")] == [
-            run.setting.get(key, -1) for key in ("gamma", "w", "bias_capacity")
+            run.setting.values().get(key, -1) for key in ("gamma", "w", "bias_capacity")
         ]
         assert theirs.data.metrics["select_out_of_domain"] == run.accuracy("generated/challenge_dev")
         assert theirs.info.run_name.startswith("search trial") == ("test_in_domain" not in theirs.data.metrics)

@@ -24,14 +24,16 @@ from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.models.tokens import tokenise
+from raydebias.plan.identity import steps_basis
+from raydebias.record.folder import Record
+from raydebias.steps.runs import LocalFitter
 from raydebias.storage import Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.loop import Diverged
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 RECIPE = TrainConfig(batch_size=64, lr=3e-3, bias_lr=1e-2, precision="fp32")
@@ -54,18 +56,18 @@ def small_inputs(config, bias_models=(), rows=600):
 
 
 def test_the_baseline_takes_the_shortcut(generated):
-    fitted = Fitter(generated[0], RECIPE, 0).fit(setting())
+    fitted = LocalFitter(generated[0], RECIPE, 0).fit(setting())
     assert accuracy(fitted, generated[1], "test") > 0.85 and accuracy(fitted, generated[1], "challenge") < 0.2
 
 
 @pytest.mark.parametrize("method", ["poe", "dfl", "mce", "reweight", "learned_mixin"])
 def test_debiasing_recovers_the_rule(generated, method):
-    fitted = Fitter(generated[0], RECIPE, 0).fit(setting(method, "hypothesis_ngrams"))
+    fitted = LocalFitter(generated[0], RECIPE, 0).fit(setting(method, "hypothesis_ngrams"))
     assert accuracy(fitted, generated[1], "challenge") > 0.8 and fitted.bias_accuracy > 0.85
 
 
 def test_mce_cis_bias_model_is_scored_after_its_recalibration(generated):
-    assert Fitter(generated[0], RECIPE, 1).fit(setting("mce_ci", "hypothesis_ngrams")).bias_accuracy > 0.85
+    assert LocalFitter(generated[0], RECIPE, 1).fit(setting("mce_ci", "hypothesis_ngrams")).bias_accuracy > 0.85
 
 
 def learner_for(inputs, chosen, biases):
@@ -138,13 +140,13 @@ class Killed(Exception):
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, damage):
     inputs, _ = small_inputs(ModelConfig("scratch", dropout=0.1), ["bow"])
     recipe, chosen = replace(RECIPE, batch_size=16, epochs=2, precision="auto"), setting("mce", "bow", bias_capacity=8)
-    whole = Fitter(inputs, recipe, 3).fit(chosen)
+    whole = LocalFitter(inputs, recipe, 3).fit(chosen)
 
-    def die(history):
+    def die(history, _):
         if history.step == 60:
             raise Killed
 
-    fitter = Fitter(inputs, recipe, 3, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
+    fitter = LocalFitter(inputs, recipe, 3, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
     with pytest.raises(Killed):
         fitter.fit(chosen, die)
     if damage:
@@ -155,32 +157,34 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, damage):
     torch.testing.assert_close(resumed.classifier.state_dict(), whole.classifier.state_dict(), atol=0, rtol=0)
 
 
-def test_frozen_models_are_shared_but_never_across_data(tmp_path):
-    train, config = generate("train").take(range(200)), ModelConfig("scratch")
-    start, tokenizer = load_start(config, NLI_LABELS, train)
+def test_frozen_models_are_shared_but_never_across_data():
+    train = generate("train").take(range(200))
+    start, tokenizer = load_start(ModelConfig("scratch"), NLI_LABELS, train)
+    fitter = LocalFitter(prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take([0]), ["bow"]), RECIPE, 0)
 
-    def stored_after(pairs, chosen):
-        inputs = prepare_inputs(start, tokenizer, NLI_LABELS, pairs, pairs.take([0]), ["bow"])
-        Fitter(inputs, RECIPE, 0, cache=Store(str(tmp_path))).fit(chosen)
-        return len(list(tmp_path.iterdir()))
+    def made_after(chosen):
+        fitter.fit(chosen)
+        return len(fitter.results)
 
-    assert stored_after(train, setting("reweight", "bow")) == 1
-    assert stored_after(train, setting("learned_mixin", "bow")) == 1
-    assert stored_after(train, setting("reweight", "bow", bias_capacity=0)) == 2
-    assert stored_after(train.take(range(199, -1, -1)), setting("reweight", "bow")) == 3
+    assert made_after(setting("reweight", "bow")) == made_after(setting("learned_mixin", "bow")) == 1
+    assert made_after(setting("reweight", "bow", bias_capacity=0)) == 2
+    manifest = Record.open(ROOT / "tests/fixtures/format-2").manifest
+    for name, about in manifest.splits.items():
+        reordered = replace(manifest, splits=manifest.splits | {name: replace(about, hash="other")})
+        assert steps_basis(reordered) != steps_basis(manifest)
 
 
 def test_fp16_skips_a_step_that_overflows_resumes_its_scale_and_learns_as_float32_does(tmp_path):
     inputs, tokenizer = small_inputs(ModelConfig("scratch", dropout=0), rows=1280)
     recipe = replace(RECIPE, precision="fp16", batch_size=32)
-    fitter = Fitter(inputs, recipe, 0, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
+    fitter = LocalFitter(inputs, recipe, 0, checkpoints=Checkpoints(Store(str(tmp_path)), 0))
     with mock.patch("torch.amp.GradScaler", functools.partial(torch.amp.GradScaler, init_scale=2.0**22)):
         whole = fitter.fit(setting())
         resumed = fitter.fit(setting())
     notes = json.loads(safetensors.numpy.load_file(max(tmp_path.iterdir()))["notes"].tobytes())
     assert 1 < notes["scaler"]["scale"] < 2**22 and resumed.history.resumed_at == [30]
     torch.testing.assert_close(resumed.classifier.state_dict(), whole.classifier.state_dict(), atol=0, rtol=0)
-    exact = Fitter(inputs, replace(recipe, precision="fp32"), 0).fit(setting())
+    exact = LocalFitter(inputs, replace(recipe, precision="fp32"), 0).fit(setting())
     assert accuracy(whole, tokenizer, "validation") == pytest.approx(accuracy(exact, tokenizer, "validation"), abs=0.03)
     assert accuracy(whole, tokenizer, "validation") > 0.85
 
@@ -188,7 +192,7 @@ def test_fp16_skips_a_step_that_overflows_resumes_its_scale_and_learns_as_float3
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_nan_loss_is_an_error(generated):
     with pytest.raises(Diverged, match="NaN"):
-        Fitter(generated[0], replace(RECIPE, lr=1e30), 0).fit(setting())
+        LocalFitter(generated[0], replace(RECIPE, lr=1e30), 0).fit(setting())
 
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
@@ -205,12 +209,14 @@ def test_other_encoders_train(generated, tmp_path, family):
     config = FAMILIES[family](vocab_size=len(generated[1]), initializer_range=0.15)
     save_model(transformers.AutoModel.from_config(config), generated[1], tmp_path)
     inputs, tokenizer = small_inputs(ModelConfig(str(tmp_path), dropout=0), ["hypothesis"], 3000)
-    fitted = Fitter(inputs, replace(RECIPE, batch_size=32), 0).fit(setting("rubi_log", "hypothesis", bias_capacity=8))
+    fitted = LocalFitter(inputs, replace(RECIPE, batch_size=32), 0).fit(
+        setting("rubi_log", "hypothesis", bias_capacity=8)
+    )
     assert accuracy(fitted, tokenizer, "validation") > 0.75
 
 
 def test_training_starts_from_an_earlier_models_weights_in_any_label_order(generated, tmp_path):
-    model = Fitter(generated[0], RECIPE, 0).fit(setting(), rows=np.arange(100)).classifier.model
+    model = LocalFitter(generated[0], RECIPE, 0).fit(setting(), rows=np.arange(100)).classifier.model
     save_model(model, generated[1], tmp_path)
     start, _ = load_start(ModelConfig(str(tmp_path), max_length=32), NLI_LABELS[::-1], generate("validation"))
     assert np.array_equal(start.weights["classifier.weight"], weights_of(model)["classifier.weight"][::-1])
@@ -223,7 +229,7 @@ def test_infersent_trains_on_glove_vectors_and_on_a_hub_models_table(tmp_path):
     (tmp_path / "glove.txt").write_text("".join(f"{word} {' '.join(map(str, random.randn(8)))}\n" for word in words))
     for source in ({"vectors": str(tmp_path / "glove.txt")}, {"name": TINY}):
         inputs, tokenizer = small_inputs(ModelConfig(architecture="infersent", width=16, **source), rows=2000)
-        fitted = Fitter(inputs, replace(RECIPE, lr=1e-2, batch_size=32), 0).fit(setting())
+        fitted = LocalFitter(inputs, replace(RECIPE, lr=1e-2, batch_size=32), 0).fit(setting())
         assert accuracy(fitted, tokenizer, "validation") > 0.85
         tokens = inputs.tokens.take(np.arange(3))
         assert fitted.logits(tokens)[:1] == pytest.approx(fitted.logits(tokens.take(np.arange(1))), abs=1e-5)

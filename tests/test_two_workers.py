@@ -22,12 +22,12 @@ from raydebias.data.pairs import NLI_LABELS
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plugins import built_in
+from raydebias.steps.runs import LocalFitter
 from raydebias.storage import StorageError, Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 ROWS = 65  # the last batch has one row, so one worker has none of its own
@@ -81,7 +81,7 @@ def trained(case, workers):
         return clip(weights, *rest, **more)
 
     with mock.patch("torch.nn.utils.clip_grad_norm_", noting):
-        fitted = Fitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, workers).fit(chosen)
+        fitted = LocalFitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, workers).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}
     return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
@@ -131,7 +131,7 @@ def resume_with_a_lagging_node(out, workers):
     train = generate("train").take(range(96))
     inputs = prepare_inputs(*load_start(ModelConfig("scratch"), NLI_LABELS, train), NLI_LABELS, train, train, [])
     own = Checkpoints(Store(f"{out}/view-{workers.rank}"), 0)  # only the first worker saves, so the second sees none
-    fitter = Fitter(inputs, TrainConfig(batch_size=8, precision="fp32"), 1, workers, own)
+    fitter = LocalFitter(inputs, TrainConfig(batch_size=8, precision="fp32"), 1, workers, own)
     fitter.fit(Setting())
     with pytest.raises(StorageError) as raised:
         fitter.fit(Setting())

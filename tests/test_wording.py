@@ -24,7 +24,7 @@ from raydebias.report.labels import full_label, short_labels
 from raydebias.report.main_table import main_table, points_table
 from raydebias.report.notes import drawn_from
 from raydebias.report.paper_table import paper_table
-from raydebias.train.config import Setting
+from raydebias.train.setting import Setting
 
 
 def confirmed_as(pick, other=(0.89, 0.05), **more):

@@ -9,7 +9,7 @@ from raydebias.analysis.loading import key_in
 from raydebias.analysis.results import Configuration, Results
 from raydebias.analysis.verdict import BETTER
 from raydebias.data.augment import KEYS
-from raydebias.spec.fields import BASELINE
+from raydebias.train.setting import BASELINE
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from raydebias.record.folder import Record
-from raydebias.spec.fields import BASELINE
+from raydebias.record.values import Status
+from raydebias.train.setting import BASELINE
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ def efforts(record: Record) -> dict[str, Effort]:
     for arm in dict.fromkeys([BASELINE, *(run.arm for run in runs), *methods]):
         own = [run for run in runs if run.arm == arm]
         trials = [run for run in own if run.is_trial]
-        scored = [run for run in trials if run.status == "complete"]
+        scored = [run for run in trials if run.status == Status.COMPLETE]
         curves = {axis.name: expected_best([run.score(axis) for run in scored]) for axis in record.spec.data.objectives}
-        failed, stopped = (sum(run.status == status for run in trials) for status in ("failed", "stopped"))
+        failed, stopped = (sum(run.status == status for run in trials) for status in (Status.FAILED, Status.STOPPED))
         found[arm] = Effort(len(trials), failed, stopped, len(own) - len(trials), curves)
     return found

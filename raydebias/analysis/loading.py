@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from raydebias.analysis.companions import Values, ablated, ablations_of, control_of
+from raydebias.analysis.companions import ablated, ablations_of, control_of
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.results import Ablation, Configuration, Names, Results, Row, require_same_set
@@ -18,7 +18,8 @@ from raydebias.record import imported, names
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Stage
+from raydebias.train.setting import Setting
 
 
 def results_of(folder: Path) -> Results:
@@ -35,7 +36,7 @@ def of_study(record: Record) -> Results:
     """On the test sets or, before any confirmation, on the selection sets."""
     record.require_whole()
     data, search = record.spec.data, search_of(record)
-    confirmed = search.tuned_baseline(among=record.by_config("confirm"))
+    confirmed = search.tuned_baseline(among=record.by_config(Stage.CONFIRM))
     reference = confirmed or search.tuned_baseline()
     runs = record.by_config("confirm" if confirmed else "search")
     runs = {name: runs[name] for name in sorted(runs, key=lambda name: name != reference)}
@@ -48,7 +49,7 @@ def of_study(record: Record) -> Results:
             for run in sorted(own, key=lambda run: run.seed)
         ]
         control = config_with(runs, control_of(record, own[0], runs[reference][0])) if reference else None
-        return Configuration(name, rows, own[0].arm, own[0].setting, control=control)
+        return Configuration(name, rows, own[0].arm, own[0].setting.values(), control=control)
 
     alone = [_by_own_metric(record, axis) for axis in axes[1:] if axis.only_set and confirmed]
     results = Results(
@@ -89,7 +90,7 @@ def key_in(model: str, config: str) -> str:
     return f"{model}: {config}"
 
 
-def config_with(runs: Mapping[str, list[Run]], setting: Values | None) -> str | None:
+def config_with(runs: Mapping[str, list[Run]], setting: Setting | None) -> str | None:
     return next((name for name, own in runs.items() if own[0].setting == setting), None) if setting else None
 
 

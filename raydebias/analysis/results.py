@@ -16,7 +16,7 @@ from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.record.folder import Record
-from raydebias.spec.fields import BASELINE
+from raydebias.train.setting import BASELINE
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

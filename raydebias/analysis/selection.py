@@ -8,8 +8,8 @@ import numpy as np
 
 from raydebias.analysis.frontier import undominated
 from raydebias.record.folder import Record
-from raydebias.record.values import Run, as_trained
-from raydebias.spec.fields import BASELINE
+from raydebias.record.values import Origin, Run, Stage, Status
+from raydebias.train.setting import BASELINE
 
 
 @dataclass(frozen=True)
@@ -98,11 +98,11 @@ def search_of(record: Record) -> Search:
     (x, y), confirm = record.spec.data.objectives, record.spec.confirm
 
     def candidate(run: Run) -> Candidate:
-        in_grid = run.origin == "grid" or run.config in record.manifest.grid_configs
-        stage = as_trained(run.setting) if run.setting.get("from_baseline") else None
+        in_grid = run.origin == Origin.GRID or run.config in record.manifest.grid_configs
+        stage = run.setting.uninterpolated if run.setting.from_baseline else None
         return Candidate(run.config, run.arm, run.score(x), run.score(y), in_grid, stage)
 
-    candidates = [candidate(runs[0]) for runs in record.by_config("search").values()]
+    candidates = [candidate(runs[0]) for runs in record.by_config(Stage.SEARCH).values()]
     return Search(candidates, confirm.within, confirm.each_method, confirm.pareto)
 
 
@@ -112,6 +112,6 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
 
 def to_interpolate(record: Record) -> list[Run]:
     """The second stages that no other one dominates."""
-    runs = record.where(stage="search", status="complete", is_second_stage=True)
+    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_second_stage=True)
     scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []

@@ -1,24 +1,25 @@
 """Shows how training goes: a bar on a terminal, and a line each tenth of the way in a log file."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import Progress
 
+from raydebias.train.fit import Watch
 from raydebias.train.loop import History
 
 _LINES = 10
 
 
 @contextlib.contextmanager
-def training_progress() -> Iterator[Callable[[History], None]]:
+def training_progress() -> Iterator[Watch]:
     console, shown = Console(stderr=True, highlight=False), (0, 0)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Training", total=None)
 
-        def watch(history: History) -> None:
+        def watch(history: History, _: object) -> None:
             nonlocal shown
             progress.update(bar, completed=history.step, total=history.steps)
             if not console.is_terminal and (part := (history.steps, _LINES * history.step // history.steps)) != shown:

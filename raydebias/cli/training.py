@@ -59,8 +59,9 @@ def train(
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, validate, with_overrides
-    from raydebias.train.config import Setting
+    from raydebias.train.compatibility import require_fits
     from raydebias.train.recipe import TrainConfig
+    from raydebias.train.setting import Setting
 
     flags = {"method": method, "bias_model": bias_model, "augment": augment}
     named = {key: value for key, value in {"name": model, "labels": list(listed(model_labels))}.items() if value}
@@ -69,7 +70,7 @@ def train(
     encoder = validate(ModelConfig, values.pop("model"), "model.")
     recipe = validate(TrainConfig, values.pop("train", {}), "train.")
     setting = Setting.of(values)
-    setting.require_fits(encoder, layout if is_file(data) else spec.declared(data, {}).layout)
+    require_fits(setting, encoder, layout if is_file(data) else spec.declared(data, {}).layout)
     require(
         not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
     )
@@ -93,37 +94,22 @@ def train(
     from raydebias.analysis.scores import Scorer
     from raydebias.cli._progress import training_progress
     from raydebias.models.coverage import coverage_warnings
-    from raydebias.models.delivery import Expected, deliver, rows_to_check
-    from raydebias.models.loading import load_start, require_precision, weights_of
-    from raydebias.models.size import memory_bytes, require_room
-    from raydebias.models.tokens import tokenise
-    from raydebias.train.fit import Fitter
-    from raydebias.train.hardware import best_precision, local_device
-    from raydebias.train.inputs import prepare_inputs
-    from raydebias.train.workers import Workers
+    from raydebias.study.one_model import OneModel, logits_on
 
-    require_room(encoder, memory_bytes(local_device()))
+    one = OneModel(labels, pairs, further, generated, held)
     with new_folder(out) as folder, training_progress() as watch:
-        start, tokenizer = load_start(encoder, labels, pairs, [held])
-        precision = best_precision(local_device()) if recipe.precision == "auto" else recipe.precision
-        require_precision(encoder.name, start, tokenizer, precision, local_device())
-        warnings += warn(coverage_warnings(tokenizer, sets | {data: pairs}))
-        inputs = prepare_inputs(start, tokenizer, labels, pairs, held, setting.bias_models, generated, further)
-        fitter = Fitter(inputs, recipe, seed, Workers(local_device()), watch_earlier=watch)
-        fitted = fitter.fit(setting, watch)
-        logits = fitted.logits(tokenise(tokenizer, scored.pairs.premise, scored.pairs.hypothesis)) if held else None
-        checked = pairs.take(rows_to_check(pairs))
-        given_logits = fitted.logits(tokenise(tokenizer, checked.premise, checked.hypothesis))
-        expected = Expected(checked, given_logits, fitted.precision)
-        deliver(start, weights_of(fitted.classifier.model), folder, expected)
+        ready = one.ready(encoder, recipe)
+        warnings += warn(coverage_warnings(ready.tokenizer, sets | {data: pairs}))
+        fitted = one.train_into(folder, ready, setting, seed, watch)
     metrics = {}
-    if validation and logits is not None:
+    if validation:
+        logits = logits_on(scored.pairs, fitted, ready)
         scorer = Scorer(scored, labels)
         metrics = scorer.of_logits(logits)
         warnings += warn(outside_labels(validation, scored, scorer, logits))
     if as_json:
         about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
-        about |= {"lr": setting.training(recipe.with_default_rate(start.rate)).lr, "max_length": start.max_length}
+        about |= {"lr": setting.training(ready.recipe).lr, "max_length": ready.model.max_length}
         about |= {"is_training_score": is_training_score, "validation_rows_left_out": len(left_out)}
         print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
     else:

@@ -19,8 +19,9 @@ from raydebias.spec.fields import Resources
 from raydebias.storage import Store
 
 if TYPE_CHECKING:
+    from raydebias.execution.fault import Fault
     from raydebias.execution.queue import Queue
-    from raydebias.execution.trial import Fault, Workload
+    from raydebias.execution.trial import Workload
     from raydebias.train.workers import Workers
 
 _JOIN_SECONDS = 180  # `ray up` returns before its first workers have joined
@@ -258,7 +259,7 @@ def _get(references: Any) -> Any:
     try:
         return ray.get(references)
     except ray.exceptions.RayTaskError as error:
-        from raydebias.execution.trial import Fault
+        from raydebias.execution.fault import Fault
 
         raise RaydebiasError(Fault.of(error.cause).cause) from None
     except ray.exceptions.RayError as error:

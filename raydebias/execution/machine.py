@@ -12,8 +12,9 @@ from raydebias.spec.fields import Resources
 from raydebias.storage import Store
 
 if TYPE_CHECKING:
+    from raydebias.execution.fault import Fault
     from raydebias.execution.queue import Queue
-    from raydebias.execution.trial import Fault, Workload
+    from raydebias.execution.trial import Workload
     from raydebias.train.workers import Workers
 
 Answer = TypeVar("Answer")
@@ -134,7 +135,8 @@ class Machine:
         store.write(MARKER, marker)
 
     def run(self, queue: "Queue", load: "Workload") -> None:
-        from raydebias.execution.trial import Fault, work, worker_device
+        from raydebias.execution.fault import Fault
+        from raydebias.execution.trial import work, worker_device
         from raydebias.train.workers import Workers
 
         while queue.has_next():

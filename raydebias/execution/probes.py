@@ -16,11 +16,11 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import holding, worker_device
 from raydebias.models.size import memory_bytes
 from raydebias.spec.fields import Resources
-from raydebias.train.config import Setting
-from raydebias.train.fit import Fitter
+from raydebias.steps.runs import LocalFitter
 from raydebias.train.hardware import describe
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 _WARM_STEPS, _TIMED_SECONDS = 4, 6
@@ -73,8 +73,8 @@ def free_scratch_bytes() -> int:
     return shutil.disk_usage(tempfile.gettempdir()).free
 
 
-def _fitter(inputs: Inputs, config: TrainConfig, resources: Resources) -> Fitter:
-    return Fitter(inputs, replace(config, epochs=1), 0, Workers(worker_device(resources), pieces=resources.pieces))
+def _fitter(inputs: Inputs, config: TrainConfig, resources: Resources) -> LocalFitter:
+    return LocalFitter(inputs, replace(config, epochs=1), 0, Workers(worker_device(resources), pieces=resources.pieces))
 
 
 def train_once(inputs: Inputs, config: TrainConfig, resources: Resources) -> int | None:

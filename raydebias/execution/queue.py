@@ -1,4 +1,4 @@
-"""Hands a stage's jobs out, records what comes back, and decides what a fault means."""
+"""Hands jobs out once the steps that they need are stored, records what comes back, and decides what a fault means."""
 
 import re
 from collections import defaultdict
@@ -7,17 +7,21 @@ from dataclasses import replace
 
 from raydebias import sealed
 from raydebias.errors import RaydebiasError, require
-from raydebias.execution.trial import KEPT_WEIGHTS, OUTCOME, PROGRESS, STOPPED, Fault, is_done
+from raydebias.execution.fault import Fault, Kind
+from raydebias.execution.needs import Needs
+from raydebias.execution.trial import OUTCOME, PROGRESS, STOPPED, is_done, work_of
 from raydebias.plan.jobs import Job
 from raydebias.record.ledger import Ledger
-from raydebias.record.paths import LOGITS, WEIGHTS, cache_store, cached_weights, work_store
-from raydebias.record.values import Run, Training
+from raydebias.record.paths import LOGITS, WEIGHTS
+from raydebias.record.values import Outcome, Run, Status
+from raydebias.steps.graph import Step
+from raydebias.steps.model_step import Restored
 from raydebias.storage import StorageError
 
 ATTEMPTS = 4
 _ALIKE_TO_STOP, _FAILURES_TO_STOP = 3, 5  # in a row
 _MOST_HALVINGS = 4
-_MOST_WAITING = 16  # for other runs' weights; a trial that is drawn early learns from fewer results
+_MOST_WAITING = 16  # runs; a trial that is drawn early learns from fewer results
 
 
 def _alike(faults: list[Fault], count: int) -> bool:
@@ -33,81 +37,122 @@ def stopped(failed: int, cause: str | None) -> RaydebiasError:
 
 
 class Queue:
-    def __init__(self, ledger: Ledger, jobs: Iterator[Job], finished: Callable[[Run], None]) -> None:
-        self.ledger, self.record, self.jobs, self.finished = ledger, ledger.record, jobs, finished
+    def __init__(self, ledger: Ledger, needs: Needs, jobs: Iterator[Job], finished: Callable[[Run], None]) -> None:
+        self.ledger, self.record, self.needs, self.jobs, self.finished = ledger, ledger.record, needs, jobs, finished
         self.in_flight: dict[str, Job] = {}
         self._waiting: list[Job] = []
         self._faults: dict[str, list[Fault]] = defaultdict(list)
         self._failures: list[Fault] = []  # since the last run that worked
-        self._halvings = 0  # that a run has needed, and so the next ones start with
-
-    def _ready(self) -> Job | None:
-        to_come = {*self.in_flight, *(job.run_id for job in self._waiting)}
-        return next((job for job in self._waiting if to_come.isdisjoint(job.needs.values())), None)
+        self._halvings = 0  # that a job has needed, and so the next ones start with
+        self._seconds_before: dict[Step, float] = defaultdict(float)  # spent on a step's needs
 
     def has_next(self) -> bool:
         """Whether a job can start now. If none can and none is in flight, the stage is over."""
-        while not self._ready() and len(self._waiting) < _MOST_WAITING and (job := next(self.jobs, None)):
+        while not self._first_ready():
+            if sum(bool(job.run) for job in self._waiting) >= _MOST_WAITING or not (job := next(self.jobs, None)):
+                return False
+            if job.run and self.record.runs.get(job.id) != job.run:  # so that a killed study takes it up again
+                self.ledger.save(job.run)
             if is_done(self.ledger.store, job):
                 self._complete(job)
             else:
                 self._waiting.append(job)
-        return bool(self._ready())
+        return True
+
+    def _first_ready(self) -> Job | None:
+        """On the way, a step that no job is making goes in just ahead of the first job that needs it."""
+        place = 0
+        while place < len(self._waiting):
+            job = self._waiting[place]
+            if not (unmet := self.needs.unmet(job.step)):
+                return job
+            coming = {other.step for other in (*self._waiting, *self.in_flight.values())}
+            if fault := next(filter(None, map(self.needs.failed.get, unmet)), None):
+                self._fail(self._waiting.pop(place), fault)
+                place = 0
+            elif unplanned := [step for step in unmet if step not in coming]:
+                self._waiting[place:place] = [
+                    Job(step) for step in unplanned if not self.needs.supply_from_folder(step)
+                ]
+            else:
+                place += 1
+        return None
 
     def take(self) -> Job:
-        job, cache = self._ready(), cache_store(self.ledger.store)
+        job = self._first_ready()
         assert job
         self._waiting.remove(job)
-        for run_id in job.needs.values():
-            kept = self.record.weights(self.record.runs[run_id])
-            if kept and not sealed.is_intact(cache.read(cached_weights(run_id)) or b""):
-                cache.write(cached_weights(run_id), kept.read_bytes())
-        work = work_store(self.ledger.store, job.run_id)
-        if (progress := work.read(PROGRESS)) is not None and not sealed.values_in(progress):
-            work.remove(PROGRESS)
-        if job.from_weights:  # the workers may see the storage and not the study's folder
-            weights = self.record.paths.of_run(job.run_id, WEIGHTS).read_bytes()
-            work.write(KEPT_WEIGHTS, weights)
-        job = self.in_flight[job.run_id] = replace(job, halvings=max(job.halvings, self._halvings))
+        work_of(self.ledger.store, job).remove(PROGRESS)
+        is_shared = job.is_shared or bool(self._waiting_for(job.step))
+        job = self.in_flight[job.id] = replace(job, is_shared=is_shared, halvings=max(job.halvings, self._halvings))
         return job
 
+    def _waiting_for(self, step: Step) -> list[Job]:
+        return [job for job in self._waiting if step in self.needs.unmet(job.step)]
+
     def settle(self, job: Job, fault: Fault | None) -> None:
-        del self.in_flight[job.run_id]
+        del self.in_flight[job.id]
         if fault is None:
             self._halvings = max(self._halvings, job.halvings)
-            return self._complete(job)
-        if fault.out_of_memory and job.halvings < _MOST_HALVINGS:
-            return self._waiting.insert(0, replace(job, halvings=job.halvings + 1))
-        if fault.kind == "storage":
+            self._note_result(job)
+        elif fault.kind == Kind.STORAGE:
             raise StorageError(fault.cause)
-        (faults := self._faults[job.run_id]).append(fault)
-        if fault.kind == "diverged" or (fault.kind == "error" and _alike(faults, 2)) or len(faults) == ATTEMPTS:
-            return self._fail(job, fault)
-        return self._waiting.insert(0, job)
+        elif fault.kind == Kind.MISSING_STEP:
+            self.needs.note_missing(job.step, fault.cause)
+            self._waiting.insert(0, job)
+        elif fault.out_of_memory and job.halvings < _MOST_HALVINGS:
+            self._waiting.insert(0, replace(job, halvings=job.halvings + 1))
+        else:
+            (faults := self._faults[job.id]).append(fault)
+            is_lasting = fault.kind == Kind.DIVERGED or (fault.kind == Kind.ERROR and _alike(faults, 2))
+            if is_lasting or len(faults) == ATTEMPTS:
+                self._fail(job, fault)
+            else:
+                self._waiting.insert(0, job)
+
+    def _note_result(self, job: Job) -> None:
+        work = work_of(self.ledger.store, job)
+        if job.run is None:  # its time counts towards the first run that waited for it
+            seconds = (sealed.values_in(work.read(OUTCOME)) or {}).get("seconds", 0.0)
+            for asker in self._waiting_for(job.step)[:1]:
+                self._seconds_before[asker.step] += seconds + self._seconds_before.pop(job.step, 0)
+            work.clear()
+        if job.is_shared and not work.read(STOPPED):
+            self.needs.note_stored(job.step)
+        if isinstance(job.step, Restored):  # it is cheap to store again
+            self.needs.discard(job.step.source)
+        if job.run:
+            self._complete(job)
 
     def _complete(self, job: Job) -> None:
-        work = work_store(self.ledger.store, job.run_id)
+        run, work = self.record.runs[job.id], work_of(self.ledger.store, job)
         if stopped_early := sealed.values_in(work.read(STOPPED)):
-            self.finished(self.ledger.stop(self.record.runs[job.run_id], Training(**stopped_early)))
+            self.finished(self.ledger.stop(run, Outcome(**stopped_early)))
             return
-        outcome, logits = sealed.values_in(work.read(OUTCOME)), sealed.arrays_in(work.read(LOGITS))
-        if outcome is None or logits is None:
+        reported, logits = sealed.values_in(work.read(OUTCOME)), sealed.arrays_in(work.read(LOGITS))
+        if reported is None or logits is None:
             raise StorageError(f"A finished run left no result in {work}. Do all nodes share that storage?")
-        run, training = self.record.runs[job.run_id], Training(**outcome)
-        weights = work.read(WEIGHTS) if job.keep_weights else None
+        outcome = Outcome(**reported | {"seconds": reported["seconds"] + self._seconds_before.pop(job.step, 0)})
         self._failures.clear()
-        self.finished(self.ledger.complete(run, training, logits, weights))
+        self.finished(self.ledger.complete(run, outcome, logits, work.read(WEIGHTS) if job.keeps_weights else None))
 
     def _fail(self, job: Job, fault: Fault) -> None:
-        run, work = self.record.runs[job.run_id], work_store(self.ledger.store, job.run_id)
-        require(run.status != "complete", f"{run.config}, seed {run.seed}, could not score a new set: {fault.cause}")
+        """Whatever waits for its step then fails with the same cause."""
+        self.needs.failed[job.step] = fault
+        work = work_of(self.ledger.store, job)
         progress = sealed.values_in(work.read(PROGRESS)) or {}
-        so_far = Training(seconds=progress.get("seconds", 0.0), curve=progress.get("curve", []))
-        self.finished(self.ledger.fail(run, fault.cause, so_far))
-        if fault.kind == "diverged":  # any other keeps its checkpoints, for --retry-failed
+        if fault.kind == Kind.DIVERGED:  # any other keeps its checkpoints, for --retry-failed
             work.clear()
+        if job.run is None:
+            return
+        run = self.record.runs[job.id]
+        require(
+            run.status != Status.COMPLETE, f"{run.config}, seed {run.seed}, could not score a new set: {fault.cause}"
+        )
+        so_far = Outcome(seconds=progress.get("seconds", 0.0), curve=progress.get("curve", []))
+        self.finished(self.ledger.fail(run, fault.cause, so_far))
         # Once something has worked, divergence is a finding about a setting.
-        if fault.kind != "diverged" or not self.record.where(status="complete"):
+        if fault.kind != Kind.DIVERGED or not self.record.where(status=Status.COMPLETE):
             self._failures.append(fault)
         if _alike(self._failures, _ALIKE_TO_STOP) or len(self._failures) == _FAILURES_TO_STOP:
             raise stopped(len(self._failures), fault.cause)

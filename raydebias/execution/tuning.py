@@ -16,16 +16,15 @@ from ray import tune
 from raydebias import plugins
 from raydebias.errors import require
 from raydebias.execution import probes
+from raydebias.execution.fault import Fault, Kind
 from raydebias.execution.queue import ATTEMPTS, Queue
-from raydebias.execution.trial import FAULT, Fault, Workload, work, worker_device
+from raydebias.execution.trial import FAULT, Workload, work, work_of, worker_device
 from raydebias.plan.identity import LoadedCode
 from raydebias.plan.jobs import Job
-from raydebias.record.paths import work_store
 from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
 
-_DIED = Fault("died", f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
-_OTHER_VERSIONS = "versions"  # a kind of fault that is the node's, so it stops the study and fails no run
+_DIED = Fault(Kind.DIED, f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
 
 
 class StudySearcher(tune.search.Searcher):
@@ -50,14 +49,14 @@ class StudySearcher(tune.search.Searcher):
             return
         job = self.jobs.pop(trial_id)
         try:
-            store = work_store(self.queue.ledger.store, job.run_id)
+            store = work_of(self.queue.ledger.store, job)
             noted = store.read(FAULT) if error else (result or {}).get("fault")
             store.remove(FAULT)
             fault = _DIED if error else None
             with contextlib.suppress(ValueError):  # a damaged note says no more than a missing one
                 fault = Fault(**json.loads(noted)) if noted else fault
             if fault:
-                require(fault.kind != _OTHER_VERSIONS, fault.cause)
+                require(fault.kind != Kind.OTHER_VERSIONS, fault.cause)
             self.queue.settle(job, fault)
         except Exception as own:  # Tune would take it for the trial's, so the next `suggest` raises it
             self.error = own
@@ -112,9 +111,9 @@ def _trial(
             fault = call_together(share, load.resources, scratch, config["one_node"])
     except Exception as error:
         fault = Fault.of(error)
-        if fault.kind == "error":
+        if fault.kind == Kind.ERROR:
             # The process may be unfit for more, as after a CUDA fault. Raising makes Tune replace it.
-            work_store(load.store, job.run_id).write(FAULT, json.dumps(asdict(fault)).encode())
+            work_of(load.store, job).write(FAULT, json.dumps(asdict(fault)).encode())
             raise
     return _result(fault)
 
@@ -129,7 +128,7 @@ def _require(versions: dict[str, str]) -> None:
 
 
 def _fault_of(error: BaseException) -> Fault:
-    return Fault(_OTHER_VERSIONS, str(error)) if isinstance(error, probes.OtherVersions) else Fault.of(error)
+    return Fault(Kind.OTHER_VERSIONS, str(error)) if isinstance(error, probes.OtherVersions) else Fault.of(error)
 
 
 def _work_here(load: Workload, job: Job, workers: Workers) -> None:

@@ -86,6 +86,7 @@ class Method:
     sample: Callable[[Preparation], ndarray] | None = field(default=None, kw_only=True)
     finish: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] | None = field(default=None, kw_only=True)
     refit: Callable[[HeldOut], tuple[ndarray, ndarray]] | None = field(default=None, kw_only=True)
+    teachers: tuple[str, ...] = field(default=(), kw_only=True)  # those of a Preparation's logits that it asks for
     needs_groups: bool = field(default=False, kw_only=True)  # in the training rows
     balanced_batch: int | None = field(default=None, kw_only=True)
     version: int = field(default=1, kw_only=True)
@@ -99,6 +100,10 @@ class Method:
         for name, argument in inspect.signature(self.loss).parameters.items():
             if name not in known and argument.default is argument.empty:
                 raise unknown("loss argument", name, known)
+        require(
+            {"teacher_logits", "early_logits"}.issuperset(self.teachers),
+            f"A method's teachers are teacher_logits or early_logits, not {self.teachers!r}.",
+        )
         require(self.bias in ("detached", "joint", "frozen"), f"A method's bias cannot be {self.bias!r}.")
         require(self.several in ("product", "mixture"), f"A method's several cannot be {self.several!r}.")
         require(("head" in self.arguments) == (self.head is not None), "A loss takes head only if the method has one.")

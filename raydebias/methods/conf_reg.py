@@ -17,4 +17,10 @@ def conf_reg(logits: Tensor, bias_logits: Tensor, labels: Tensor, prepared: Tens
     return -(targets * log_probabilities(logits)).sum(-1).mean()
 
 
-DEFINITION = Method(conf_reg, bias="frozen", several="mixture", prepare=lambda training: training.teacher_logits())
+DEFINITION = Method(
+    conf_reg,
+    bias="frozen",
+    several="mixture",
+    prepare=lambda training: training.teacher_logits(),
+    teachers=("teacher_logits",),
+)

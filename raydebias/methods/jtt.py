@@ -17,5 +17,8 @@ def mistakes_again(training: Preparation) -> ndarray:
 
 
 DEFINITION = Method(
-    none, parameters={"lambda": Parameter(10, Range(1, 316, log=True), minimum=1)}, sample=mistakes_again
+    none,
+    parameters={"lambda": Parameter(10, Range(1, 316, log=True), minimum=1)},
+    sample=mistakes_again,
+    teachers=("early_logits",),
 )

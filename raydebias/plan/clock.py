@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from raydebias.data.pairs import Pairs
-from raydebias.data.task import Task
-from raydebias.plan.forecast import Forecast, Sizes
+from raydebias.plan.forecast import Forecast, steps_of
 from raydebias.plan.jobs import sets_of
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
+from raydebias.record.values import Status
+from raydebias.steps.graph import Step, in_order
+from raydebias.steps.runs import step_of
 
 Progress = Mapping[str, Mapping[str, Any]]  # of the runs in flight, by id
-
 SCORING = 0.3  # of the time that training on the same pair takes
 _SECONDS_TO_JUDGE = 15  # of training, before any run has finished
 
@@ -18,22 +19,28 @@ _SECONDS_TO_JUDGE = 15  # of training, before any run has finished
 class Clock:
     """Work is counted in tokens trained on."""
 
-    def __init__(self, record: Record, task: Task, generated: Pairs | None, at_once: int) -> None:
-        self.record, self.at_once, spec, sizes = record, at_once, record.spec, Sizes.of(task, generated)
-        self._work = Forecast(
-            spec, record, lambda each: sizes.tokens(spec, each), lambda name: SCORING * sizes.set_tokens.get(name, 0)
-        )
-        self._earlier = {run.run_id for run in record.where() if run.finished}  # perhaps on another machine
+    def __init__(self, record: Record, sizes: StudySizes, at_once: int) -> None:
+        def making(step: Step) -> float:
+            work = step.work(sizes.training, record.spec.train)
+            return work.trained_tokens + SCORING * work.scored_tokens
+
+        self.record, self.at_once = record, at_once
+        self._work = Forecast(record.spec, record, making, lambda sets: SCORING * sizes.scored_tokens(sets))
+        earlier = [run for run in record.where() if run.finished]  # perhaps on another machine
+        self._earlier_runs, self._earlier_steps = {run.run_id for run in earlier}, set(in_order(steps_of(earlier)))
 
     def seconds_left(self, progress: Progress, search_runs: int | None = None) -> float | None:
         """With the search ending at `search_runs`, or else as planned."""
-        record, runs, work = self.record, self.record.runs, self._work
-        flying = {run_id: each for run_id, each in progress.items() if each and not runs[run_id].finished}
-        underway = sum(work.trained(runs[run_id]) * each["step"] / each["steps"] for run_id, each in flying.items())
-        timed = [run for run in record.where(status="complete") if run.run_id not in self._earlier]
-        seconds = sum(run.seconds for run in timed) + sum(each["seconds"] for each in flying.values())
+        record, work, underway = self.record, self._work, 0.0
+        timed = [run for run in record.where(status=Status.COMPLETE) if run.run_id not in self._earlier_runs]
+        seconds = sum(run.seconds for run in timed)
+        for run_id, so_far in progress.items():
+            if so_far and not (run := record.runs[run_id]).finished:
+                underway += work.making(step_of(run.setting, run.seed)) * so_far["step"] / so_far["steps"]
+                seconds += so_far["seconds"]
         if not timed and seconds < _SECONDS_TO_JUDGE:
             return None
-        done = underway + sum(work.trained(run) + work.scored(sets_of(record.spec, run.stage)) for run in timed)
+        done = underway + work.of_steps(steps_of(timed), self._earlier_steps)
+        done += sum(work.scoring(sets_of(record.spec, run.stage)) for run in timed)
         left = work.left(search_runs or record.manifest.search_runs)
         return max(0.0, left - underway) * seconds / done / self.at_once

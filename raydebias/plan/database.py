@@ -10,7 +10,7 @@ from optuna.trial import TrialState
 
 from raydebias.files import sqlite_uri, write_json
 from raydebias.plan.search import OBJECTIVES, Search
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Stage
 
 _RUNS_FOR_IMPORTANCE = 10
 
@@ -28,7 +28,7 @@ class SearchDatabase:
             self.add(run)
 
     def add(self, run: Run) -> None:
-        if run.stage == "search" and run.finished and (run.run_id, run.status) not in self._added:
+        if run.stage == Stage.SEARCH and run.finished and (run.run_id, run.status) not in self._added:
             self._added.add((run.run_id, run.status))
             if told := self.search.as_trial(run):
                 about: dict[str, Any] = {

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from raydebias.models.size import ModelSize
 from raydebias.plan.clock import SCORING
-from raydebias.plan.forecast import Forecast, Sizes
+from raydebias.plan.forecast import Forecast
 from raydebias.plan.outline import Outline
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
+from raydebias.steps.graph import Step, Work
 from raydebias.train.checkpoints import KEPT
 
 _GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
@@ -63,10 +65,10 @@ def worker_rows(spec: StudySpec) -> int:
     return -(-batch // (spec.resources.workers or 1))
 
 
-def assumed_speed(spec: StudySpec, sizes: Sizes, model: ModelSize) -> Speed:
+def assumed_speed(spec: StudySpec, sizes: StudySizes, model: ModelSize) -> Speed:
     resources = spec.resources
     if resources.gpus:
-        step_tokens = sizes.row_tokens * spec.train.batch_size / (resources.workers or 1)
+        step_tokens = sizes.training.row_tokens * spec.train.batch_size / (resources.workers or 1)
         seconds = max(6 * model.dense_weights / _GPU_FLOPS / resources.gpus, _GPU_STEP_SECONDS / step_tokens)
         rate = f"{_GPU_FLOPS / 1e12:g} TFLOP/s a GPU and at least {1000 * _GPU_STEP_SECONDS:g} ms a step"
     else:
@@ -90,26 +92,30 @@ def estimate(
     spec: StudySpec,
     plan: Outline,
     record: Record | None,
-    sizes: Sizes,
+    sizes: StudySizes,
     model: ModelSize | None,
     speed: Speed | None,
     price: float | None,
 ) -> Estimate:
     runs, workers = plan.search_runs, plan.workers
     hours, basis = None, "since the model's size is not known"
+
+    def work(step: Step) -> Work:
+        return step.work(sizes.training, spec.train)
+
     if speed:
-        starting = _RUN_SECONDS + _RAY_TRAIN_SECONDS * (workers > 1)
-        seconds = Forecast(
-            spec,
-            record,
-            lambda setting: starting + sizes.tokens(spec, setting) * speed.training / workers,
-            lambda name: sizes.set_tokens.get(name, 0) * speed.scoring / workers,
-        ).left(runs)
-        hours, basis = (_START_SECONDS + seconds / plan.trials_at_once) / 3600, speed.basis
+        starting = _RUN_SECONDS + (_RAY_TRAIN_SECONDS if workers > 1 else 0)
+
+        def making(step: Step) -> float:
+            own = work(step)
+            return starting + (own.trained_tokens * speed.training + own.scored_tokens * speed.scoring) / workers
+
+        seconds = Forecast(spec, record, making, lambda sets: sizes.scored_tokens(sets) * speed.scoring / workers)
+        hours, basis = (_START_SECONDS + seconds.left(runs) / plan.trials_at_once) / 3600, speed.basis
     return Estimate(
-        total_runs=round(Forecast(spec, None, lambda _: 1).left(runs)),
-        total_steps=round(Forecast(spec, None, lambda setting: sizes.steps(spec, setting)).left(runs)),
-        total_tokens=round(Forecast(spec, None, lambda setting: sizes.tokens(spec, setting)).left(runs)),
+        total_runs=round(Forecast(spec, None, scoring=lambda _: 1).left(runs)),
+        total_steps=round(Forecast(spec, None, lambda step: work(step).optimiser_steps).left(runs)),
+        total_tokens=round(Forecast(spec, None, lambda step: work(step).trained_tokens).left(runs)),
         disk_bytes=disk_bytes(plan, model) if model else None,
         gpu_bytes=gpu_bytes(spec, model) if model and spec.resources.gpus else None,
         hours=hours,

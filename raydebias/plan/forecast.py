@@ -1,141 +1,110 @@
-"""The work that a study has still to do, in any unit that adds up: tokens, optimiser steps or runs."""
+"""The work that a study has still to do, in any unit that adds up: seconds, tokens, optimiser steps or runs.
+
+It walks the graph of the runs that are known, and guesses at those that the search has yet to draw or put forward.
+"""
 
 import functools
 import math
 import statistics
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterable
+from dataclasses import replace
 
-from raydebias.data.pairs import Pairs
-from raydebias.data.spec import likely_rows
-from raydebias.data.task import Task
-from raydebias.plan.jobs import confirmations, confirmed_settings, interpolations, lacking, owed, sets_of
+from raydebias.plan.jobs import confirmations, confirmed_settings, incomplete, interpolations, remaining_work, sets_of
 from raydebias.record.folder import Record
-from raydebias.record.values import Run
-from raydebias.spec.fields import BASELINE, StudySpec
+from raydebias.record.values import Origin, Run, Stage, Status
+from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
+from raydebias.steps.graph import Step, in_order
+from raydebias.steps.model_step import ModelStep
+from raydebias.steps.runs import step_of
+from raydebias.train.setting import BASELINE, Setting
 
-_CHARACTERS_A_TOKEN, _SPECIAL_TOKENS, _ROWS_MEASURED = 4.5, 3, 2000
-ASSUMED_TOKENS, ASSUMED_ROWS = 30, 10_000  # of a pair, and of a set of unknown size
-_GENERATED_TOKENS = 18  # before any pair has been made
-
-
-def pair_length(pairs: Pairs) -> float:
-    """A pair's tokens, roughly, with no tokenizer."""
-    rows = range(0, len(pairs), 1 + len(pairs) // _ROWS_MEASURED)
-    characters = statistics.mean(len(pairs.premise[row]) + len(pairs.hypothesis[row]) for row in rows)
-    return characters / _CHARACTERS_A_TOKEN + _SPECIAL_TOKENS
+Sets = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Sizes:
-    rows: int  # to train on
-    row_tokens: float
-    generated_tokens: float
-    set_tokens: dict[str, float]
-
-    @staticmethod
-    def of(task: Task, generated: Pairs | None = None) -> "Sizes":
-        sets = {name: len(each.pairs) * pair_length(each.pairs) for name, each in task.sets.items()}
-        added = pair_length(generated) if generated else _GENERATED_TOKENS
-        return Sizes(len(task.train), pair_length(task.train), added, sets)
-
-    @staticmethod
-    def published(spec: StudySpec) -> "Sizes":
-        """For data that is not at hand."""
-
-        rows = functools.partial(likely_rows, own=spec.data.sets, if_unknown=ASSUMED_ROWS)
-
-        data, whole = spec.data, rows(spec.data.train)
-        sets = {name: float(ASSUMED_TOKENS * rows(name)) for name in (*data.selection, *data.tests)}
-        return Sizes(min(whole, data.train_rows or whole), ASSUMED_TOKENS, _GENERATED_TOKENS, sets)
-
-    def _rows(self, setting: Setting) -> tuple[int, int]:
-        """An epoch's ordinary and generated ones."""
-        if setting.interpolate < 1:
-            return 0, 0
-        return self.rows * (not setting.replaces_rows) + setting.further_rows, setting.added_pairs
-
-    def tokens(self, spec: StudySpec, setting: Setting) -> float:
-        ordinary, generated = self._rows(setting)
-        return setting.training(spec.train).epochs * (ordinary * self.row_tokens + generated * self.generated_tokens)
-
-    def steps(self, spec: StudySpec, setting: Setting) -> int:
-        recipe = setting.training(spec.train)
-        return recipe.epochs * -(-sum(self._rows(setting)) // recipe.batch_size)
+def steps_of(runs: Iterable[Run]) -> list[ModelStep]:
+    return [step_of(run.setting, run.seed) for run in runs]
 
 
 class Forecast:
-    """`training` prices a run's training, and `scoring` one set. Without a record, nothing has been done."""
+    """`making` prices a step, and `scoring` a run's sets. Without a record, nothing has been done."""
 
     def __init__(
         self,
         spec: StudySpec,
         record: Record | None,
-        training: Callable[[Setting], float],
-        scoring: Callable[[str], float] = lambda _: 0,
+        making: Callable[[Step], float] = lambda _: 0,
+        scoring: Callable[[Sets], float] = lambda _: 0,
     ) -> None:
-        self.spec, self.record, self.space, self.training = spec, record, Space(spec), training
-        self._scoring = scoring
-        self._longer = [each for each in self.space.reachable() if each.from_baseline or each.added]
-        self._owing = {run.run_id for run in owed(spec, record, record.where())} if record else set()
-        self._trainings: dict[str, float] = {}
+        self.spec, self.record, self.space = spec, record, Space(spec)
+        self.making, self.scoring = functools.cache(making), scoring
+        self._selection, self._all_sets = sets_of(spec, Stage.SEARCH), sets_of(spec, Stage.CONFIRM)
+        self._longer = [setting for setting in self.space.reachable() if setting.from_baseline or setting.added]
+        self._incomplete = {run.run_id for run in incomplete(spec, record, record.where())} if record else set()
 
-    def trained(self, run: Run) -> float:
-        if run.config not in self._trainings:
-            self._trainings[run.config] = self.training(Setting.of(run.setting))
-        return self._trainings[run.config]
-
-    def scored(self, sets: Iterable[str]) -> float:
-        return sum(map(self._scoring, sets))
+    def of_steps(self, steps: Iterable[Step], done: Container[Step]) -> float:
+        return sum(map(self.making, in_order(steps, done)))
 
     def left(self, search_runs: int) -> float:
         """With the search ending at that many runs."""
         spec, record = self.spec, self.record
         searched = record.searched() if record else []
-        selecting, testing = (self.scored(sets_of(spec, stage)) for stage in ("search", "confirm"))
-        known = self._begun(record) if record else 0
-        known += sum(self.training(setting) + testing for setting, _ in (confirmations(spec, record) if record else []))
+        known, guessed = self._under_way(record) if record else [], 0.0
         if sum(bool(run.finished) for run in searched) >= search_runs:
-            return known + sum(self.training(each) + selecting for each in (interpolations(record) if record else []))
-        begun = {run.config for run in searched}
-        fixed = [self.training(each) + selecting for each in (Setting(), *self.space.grid) if each.name not in begun]
-        trials = max(0, search_runs - len(searched) - len(fixed))
-        trial = statistics.mean(map(self._typical, self.space.arms))
+            settings = interpolations(record) if record else []
+        else:
+            begun = {run.setting for run in searched}
+            settings = [setting for setting in (Setting(), *self.space.grid) if setting not in begun]
+            defaults = dict.fromkeys(map(self.space.default, self.space.methods))
+            room = max(0, search_runs - len(searched) - len(settings))
+            settings += [setting for setting in defaults if setting not in (*begun, *settings)][:room]
+            guessed = self._undrawn(search_runs, max(0, search_runs - len(searched) - len(settings)))
+        known += [(step_of(setting, spec.search.seed), self._selection) for setting in settings]
+        done = set(in_order(steps_of(record.where(status=Status.COMPLETE) if record else [])))
+        return guessed + self.of_steps((step for step, _ in known), done) + sum(self.scoring(sets) for _, sets in known)
+
+    def _under_way(self, record: Record) -> list[tuple[ModelStep, Sets]]:
+        """The runs that have begun, the older ones that lack a set, and the confirmations that are due so far."""
+        spec = self.spec
+        runs = [run for run in record.where() if not run.finished or run.run_id in self._incomplete]
+        due = [(step_of(setting, seed), self._all_sets) for setting, seed in confirmations(spec, record)]
+        return [remaining_work(spec, record, run) for run in incomplete(spec, record, runs)] + due
+
+    def _undrawn(self, search_runs: int, trials: int) -> float:
+        trial = statistics.mean(self._typical(arm, self._own_step) for arm in self.space.arms)
         # About the square root of the second stages are on the frontier, and so are interpolated.
-        known += math.isqrt(search_runs) * self._interpolated(selecting)
-        return sum(fixed) + trials * (trial + selecting) + known + len(spec.fresh_seeds) * self._to_be_chosen(testing)
+        mixes = math.isqrt(search_runs) * self._interpolated(self._selection)
+        return trials * (trial + self.scoring(self._selection)) + mixes + len(self.spec.fresh_seeds) * self._unchosen()
 
-    def _interpolated(self, scoring: float) -> float:
+    def _own_step(self, setting: Setting) -> float:
+        """A trial's, which shares the rest with its method's first."""
+        return self.making(step_of(setting, 0))
+
+    def _on_a_fresh_seed(self, setting: Setting) -> float:
+        """With all that it needs, but for other runs."""
+        step = step_of(setting, 0)
+        return self.of_steps([step], {need for need in step.needs if isinstance(need, ModelStep)})
+
+    def _typical(self, arm: str, price: Callable[[Setting], float]) -> float:
+        """The mean over an arm's default and the trials drawn so far."""
+        drawn = self.record.where(arm=arm, origin=Origin.SAMPLED) if self.record else []
+        return statistics.mean(map(price, [self.space.default(arm), *(run.setting for run in drawn)]))
+
+    def _interpolated(self, sets: Sets) -> float:
         """The work of one second stage's interpolations."""
-        end = next((setting for setting in self._longer if setting.from_baseline), None)
-        shares = self.spec.search.interpolate
-        return sum(self.training(replace(end, interpolate=share)) + scoring for share in shares) if end else 0
+        ends, shares = [setting for setting in self._longer if setting.from_baseline][:1], self.spec.search.interpolate
+        return sum(self._own_step(replace(end, interpolate=t)) + self.scoring(sets) for end in ends for t in shares)
 
-    def _begun(self, record: Record) -> float:
-        """The runs that have begun, and the older ones that lack a set."""
-        runs = [run for run in record.where() if not run.finished or run.run_id in self._owing]
-        return sum(
-            self.trained(run) * (not record.weights(run)) + self.scored(lacking(self.spec, record, run))
-            for run in owed(self.spec, record, runs)
-        )
-
-    def _typical(self, arm: str) -> float:
-        """The mean training of an arm's trials: its default's, and that of those drawn so far."""
-        drawn = self.record.where(arm=arm, origin="sampled") if self.record else []
-        return statistics.mean([self.training(self.space.default(arm)), *map(self.trained, drawn)])
-
-    def _to_be_chosen(self, testing: float) -> float:
+    def _unchosen(self) -> float:
         """A seed's work for what the search has yet to put forward. About half of the places that are left fill."""
-        spec, space = self.spec, self.space
-        plain = self._typical(BASELINE) + testing
-        method = statistics.mean([self._typical(arm) + testing for arm in space.methods] or [plain])
-        each = len(space.methods) * spec.confirm.each_method
-        chosen = min(spec.search.trials, each + (2 + spec.confirm.pareto) / 2)
-        companions = spec.confirm.controls * (bool(self._longer) + 2 * bool(space.adding))
-        likely = plain * (1 + bool(space.recipe_ranges and spec.search.trials)) + method * (chosen + companions)
-        likely += sum(self.training(setting) + testing for setting in space.grid)
-        likely += self._interpolated(testing)
+        spec, space, price, scoring = self.spec, self.space, self._on_a_fresh_seed, self.scoring(self._all_sets)
+        plain = self._typical(BASELINE, price) + scoring
+        method = statistics.mean([self._typical(arm, price) + scoring for arm in space.methods] or [plain])
+        bests = len(space.methods) if spec.confirm.each_method else 0
+        chosen = min(spec.search.trials, bests + (2 + spec.confirm.pareto) / 2)
+        if spec.confirm.controls:
+            chosen += (1 if self._longer else 0) + (2 if space.adding else 0)
+        likely = plain * (2 if space.recipe_ranges and spec.search.trials else 1) + method * chosen
+        likely += sum(price(setting) + scoring for setting in space.grid) + self._interpolated(self._all_sets)
         settled = confirmed_settings(spec, self.record) if self.record else []
-        return max(0.0, likely - sum(self.training(each) + testing for each in settled))
+        return max(0.0, likely - sum(price(setting) + scoring for setting in settled))

@@ -12,10 +12,11 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.plan.identity import is_built_in, parts_of
 from raydebias.record.folder import Record
-from raydebias.record.values import Manifest
-from raydebias.spec.fields import BASELINE, StudySpec
+from raydebias.record.values import Manifest, Origin, Status
+from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import plain
 from raydebias.spec.space import Space
+from raydebias.train.setting import BASELINE
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
@@ -57,7 +58,7 @@ def _with_recorded_defaults(asked: StudySpec, old: StudySpec) -> StudySpec:
 
 def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     """The spec that was asked for, with whatever else the record has results of."""
-    old, done = record.spec, record.where(status="complete")
+    old, done = record.spec, record.where(status=Status.COMPLETE)
     asked = _with_recorded_defaults(asked, old)
     free = (*_FREE, *["model.name"] * Path(asked.model.name).is_dir())
     changes = [
@@ -69,14 +70,15 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     _refuse(record, changes)
     scored = [name for name in old.data.also if record.has_scored(name)]
     also = tuple(dict.fromkeys([*scored, *asked.data.also]))
-    tried = [run.arm for run in done if run.origin in ("default", "sampled") and run.arm != BASELINE]
+    tried = [run.arm for run in done if run.origin in (Origin.DEFAULT, Origin.SAMPLED) and run.arm != BASELINE]
     methods = asked.search.methods + tuple(each for each in dict.fromkeys(tried) if each not in asked.search.methods)
-    listed = {setting.name for setting in Space(asked).grid}
+    listed = set(Space(asked).grid)
     return replace(
         asked,
         data=replace(asked.data, also=also, sets=old.data.sets | asked.data.sets),
         search=replace(asked.search, methods=methods, trials=max(asked.search.trials, _least_trials(record, asked))),
-        grid=asked.grid + tuple(run.setting for run in done if run.origin == "grid" and run.config not in listed),
+        grid=asked.grid
+        + tuple(run.setting.values() for run in done if run.origin == Origin.GRID and run.setting not in listed),
         probe=old.probe or asked.probe,
     )
 
@@ -106,7 +108,7 @@ def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any
 
 def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, further: Pairs) -> Manifest:
     """Refuses other data, weights or code than the record's runs had."""
-    old, done = record.manifest, record.where(status="complete")
+    old, done = record.manifest, record.where(status=Status.COMPLETE)
     seen = {name for name in old.splits if name not in old.spec.data.also or record.has_scored(name)}
     changes: list[tuple[str, Any, Any]] = [
         (f"the {what} in {name}", getattr(old.splits[name], key), getattr(new.splits[name], key))
@@ -116,7 +118,7 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, furth
     ]
     model = "model.vectors, cut to the words of every set," if old.spec.model.vectors else "model.name"
     changes += [(f"the hash of the weights of {model}", old.model.hash, new.model.hash)]
-    if old.further and any("further_rows" in run.setting for run in record.where()):
+    if old.further and any(run.setting.further_rows for run in record.where()):
         changes += [("the further rows' hash", old.further.hash, further.take(range(old.further.rows)).digest())]
     if generated and old.augmentation:
         kinds = np.array(generated.extra["kind"])

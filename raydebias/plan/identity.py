@@ -14,12 +14,16 @@ from raydebias.data import augment
 from raydebias.files import digest
 from raydebias.plan import reach
 from raydebias.record.values import Manifest
-from raydebias.train.config import Definition, Setting
+from raydebias.train.setting import Definition, Setting
 
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
-_NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups")  # a setting holds its values
+_NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups", "teachers")
 _ONLY_IF_SET = ("sample", "refit")  # older studies hold hashes made without these fields
 _NOT_THE_MODEL = ("name", "revision", "vectors", "labels", "gradient_checkpointing")  # the weights' hash covers four
+_IN_EVERY_ID = (  # the fields that format 2 had. Never add to them
+    "architecture", "max_length", "dropout", "layers", "width", "template", "lora", "rank", "alpha", "targets",
+    "epochs", "batch_size", "lr", "weight_decay", "warmup", "max_grad_norm", "bias_lr", "bias_epochs", "score_in_fp32",
+)  # fmt: skip
 _HOMES = {
     "bias model ": "raydebias.models.bias",
     "transformation ": "raydebias.data.augment.kinds",
@@ -29,19 +33,35 @@ _HOMES = {
 
 def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
     spec = manifest.spec
-    model = {key: value for key, value in dataclasses.asdict(spec.model).items() if key not in _NOT_THE_MODEL}
-    code = {name: [manifest.method_versions[name], manifest.code.get(name)] for name in parts_of(setting.values())}
+    model = {key: value for key, value in _identifying(spec.model).items() if key not in _NOT_THE_MODEL}
+    code = {name: [manifest.method_versions[name], manifest.code.get(name)] for name in parts_of(setting)}
     rows = [manifest.splits[spec.data.train].hash, manifest.labels]
-    recipe = vars(spec.train) | {"precision": manifest.precision}
+    recipe = _identifying(spec.train) | {"precision": manifest.precision}
     return digest([rows, manifest.model.hash, model, recipe, setting.values(), code, seed])[:12]
 
 
-def parts_of(setting: dict[str, Any]) -> list[str]:
-    """The names of the code that a stored setting runs."""
-    biases = [f"bias model {name}" for name in setting.get("bias_model", "").split("+") if name]
-    kinds = augment.kinds_in(augment.added_in(setting), "augment")
+def steps_basis(manifest: Manifest) -> str:
+    """A hash of all that a study's steps share: the rows, the model and the recipe."""
+    rows = [about.hash for about in (*manifest.splits.values(), manifest.further, manifest.augmentation) if about]
+    return digest([run_id(manifest, Setting(), 0), rows])
+
+
+def _identifying(part: Any) -> dict[str, Any]:
+    """A field counts only where it departs from its default, so that adding one changes no id."""
+    values = ((field, getattr(part, field.name)) for field in dataclasses.fields(part))
+    return {
+        field.name: _identifying(value) if dataclasses.is_dataclass(value) else value
+        for field, value in values
+        if value != field.default or field.name in _IN_EVERY_ID
+    }
+
+
+def parts_of(setting: Setting) -> list[str]:
+    """The names of the code that a setting runs."""
+    kinds = augment.kinds_in(setting.added, "augment")
     own = [f"transformation {kind}" for kind in kinds if kind not in augment.ALL]
-    return [setting["method"], *biases, *["augmentation"] * bool(kinds), *own]
+    biases = [f"bias model {name}" for name in setting.bias_models]
+    return [setting.method, *biases, *(["augmentation"] if kinds else []), *own]
 
 
 def _home(part: str) -> tuple[str, str]:

@@ -1,54 +1,75 @@
-"""The work that a record lacks. Starting, resuming, mending and growing a study are all this one question."""
+"""The work that a record lacks. Starting, resuming, mending and growing a study all ask this. It writes nothing."""
 
 import itertools
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from raydebias.analysis import selection
 from raydebias.analysis.companions import companions
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
-from raydebias.record.ledger import Ledger
-from raydebias.record.values import PROBE, Run
+from raydebias.record.values import PROBE, Origin, Run, Stage, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
+from raydebias.steps.graph import Step, in_order
+from raydebias.steps.model_step import ModelStep, Restored
+from raydebias.steps.runs import step_of
 from raydebias.train.recipe import TUNABLE
+from raydebias.train.setting import Setting
 
 
 @dataclass(frozen=True)
 class Job:
-    run_id: str
-    setting: Setting
-    seed: int
-    sets: tuple[str, ...]
-    from_weights: bool  # they were kept, so it only scores
-    keep_weights: bool
-    needs: dict[str, str] = field(default_factory=dict)  # the runs whose weights it waits for: configuration -> id
-    shares_weights: bool = False  # others need them
-    rivals: list[list[list[float]]] | None = None  # in a race: the rungs of its arm's earlier trials
+    """One step for a worker to make. Where it is a run's, the worker also scores the model."""
+
+    step: Step
+    run: Run | None = None
+    sets: tuple[str, ...] = ()
+    keeps_weights: bool = False  # in the study's folder
+    is_shared: bool = True  # its result is stored for other steps
+    rivals: tuple[Run, ...] | None = None  # in a race
     halvings: int = 0  # of its pieces of a batch, after running out of memory
 
+    @property
+    def id(self) -> str:
+        return self.run.run_id if self.run else self.step.key
 
-def sets_of(spec: StudySpec, stage: str) -> tuple[str, ...]:
-    return spec.data.selection + ((*spec.data.tests, *[PROBE] * spec.probe) if stage == "confirm" else ())
+
+def sets_of(spec: StudySpec, stage: Stage) -> tuple[str, ...]:
+    if stage == Stage.SEARCH:
+        return spec.data.selection
+    return *spec.data.selection, *spec.data.tests, *([PROBE] if spec.probe else [])
 
 
 def lacking(spec: StudySpec, record: Record, run: Run) -> list[str]:
     """The sets that a run has still to score."""
+    if run.status in (Status.FAILED, Status.STOPPED):
+        return []
     stored = record.stored_logits(run).keys() - run.scored_by_other_weights
-    return [name for name in sets_of(spec, run.stage) if name not in stored and run.status not in ("failed", "stopped")]
+    return [name for name in sets_of(spec, run.stage) if name not in stored]
+
+
+def incomplete(spec: StudySpec, record: Record, among: Iterable[Run]) -> list[Run]:
+    """The runs that lack a set, but for unfinished ones of seeds that are no longer asked for."""
+    wanted = [spec.search.seed, *spec.fresh_seeds]
+    return [run for run in among if (run.finished or run.seed in wanted) and lacking(spec, record, run)]
+
+
+def earlier_settings(settings: Iterable[Setting]) -> list[Setting]:
+    """Those whose runs, of the same seed, these settings start from."""
+    needs = (need for setting in settings for need in step_of(setting, 0).needs)
+    return [step.setting for step in in_order(needs) if isinstance(step, ModelStep)]
 
 
 def confirmed_settings(spec: StudySpec, record: Record) -> list[Setting]:
     """Those that others need come first."""
-    runs = {run.config: run for run in record.where()}
-    chosen = [*selection.to_confirm(record), *(run.config for run in record.where(stage="confirm"))]
-    values = [runs[config].setting for config in dict.fromkeys(chosen)]
-    settings = map(Setting.of, values + [each.setting for each in companions(record, spec.confirm.controls)])
-    by_name = {each.name: each for setting in settings for each in (*setting.earlier, setting)}
-    return sorted(by_name.values(), key=lambda setting: len(setting.earlier))
+    searched = record.by_config(Stage.SEARCH)
+    chosen = [searched[config][0].setting for config in selection.to_confirm(record)]
+    chosen += [run.setting for run in record.where(stage=Stage.CONFIRM)]
+    chosen += [companion.setting for companion in companions(record, spec.confirm.controls)]
+    with_earlier = dict.fromkeys(own for setting in chosen for own in (*earlier_settings([setting]), setting))
+    return sorted(with_earlier, key=lambda setting: len(earlier_settings([setting])))
 
 
 def confirmations(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
@@ -56,80 +77,79 @@ def confirmations(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
 
     A first stage goes a seed ahead, so that no worker waits for it.
     """
-    begun, chosen = {(run.config, run.seed) for run in record.where(stage="confirm")}, confirmed_settings(spec, record)
-    first = {each.name for setting in chosen for each in setting.earlier if not each.earlier}
-    due = [(setting, seed) for seed in spec.fresh_seeds for setting in chosen if (setting.name, seed) not in begun]
-    return sorted(due, key=lambda run: (run[1] - (run[0].name in first), run[0].name not in first))
+    begun = {(run.setting, run.seed) for run in record.where(stage=Stage.CONFIRM)}
+    chosen = confirmed_settings(spec, record)
+    first = {setting for setting in earlier_settings(chosen) if not setting.from_baseline}
+    due = [(setting, seed) for seed in spec.fresh_seeds for setting in chosen if (setting, seed) not in begun]
+    return sorted(due, key=lambda run: (run[1] - 1, 0) if run[0] in first else (run[1], 1))
 
 
 def interpolations(record: Record) -> list[Setting]:
     """Those not yet begun."""
-    begun = {run.config for run in record.where(stage="search")}
-    ends = [Setting.of(run.setting) for run in selection.to_interpolate(record)]
-    mixed = (replace(end, interpolate=share) for end in ends for share in dict.fromkeys(record.spec.search.interpolate))
-    return [setting for setting in mixed if setting.name not in begun]
+    begun, shares = {run.setting for run in record.where(stage=Stage.SEARCH)}, record.spec.search.interpolate
+    mixed = (replace(run.setting, interpolate=share) for run in selection.to_interpolate(record) for share in shares)
+    return [setting for setting in dict.fromkeys(mixed) if setting not in begun]
 
 
-def search_jobs(ledger: Ledger, settings: Iterable[tuple[Setting, str]]) -> Iterator[Job]:
-    record, space = ledger.record, Space(ledger.record.spec)
-    needed = {each.name for setting in space.reachable() for each in setting.earlier}
-    listed = record.manifest.grid_configs
-
-    def job(run: Run) -> Job:
-        plain = _job(record, run, run.config in needed or (run.is_second_stage and bool(space.search.interpolate)))
-        if not (space.search.racing and run.is_trial and run.status != "complete"):
-            return plain
-        # An arm's first run and the grid's always finish.
-        rivals = [each.rungs for each in record.where(arm=run.arm, is_trial=True)]
-        return replace(plain, rivals=rivals * (run.origin == "sampled" and run.config not in listed))
-
-    for run in record.where(status="stopped"):
-        if run.config in listed:
-            ledger.run_again(run)
-    yield from map(job, _left_over(record, "search"))
-    for setting, origin in settings:
-        yield job(_begin(ledger, setting, space.search.seed, origin))
+def search_jobs(record: Record, settings: Iterable[tuple[Setting, Origin]]) -> Iterator[Job]:
+    """The caller notes each job's run in the record before it asks for the next."""
+    spec, space = record.spec, Space(record.spec)
+    needed, listed = set(earlier_settings(space.reachable())), set(space.grid)
+    restarted = [run.reset() for run in record.where(status=Status.STOPPED) if run.setting in listed]
+    left_over = incomplete(spec, record, record.where(stage=Stage.SEARCH))
+    new = (_new_run(record, setting, spec.search.seed, origin) for setting, origin in settings)
+    for run in itertools.chain(restarted, left_over, new):
+        job = _job(record, run, run.setting in needed or (run.is_second_stage and bool(spec.search.interpolate)))
+        if spec.search.racing and run.is_trial and run.status != Status.COMPLETE:
+            always_finishes = run.origin != Origin.SAMPLED or run.setting in listed
+            job = replace(job, rivals=() if always_finishes else tuple(record.where(arm=run.arm, is_trial=True)))
+        yield job
 
 
-def confirm_jobs(ledger: Ledger) -> Iterator[Job]:
-    record = ledger.record
-    needed = {each.name for setting in confirmed_settings(record.spec, record) for each in setting.earlier}
-    begun = (_begin(ledger, setting, seed, "confirm") for setting, seed in confirmations(record.spec, record))
-    return (_job(record, run, run.config in needed) for run in itertools.chain(_left_over(record, "confirm"), begun))
+def confirm_jobs(record: Record) -> Iterator[Job]:
+    spec = record.spec
+    needed = set(earlier_settings(confirmed_settings(spec, record)))
+    left_over = incomplete(spec, record, record.where(stage=Stage.CONFIRM))
+    new = (_new_run(record, setting, seed, Origin.CONFIRM) for setting, seed in confirmations(spec, record))
+    return (_job(record, run, run.setting in needed) for run in itertools.chain(left_over, new))
 
 
-def owed(spec: StudySpec, record: Record, among: list[Run]) -> list[Run]:
-    """The runs that lack a set, but for unfinished ones of seeds that are no longer asked for."""
-    wanted = [spec.search.seed, *spec.fresh_seeds]
-    return [run for run in among if (run.finished or run.seed in wanted) and lacking(spec, record, run)]
+def remaining_work(spec: StudySpec, record: Record, run: Run) -> tuple[ModelStep, tuple[str, ...]]:
+    """The step that gives a run's model, and the sets to score. Training again may give another model: it has all."""
+    step = step_of(run.setting, run.seed)
+    if record.weights(run):
+        return Restored(run.setting, run.seed, step), tuple(lacking(spec, record, run))
+    return step, sets_of(spec, run.stage)
 
 
-def _left_over(record: Record, stage: str) -> list[Run]:
-    return owed(record.spec, record, record.where(stage=stage))
-
-
-def _job(record: Record, run: Run, shared: bool) -> Job:
-    spec, kept, setting = record.spec, bool(record.weights(run)), Setting.of(run.setting)
-    sets = lacking(spec, record, run) if kept else sets_of(spec, run.stage)  # training again may give another model
-    earlier = [each for first in setting.earlier if not kept for each in record.where(config=first.name, seed=run.seed)]
+def _job(record: Record, run: Run, is_needed: bool) -> Job:
+    spec = record.spec
+    step, sets = remaining_work(spec, record, run)
+    if isinstance(step, Restored):
+        return Job(step, run, sets, is_shared=False)
     # Trials that are added later start from the search's first stage too.
-    first_stage = shared and run.origin == "baseline" and spec.confirm.keep_weights == "all"
-    keep, needs = spec.keeps_weights(run.seed) or first_stage, {each.config: each.run_id for each in earlier}
-    return Job(run.run_id, setting, run.seed, tuple(sets), kept, keep and not kept, needs, shared and not kept)
+    is_first_stage = is_needed and run.origin == Origin.BASELINE and spec.confirm.keep_weights == "all"
+    return Job(step, run, sets, spec.keeps_weights(run.seed) or is_first_stage, is_needed)
 
 
-def _begin(ledger: Ledger, setting: Setting, seed: int, origin: str) -> Run:
-    record = ledger.record
+def _new_run(record: Record, setting: Setting, seed: int, origin: Origin) -> Run:
     training = setting.training(record.spec.train)
-    run = Run(
+    return Run(
         run_id=run_id(record.manifest, setting, seed),
         number=1 + max((run.number for run in record.runs.values()), default=-1),
-        stage="confirm" if origin == "confirm" else "search",
+        stage=Stage.CONFIRM if origin == Origin.CONFIRM else Stage.SEARCH,
         origin=origin,
-        config=setting.name,
-        setting=setting.values(),
+        config=_name_for(record, setting),
+        setting=setting,
         recipe={name: getattr(training, name) for name in TUNABLE},
         seed=seed,
         started=time.time(),
     )
-    return ledger.save(run)
+
+
+def _name_for(record: Record, setting: Setting) -> str:
+    """A name rounds its numbers, so two settings could share one. In a study, each has its own and keeps it."""
+    names = {run.setting: run.config for run in record.where()}
+    numbered = (f"{setting.name} ({number})" for number in itertools.count(2))
+    free = (name for name in itertools.chain([setting.name], numbered) if name not in names.values())
+    return names.get(setting) or next(free)

@@ -4,8 +4,9 @@ import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raydebias.plan.jobs import confirmations, confirmed_settings, lacking, owed
+from raydebias.plan.jobs import confirmations, confirmed_settings, incomplete, lacking
 from raydebias.record.folder import Record
+from raydebias.record.values import Origin, Stage, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 
@@ -76,8 +77,8 @@ def _missing_in_words(missing: Missing) -> list[str]:
 def search_runs(spec: StudySpec, record: Record | None) -> int:
     """The most that the search will hold. An arm with nothing left to vary can make it fewer."""
     runs = record.searched() if record else []
-    trials = {run.config for run in runs if run.is_trial}
-    grid = {run.config for run in runs if run.origin == "grid"} | {each.name for each in Space(spec).grid}
+    trials = {run.setting for run in runs if run.is_trial}
+    grid = {run.setting for run in runs if run.origin == Origin.GRID} | set(Space(spec).grid)
     return len(grid - trials) + max(len(trials), 1 + spec.search.trials)
 
 
@@ -97,12 +98,12 @@ def most_confirmed(spec: StudySpec) -> int:
 def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
     record = copy.copy(record)
     record.manifest = replace(record.manifest, grid_configs=tuple(each.name for each in Space(spec).grid))
-    runs = owed(spec, record, record.where()) + record.where(status="failed") * retry_failed
-    redone = [run.stage for run in runs if run.status != "complete"]
-    complete = [run for run in runs if run.status == "complete"]
+    runs = incomplete(spec, record, record.where()) + record.where(status=Status.FAILED) * retry_failed
+    redone = [run.stage for run in runs if run.status != Status.COMPLETE]
+    complete = [run for run in runs if run.status == Status.COMPLETE]
     return Missing(
-        search_runs(spec, record) - len(record.searched()) + redone.count("search"),
-        len(confirmations(spec, record)) + redone.count("confirm"),
+        search_runs(spec, record) - len(record.searched()) + redone.count(Stage.SEARCH),
+        len(confirmations(spec, record)) + redone.count(Stage.CONFIRM),
         list(dict.fromkeys(name for run in complete for name in lacking(spec, record, run))),
         [f"{run.config}, seed {run.seed}" for run in complete if record.weights(run)],
         [f"{run.config}, seed {run.seed}" for run in complete if not record.weights(run)],
@@ -115,7 +116,7 @@ def outline(
     space, missing = Space(spec), _missing(spec, record, retry) if record else None
     configs = most_confirmed(spec)
     if record and missing:
-        chosen = len({each.name for each in (*confirmed_settings(spec, record), *space.grid)})
+        chosen = len({*confirmed_settings(spec, record), *space.grid})
         configs = min(max(chosen, configs), chosen + missing.search_runs)
     kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
     kept += spec.confirm.keep_weights == "all" and any(setting.from_baseline for setting in space.reachable())

@@ -15,11 +15,10 @@ from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.ranges import Range
 from raydebias.record.folder import Record
-from raydebias.record.values import Run, arm_of
-from raydebias.spec.fields import BASELINE
+from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
 from raydebias.train.recipe import RANK, SEARCHABLE
+from raydebias.train.setting import BASELINE, Setting
 
 OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
 _RANDOM_TRIALS = 5  # an arm's first ones, before TPE has anything to go on
@@ -53,7 +52,7 @@ def draw(space: Space, arm: str, trial: Any) -> Setting:
 
 def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
     """The draws that give this setting, or None if it lies outside the search's space."""
-    arm = arm_of(setting.values())
+    arm = setting.arm
     spelt = {Augmentation.of(kinds, 0).kinds: kinds for choices in space.adding.values() for kinds in choices}
     given = {
         **vars(space.spec.train),
@@ -83,11 +82,11 @@ class Search:
         self.space, self.record = space, record
         self._told: dict[tuple[str, str], FrozenTrial | None] = {}
 
-    def settings(self) -> Iterator[tuple[Setting, str]]:
+    def settings(self) -> Iterator[tuple[Setting, Origin]]:
         """Each with its origin. The caller notes a run in the record before it asks for the next."""
-        taken = {run.config for run in self.record.where(stage="search")}
-        for setting, origin in [(Setting(), "baseline"), *((each, "grid") for each in self.space.grid)]:
-            if setting.name not in taken:
+        taken = {run.setting for run in self.record.where(stage=Stage.SEARCH)}
+        for setting, origin in [(Setting(), Origin.BASELINE), *((each, Origin.GRID) for each in self.space.grid)]:
+            if setting not in taken:
                 yield setting, origin
         arms = list(self.space.arms)
         while arms:
@@ -101,18 +100,18 @@ class Search:
             else:
                 arms.remove(arm)
 
-    def _next_of(self, arm: str, runs: list[Run]) -> tuple[Setting, str] | None:
-        taken, own = {run.config for run in runs}, [run for run in runs if run.arm == arm]
-        if (default := self.space.default(arm)).name not in taken:
-            return default, "default"
+    def _next_of(self, arm: str, runs: list[Run]) -> tuple[Setting, Origin] | None:
+        taken, own = {run.setting for run in runs}, [run for run in runs if run.arm == arm]
+        if (default := self.space.default(arm)) not in taken:
+            return default, Origin.DEFAULT
         seed = zlib.crc32(f"{self.space.search.seed} {arm} {len(own)}".encode())
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         study = optuna.create_study(directions=OBJECTIVES, sampler=sampler)
         study.add_trials(filter(None, (self.as_trial(run) for run in own if run.finished)))
         for repeat in range(_REPEATS_TO_GIVE_UP):
             setting = draw(self.space, arm, study.ask())
-            if setting.name not in taken and arm_of(setting.values()) == arm:
-                return setting, "sampled"
+            if setting not in taken and setting.arm == arm:
+                return setting, Origin.SAMPLED
             study.sampler = optuna.samplers.RandomSampler(seed ^ (repeat + 1))  # TPE would go back to the same place
         return None
 
@@ -122,9 +121,11 @@ class Search:
         One that was stopped has its last rung's scores.
         """
         if (key := (run.run_id, run.status)) not in self._told:
-            fixed = as_drawn(self.space, Setting.of(run.setting))
-            scores = [run.score(each) if run.status == "complete" else 0 for each in self.record.spec.data.objectives]
-            scores = run.rungs[-1] if run.status == "stopped" else scores
+            fixed = as_drawn(self.space, run.setting)
+            scores = [
+                run.score(each) if run.status == Status.COMPLETE else 0 for each in self.record.spec.data.objectives
+            ]
+            scores = run.rungs[-1] if run.status == Status.STOPPED else scores
             self._told[key] = (
                 None
                 if fixed is None

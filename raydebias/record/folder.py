@@ -19,8 +19,9 @@ from raydebias.files import read_json, to_parquet, write_json
 from raydebias.record import format1, imported, members
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
-from raydebias.record.values import FORMAT_VERSION, Manifest, Run
+from raydebias.record.values import FORMAT_VERSION, Manifest, Origin, Run, Stage, Status
 from raydebias.spec.fields import StudySpec
+from raydebias.train.setting import Setting
 
 _UNREADABLE = (RaydebiasError, OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError)
 _RUN = pydantic.TypeAdapter(Run)
@@ -56,7 +57,8 @@ class Record:
     def _read_run(self, run_id: str, mending: bool) -> Run | None:
         for path in filter(Path.exists, (self.paths.of_run(run_id, name) for name in (RESULT, PLANNED))):
             with contextlib.suppress(*[RaydebiasError] * mending), self.reading(path):
-                return _RUN.validate_python(format1.upgraded_run(read_json(path), self.spec.train) | {"run_id": run_id})
+                values = format1.upgraded_run(read_json(path), self.spec.train)
+                return _RUN.validate_python(values | {"run_id": run_id, "setting": Setting.stored(values["setting"])})
         return None
 
     @contextlib.contextmanager
@@ -82,12 +84,12 @@ class Record:
 
     def searched(self) -> list[Run]:
         """The search's runs, without the interpolations that it adds afterwards."""
-        return [run for run in self.where(stage="search") if run.origin != "interpolated"]
+        return [run for run in self.where(stage=Stage.SEARCH) if run.origin != Origin.INTERPOLATED]
 
     def by_config(self, stage: str) -> dict[str, list[Run]]:
         """The complete runs."""
         grouped: dict[str, list[Run]] = {}
-        for run in self.where(stage=stage, status="complete"):
+        for run in self.where(stage=stage, status=Status.COMPLETE):
             grouped.setdefault(run.config, []).append(run)
         return grouped
 
@@ -110,24 +112,24 @@ class Record:
     def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
         """Those of a complete run, by set, if its file is whole."""
         with contextlib.suppress(*_UNREADABLE):
-            if run.status == "complete":
+            if run.status == Status.COMPLETE:
                 return sealed.arrays_in(self.paths.of_run(run.run_id, LOGITS).read_bytes()) or {}
         return {}
 
     def has_scored(self, set_name: str) -> bool:
         return any(
-            run.has_score(set_name) or set_name in self.stored_logits(run) for run in self.where(stage="confirm")
+            run.has_score(set_name) or set_name in self.stored_logits(run) for run in self.where(stage=Stage.CONFIRM)
         )
 
     def weights(self, run: Run) -> Path | None:
         """The file of a complete run's weights, if it was kept and is whole."""
         path = self.paths.of_run(run.run_id, WEIGHTS)
         with contextlib.suppress(*_UNREADABLE), safetensors.safe_open(path, "numpy"):
-            return path if run.status == "complete" and sealed.file_is_intact(path) else None
+            return path if run.status == Status.COMPLETE and sealed.file_is_intact(path) else None
         return None
 
     def require_whole(self) -> None:
-        for run in self.where(status="complete"):
+        for run in self.where(status=Status.COMPLETE):
             with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy"):
                 require(sealed.file_is_intact(path), "its checksum is wrong")
 

@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from raydebias import sealed
 from raydebias.files import PARTIAL, write_atomically, write_json
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
-from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, cached_weights, work_store
-from raydebias.record.values import Run, Training
+from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, step_work_store, work_store
+from raydebias.record.values import Outcome, Run, Stage, Status
 from raydebias.storage import Store
 
 Logits = dict[str, np.ndarray]
@@ -37,8 +37,8 @@ class Ledger:
 
     def save(self, run: Run) -> Run:
         """A run is noted before it starts, so that a killed study takes the same one up again."""
-        unfinished = run.status == "unfinished"
-        write_json(self.paths.of_run(run.run_id, PLANNED if unfinished else RESULT), asdict(run))
+        unfinished = run.status == Status.UNFINISHED
+        write_json(self.paths.of_run(run.run_id, PLANNED if unfinished else RESULT), run.as_json())
         if unfinished:
             self._remove(run, RESULT)
         self.record.runs[run.run_id] = run
@@ -46,14 +46,16 @@ class Ledger:
             self.backup.send_run(run.run_id)
         return run
 
-    def complete(self, run: Run, training: Training, logits: Logits, weights: bytes | None) -> Run:
+    def complete(self, run: Run, outcome: Outcome, logits: Logits, weights: bytes | None) -> Run:
         """A run is one model. If training it again gave another, all of its scores become that one's."""
         stored = self.record.stored_logits(run)
         is_same = all(np.allclose(logits[name], stored[name], atol=_SAME_MODEL) for name in logits.keys() & stored)
         if not (is_same and (stored or self.record.weights(run))):
-            if run.status == "complete":  # so that a kill cannot leave one model's weights beside another's logits
+            if run.status == Status.COMPLETE:  # so that a kill cannot leave one model's weights beside another's logits
                 self.run_again(run)
-            run = replace(run, **vars(training), status="complete", finished=time.time(), scored_by_other_weights=[])
+            run = replace(
+                run, **vars(outcome), status=Status.COMPLETE, finished=time.time(), scored_by_other_weights=[]
+            )
             self._remove(run, WEIGHTS)
             stored = {}
         if weights:
@@ -63,11 +65,11 @@ class Ledger:
         work_store(self.store, run.run_id).clear()
         return run
 
-    def fail(self, run: Run, cause: str, training: Training) -> Run:
-        return self.save(replace(run, **vars(training), status="failed", cause=cause, finished=time.time()))
+    def fail(self, run: Run, cause: str, outcome: Outcome) -> Run:
+        return self.save(replace(run, **vars(outcome), status=Status.FAILED, cause=cause, finished=time.time()))
 
-    def stop(self, run: Run, training: Training) -> Run:
-        run = self.save(replace(run, **vars(training), status="stopped", finished=time.time()))
+    def stop(self, run: Run, outcome: Outcome) -> Run:
+        run = self.save(replace(run, **vars(outcome), status=Status.STOPPED, finished=time.time()))
         work_store(self.store, run.run_id).clear()
         return run
 
@@ -82,19 +84,19 @@ class Ledger:
                 self.save(measured)
 
     def retry_failed(self) -> None:
-        for run in self.record.where(status="failed"):
+        for run in self.record.where(status=Status.FAILED):
             self.run_again(run)
 
     def retrain_damaged(self) -> None:
         """The runs whose weights are to be kept, and are there but not whole."""
         spec = self.record.spec
-        for run in self.record.where(stage="confirm", status="complete"):
+        for run in self.record.where(stage=Stage.CONFIRM, status=Status.COMPLETE):
             wanted = run.seed in spec.fresh_seeds and spec.keeps_weights(run.seed)
             if wanted and self.paths.of_run(run.run_id, WEIGHTS).exists() and not self.record.weights(run):
                 self.run_again(run)
 
     def run_again(self, run: Run) -> None:
-        self.save(replace(run, **vars(Training()), status="unfinished", cause=None, finished=None))
+        self.save(run.reset())
 
     def forget(self, run: Run) -> None:
         work_store(self.store, run.run_id).clear()
@@ -104,21 +106,17 @@ class Ledger:
 
     def drop_unrecorded_logits(self) -> None:
         """Those that a killed study left in the storage, once a set that they cover has changed."""
-        for run in self.record.where(stage="confirm"):
+        for run in self.record.where(stage=Stage.CONFIRM):
             work_store(self.store, run.run_id).remove(LOGITS)
 
     def clear_work(self) -> None:
-        for run in self.record.where(status="complete"):
+        for run in self.record.where(status=Status.COMPLETE):
             work_store(Store.at(str(self.record.folder)), run.run_id).clear()
         self.clear_cache()
 
-    def stop_sharing(self, runs: list[Run]) -> None:
-        cache = cache_store(self.store)
-        for name in {cached_weights(run.run_id) for run in runs}.intersection(cache.names()):
-            cache.remove(name)
-
     def clear_cache(self) -> None:
         cache = cache_store(self.store)
+        step_work_store(self.store, "").clear()
         for name in filter(re.compile("[0-9a-f]{16}").fullmatch, cache.names()):
             cache.remove(name)
         if not cache.names():

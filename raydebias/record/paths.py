@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from raydebias.files import digest
 from raydebias.storage import Store
 
 PLANNED, RESULT, LOGITS, WEIGHTS = "run.json", "result.json", "logits.safetensors", "model.safetensors"
@@ -39,6 +38,6 @@ def cache_store(store: Store) -> Store:
     return store / "cache"
 
 
-def cached_weights(run_id: str) -> str:
-    """The name, in the cache, of the weights that other runs start from."""
-    return digest(["weights", run_id])
+def step_work_store(store: Store, key: str) -> Store:
+    """As `work_store`, for a step that is no run."""
+    return cache_store(store) / "unfinished-steps" / key

@@ -1,15 +1,44 @@
 """What study.json and a run's files hold. They are checked once, when read."""
 
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 from raydebias.data.objective import Objective
 from raydebias.models.config import IF_SPELT_ALIKE, ModelConfig
-from raydebias.spec.fields import BASELINE, StudySpec
-from raydebias.train.recipe import SEARCHABLE
+from raydebias.spec.fields import StudySpec
+from raydebias.train.rows import Sizes
+from raydebias.train.setting import Setting
 
 FORMAT_VERSION = 3
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
+_OPTIONAL = (  # left out of study.json where they do not apply
+    "classes", "by", "kinds", "in_training", "near_added", "left_out", "drawn_from", "groups", "augmentation",
+    "further",
+)  # fmt: skip
+
+
+class Stage(StrEnum):
+    SEARCH = "search"
+    CONFIRM = "confirm"
+
+
+class Origin(StrEnum):
+    """Why a run is in the study."""
+
+    BASELINE = "baseline"
+    GRID = "grid"
+    DEFAULT = "default"  # a method's first trial
+    SAMPLED = "sampled"
+    INTERPOLATED = "interpolated"
+    CONFIRM = "confirm"
+
+
+class Status(StrEnum):
+    UNFINISHED = "unfinished"
+    COMPLETE = "complete"
+    FAILED = "failed"
+    STOPPED = "stopped"  # in a race
 
 
 @dataclass(frozen=True)
@@ -90,27 +119,19 @@ class Manifest:
         return {"max_length": self.spec.model.max_length, "split_special_tokens": True}
 
     @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.splits[self.spec.data.train].rows, (self.augmentation and self.augmentation.kinds) or {})
+
+    @property
     def mixed_sets(self) -> list[str]:
         return [name for name in (self.augmentation and self.augmentation.kinds) or () if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
-        optional = (
-            "classes",
-            "by",
-            "kinds",
-            "in_training",
-            "drawn_from",
-            "groups",
-            "augmentation",
-            "further",
-            "near_added",
-            "left_out",
-        )
-        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in optional})
+        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in _OPTIONAL})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training:
+class Outcome:
     """What a worker reports of a run."""
 
     seconds: float = 0.0
@@ -124,33 +145,40 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run(Training):
+class Run(Outcome):
     run_id: str
     number: int  # its place in the order of starting
-    stage: str  # search or confirm
-    origin: str  # baseline, grid, default, sampled, interpolated or confirm
-    config: str
-    setting: dict[str, Any]
+    stage: Stage
+    origin: Origin
+    config: str  # the name under which its setting is shown
+    setting: Setting
     recipe: dict[str, int | float]  # the tunable part of `train`, as it was used
     seed: int
     started: float
-    status: str = "unfinished"  # then complete, failed, or stopped in a race
+    status: Status = Status.UNFINISHED
     cause: str | None = None
     finished: float | None = None
     scored_by_other_weights: list[str] = field(default_factory=list)  # format 2 kept such sets; resuming mends them
 
     @property
     def arm(self) -> str:
-        return arm_of(self.setting)
+        return self.setting.arm
 
     @property
     def is_trial(self) -> bool:
         """Whether it counts towards its arm's share of the search."""
-        return self.origin in ("baseline", "default", "sampled")
+        return self.origin in (Origin.BASELINE, Origin.DEFAULT, Origin.SAMPLED)
 
     @property
     def is_second_stage(self) -> bool:
-        return "from_baseline" in self.setting and "interpolate" not in self.setting
+        return self.setting.is_second_stage
+
+    def reset(self) -> "Run":
+        """As it was before it started."""
+        return replace(self, **vars(Outcome()), status=Status.UNFINISHED, cause=None, finished=None)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"setting": self.setting.values()}
 
     def accuracy(self, set_name: str) -> float:
         return self.metrics[f"{set_name}/accuracy"]
@@ -160,13 +188,3 @@ class Run(Training):
 
     def has_score(self, set_name: str) -> bool:
         return f"{set_name}/accuracy" in self.metrics
-
-
-def as_trained(setting: dict[str, Any]) -> dict[str, Any]:
-    """The second stage that an interpolation mixes with its baseline. Any other setting stands for itself."""
-    return {key: value for key, value in setting.items() if key != "interpolate"}
-
-
-def arm_of(setting: dict[str, Any]) -> str:
-    """Its method, or the baseline for plain training under any recipe."""
-    return BASELINE if setting["method"] == "none" and set(setting) <= {"method", *SEARCHABLE} else setting["method"]

@@ -7,12 +7,13 @@ from raydebias.analysis.results import REAL_NAMES, Names
 from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 from raydebias.data.groups import WORST_GROUP
 from raydebias.record.folder import Record
+from raydebias.record.values import Stage, Status
 from raydebias.report import across_models, transfer
 from raydebias.report.groups import worst_groups
 from raydebias.report.main_table import single_runs
 from raydebias.report.notes import noun_of
 from raydebias.report.tables import percent, points, sentences
-from raydebias.spec.fields import BASELINE
+from raydebias.train.setting import BASELINE
 
 _LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
 _FAR_ABOVE_CHANCE = 0.05
@@ -21,7 +22,7 @@ _FAR_ABOVE_CHANCE = 0.05
 def selection_rule(record: Record) -> str:
     x, y = (axis.name.removeprefix("the ") for axis in record.spec.data.objectives)
     within = record.spec.confirm.within
-    tuned = "tuned " if len(record.where(stage="search", status="complete", arm=BASELINE)) > 1 else ""
+    tuned = "tuned " if len(record.where(stage=Stage.SEARCH, status=Status.COMPLETE, arm=BASELINE)) > 1 else ""
     return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {tuned}baseline's {x}"
 
 
@@ -143,8 +144,8 @@ def use_of_groups(findings: Findings) -> str | None:
     if not any(about.groups for about in study.splits.values()):
         return None
     trained, others = dict[str, None](), dict[str, None]()
-    for run in findings.record.where(status="complete"):
-        biases = [name for name in run.setting.get("bias_model", "").split("+") if name in study.reads_groups]
+    for run in findings.record.where(status=Status.COMPLETE):
+        biases = [name for name in run.setting.bias_models if name in study.reads_groups]
         (trained if biases or run.arm in study.reads_groups else others)[" with ".join([run.arm, *biases])] = None
     selected = any(WORST_GROUP in axis.metrics for axis in findings.record.spec.data.objectives)
     return (

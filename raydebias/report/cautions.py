@@ -7,6 +7,7 @@ from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.results import REAL_NAMES, Names
 from raydebias.analysis.selection import to_confirm
 from raydebias.record.folder import Record
+from raydebias.record.values import Stage, Status
 from raydebias.report.notes import drawn_from, rows_noun, sample_note
 from raydebias.report.tables import percent
 
@@ -15,7 +16,7 @@ _MOST_LISTED = 8
 
 def reasons(record: Record) -> dict[str, list[str]]:
     """Why each configuration is confirmed."""
-    found, runs = to_confirm(record), record.by_config("search") | record.by_config("confirm")
+    found, runs = to_confirm(record), record.by_config(Stage.SEARCH) | record.by_config(Stage.CONFIRM)
     for companion in companions(record, record.spec.confirm.controls):
         why = found.setdefault(config_with(runs, companion.setting) or f"The study's {companion.reason}", [])
         if companion.reason not in why:
@@ -25,16 +26,16 @@ def reasons(record: Record) -> dict[str, list[str]]:
 
 def missing(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
     record, notes = findings.record, []
-    searched = [run for run in record.searched() if run.status != "unfinished"]
+    searched = [run for run in record.searched() if run.status != Status.UNFINISHED]
     if len(searched) < record.manifest.search_runs:
         notes.append(f"The search has finished {len(searched)} of its {record.manifest.search_runs} runs.")
-    seeds, confirmed = len(record.spec.fresh_seeds), record.by_config("confirm")
+    seeds, confirmed = len(record.spec.fresh_seeds), record.by_config(Stage.CONFIRM)
     if seeds and not confirmed:
         notes.append("No configuration has been confirmed over fresh seeds yet.")
     elif seeds:
         counts = {names.config(config): len(confirmed.get(config, [])) for config in reasons(record)}
         notes += [f"{name} has {n} of its {seeds} confirmation seeds." for name, n in counts.items() if n < seeds]
-    if failed := record.where(status="failed"):
+    if failed := record.where(status=Status.FAILED):
         notes.append(f"{len(failed)} of {len(record.runs)} runs failed, and count in no mean.")
     data, scored = record.spec.data, findings.results.scorers
     if findings.results.confirmed:

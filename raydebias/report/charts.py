@@ -10,6 +10,7 @@ import numpy as np
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
 from raydebias.files import read_json
+from raydebias.record.values import Stage, Status
 from raydebias.report.plot import GREY, SHAPES, FrontierPlot, method_colours
 from raydebias.report.tables import percent
 
@@ -102,7 +103,7 @@ class _Scored:
 def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
     """Confirmed means where every configuration has them, as in a grid. Otherwise the search's single runs."""
     record, view, results = findings.record, findings.main, findings.results
-    searched = record.by_config("search")
+    searched = record.by_config(Stage.SEARCH)
     if results.confirmed and set(searched) <= set(results.configs):
         scores = {point.name: (point.x, point.y) for point in view.points if point.name in searched}
         (x, y), kind = (view.across, view.up), "Each mark is a mean over fresh seeds."
@@ -110,8 +111,8 @@ def _evidence(findings: Findings) -> tuple[list[_Scored], tuple[str, str], str]:
         x, y = record.spec.data.objectives
         scores = {name: (runs[0].score(x), runs[0].score(y)) for name, runs in searched.items()}
         kind = "Each mark is one search run on the selection sets, and its other settings vary too."
-    settings = {name: runs[0].recipe | runs[0].setting for name, runs in searched.items()}
-    varied = {key for runs in searched.values() for key in runs[0].setting}
+    settings = {name: runs[0].recipe | runs[0].setting.values() for name, runs in searched.items()}
+    varied = {key for runs in searched.values() for key in runs[0].setting.values()}
     settings = {name: {k: v for k, v in values.items() if k in varied} for name, values in settings.items()}
     names = results.names
     found = [_Scored(names.config(key), searched[key][0].arm, settings[key], pair) for key, pair in scores.items()]
@@ -205,7 +206,7 @@ def _importances(findings: Findings) -> list[tuple[str, Chart | str]]:
     record, title = findings.record, "Optuna's importances"
     if not record.paths.importances.exists():
         return []
-    runs, bars, left_out = [run for run in record.searched() if run.status == "complete"], [], []
+    runs, bars, left_out = [run for run in record.searched() if run.status == Status.COMPLETE], [], []
     for objective, shares in zip(
         record.spec.data.objectives, read_json(record.paths.importances).values(), strict=True
     ):
@@ -213,7 +214,10 @@ def _importances(findings: Findings) -> list[tuple[str, Chart | str]]:
         if np.ptp([run.score(objective) for run in runs]) < 4 * (0.25 / rows) ** 0.5:
             left_out.append(f"The runs differ on {objective.name} by no more than its sampling error.")
             continue
-        tried = {name: {(r.recipe | r.setting).get(name.rpartition(".")[2]) for r in runs} - {None} for name in shares}
+        tried = {
+            name: {(r.recipe | r.setting.values()).get(name.rpartition(".")[2]) for r in runs} - {None}
+            for name in shares
+        }
         left_out += [f"{name} was tried at one value." for name, values in tried.items() if len(values) == 1]
         kept = {escaped(name): share for name, share in shares.items() if len(tried[name]) > 1}
         bars.append(

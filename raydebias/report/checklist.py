@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from raydebias.analysis.findings import Findings
+from raydebias.record.values import Stage, Status
 from raydebias.report.answer import selection_rule
 from raydebias.report.notes import data_label
 from raydebias.report.tables import sentences
@@ -12,8 +13,8 @@ from raydebias.report.tables import sentences
 def _tried(findings: Findings) -> str:
     """Each setting that varied, with the values that the search really ran."""
     values: dict[str, set[Any]] = defaultdict(set)
-    for run in findings.record.where(stage="search"):
-        for key, value in (run.recipe | run.setting).items():
+    for run in findings.record.where(stage=Stage.SEARCH):
+        for key, value in (run.recipe | run.setting.values()).items():
             values[key].add(value)
 
     def span(own: set[Any]) -> str:
@@ -33,7 +34,7 @@ def checklist(findings: Findings) -> str:
         for name, span in search.ranges.items()
     ]
     trials = ", ".join(f"{arm} {effort.trials + effort.grid}" for arm, effort in findings.efforts.items())
-    seeds = sorted({run.seed for run in record.where(stage="confirm", status="complete")})
+    seeds = sorted({run.seed for run in record.where(stage=Stage.CONFIRM, status=Status.COMPLETE)})
     devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {study.hardware["device"]})
     minutes, tried = sum(run.seconds * run.workers for run in runs) / 60, _tried(findings)
     return sentences(

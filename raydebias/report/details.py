@@ -8,6 +8,7 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.results import Results
 from raydebias.record.folder import Record
+from raydebias.record.values import Status
 from raydebias.report.breakdowns import shown_configs
 from raydebias.report.labels import full_label
 from raydebias.report.notes import data_label, drawn_from, set_notes
@@ -159,7 +160,7 @@ def examples(findings: Findings) -> list[Examples]:
 
 
 def failures(findings: Findings) -> Table:
-    failed, names = findings.record.where(status="failed"), findings.results.names
+    failed, names = findings.record.where(status=Status.FAILED), findings.results.names
     rows = [[names.config(run.config), run.stage, str(run.seed), run.cause or ""] for run in failed]
     return Table(["configuration", "stage", "seed", "cause"], rows)
 
@@ -195,7 +196,10 @@ def effort(findings: Findings) -> Table:
 def _own_recipes(record: Record) -> dict[str, dict[str, float]]:
     """Where a run's recipe is not the study's, and its name does not say so."""
     train = vars(record.spec.train)
-    found = {r.config: {k: v for k, v in r.recipe.items() if v != r.setting.get(k, train[k])} for r in record.where()}
+    found = {
+        r.config: {k: v for k, v in r.recipe.items() if v != r.setting.values().get(k, train[k])}
+        for r in record.where()
+    }
     return {config: own for config, own in found.items() if own}
 
 

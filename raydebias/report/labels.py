@@ -7,7 +7,7 @@ from typing import Any
 from raydebias.analysis.results import Configuration, Names, Results
 from raydebias.data.augment import KEYS
 from raydebias.data.objective import Objective
-from raydebias.spec.fields import BASELINE
+from raydebias.train.setting import BASELINE
 
 _ADDED = {"augment": "pairs", "mix": "mix"}
 _AMOUNTS = {"bias_model": "bias_capacity"} | {key: f"{key}_pairs" for key in KEYS}

@@ -61,7 +61,7 @@ def data_label(record: Record) -> str:
     subset = f", {drawn_from(train)}" if train.subset else ""
     model = record.spec.model
     encoder = "InferSent" if model.architecture == "infersent" else model.name + (" with LoRA" if model.lora else "")
-    further = max((run.setting.get("further_rows", 0) for run in record.where()), default=0)
+    further = max((run.setting.further_rows for run in record.where()), default=0)
     rows = rows_noun(record)
     more = f" Some runs add up to {further:,} further {rows} of it." if further else ""
     return f"{kind}Model {encoder}, trained on {train.rows:,} {rows} of {name}{subset}.{more}"

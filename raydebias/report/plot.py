@@ -11,7 +11,7 @@ from raydebias.errors import require, unknown
 from raydebias.report.labels import short_labels
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import sentences
-from raydebias.spec.fields import BASELINE
+from raydebias.train.setting import BASELINE
 
 GREY = "#777777"
 # Okabe and Ito's, and Tol's. Shapes tell points apart without them.

@@ -8,6 +8,7 @@ from typing import Any
 from raydebias.files import to_csv
 from raydebias.ownership import write_report_file
 from raydebias.record.folder import Record
+from raydebias.record.values import Status
 from raydebias.train.recipe import TUNABLE
 
 NOTHING = "–"
@@ -43,10 +44,10 @@ class Table:
 
 def trial_rows(record: Record) -> tuple[list[str], list[list[Any]]]:
     rows = [
-        {**run.recipe, **run.setting, **run.metrics, "seconds": round(run.seconds, 2), "cause": run.cause}
+        {**run.recipe, **run.setting.values(), **run.metrics, "seconds": round(run.seconds, 2), "cause": run.cause}
         | {name: getattr(run, name) for name in ("run_id", "stage", "status", "config", "seed")}
         for run in record.where()
-        if run.status != "unfinished"
+        if run.status != Status.UNFINISHED
     ]
     others = {*TUNABLE, *(name for row in rows for name in row)} - set(_FIRST_COLUMNS)
     header = [*_FIRST_COLUMNS, *sorted(others, key=lambda name: ("/" in name, not name.endswith("/accuracy"), name))]

@@ -11,7 +11,6 @@ from raydebias.models.config import ModelConfig
 from raydebias.ranges import Range
 from raydebias.train.recipe import TrainConfig
 
-BASELINE = "baseline"
 MAX_TRIALS = 10_000
 MAX_SEEDS = MAX_INTERPOLATIONS = 100
 MAX_STAGE_ROWS, MAX_CHOICES = 10_000_000, 2_000

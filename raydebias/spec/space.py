@@ -11,9 +11,11 @@ from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.ranges import Range
-from raydebias.spec.fields import BASELINE, MAX_TRIALS, StudySpec
-from raydebias.train.config import Setting
+from raydebias.spec.fields import MAX_TRIALS, StudySpec
+from raydebias.train.compatibility import require_fits
 from raydebias.train.recipe import SEARCHABLE
+from raydebias.train.rows import Sizes
+from raydebias.train.setting import BASELINE, Setting
 
 _ADDED_PAIRS = Range(500, 16_000, log=True)
 _STAGE_SHARES = {"augment": (1 / 4, 3 / 4), "mix": (1 / 20, 1 / 5)}
@@ -57,7 +59,7 @@ class Space:
         for method in self.search.default_bias_model:
             find_method(method)
         for setting in self.reachable():
-            setting.require_fits(self.spec.model, self.spec.data.layout)
+            require_fits(setting, self.spec.model, self.spec.data.layout)
         for name in self.mixed_sets():
             self.spec.data.require_mixable(name)
 
@@ -65,7 +67,7 @@ class Space:
         return kinds_in((each for setting in self.reachable() for each in setting.added), "mix")
 
     def setting(self, values: dict[str, Any]) -> Setting:
-        return Setting.of(values).beside(self.spec.train, self.spec.model)
+        return Setting.of(values).relative_to(self.spec.train, self.spec.model)
 
     def trial(self, values: dict[str, Any]) -> Setting:
         """A method's. Second stages all take the same steps, so that one control serves them."""
@@ -102,18 +104,15 @@ class Space:
             for entry in entries
             for values in itertools.product(*entry.values())
         )
-        both = (each for setting in settings for each in (setting.trained, setting))
-        return list({setting.name: setting for setting in both if setting != Setting()}.values())
+        both = dict.fromkeys(own for setting in settings for own in (setting.uninterpolated, setting))
+        return [setting for setting in both if setting != Setting()]
 
     def most_further_rows(self, training_rows: int) -> int:
         """Enough for any run, and for its control, which has ordinary rows in place of the added ones."""
-
-        def needs(setting: Setting) -> int:
-            if not (setting.added and self.spec.confirm.controls):
-                return setting.further_rows
-            return (setting.further_rows or training_rows * setting.from_baseline) + setting.added_pairs
-
-        return max(map(needs, self.reachable()))
+        settings = self.reachable()
+        if self.spec.confirm.controls:
+            settings = [setting.on_ordinary_rows(Sizes(training_rows)) for setting in settings]
+        return max(setting.further_rows for setting in settings)
 
     def reachable(self) -> list[Setting]:
         """The fixed settings, and whatever can be drawn at both ends of its ranges, so that all are checked early."""

@@ -9,26 +9,32 @@ from functools import cached_property
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import to_interpolate
 from raydebias.execution.machine import Machine
+from raydebias.execution.needs import Needs
 from raydebias.execution.queue import Queue, stopped
-from raydebias.execution.trial import MARKER, TokenisedSets, Workload
+from raydebias.execution.trial import MARKER, Workload
 from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
-from raydebias.plan.identity import users_definitions
+from raydebias.plan.forecast import steps_of
+from raydebias.plan.identity import steps_basis, users_definitions
 from raydebias.plan.jobs import Job, confirm_jobs, interpolations, search_jobs, sets_of
 from raydebias.plan.search import Search
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.lock import reporting
-from raydebias.record.values import Run
+from raydebias.record.paths import cache_store
+from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.report.tables import write_trials
 from raydebias.spec.space import Space
+from raydebias.steps.results import StepResults
 from raydebias.study.budget import Budget
+from raydebias.study.measure import Measure
 from raydebias.study.monitor import Monitor
 from raydebias.study.opening import OpenStudy
 from raydebias.study.publish import publish
-from raydebias.train.config import Setting
 from raydebias.train.inputs import Inputs, prepare_inputs
+from raydebias.train.scored_sets import TokenisedSets
+from raydebias.train.setting import Setting
 
 
 class Conductor:
@@ -36,7 +42,7 @@ class Conductor:
         self.study, self.machine, self.console, self.budget = study, machine, console, budget
         self._cut_short = False
         self.ledger, self.record, self.spec = study.ledger, study.ledger.record, study.ledger.record.spec
-        clock = Clock(self.record, study.task, study.generated, machine.slots(self.spec.resources))
+        clock = Clock(self.record, StudySizes.of(study.data.task, study.data.added), machine.slots(self.spec.resources))
         self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
         self.marker = uuid.uuid4().hex.encode()
 
@@ -49,13 +55,14 @@ class Conductor:
             with self.monitor.watching():
                 self.machine.check_storage(ledger.store, self.marker)
                 ledger.back_up()
+                self.needs = Needs(record, StepResults(cache_store(ledger.store), steps_basis(record.manifest)))
                 search = Search(Space(self.spec), record)
                 self.database = SearchDatabase(search)
-                self._run_stage("search", search_jobs(ledger, self._affordable(search.settings())))
+                self._run_stage(Stage.SEARCH, search_jobs(record, self._affordable(search.settings())))
                 self._close_search()
-                mixed = [(setting, "interpolated") for setting in interpolations(record)]
-                self._run_stage("search", search_jobs(ledger, mixed))
-                self._run_stage("confirm", confirm_jobs(ledger))
+                mixed = [(setting, Origin.INTERPOLATED) for setting in interpolations(record)]
+                self._run_stage(Stage.SEARCH, search_jobs(record, mixed))
+                self._run_stage(Stage.CONFIRM, confirm_jobs(record))
             ledger.clear_work()
             ledger.store.remove(MARKER)
             with reporting(record.folder):
@@ -67,50 +74,55 @@ class Conductor:
 
     @cached_property
     def inputs(self) -> Inputs:
-        study, task = self.study, self.study.task
-        bias_models = sorted({name for setting in study.settings for name in setting.bias_models})
+        study, task = self.study, self.study.data.task
+        bias_models = sorted({name for setting in study.data.settings for name in setting.bias_models})
         held = study.sets[self.spec.data.validation]
         return prepare_inputs(
-            study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.generated, task.further
+            study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.data.added, task.further
         )
 
-    def _affordable(self, settings: Iterator[tuple[Setting, str]]) -> Iterator[tuple[Setting, str]]:
+    def _affordable(self, settings: Iterator[tuple[Setting, Origin]]) -> Iterator[tuple[Setting, Origin]]:
         """Trials, for as long as one more would leave time to confirm. The baseline and the grid always run."""
         for setting, origin in settings:
-            if self.budget.hours and origin in ("default", "sampled"):
+            if self.budget.hours and origin in (Origin.DEFAULT, Origin.SAMPLED):
                 self._cut_short = not self.budget.allows(self.monitor.seconds_left(len(self.record.searched()) + 1))
             if self._cut_short:
                 return
             yield setting, origin
 
-    def _run_stage(self, stage: str, jobs: Iterator[Job]) -> None:
-        queue = self.monitor.queue = Queue(self.ledger, jobs, self._finished)
+    def _run_stage(self, stage: Stage, jobs: Iterator[Job]) -> None:
+        queue = self.monitor.queue = Queue(self.ledger, self.needs, jobs, self._finished)
         if queue.has_next():
-            study, spec = self.study, self.spec
-            # The search's workers are never sent a test set.
-            sets = TokenisedSets.of({name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer)
-            config, own = (
-                replace(spec.train, precision=self.record.manifest.precision),
-                users_definitions(study.settings),
-            )
-            raced = spec.data.selection * spec.search.racing
-            scorers = {name: Scorer(study.task.sets[name], study.task.labels, spec.data.collapse) for name in raced}
-            store, objectives = self.ledger.store, spec.data.objectives
-            load = Workload(self.inputs, sets, config, spec.resources, store, self.marker, own, scorers, objectives)
-            self.machine.run(queue, load)
+            self.machine.run(queue, self._workload(stage))
+
+    def _workload(self, stage: Stage) -> Workload:
+        """The search's workers are never sent a test set."""
+        study, spec = self.study, self.spec
+        return Workload(
+            inputs=self.inputs,
+            sets=TokenisedSets.of({name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer),
+            recipe=replace(spec.train, precision=self.record.manifest.precision),
+            resources=spec.resources,
+            store=self.ledger.store,
+            results=self.needs.results,
+            marker=self.marker,
+            plugins=users_definitions(study.data.settings),
+            selection_scores=Measure(spec.data, study.data, spec.data.selection).selection_scores,
+        )
 
     def _finished(self, run: Run) -> None:
         write_trials(self.record)
         self.database.add(run)
         self.monitor.announce(run)
-        if run.stage == "search" and self.spec.search.interpolate:  # a dominated trial will never be interpolated
+        if run.stage == Stage.SEARCH and self.spec.search.interpolate:  # a dominated trial will never be interpolated
             wanted = to_interpolate(self.record)
-            trials = self.record.where(status="complete", is_trial=True, is_second_stage=True)
-            self.ledger.stop_sharing([each for each in trials if each not in wanted])
+            trials = self.record.where(status=Status.COMPLETE, is_trial=True, is_second_stage=True)
+            for step in steps_of(trial for trial in trials if trial not in wanted):
+                self.needs.discard(step)
 
     def _close_search(self) -> None:
         record, done = self.record, self.record.searched()
-        if not record.where(status="complete"):
+        if not record.where(status=Status.COMPLETE):
             raise stopped(len(done), done[-1].cause)
         self.database.save_importances()
         planned = record.manifest.search_runs

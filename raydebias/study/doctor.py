@@ -12,8 +12,9 @@ from rich.console import Console
 from raydebias.data.task import Task, load_task
 from raydebias.errors import cause_of, require
 from raydebias.execution import probes
+from raydebias.execution.fault import Fault, Kind
 from raydebias.execution.machine import Machine, Node
-from raydebias.execution.trial import MARKER, Fault
+from raydebias.execution.trial import MARKER
 from raydebias.models.size import model_size
 from raydebias.plan.estimate import disk_bytes, worker_rows
 from raydebias.plan.outline import outline
@@ -155,7 +156,7 @@ class Doctor:
         try:
             fault = self.machine.ask_together(resources, probes.exchange_gradients)
         except Exception as error:
-            fault = Fault("error", cause_of(error))
+            fault = Fault(Kind.ERROR, cause_of(error))
         advice = "" if self.machine.share_a_node(resources) else _BETWEEN_NODES
         require(not fault, f"{fault and fault.cause} {advice}--workers 1 needs no exchange.")
         place = (

@@ -16,7 +16,7 @@ from raydebias.models.config import SCRATCH
 from raydebias.ownership import new_folder
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Stage
 from raydebias.report import tables
 from raydebias.report.cautions import cautions
 from raydebias.report.labels import with_frozen
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def choose(record: Record, config: str | None, within: float | None) -> Run:
     """Always the first fresh seed, since choosing a seed would select on test."""
-    confirmed = record.by_config("confirm")
+    confirmed = record.by_config(Stage.CONFIRM)
     require(confirmed, f"{record.folder} has no confirmed configuration. Run its command again with --seeds 1 or more.")
     require(config is None or within is None, "Give --config or --within, not both.")
     if config is None:
@@ -37,7 +37,9 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
         require(
             config, f"No confirmed configuration is within {points:g} points of the baseline. Name one with --config."
         )
-    config = {with_frozen(name, runs[0].setting): name for name, runs in confirmed.items()}.get(str(config), config)
+    config = {with_frozen(name, runs[0].setting.values()): name for name, runs in confirmed.items()}.get(
+        str(config), config
+    )
     if config not in confirmed:
         raise unknown("confirmed configuration", str(config), confirmed)
     run = min(confirmed[str(config)], key=lambda run: run.seed)

@@ -8,9 +8,10 @@ from raydebias.data.leaks import Leak, find_leaks
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import Task, load_task
 from raydebias.record.folder import Record
+from raydebias.record.values import Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.train.config import Setting
+from raydebias.train.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) 
     task = load_task(spec.data, data_dir, lambda rows: max(had, space.most_further_rows(rows)), list(mixed))
     settings = space.reachable()
     if earlier:
-        settings += [Setting.of(run.setting) for run in earlier.where(status="complete")] + _of_stored_pairs(earlier)
+        settings += [run.setting for run in earlier.where(status=Status.COMPLETE)] + _of_stored_pairs(earlier)
     added, warnings = None, list(task.warnings)
     if wanted := [addition for setting in settings for addition in setting.added]:
         kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None

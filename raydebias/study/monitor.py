@@ -21,7 +21,7 @@ from raydebias.plan.clock import Clock
 from raydebias.plan.forecast import Forecast
 from raydebias.record.ledger import Ledger
 from raydebias.record.paths import work_store
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Status
 from raydebias.storage import StorageError, redact
 from raydebias.tracking.mirror import Tracker
 
@@ -36,7 +36,7 @@ class Monitor:
         self.tracker, self._objectives = Tracker(self.record), self.record.spec.data.objectives
         self.queue: Queue | None = None
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
-        self._runs = Forecast(self.record.spec, self.record, lambda _: 1)
+        self._runs = Forecast(self.record.spec, self.record, scoring=lambda _: 1)
         self._progress: dict[str, dict[str, Any]] = {}
         self._status_line, self._judged = "", -math.inf
         self._foretold = False
@@ -44,7 +44,8 @@ class Monitor:
 
     @property
     def _in_flight(self) -> list[str]:
-        return list(queue.in_flight) if (queue := self.queue) else []
+        jobs = list(queue.in_flight.values()) if (queue := self.queue) else []
+        return [job.id for job in jobs if job.run]
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -95,7 +96,7 @@ class Monitor:
         """A log file gets a line a run in place of the live table."""
         if not self._live:
             scores = f"failed: {run.cause}" if run.cause else "stopped early"
-            if run.status == "complete":
+            if run.status == Status.COMPLETE:
                 scores = ", ".join(f"{each.name} {run.score(each):.1%}" for each in self._objectives)
             self.console.print(f"[{self._status()}] {run.stage} {run.config}, seed {run.seed}: {scores}")
 
@@ -103,7 +104,7 @@ class Monitor:
         progress = self._progress.get(run.run_id)
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
         state = {"complete": f"{run.seconds:.0f} s", "unfinished": running}.get(run.status, run.status)
-        scores = [f"{run.score(each):.1%}" if run.status == "complete" else "" for each in self._objectives]
+        scores = [f"{run.score(each):.1%}" if run.status == Status.COMPLETE else "" for each in self._objectives]
         return [run.stage, run.config, str(run.seed), state, *scores]
 
     def _status(self) -> str:

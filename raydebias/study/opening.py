@@ -11,39 +11,35 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from raydebias.analysis.scores import Scorer, measured
 from raydebias.audit.reliance import Probe
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
-from raydebias.data.leaks import is_published
 from raydebias.data.pairs import Pairs
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
-from raydebias.data.task import Task
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.files import write_if_changed
 from raydebias.models.coverage import coverage_warnings
-from raydebias.models.loading import InitialWeights, load_start, require_precision
-from raydebias.models.size import require_room
+from raydebias.models.loading import InitialWeights
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, reached_code, versions_and_code
 from raydebias.plan.outline import search_runs
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
 from raydebias.record.ledger import Ledger, remove_leftovers
-from raydebias.record.values import PROBE, Manifest, Split, StartingModel
+from raydebias.record.values import PROBE, Manifest, Split, StartingModel, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.storage import Store
 from raydebias.study.gathering import StudyData
+from raydebias.study.measure import Measure
 from raydebias.study.pricing import require_few_steps
 from raydebias.study.request import Request
-from raydebias.train.config import Setting
 from raydebias.train.hardware import local_device
+from raydebias.train.starting import Hardware, get_ready
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
 
@@ -51,12 +47,10 @@ _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray",
 @dataclass(frozen=True)
 class OpenStudy:
     ledger: Ledger
-    task: Task
-    settings: list[Setting]  # they cover every method, bias model and augmentation that a run can need
+    data: StudyData
     start: InitialWeights
     tokenizer: Any
-    generated: Pairs | None
-    sets: dict[str, Pairs]
+    sets: dict[str, Pairs]  # all that a run can score
 
 
 def open_study(
@@ -71,19 +65,19 @@ def open_study(
     task, settings, generated = data.task, data.settings, data.added
     added = [each for setting in settings for each in setting.added]
     require_few_steps(spec, data)
-    require_room(spec.model, machine.ask(spec.resources, probes.memory, spec.resources))
-    model = earlier.manifest.resumed(spec.model) if earlier else spec.model
-    start, tokenizer = load_start(model, task.labels, task.train, [each.pairs for each in task.sets.values()])
-    spec = _with_defaults(spec, start)
-    if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
-        tokenizer.model_max_length, tokenizer.split_special_tokens = start.max_length, True
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
-    precision = (
-        earlier.manifest.precision if earlier else best if spec.train.precision == "auto" else spec.train.precision
-    )
+    precision = best if spec.train.precision == "auto" else spec.train.precision
+    precision = earlier.manifest.precision if earlier else precision
     trial_device = local_device() if spec.resources.gpus else torch.device("cpu")  # a cluster's head may have no GPU
-    require_precision(spec.model.name, start, tokenizer, precision, trial_device)
+    workers = Hardware(machine.ask(spec.resources, probes.memory, spec.resources), precision, trial_device)
+    model = earlier.manifest.resumed(spec.model) if earlier else spec.model
+    ready = get_ready(model, spec.train, task.labels, task.train, [own.pairs for own in task.sets.values()], workers)
+    start, tokenizer = ready.start, ready.tokenizer
+    spec = replace(spec, model=replace(spec.model, max_length=ready.model.max_length), train=ready.recipe)
+    if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
+        tokenizer.model_max_length, tokenizer.split_special_tokens = start.max_length, True
+
     sets = {name: each.pairs for name, each in task.sets.items()}
     warnings = [*data.warnings, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train, kinds = spec.data.train, augment.kinds_in(added, "augment")
@@ -125,7 +119,7 @@ def open_study(
     store = storage / record.manifest.id if storage else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None
     backup = Backup(folder, storage, record.manifest.id) if storage else None
-    ledger = Ledger(record, store, _Measure(spec, data, probe), backup)
+    ledger = Ledger(record, store, Measure(spec.data, data, task.sets, probe), backup)
     remove_leftovers(record)
     if earlier:
         record.runs = earlier.runs
@@ -141,19 +135,13 @@ def open_study(
     start.save_description(record.paths.model)
     ledger.refresh_scores()
     sets |= {PROBE: probe.pairs} if probe else {}
-    return OpenStudy(ledger, task, settings, start, tokenizer, generated, sets)
-
-
-def _with_defaults(spec: StudySpec, start: InitialWeights) -> StudySpec:
-    """Those that depend on the model. The manifest records them, and a resumed study has them already."""
-    model = replace(spec.model, max_length=start.max_length)
-    return replace(spec, model=model, train=spec.train.with_default_rate(start.rate))
+    return OpenStudy(ledger, data, start, tokenizer, sets)
 
 
 def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> None:
     """A run without a result goes, with its checkpoints, once its code has changed or its method has left the study."""
     for run in ledger.record.where():
-        if run.status != "complete":
+        if run.status != Status.COMPLETE:
             parts = set(parts_of(run.setting))
             if parts & changed or parts - current:
                 ledger.forget(run)
@@ -175,28 +163,3 @@ def _commit() -> str | None:
         return subprocess.run(words, capture_output=True, text=True).stdout.strip() or None
     origin = json.loads(distribution("raydebias").read_text("direct_url.json") or "{}")
     return origin.get("vcs_info", {}).get("commit_id")
-
-
-class _Measure:
-    """A run's metrics, from its logits on all the stored rows."""
-
-    def __init__(self, spec: StudySpec, data: StudyData, probe: Probe | None) -> None:
-        task, collapse = data.task, spec.data.collapse
-        self.left_out = {name: leak.left_out for name, leak in data.leaks.items()}
-        counted = {name: scored.without(self.left_out[name]) for name, scored in task.sets.items()}
-        self.scorers = {name: Scorer(scored, task.labels, collapse) for name, scored in counted.items()}
-        cut = (name for name, rows in self.left_out.items() if rows and is_published(spec.data, name))
-        self.as_published = {name: Scorer(task.sets[name], task.labels, collapse) for name in cut}
-        self.probe, self.test_name = probe, spec.data.in_domain.sets("test")[0]
-        self.means = [axis for axis in (*spec.data.objectives, *spec.data.test_objectives) if not axis.only_set]
-        self.test = counted[self.test_name].pairs
-
-    def __call__(self, stored: dict[str, np.ndarray]) -> dict[str, float]:
-        logits = {name: np.delete(values, self.left_out.get(name, ()), axis=0) for name, values in stored.items()}
-        metrics = measured(self.scorers, logits)
-        for name in self.as_published.keys() & stored.keys():
-            metrics[f"{name}/accuracy_on_all_rows"] = float(self.as_published[name].score(stored[name], "accuracy"))
-        metrics |= {mean.key: mean.of(metrics) for mean in self.means if set(mean.sets) <= set(logits)}
-        if self.probe and PROBE in logits:
-            metrics |= self.probe.metrics(logits[PROBE], self.test, logits[self.test_name])
-        return metrics

@@ -12,29 +12,30 @@ from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.models.checkpoint import NotFetched
 from raydebias.models.config import MAX_LENGTH
-from raydebias.models.loading import length_to_cover, load_start
-from raydebias.models.size import TooLarge, host_bytes, model_size, require_room
+from raydebias.models.loading import length_to_cover
+from raydebias.models.size import TooLarge, model_size
 from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
-from raydebias.plan.forecast import ASSUMED_ROWS, ASSUMED_TOKENS, Sizes, pair_length
 from raydebias.plan.outline import Outline
+from raydebias.plan.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.study.gathering import StudyData, gather_data
 from raydebias.train.inputs import Inputs, prepare_inputs
+from raydebias.train.rows import Sizes
+from raydebias.train.starting import get_ready
 
 _TIMED_STEPS = 100  # at most
 
 
 def inputs_for(spec: StudySpec, task: Task, rows: Pairs) -> Inputs:
-    require_room(spec.model, host_bytes(), training=False)
-    start, tokenizer = load_start(spec.model, task.labels, task.train)
-    return prepare_inputs(start, tokenizer, task.labels, rows, rows.take([0]), [])
+    ready = get_ready(spec.model, spec.train, task.labels, task.train, [], None)
+    return prepare_inputs(ready.start, ready.tokenizer, task.labels, rows, rows.take([0]), [])
 
 
 def require_few_steps(spec: StudySpec, data: StudyData) -> None:
     for setting in data.settings:
-        rows = len(data.task.train) + setting.further_rows + setting.added_pairs
+        rows = Sizes(len(data.task.train)).count(setting.rows)
         setting.training(spec.train).require_few_steps(rows)
 
 
@@ -74,13 +75,13 @@ def price_study(
 ) -> tuple[Estimate, list[str]]:
     """With notes on what had to be assumed."""
     longest = None
-    model, sizes, speed, notes = model_size(spec.model), Sizes.published(spec), None, []
+    model, sizes, speed, notes = model_size(spec.model), StudySizes.assumed(spec), None, []
     if lacking := _data_not_at_hand(spec, data_dir):
         guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
         notes.append(f"{guess}, since the data was not read. {lacking}")
     else:
         data = gather_data(spec, data_dir, record)
-        task, sizes = data.task, Sizes.of(data.task, data.added)
+        task, sizes = data.task, StudySizes.of(data.task, data.added)
         require_few_steps(spec, data)
         longest = min(length_to_cover([task.train]), (model and model.positions) or MAX_LENGTH)
         started = replace(spec, model=record.manifest.resumed(spec.model)) if record else spec

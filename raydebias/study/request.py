@@ -13,6 +13,7 @@ import yaml
 
 from raydebias.errors import RaydebiasError, require
 from raydebias.files import digest
+from raydebias.record.values import Origin, Stage
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import build_spec, find_study, for_model, plain, read_profiles, validate, with_overrides
 from raydebias.spec.models import folder_name, models_in
@@ -87,8 +88,8 @@ class Request:
     def command(self, profile: str, spec: StudySpec, record: "Record | None") -> str:
         """What reproduces the study in an empty folder, with whatever earlier commands added to it."""
         runs = record.where() if record else []
-        trials = max(spec.search.trials, sum(run.origin in ("default", "sampled") for run in runs))
-        seeds = max(len(spec.fresh_seeds), len({run.seed for run in runs if run.stage == "confirm"}))
+        trials = max(spec.search.trials, sum(run.origin in (Origin.DEFAULT, Origin.SAMPLED) for run in runs))
+        seeds = max(len(spec.fresh_seeds), len({run.seed for run in runs if run.stage == Stage.CONFIRM}))
         words = ["python", "-m", "raydebias.study", self.study, "--profile", profile]
         words += ["--model", self.model] if self.model else []
         words += ["--trials", str(trials), "--seeds", str(seeds)]

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
-from raydebias.data.augment import added_in, kinds_in
+from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
-from raydebias.record.values import Run
+from raydebias.record.values import Run, Stage
 from raydebias.storage import redact
 from raydebias.tracking import view
 from raydebias.tracking.names import former_name, mlflow_name
@@ -124,7 +124,7 @@ class Tracker:
             "train": vars(spec.train) | run.recipe | {"precision": self.manifest.precision},
         }
         values = {f"{part}.{key}": value for part, fields in parts.items() for key, value in fields.items()}
-        values |= {"lr": run.recipe["lr"], **run.setting, "seed": run.seed}
+        values |= {"lr": run.recipe["lr"], **run.setting.values(), "seed": run.seed}
         return self._unused | {mlflow_name(key): str(value) for key, value in values.items() if value is not None}
 
     def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> dict[str, str]:
@@ -151,7 +151,7 @@ class Tracker:
         scores = {mlflow_name(name): value for name, value in own.items() if run.finished}
         inherited = self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
-        name = f"{run.config} seed {run.seed}" if run.stage == "confirm" else f"search trial: {run.config}"
+        name = f"{run.config} seed {run.seed}" if run.stage == Stage.CONFIRM else f"search trial: {run.config}"
         logged = self._created(run.run_id, name, run.started, inherited | tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
@@ -182,7 +182,7 @@ class Tracker:
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
         data = self.record.spec.data
-        trained = [data.train, *kinds_in(added_in(run.setting), "mix")]
+        trained = [data.train, *kinds_in(run.setting.added, "mix")]
         roles = dict.fromkeys(trained, "training") | dict.fromkeys(data.selection, "selection")
         return [
             DatasetInput(

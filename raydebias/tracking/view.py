@@ -15,7 +15,7 @@ _DRAWN = ("method", "gamma", "w", "bias_capacity", "lr")
 
 def unused(runs: Iterable[Run]) -> dict[str, str]:
     """What a run logs for a parameter that it lacks. The chart leaves out any run without a value on every axis."""
-    values = (item for run in runs for item in run.setting.items() if item[0] not in run.recipe)
+    values = (item for run in runs for item in run.setting.values().items() if item[0] not in run.recipe)
     marks = {str: UNUSED_TEXT, bool: "False"}
     return _ALWAYS | {key: marks.get(type(value), UNUSED_NUMBER) for key, value in values}
 

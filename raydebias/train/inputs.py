@@ -2,20 +2,19 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow
 
-from raydebias.data.augment import Augmentation
 from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.files import digest
 from raydebias.models.bias import Corpus, find_bias_model
 from raydebias.models.loading import InitialWeights
 from raydebias.models.tokens import Ragged, tokenise
+from raydebias.train.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -30,24 +29,23 @@ class Inputs:
     premises: pyarrow.Array
     hypotheses: pyarrow.Array
     features: dict[str, np.ndarray | Ragged]
-    digest: str
     generated_kinds: np.ndarray
     further_rows: int = 0
     groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # from 0, or -1 where a row has none
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
 
-    def for_run(self, wanted: Sequence[Augmentation], further: int = 0, in_place: bool = False) -> "Inputs":
-        """The rows of one run: those that it trains on, with its generated pairs last, then the validation rows.
+    def bias_rows(self, with_added: bool) -> int:
+        """How many of a run's training rows its bias model learns from."""
+        return self.training_rows if with_added else self.training_rows - self.added_rows
 
-        With `in_place`, the further rows stand in for the training rows.
-        """
-        generated = len(self.labels) - len(self.generated_kinds)
-        own, changed = generated - self.further_rows, bool(wanted or further)
+    def for_run(self, wanted: Rows) -> "Inputs":
+        """The rows of one run: those that it trains on, with its added pairs last, then the validation rows."""
+        generated, further = len(self.labels) - len(self.generated_kinds), wanted.further
+        own, changed = generated - self.further_rows, wanted != Rows()
         assert further <= self.further_rows
-        added = generated + np.concatenate([np.arange(0), *(each.rows(self.generated_kinds) for each in wanted)])
-        trained = np.r_[: self.training_rows * (not in_place), own : own + further, added]
+        added = generated + np.concatenate([np.arange(0), *(part.rows(self.generated_kinds) for part in wanted.added)])
+        trained = np.r_[: self.training_rows if wanted.with_sample else 0, own : own + further, added]
         rows = np.r_[trained, self.training_rows : own]
-        about = [self.digest, list(map(asdict, wanted)), further, in_place]
 
         def part(values: Any) -> Any:
             if changed:
@@ -63,7 +61,6 @@ class Inputs:
             premises=part(self.premises),
             hypotheses=part(self.hypotheses),
             features={name: part(values) for name, values in self.features.items()},
-            digest=digest(about) if changed else self.digest,
             further_rows=0,
             generated_kinds=self.generated_kinds[:0],
             added_rows=len(added),
@@ -120,7 +117,6 @@ def prepare_inputs(
         pyarrow.array(premises, pyarrow.large_string()),
         pyarrow.array(hypotheses, pyarrow.large_string()),
         features,
-        digest([train.digest(), validation.digest(), labels, start.digest(), tokenizer.model_max_length]),
         np.array(generated.extra["kind"], str),
         len(further),
         np.array([numbers.get(group, -1) for group in column(GROUP)]),

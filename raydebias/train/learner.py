@@ -14,10 +14,10 @@ from raydebias.models.bias_head import BiasHead
 from raydebias.models.classifier import Classifier
 from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
-from raydebias.train.config import Setting
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
 from raydebias.train.predict import evaluating
+from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 ANNEAL_TO = 0.8
@@ -78,11 +78,6 @@ def combine(each: list[Tensor], several: str) -> Tensor:
     return stacked.sum(0) if several == "product" else stacked.log_softmax(-1).logsumexp(0)
 
 
-def bias_rows(inputs: Inputs, setting: Setting) -> int:
-    """How many of the training rows a bias model learns from. The generated ones come last."""
-    return inputs.training_rows - (0 if setting.bias_augmented else inputs.added_rows)
-
-
 class BiasLearner(nn.Module):
     """A bias model alone, to be frozen afterwards. It is small, so each worker trains its own identical copy."""
 
@@ -115,13 +110,8 @@ class Learner(nn.Module):
         if self.method.needs_groups:
             self.groups = np.unique(inputs.groups[: inputs.training_rows], return_inverse=True)[1]
             self.group_state = nn.Buffer(torch.zeros(self.groups.max() + 1))
-        self.prepared, self.setting, self.inputs, self.precision, self.workers = (
-            prepared,
-            setting,
-            inputs,
-            precision,
-            workers,
-        )
+        self.prepared, self.setting, self.inputs = prepared, setting, inputs
+        self.precision, self.workers = precision, workers
 
     def forward(self, rows: np.ndarray, progress: float) -> dict[str, Tensor]:
         method, workers = self.method, self.workers
@@ -145,7 +135,7 @@ class Learner(nn.Module):
         if each := [self._bias_logits(bias, own, len(rows)) for bias in self.biases]:
             together = combine(each, method.several)
             losses = torch.stack([cross_entropy(logits, labels) for logits in each])
-            if (taught := bias_rows(self.inputs, self.setting)) < self.inputs.training_rows:
+            if (taught := self.inputs.bias_rows(self.setting.bias_augmented)) < self.inputs.training_rows:
                 losses = losses * to_device(rows < taught, workers.device)
             measures["bias_loss"] = losses.mean(1).sum()
             sharpness = 1 - (1 - ANNEAL_TO) * progress if self.setting.anneal else 1.0

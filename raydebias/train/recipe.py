@@ -49,8 +49,11 @@ class TrainConfig:
         assert self.lr, "with_default_rate comes first"
         return self.lr
 
+    def steps(self, rows: int, epochs: int | None = None) -> int:
+        return (epochs or self.epochs) * -(-rows // self.batch_size)
+
     def require_few_steps(self, rows: int) -> None:
-        steps = max(self.epochs, self.bias_epochs or 0) * -(-rows // self.batch_size)
+        steps = self.steps(rows, max(self.epochs, self.bias_epochs or 0))
         require(
             steps <= MAX_STEPS,
             f"A run would take {steps:,} steps, and the limit is {MAX_STEPS:,}. Lower the epochs, or raise "

@@ -62,11 +62,6 @@ class Augmentation:
         return np.concatenate([np.flatnonzero(kind_of_row == kind)[:count] for kind, count in self.shares().items()])
 
 
-def added_in(setting: Mapping[str, Any]) -> list[Augmentation]:
-    """Of a stored setting. It imports no transformation."""
-    return [Augmentation.of(setting[key], setting[f"{key}_pairs"], key) for key in KEYS if key in setting]
-
-
 def kinds_in(added: Iterable[Augmentation], key: str) -> list[str]:
     return list(dict.fromkeys(kind for each in added if each.key == key for kind in each.kinds))
 

@@ -3,30 +3,34 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from raydebias.data import augment
 from raydebias.data.augment import Augmentation
 from raydebias.data.augment.kinds import Transformation, find_transformation
-from raydebias.data.layout import Layout
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import Method, find_method
-from raydebias.methods._protocol import SENTENCE_INPUTS
 from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.plugins import built_in
 from raydebias.train.recipe import RANK, SEARCHABLE, TUNABLE, TrainConfig
+from raydebias.train.rows import Rows, Sizes
 
 Definition = Method | BiasModel | Transformation
 
+BASELINE = "baseline"
 MAX_WEAK_ROWS, MAX_BIAS_WIDTH, MAX_FURTHER_ROWS = 100_000, 8192, 10_000_000
 _ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs", "mix", "mix_pairs")
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
+_STORED_AS_THEY_ARE = ("method", "bias_model", "bias_capacity", "further_rows", "interpolate", *_SWITCHES)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A method with everything about it that a study varies. Make one with `of`, which fills in the defaults."""
+    """A method with everything about it that a study varies. It identifies a configuration.
+
+    Make one with `of`, which checks the values and fills in the defaults.
+    """
 
     method: str = "none"
     parameters: dict[str, float] = field(default_factory=dict)
@@ -37,9 +41,7 @@ class Setting:
     from_baseline: bool = False
     added: tuple[Augmentation, ...] = ()  # generated pairs, then mixed ones
     bias_augmented: bool = False  # the bias model learns from the added pairs too
-    recipe: dict[str, Any] = field(
-        default_factory=dict
-    )  # where it departs from the study's `train`, or its adapters' rank
+    recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`, or LoRA's rank
     further_rows: int = 0  # beside the training rows or, from the baseline, in their place
     interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
 
@@ -88,6 +90,18 @@ class Setting:
             switches["bias_augmented"] = True
         return Setting(name, parameters, "+".join(names), capacity, **common, **switches)
 
+    @staticmethod
+    def stored(values: Mapping[str, Any]) -> "Setting":
+        """From what `values` gave. It looks up no method, so reading a folder runs none of the code that it names."""
+        own = {key: values[key] for key in _STORED_AS_THEY_ARE if key in values}
+        added = (Augmentation.of(values[key], values[f"{key}_pairs"], key) for key in augment.KEYS if key in values)
+        recipe = {key: values[key] for key in SEARCHABLE if key in values}
+        parameters = {key: value for key, value in values.items() if key not in (*own, *recipe, *_ANY_METHODS)}
+        return Setting(**own, parameters=parameters, added=tuple(added), recipe=recipe)
+
+    def __hash__(self) -> int:
+        return hash((self.method, self.bias_model, self.bias_capacity, self.added, *sorted(self.parameters.items())))
+
     def values(self) -> dict[str, Any]:
         """The inverse of `of`. Switches that are off are left out, so that new ones never change a run's id."""
         bias = {"bias_model": self.bias_model, "bias_capacity": self.bias_capacity} if self.bias_model else {}
@@ -103,17 +117,35 @@ class Setting:
         }
 
     @property
-    def trained(self) -> "Setting":
+    def rows(self) -> Rows:
+        return Rows(not (self.from_baseline and self.further_rows), self.further_rows, self.added)
+
+    @cached_property
+    def arm(self) -> str:
+        """What it shares the search's trials with: its method, or the baseline for plain training under any recipe."""
+        return BASELINE if replace(self, recipe={}) == Setting() else self.method
+
+    @property
+    def is_second_stage(self) -> bool:
+        return self.from_baseline and self.interpolate == 1
+
+    @property
+    def uninterpolated(self) -> "Setting":
         return replace(self, interpolate=1.0)
 
     @property
-    def earlier(self) -> list["Setting"]:
-        """The runs, of the same seed, whose weights it needs."""
-        return [Setting()] * self.from_baseline + [self.trained] * (self.interpolate < 1)
+    def without_loss(self) -> "Setting":
+        """Plain training on the same rows."""
+        return Setting(
+            added=self.added, recipe=self.recipe, from_baseline=self.from_baseline, further_rows=self.further_rows
+        )
 
-    @property
-    def replaces_rows(self) -> bool:
-        return self.from_baseline and self.further_rows > 0
+    def on_ordinary_rows(self, sizes: Sizes) -> "Setting":
+        """With as many rows, none of them added."""
+        further = self.further_rows
+        if added := sizes.added(self.rows):
+            further = sizes.count(self.rows) if self.from_baseline else further + added
+        return replace(self, added=(), bias_augmented=False, further_rows=further)
 
     @property
     def added_pairs(self) -> int:
@@ -126,8 +158,8 @@ class Setting:
     @property
     def name(self) -> str:
         recipe = [f"{key}={value:.10g}" for key, value in self.recipe.items()]
-        if replace(self, recipe={}) == Setting():
-            return " ".join(["baseline", *recipe])
+        if self.arm == BASELINE:
+            return " ".join([BASELINE, *recipe])
         method = find_method(self.method)
         shown = [
             f"{key}={value:.10g}"
@@ -148,7 +180,7 @@ class Setting:
         own = replace(study, **{key: value for key, value in self.recipe.items() if key in TUNABLE})
         return replace(own, batch_size=max(own.batch_size, find_method(self.method).balanced_batch or 1))
 
-    def beside(self, study: TrainConfig, model: ModelConfig) -> "Setting":
+    def relative_to(self, study: TrainConfig, model: ModelConfig) -> "Setting":
         """Without what the study's recipe gives anyway, so that one experiment has one name."""
         usual = vars(replace(self, recipe={}).training(study)) | {RANK: model.lora and model.lora.rank}
         own = self.recipe | vars(self.training(study))
@@ -167,45 +199,6 @@ class Setting:
         """Its method and bias models, if they train with the groups or the shortcut's columns."""
         biases = [name for name in self.bias_models if find_bias_model(name).needs == "columns"]
         return [self.method] * find_method(self.method).needs_groups + biases
-
-    def require_fits(self, model: ModelConfig, data: Layout) -> None:
-        """`data` says how the training set is read."""
-        self._require_data(data)
-        require(
-            model.architecture != "infersent" or not data.text, "InferSent compares two texts, and these rows have one."
-        )
-        require(
-            model.architecture == "infersent" or find_method(self.method).arguments.isdisjoint(SENTENCE_INPUTS),
-            f"{self.method} needs a model that encodes each sentence apart: set model.architecture to infersent.",
-        )
-        require(
-            not (find_method(self.method).refit and self.from_baseline and not self.further_rows),
-            f"{self.method} needs rows that the model has not seen, so with from_baseline it needs further_rows.",
-        )
-        if RANK in self.recipe:
-            require(model.lora, f"{RANK} needs adapters: set model.lora.rank too.")
-            require(
-                not self.from_baseline, f"A second stage goes on with the baseline's adapters, so it has no {RANK}."
-            )
-
-    def _require_data(self, data: Layout) -> None:
-        has = {"text": True, "pair": not data.text, "columns": bool(data.shortcut_columns)}
-        lacks = {"pair": "two texts a row", "columns": "a training set with shortcut or group_by, to name its columns"}
-        for name in self.bias_models:
-            if not has[needs := find_bias_model(name).needs]:
-                fitting = [each for each in built_in("raydebias.models.bias") if has[find_bias_model(each).needs]]
-                raise RaydebiasError(f"The bias model {name} needs {lacks[needs]}. These fit: {', '.join(fitting)}.")
-        for kind in augment.kinds_in(self.added, "augment"):
-            require(
-                has[find_transformation(kind).needs],
-                f"The transformation {kind} needs two texts a row, as all built-in ones do. These fit: mix, with a "
-                'file of counterexamples, or your own transformation with needs="text".',
-            )
-        if find_method(self.method).needs_groups:
-            require(
-                data.group_by, f"{self.method} needs groups in the training rows: give that set group_by, or use jtt."
-            )
-            require(not self.added, f"{self.method} needs every row's group, and added rows have none.")
 
 
 def _number(name: str, value: Any, low: float, high: float) -> float:

@@ -1,14 +1,13 @@
 """Successive halving: a run is scored part of the way through, and stops if it is in the worse half of its rivals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from raydebias.record.values import Run
 from raydebias.train.loop import History
 
 RUNGS = (0.25, 0.5)  # of the steps
-
 Scores = Sequence[float]  # in domain, and out of domain
 
 
@@ -27,13 +26,9 @@ def in_worse_half(own: Scores, rivals: Sequence[Scores]) -> bool:
     return bool(left[0])
 
 
-@dataclass(frozen=True)
-class Race:
-    rivals: Sequence[Sequence[Scores]]  # each earlier run's scores at the rungs that it reached
-
-    def judge(self, history: History, score: Callable[[], list[float]]) -> None:
-        """A checkpoint holds the history, so a resumed run is not judged twice."""
-        while (rung := len(history.rungs)) < len(RUNGS) and RUNGS[rung] * history.steps <= history.step < history.steps:
-            history.rungs.append(score())
-            if in_worse_half(history.rungs[-1], [each[rung] for each in self.rivals if len(each) > rung]):
-                raise Outraced(history)
+def judge(history: History, rivals: Sequence[Run], score: Callable[[], list[float]]) -> None:
+    """A checkpoint holds the history, so a resumed run is not judged twice."""
+    while (rung := len(history.rungs)) < len(RUNGS) and RUNGS[rung] * history.steps <= history.step < history.steps:
+        history.rungs.append(score())
+        if in_worse_half(history.rungs[-1], [run.rungs[rung] for run in rivals if len(run.rungs) > rung]):
+            raise Outraced(history)

@@ -1,0 +1,53 @@
+"""The driver's account of the steps that jobs wait for: which are stored, which have failed, and where to get one."""
+
+from collections import Counter, defaultdict
+
+from raydebias.execution.fault import Fault
+from raydebias.record.folder import Record
+from raydebias.steps.graph import Step
+from raydebias.steps.model_step import ModelStep
+from raydebias.steps.results import StepResults
+from raydebias.storage import StorageError
+
+_MOST_REMAKES = 3
+
+
+class Needs:
+    def __init__(self, record: Record, results: StepResults) -> None:
+        self.record, self.results = record, results
+        self.failed: dict[Step, Fault] = {}
+        self._stored = set(results.store.names())
+        self._asked_for: dict[Step, list[Step]] = defaultdict(list)  # beyond each step's own `needs`
+        self._remakes = Counter[Step]()
+
+    def unmet(self, step: Step) -> list[Step]:
+        needs = (*step.needs, *self._asked_for.get(step, ()))
+        return [need for need in needs if self.results.name_of(need) not in self._stored]
+
+    def note_stored(self, step: Step) -> None:
+        self._stored.add(self.results.name_of(step))
+
+    def note_missing(self, asker: Step, key: str) -> None:
+        """A worker did not find a result, or found it damaged."""
+        self._asked_for[asker].append(need := asker.need_with(key))
+        if self.discard(need):
+            self._remakes[need] += 1
+        if self._remakes[need] > _MOST_REMAKES:
+            raise StorageError(f"{self.results.name_of(need)} in {self.results.store} is damaged each time it is made.")
+
+    def discard(self, step: Step) -> bool:
+        """Returns whether it was stored."""
+        if was_stored := (name := self.results.name_of(step)) in self._stored:
+            self._stored.remove(name)
+            self.results.store.remove(name)
+        return was_stored
+
+    def supply_from_folder(self, step: Step) -> bool:
+        """Stores a run's kept weights, since the workers may see the storage and not the study's folder."""
+        if not isinstance(step, ModelStep):
+            return False
+        runs = self.record.where(setting=step.setting, seed=step.seed)
+        if kept := next(filter(None, map(self.record.weights, runs)), None):
+            self.results.store.write(self.results.name_of(step), kept.read_bytes())
+            self.note_stored(step)
+        return bool(kept)

@@ -1,0 +1,49 @@
+"""Trains one model outside a study, and writes it as a Hugging Face folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from raydebias.data.pairs import Pairs
+from raydebias.models.config import ModelConfig
+from raydebias.models.delivery import Expected, deliver, rows_to_check
+from raydebias.models.loading import weights_of
+from raydebias.models.size import memory_bytes
+from raydebias.models.tokens import tokenise
+from raydebias.steps.runs import LocalFitter
+from raydebias.train.fit import Fitted, Watch
+from raydebias.train.hardware import best_precision, local_device
+from raydebias.train.inputs import prepare_inputs
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
+from raydebias.train.starting import Hardware, Ready, get_ready
+from raydebias.train.workers import Workers
+
+
+@dataclass(frozen=True)
+class OneModel:
+    labels: tuple[str, ...]
+    train: Pairs
+    further: Pairs
+    added: Pairs | None
+    validation: Pairs
+
+    def ready(self, model: ModelConfig, recipe: TrainConfig) -> Ready:
+        device = local_device()
+        precision = best_precision(device) if recipe.precision == "auto" else recipe.precision
+        hardware = Hardware(memory_bytes(device), precision, device)
+        return get_ready(model, recipe, self.labels, self.train, [self.validation], hardware)
+
+    def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: Watch) -> Fitted:
+        about = self.labels, self.train, self.validation, setting.bias_models, self.added, self.further
+        inputs = prepare_inputs(ready.start, ready.tokenizer, *about)
+        fitted = LocalFitter(inputs, ready.recipe, seed, Workers(local_device())).fit(setting, watch)
+        checked = self.train.take(rows_to_check(self.train))
+        expected = Expected(checked, logits_on(checked, fitted, ready), fitted.precision)
+        deliver(ready.start, weights_of(fitted.classifier.model), folder, expected)
+        return fitted
+
+
+def logits_on(pairs: Pairs, fitted: Fitted, ready: Ready) -> np.ndarray:
+    return fitted.logits(tokenise(ready.tokenizer, pairs.premise, pairs.hypothesis))
