@@ -10,9 +10,22 @@ from raydebias.methods.learned_mixin import learned_mixin
 from raydebias.methods.mce import mce
 from raydebias.methods.mce_ci import mce_ci
 from raydebias.methods.poe import poe
+from raydebias.methods.poe_distil import poe_distil
 from raydebias.methods.reweight import reweight
 from raydebias.methods.rubi import rubi
 from raydebias.methods.rubi_log import rubi_log
 from raydebias.methods.rubi_norm import rubi_norm
 
-__all__ = ["conf_reg", "dfl", "learned_mixin", "mce", "mce_ci", "poe", "reweight", "rubi", "rubi_log", "rubi_norm"]
+__all__ = [
+    "conf_reg",
+    "dfl",
+    "learned_mixin",
+    "mce",
+    "mce_ci",
+    "poe",
+    "poe_distil",
+    "reweight",
+    "rubi",
+    "rubi_log",
+    "rubi_norm",
+]

@@ -7,9 +7,10 @@ import functools
 import json
 import mmap
 import re
+import tempfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import safetensors.numpy
@@ -55,6 +56,37 @@ def arrays_in(content: bytes | None) -> dict[str, np.ndarray] | None:
         return safetensors.numpy.load(content) if content and is_intact(content) else None
     except safetensors.SafetensorError:
         return None
+
+
+def mapped(path: Path) -> dict[str, np.ndarray] | None:
+    """The float16 arrays of a file, without reading them into memory."""
+    if not (path.is_file() and file_is_intact(path)):
+        return None
+    with path.open("rb") as file:
+        return _views_of(file)
+
+
+def spilled(content: bytes | None) -> dict[str, np.ndarray] | None:
+    """As `mapped`, from a temporary file that lasts as long as the arrays do."""
+    if not (content and is_intact(content)):
+        return None
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        return _views_of(file)
+
+
+def _views_of(file: IO[bytes]) -> dict[str, np.ndarray] | None:
+    """safetensors' own readers copy an array, so this follows its header: a length, and then JSON."""
+    content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if _MARK.encode() not in content[:_HEAD]:
+        return None
+    start = 8 + int.from_bytes(content[:8], "little")
+    arrays = {name: about for name, about in json.loads(content[8:start]).items() if name != "__metadata__"}
+    return {
+        name: np.ndarray(about["shape"], np.float16, content, start + about["data_offsets"][0])
+        for name, about in arrays.items()
+    }
 
 
 def from_values(values: dict[str, Any]) -> bytes:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from raydebias.analysis.selection import search_of
 from raydebias.record.folder import Record
-from raydebias.record.values import Run, Stage
-from raydebias.train.recipe import SEARCHABLE
-from raydebias.train.setting import BASELINE, Setting
+from raydebias.record.values import Origin, Run, Stage
+from raydebias.train.recipe import SEARCHABLE, TOP_LAYERS
+from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,15 @@ def control_of(record: Record, run: Run, baseline: Run) -> Setting | None:
     It has that baseline's rate and so on or, in a second stage, those of the stage that it goes on from.
     """
     is_second = run.setting.from_baseline
-    if run.arm == BASELINE or not (is_second or _steps(record, run) > _steps(record, baseline)):
+    layers, usual_layers = (own.setting.training_layers(record.spec.train) for own in (run, baseline))
+    is_longer = is_second or _steps(record, run) > _steps(record, baseline) or layers != usual_layers
+    if run.arm in (BASELINE, ORIGINAL) or not is_longer:
         return None
     tuned, usual = {} if is_second else baseline.setting.recipe | baseline.recipe, vars(record.spec.train)
-    recipe = tuned | {key: run.recipe[key] for key in ("epochs", "batch_size")}
+    recipe = tuned | {key: run.recipe[key] for key in ("epochs", "batch_size")} | {TOP_LAYERS: layers}
     recipe = {key: recipe[key] for key in SEARCHABLE if key in recipe and recipe[key] != usual.get(key)}
     plain = run.setting.uninterpolated.on_ordinary_rows(record.manifest.sizes).without_loss
-    control = replace(plain, recipe=recipe)
+    control = replace(plain, recipe=recipe, anchor=0.0)
     return None if control == run.setting else control
 
 
@@ -46,6 +48,7 @@ def ablated(record: Record) -> Run | None:
     """The search's choice among the runs that have both a method and added pairs."""
     runs = {name: own[0] for name, own in record.by_config(Stage.SEARCH).items()}
     both = [name for name, run in runs.items() if run.setting.method != "none" and run.setting.added]
+    both = [name for name in both if runs[name].origin != Origin.DEEPER]  # which would cost three more of its size
     return runs.get(str(search_of(record).preferred(both)))
 
 

@@ -110,6 +110,16 @@ def to_confirm(record: Record) -> dict[str, list[str]]:
     return search_of(record).to_confirm()
 
 
+def to_deepen(record: Record) -> list[Run]:
+    """The best trials by the study's own rule, in order."""
+    search, deeper = search_of(record), record.spec.search.deeper
+    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_trial=True)
+    left, best = {run.config: run for run in runs if run.arm != BASELINE}, list[Run]()
+    while deeper and len(best) < deeper.best and (name := search.preferred(left)):
+        best.append(left.pop(name))
+    return best
+
+
 def to_interpolate(record: Record) -> list[Run]:
     """The second stages that no other one dominates."""
     runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_second_stage=True)

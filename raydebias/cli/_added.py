@@ -27,7 +27,7 @@ def added_pairs(
     whole: Pairs | None = None,
 ) -> tuple[Pairs | None, list[str]]:
     """With the warnings that were printed."""
-    from raydebias.data import augment, spec, task
+    from raydebias.data import augment, spec, splits, task
 
     if not wanted:
         return None, []
@@ -45,5 +45,7 @@ def added_pairs(
                 f"The added pairs must be checked against {name}, which cannot be read. {error} To check them against "
                 "other sets, name each with --held-out. If there are no others, pass --held-out none."
             ) from error
-    pairs = augment.generate(train, labels, wanted, None, barred, mixed, whole)
+    pairs = augment.generate(
+        train, labels, wanted, None, barred, {name: splits.shuffled(own) for name, own in mixed.items()}, whole
+    )
     return pairs, warnings + warn(augment.shortfalls(pairs, wanted))

@@ -14,6 +14,8 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
+    ModelLabels,
+    listed,
     plain,
     print_json,
     say,
@@ -228,7 +230,9 @@ def export(
 @reads_sets
 def init(
     layout: "Layout",
-    train: Annotated[Path, Option(help="The training pairs.")],
+    train: Annotated[Path | None, Option(help="The training rows. With --model, the default is SNLI and HANS.")] = None,
+    model: Annotated[str | None, Option(help="A trained classifier to make more robust: a folder or a hub id.")] = None,
+    model_labels: ModelLabels = None,
     validation: Annotated[
         Path | None, Option(help="In-domain rows. Without --test, a fifth selects. Default: --train is cut in three.")
     ] = None,
@@ -238,10 +242,17 @@ def init(
     ] = None,
     out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
 ) -> None:
-    """Write a commented study file for your own data."""
+    """Write a commented study file for your own data, or to repair your own model."""
+    from raydebias.spec.repair_template import nli_study_file
     from raydebias.spec.template import study_file
 
     require_new(out)
     require(validation or not test, "--test needs --validation. With neither, --train is cut in three.")
-    write_new(out, study_file(out, train, validation, test, challenge or [], layout))
+    require(model or not model_labels, "--model-labels needs --model.")
+    if train:
+        text = study_file(out, train, validation, test, challenge or [], layout, model, listed(model_labels))
+    else:
+        require(model and not (validation or challenge), "Give --train, or --model alone for a study of SNLI and HANS.")
+        text = nli_study_file(out, str(model), listed(model_labels))
+    write_new(out, text)
     say(f"Wrote {out}. Look it over, then run: python -m raydebias.study {shlex.quote(str(out))}")

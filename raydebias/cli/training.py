@@ -70,7 +70,7 @@ def train(
     encoder = validate(ModelConfig, values.pop("model"), "model.")
     recipe = validate(TrainConfig, values.pop("train", {}), "train.")
     setting = Setting.of(values)
-    require_fits(setting, encoder, layout if is_file(data) else spec.declared(data, {}).layout)
+    require_fits(setting, encoder, recipe, layout if is_file(data) else spec.declared(data, {}).layout)
     require(
         not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
     )
@@ -96,9 +96,9 @@ def train(
     from raydebias.models.coverage import coverage_warnings
     from raydebias.study.one_model import OneModel, logits_on
 
-    one = OneModel(labels, pairs, further, generated, held)
+    one = OneModel(labels, pairs, splits.sample(whole, recipe.bias_rows), further, generated, held)
     with new_folder(out) as folder, training_progress() as watch:
-        ready = one.ready(encoder, recipe)
+        ready = one.ready(encoder, recipe, setting)
         warnings += warn(coverage_warnings(ready.tokenizer, sets | {data: pairs}))
         fitted = one.train_into(folder, ready, setting, seed, watch)
     metrics = {}

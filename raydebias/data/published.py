@@ -103,6 +103,7 @@ PUBLISHED = {
     "mnli_groups/train": _mnli_groups("train", 392_702),
     "mnli_groups/validation_matched": _mnli_groups("validation_matched", 9_815),
     "mnli_groups/validation_mismatched": _mnli_groups("validation_mismatched", 9_832),
+    "wanli/train": Published(Hub("alisawuffles/WANLI", "train"), 102_885, layout=Layout(label="gold")),
     "fever/train": Published(None, None),
     "fever/validation": Published(None, 16_664),
     "fever/symmetric": Published(_SYMMETRIC, 717, held_out=True),

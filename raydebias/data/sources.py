@@ -33,7 +33,9 @@ def load_named(name: str, data_dir: Path | None, also: Sequence[str] = ()) -> Pa
     if data_dir is not None:
         path = _in_folder(name, data_dir)
         try:
-            return replace(_pairs(partial(read_table, path), layout, also), source=f"data folder: {name}")
+            return replace(
+                _pairs(partial(read_table, path), layout, also, or_usual=True), source=f"data folder: {name}"
+            )
         except RaydebiasError as error:
             raise RaydebiasError(
                 f"{error} No option changes how the named set {name} is read, so mend its file, or give that by "
@@ -48,8 +50,8 @@ def load_named(name: str, data_dir: Path | None, also: Sequence[str] = ()) -> Pa
         raise RaydebiasError(f"{error} {advice}") from error
 
 
-def _pairs(read: Callable[[ColumnRoles], Table], layout: Layout, also: Sequence[str]) -> Pairs:
-    wanted = layout.wanted()
+def _pairs(read: Callable[[ColumnRoles], Table], layout: Layout, also: Sequence[str], or_usual: bool = False) -> Pairs:
+    wanted = layout.wanted(or_usual=or_usual)
     table = read(replace(wanted, optional={**wanted.optional, **{f"by {name}": (name,) for name in also}}))
     present = [name for name in also if f"by {name}" in table.found]
     return pairs_of(table, replace(layout, by=(*layout.by, *present)))

@@ -66,6 +66,7 @@ class DataSpec:
     labels: tuple[str, ...] = ()
     collapse: str = "argmax"
     sets: dict[str, OwnSet] = field(default_factory=dict)
+    confident_first: dict[str, str] = field(default_factory=dict)  # a mixed set -> the bias model that orders its rows
 
     def __post_init__(self) -> None:
         require(

@@ -45,6 +45,9 @@ class Task:
     mixed: dict[str, Pairs] = field(default_factory=dict)  # the sets that runs mix in
     held_out: tuple[Pairs, ...] = ()  # every scored set, whole: no added pair may have a sentence of these
 
+    def rows_for_bias(self, most: int | None) -> Pairs:
+        return splits.sample(self.whole_train, most)
+
 
 class Catalogue:
     """Turns set names into pairs, and reads each source once."""

@@ -3,33 +3,36 @@
 from collections import Counter, defaultdict
 
 from raydebias.execution.fault import Fault
+from raydebias.plan.jobs import Job
 from raydebias.record.folder import Record
 from raydebias.steps.graph import Step
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
+from raydebias.steps.stored_layers import LayerPlan
 from raydebias.storage import StorageError
 
 _MOST_REMAKES = 3
 
 
 class Needs:
-    def __init__(self, record: Record, results: StepResults) -> None:
-        self.record, self.results = record, results
+    def __init__(self, record: Record, results: StepResults, layers: LayerPlan) -> None:
+        self.record, self.results, self.layers = record, results, layers
         self.failed: dict[Step, Fault] = {}
         self._stored = set(results.store.names())
         self._asked_for: dict[Step, list[Step]] = defaultdict(list)  # beyond each step's own `needs`
         self._remakes = Counter[Step]()
 
-    def unmet(self, step: Step) -> list[Step]:
-        needs = (*step.needs, *self._asked_for.get(step, ()))
+    def unmet(self, job: Job) -> list[Step]:
+        needs = (*self.layers.steps(job.texts(self.layers)), *job.step.needs, *self._asked_for.get(job.step, ()))
         return [need for need in needs if self.results.name_of(need) not in self._stored]
 
     def note_stored(self, step: Step) -> None:
         self._stored.add(self.results.name_of(step))
 
-    def note_missing(self, asker: Step, key: str) -> None:
+    def note_missing(self, asker: Job, key: str) -> None:
         """A worker did not find a result, or found it damaged."""
-        self._asked_for[asker].append(need := asker.need_with(key))
+        layers = {step.key: step for step in self.layers.steps(asker.texts(self.layers))}
+        self._asked_for[asker.step].append(need := layers.get(key) or asker.step.need_with(key))
         if self.discard(need):
             self._remakes[need] += 1
         if self._remakes[need] > _MOST_REMAKES:

@@ -64,7 +64,7 @@ class Queue:
         place = 0
         while place < len(self._waiting):
             job = self._waiting[place]
-            if not (unmet := self.needs.unmet(job.step)):
+            if not (unmet := self.needs.unmet(job)):
                 return job
             coming = {other.step for other in (*self._waiting, *self.in_flight.values())}
             if fault := next(filter(None, map(self.needs.failed.get, unmet)), None):
@@ -88,7 +88,7 @@ class Queue:
         return job
 
     def _waiting_for(self, step: Step) -> list[Job]:
-        return [job for job in self._waiting if step in self.needs.unmet(job.step)]
+        return [job for job in self._waiting if step in self.needs.unmet(job)]
 
     def settle(self, job: Job, fault: Fault | None) -> None:
         del self.in_flight[job.id]
@@ -98,7 +98,7 @@ class Queue:
         elif fault.kind == Kind.STORAGE:
             raise StorageError(fault.cause)
         elif fault.kind == Kind.MISSING_STEP:
-            self.needs.note_missing(job.step, fault.cause)
+            self.needs.note_missing(job, fault.cause)
             self._waiting.insert(0, job)
         elif fault.out_of_memory and job.halvings < _MOST_HALVINGS:
             self._waiting.insert(0, replace(job, halvings=job.halvings + 1))

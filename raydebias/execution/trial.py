@@ -15,6 +15,7 @@ import torch
 from raydebias import sealed
 from raydebias.execution import race
 from raydebias.models.loading import weights_of
+from raydebias.models.tokens import Ragged
 from raydebias.plan.jobs import Job
 from raydebias.record.paths import LOGITS, WEIGHTS, step_work_store, work_store
 from raydebias.record.values import Outcome
@@ -22,6 +23,7 @@ from raydebias.spec.fields import Resources
 from raydebias.steps.graph import Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
+from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan
 from raydebias.storage import StorageError, Store
 from raydebias.train import hardware
 from raydebias.train.checkpoints import Checkpoints
@@ -47,9 +49,34 @@ class Workload:
     resources: Resources
     store: Store
     results: StepResults
+    layers: LayerPlan
     marker: bytes
     plugins: dict[tuple[str, str], Any]
     selection_scores: Callable[[dict[str, np.ndarray]], list[float]]  # from logits, for a race
+
+    @property
+    def texts(self) -> dict[str, Ragged]:
+        tokens, first_test = self.sets.tokens, self.sets.selection_rows
+        texts = {SELECTION: tokens.span(0, first_test), TESTS: tokens.span(first_test, len(tokens))}
+        own = {name: found for name, found in self.inputs.features.items() if isinstance(found, Ragged)}
+        return own | texts | {TRAINING: self.inputs.tokens}
+
+    def for_job(self, job: Job) -> "Workload":
+        """With the stored states of the texts that the job runs the model on."""
+        read, texts = job.texts(self.layers), self.texts
+
+        def attached(whole: Ragged, *names: str) -> Ragged:
+            return self.layers.attached(
+                {name: texts[name] for name in names if name in read}, whole, self.results.mapped
+            )
+
+        features = {name: attached(texts[name], name) for name in self.layers.bias_texts}
+        inputs = replace(
+            self.inputs, tokens=attached(texts[TRAINING], TRAINING), features=self.inputs.features | features
+        )
+        return replace(
+            self, inputs=inputs, sets=replace(self.sets, tokens=attached(self.sets.tokens, SELECTION, TESTS))
+        )
 
 
 def check_storage(store: Store, marker: bytes) -> None:
@@ -95,7 +122,7 @@ def holding(resources: Resources) -> Iterator[None]:
 def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     check_storage(load.store, load.marker)
     with holding(load.resources):
-        _Trial(load, job, replace(workers, pieces=load.resources.pieces * 2**job.halvings), node).run()
+        _Trial(load.for_job(job), job, replace(workers, pieces=load.resources.pieces * 2**job.halvings), node).run()
 
 
 class _Trial:
@@ -109,7 +136,9 @@ class _Trial:
     def run(self) -> None:
         load, job = self.load, self.job
         checkpoints = Checkpoints(self.work / "checkpoints", load.resources.checkpoint_seconds)
-        bench = Workbench(load.inputs, load.recipe, load.results.read, self.workers, checkpoints, self._watch)
+        bench = Workbench(
+            load.inputs, load.recipe, load.results.read, self.workers, checkpoints, self._watch, load.texts
+        )
         if job.run and isinstance(job.step, ModelStep):
             try:
                 self._score(job.step.model(bench))

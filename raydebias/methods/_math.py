@@ -17,6 +17,12 @@ def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
     return -log_probabilities(scores).gather(-1, labels[:, None])[:, 0]
 
 
+def divergence(target: Tensor, logits: Tensor) -> Tensor:
+    """KL(softmax target || softmax logits), one value a row. No gradient reaches the target."""
+    wanted = log_probabilities(target.detach())
+    return (wanted.exp() * (wanted - log_probabilities(logits))).sum(-1)
+
+
 def log_miss(bias_logits: Tensor, labels: Tensor) -> Tensor:
     """log(1 - b[y]), summed over the other classes so that it stays finite when b[y] rounds to 1."""
     others = log_probabilities(bias_logits.detach()).scatter(-1, labels[:, None], -1e30)

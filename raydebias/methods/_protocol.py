@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 SENTENCE_INPUTS = ("premise_vector", "hypothesis_vector", "classify")
 GROUP_INPUTS = ("groups", "group_state")
-INPUTS = ("logits", "labels", "bias_logits", "pooled", "head", "prepared", "rows", "progress", *SENTENCE_INPUTS)
+ROW_INPUTS = ("logits", "labels", "bias_logits", "start_logits", "pooled", "prepared", "rows")
+INPUTS = (*ROW_INPUTS, "head", "progress", *SENTENCE_INPUTS)
 RESERVED: tuple[str, ...] = (
     "method",
     "bias_model",
@@ -30,7 +31,18 @@ RESERVED: tuple[str, ...] = (
     "stage",
     "config",
 )
-RESERVED += ("lr", "epochs", "batch_size", "weight_decay", "warmup", "lora_rank")
+RESERVED += (
+    "lr",
+    "epochs",
+    "batch_size",
+    "weight_decay",
+    "warmup",
+    "lora_rank",
+    "top_layers",
+    "bias_lr",
+    "anchor",
+    "untouched",
+)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,11 @@ def commit_of(name: str, revision: str | None = None) -> str | None:
         return Path(huggingface_hub.hf_hub_download(name, "config.json", **where)).parent.name
 
 
+def load_config(name: str) -> Any:
+    with _loading(name, None) as where:
+        return AutoConfig.from_pretrained(name, trust_remote_code=False, **where)
+
+
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
     with _loading(name, revision) as where:
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where)

@@ -2,7 +2,7 @@
 
 import inspect
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from raydebias.models.adapters import has_adapters
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
+from raydebias.models.top_layers import frozen_part, without_dropout_below
 
 # What the contract found out about a model is kept in its config under these keys, and so reaches every worker.
 BATCHING, POOLS_LAST, WIDTH = "raydebias_batching", "raydebias_pools_last", "raydebias_pooled_width"
@@ -42,6 +43,12 @@ class Classifier(nn.Module):
         self.batching = Batching(getattr(model.config, BATCHING, Batching.PADDED))
         self.pools_last: bool = getattr(model.config, POOLS_LAST, False)
         self.arguments = {"output_hidden_states": True, **without_cache(model)}
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if frozen := frozen_part(self.model):
+            without_dropout_below(self.model, frozen.top)
+        return self
 
     def padded(self, tokens: Ragged) -> dict[str, Tensor]:
         index, real = tokens.grid()
@@ -82,7 +89,7 @@ class Classifier(nn.Module):
 class PackedClassifier(Classifier):
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
         model = self.model
-        pooled = packed.first_token_states(model.base_model, tokens)
+        pooled = packed.first_token_states(model.base_model, tokens, frozen_part(model))
         states = pooled[:, None]
         if model.config.model_type == "bert":
             states = model.dropout(model.bert.pooler(states))

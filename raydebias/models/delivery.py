@@ -67,7 +67,7 @@ def deliver(
     config, labels = copy.deepcopy(start.config), [label for _, label in sorted(start.config.id2label.items())]
     names = start.outputs or tuple(labels)
     order = head.places(names, labels)
-    trained = head.reordered(trained, head.label_axes(config), order)
+    trained = head.reordered(trained if start.lora else start.weights | trained, head.label_axes(config), order)
     config.id2label, config.label2id = dict(enumerate(names)), {name: i for i, name in enumerate(names)}
     for key in (BATCHING, POOLS_LAST, WIDTH):
         vars(config).pop(key, None)

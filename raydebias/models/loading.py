@@ -23,6 +23,7 @@ from raydebias.models.contract import Contract, trying
 from raydebias.models.fitting import load_into, require_fit
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.rate import suited_rate
+from raydebias.models.top_layers import freeze, frozen_part
 
 SCRATCH_WORDS = 20_000
 _LEAST_SCRATCH_LENGTH, _MARKS = 128, 3  # a pair has three special tokens
@@ -44,6 +45,8 @@ class InitialWeights:
     max_length: int | None = None  # of a training row
     outputs: tuple[str, ...] = ()  # of a trained head that is kept, in the checkpoint's order and spelling
     tokenizer_files: dict[str, bytes] = field(default_factory=dict)  # as it leaves with the trained model
+    top_layers: int | None = None  # the only ones that train
+    changed: frozenset[str] = frozenset()  # the weights that are no longer the checkpoint's
 
     @property
     def rate(self) -> float:
@@ -54,6 +57,8 @@ class InitialWeights:
             model = self.quickly_built()
             adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
             load_into(model, _tensors(self.adapter), weights_of(model) if self.adapter else ())
+        elif self.top_layers:
+            freeze(model := self.quickly_built(), self.top_layers, self.changed)
         else:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
             load_into(model, _tensors(self.weights), self._needed_by(model))
@@ -75,7 +80,12 @@ class InitialWeights:
 
     def after(self, trained: dict[str, np.ndarray]) -> "InitialWeights":
         """With what `weights_of` gave for a run from here."""
-        return replace(self, adapter=trained) if self.lora else replace(self, weights=trained, drawn=frozenset())
+        if self.lora:
+            return replace(self, adapter=trained)
+        return replace(self, weights=self.weights | trained, drawn=frozenset(), changed=self.changed.union(trained))
+
+    def with_top(self, layers: int | None) -> "InitialWeights":
+        return replace(self, top_layers=layers)
 
     def save_tokenizer(self, folder: Path) -> None:
         for name, content in self.tokenizer_files.items():
@@ -111,10 +121,12 @@ def _tensors(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
 
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:
-    """Of a model with adapters, only those that train."""
+    """Of a model with adapters or frozen layers, only those that are not the checkpoint's."""
     tensors = model.state_dict()
     if adapters.has_adapters(model):
         tensors = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    elif frozen := frozen_part(model):
+        tensors = {name: tensor for name, tensor in tensors.items() if name in frozen.changed}
     return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in tensors.items()}
 
 

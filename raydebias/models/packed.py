@@ -4,6 +4,7 @@ Tokens lie end to end, so the dense layers never see padding. Attention pads row
 similar length. The last layer works for the first token alone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch.nn import functional
 
 from raydebias.models.kernels import dropout, linear, to_device, token_multiple
 from raydebias.models.tokens import Ragged
+from raydebias.models.top_layers import Frozen
 
 MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "electra")
 _ROWS_STEP, _LENGTH_STEP = 8, 4  # groups come in a few shapes, since oneDNN compiles a kernel for each
@@ -56,20 +58,42 @@ def _group_bounds(lengths: np.ndarray, heads: int) -> list[int]:
     return _group_bounds(lengths[:cut], heads)[:-1] + [cut + bound for bound in _group_bounds(lengths[cut:], heads)]
 
 
-def first_token_states(base: Any, tokens: Ragged) -> Tensor:
+def _through(base: Any, layers: Sequence[Any], tokens: Ragged, states: Tensor) -> Tensor:
+    """The rows are in order of length."""
+    if len(layers):
+        heads, on_cpu = base.config.num_attention_heads, base.device.type == "cpu"
+        bounds = _group_bounds(tokens.lengths, heads) if on_cpu else [0, len(tokens)]
+        padding = _pad(tokens, bounds, len(states), base.device)
+        for layer in layers:
+            states = _after_attention(layer, states, _attend(layer.attention.self, states, padding))
+    return states
+
+
+def lower_states(base: Any, tokens: Ragged, tops: Sequence[int]) -> dict[int, Tensor]:
+    """For rows in order of length: what is given to each number of top layers. Filler may follow the tokens."""
+    layers, states, done, found = base.encoder.layer, _embed(base, tokens), 0, {}
+    for top in sorted(tops, reverse=True):
+        found[top] = states = _through(base, layers[done : len(layers) - top], tokens, states)
+        done = len(layers) - top
+    return found
+
+
+def _below(base: Any, tokens: Ragged, frozen: Frozen) -> Tensor:
+    if not (tokens.stored and frozen.lower_is_original and frozen.top in tokens.stored.pieces[0]):
+        return lower_states(base, tokens, [frozen.top])[frozen.top]
+    states = to_device(tokens.stored.read(frozen.top, tokens.lengths), base.device).float()
+    filler = -len(states) % token_multiple(base.device) if frozen.top > 1 else 0
+    return functional.pad(states, (0, 0, 0, filler)) if filler else states
+
+
+def first_token_states(base: Any, tokens: Ragged, frozen: Frozen | None = None) -> Tensor:
     """The final state of each row's first token: [rows, width]."""
     device = base.device
     order = tokens.lengths.argsort(kind="stable")
     tokens = tokens.take(order)
-    states = _embed(base, tokens)
-    *layers, last = base.encoder.layer
-    whole = [0, len(tokens)]
-    if layers:
-        bounds = _group_bounds(tokens.lengths, base.config.num_attention_heads) if device.type == "cpu" else whole
-        padding = _pad(tokens, bounds, len(states), device)
-        for layer in layers:
-            states = _after_attention(layer, states, _attend(layer.attention.self, states, padding))
-    padding = _pad(tokens, whole, len(states), device)
+    *layers, last = base.encoder.layer[-frozen.top if frozen else 0 :]
+    states = _through(base, layers, tokens, _below(base, tokens, frozen) if frozen else _embed(base, tokens))
+    padding = _pad(tokens, [0, len(tokens)], len(states), device)
     rows = states.index_select(0, padding.spread).view(len(tokens), -1, states.shape[1])
     first = states.index_select(0, to_device(tokens.offsets[:-1], device))
     first = _after_attention(last, first, _attend_from_first(last.attention.self, first, rows, padding.masks[0][:, 0]))

@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from raydebias.data.sources import hub_answers
 from raydebias.errors import RaydebiasError
+from raydebias.models import packed
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
@@ -27,6 +28,7 @@ class ModelSize:
     width: int
     trained_bytes: int  # what a run keeps: with LoRA, about its adapters and head
     positions: int | None = None  # the most tokens that it reads
+    has_fast_path: bool = False
 
     @property
     def training_bytes(self) -> int:
@@ -34,7 +36,7 @@ class ModelSize:
         return self.bytes + 3 * self.trained_bytes
 
 
-def model_size(model: ModelConfig) -> ModelSize | None:
+def model_size(model: ModelConfig, top_layers: int | None = None) -> ModelSize | None:
     """A model from scratch counts at its largest. None where only loading the model would tell."""
     if model.vectors:
         return None
@@ -62,10 +64,14 @@ def model_size(model: ModelConfig) -> ModelSize | None:
     layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
     positions = None if model.name == SCRATCH else getattr(text, "max_position_embeddings", None)
     trained = weights
+    if top_layers:
+        trained = round((weights - tables) * min(1, top_layers / layers))
     if model.lora:
         sides = sum(sum(layer.weight.shape) for layer in adapted_layers(built, model.lora).values())
         trained = weights - built.base_model.num_parameters() + model.lora.rank * sides
-    return ModelSize(4 * weights, weights - tables, layers, width, 4 * trained, positions)
+    return ModelSize(
+        4 * weights, weights - tables, layers, width, 4 * trained, positions, has_fast_path=packed.covers(shape)
+    )
 
 
 def host_bytes() -> int:
@@ -76,9 +82,9 @@ def memory_bytes(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else host_bytes()
 
 
-def require_room(model: ModelConfig, memory: int, training: bool = True) -> None:
+def require_room(model: ModelConfig, memory: int, training: bool = True, top_layers: int | None = None) -> None:
     """Refuses a model that surely cannot fit here, or on a device with that much memory."""
-    if (size := model_size(model)) is None:
+    if (size := model_size(model, top_layers)) is None:
         return
 
     def require_within(needed: int, has: int, doing: str, remedies: list[str]) -> None:

@@ -1,7 +1,7 @@
 """Token ids in flat arrays, which Ray shares among trials without copies."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,28 @@ _CHUNK = 4096  # texts a tokenizer call, to bound the memory of Python lists
 
 
 @dataclass(frozen=True)
+class StoredStates:
+    """Where each row's states from the frozen layers lie. A piece has an array for each number of top layers."""
+
+    pieces: Sequence[Mapping[int, np.ndarray]]
+    piece_of: np.ndarray
+    starts: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "StoredStates":
+        return StoredStates(self.pieces, self.piece_of[rows], self.starts[rows])
+
+    def read(self, top: int, lengths: np.ndarray) -> np.ndarray:
+        places = zip(self.piece_of.tolist(), self.starts.tolist(), lengths.tolist(), strict=True)
+        return np.concatenate([self.pieces[piece][top][start : start + length] for piece, start, length in places])
+
+
+@dataclass(frozen=True)
 class Ragged:
     """Rows of different lengths, end to end. For tokens, `values` has a column of ids and perhaps one of types."""
 
     values: np.ndarray
     offsets: np.ndarray
+    stored: StoredStates | None = None
 
     @staticmethod
     def of(rows: Sequence[Sequence[int]]) -> "Ragged":
@@ -43,11 +60,13 @@ class Ragged:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         offsets = np.concatenate([[0], lengths.cumsum()])
-        return Ragged(self.values[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets)
+        values = self.values[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)]
+        return Ragged(values, offsets, self.stored and self.stored.take(rows))
 
     def span(self, start: int, stop: int) -> "Ragged":
         offsets = self.offsets[start : stop + 1]
-        return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+        stored = self.stored and self.stored.take(slice(start, stop))
+        return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0], stored)
 
     def grid(self, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """For padded rows: each cell's index into `values` (a row's first, where padded), and which cells are real."""

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 from raydebias.models.size import ModelSize
 from raydebias.plan.clock import SCORING
 from raydebias.plan.forecast import Forecast
+from raydebias.plan.layers import plan_layers
 from raydebias.plan.outline import Outline
 from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
@@ -13,6 +15,7 @@ from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, Work
 from raydebias.train.checkpoints import KEPT
+from raydebias.train.setting import Setting
 
 _GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
 _START_SECONDS, _RUN_SECONDS, _RAY_TRAIN_SECONDS = 35, 0.5, 20
@@ -38,6 +41,8 @@ class Estimate:
     total_steps: int
     total_tokens: int  # trained on
     disk_bytes: int | None
+    stored_layers_bytes: int | None  # what the frozen layers give for every row
+    stores_layers: bool  # or else they are computed at every use
     gpu_bytes: int | None  # a worker's
     hours: float | None
     hours_basis: str
@@ -45,9 +50,12 @@ class Estimate:
 
     def in_words(self) -> list[str]:
         work = f"{self.total_runs:,} runs, {self.total_steps:,} steps and {self.total_tokens:,} tokens of training"
+        kept = "stored until the study ends" if self.stores_layers else "too much for the disk, so they are recomputed"
         lines = {
             "Work": f"about {work}",
             "Disk": self.disk_bytes and f"up to {self.disk_bytes / 1e9:,.1f} GB, with checkpoints",
+            "Layers": self.stored_layers_bytes
+            and f"about {self.stored_layers_bytes / 1e9:,.2f} GB from the frozen layers, {kept}",
             "GPU": self.gpu_bytes and f"about {self.gpu_bytes / 1e9:.1f} GB a worker at the longest batch, by formula",
             "Time": f"{'unknown' if self.hours is None else _duration(self.hours)}, {self.hours_basis}",
             "Cost": self.cost is not None and f"about {self.cost:,.2f}, in the price's currency",
@@ -96,8 +104,10 @@ def estimate(
     model: ModelSize | None,
     speed: Speed | None,
     price: float | None,
+    storage: Path | None,
 ) -> Estimate:
     runs, workers = plan.search_runs, plan.workers
+    layers, sizes, stored_bytes = plan_layers(spec, sizes, model, storage, plan.trials_at_once)
     hours, basis = None, "since the model's size is not known"
 
     def work(step: Step) -> Work:
@@ -108,15 +118,24 @@ def estimate(
 
         def making(step: Step) -> float:
             own = work(step)
-            return starting + (own.trained_tokens * speed.training + own.scored_tokens * speed.scoring) / workers
+            return (
+                starting
+                + own.share * (own.trained_tokens * speed.training + own.scored_tokens * speed.scoring) / workers
+            )
 
-        seconds = Forecast(spec, record, making, lambda sets: sizes.scored_tokens(sets) * speed.scoring / workers)
+        def scoring(sets: tuple[str, ...], setting: Setting) -> float:
+            share = sizes.training.share(setting.training_layers(spec.train))
+            return share * sizes.scored_tokens(sets) * speed.scoring / workers
+
+        seconds = Forecast(spec, record, making, scoring, layers)
         hours, basis = (_START_SECONDS + seconds.left(runs) / plan.trials_at_once) / 3600, speed.basis
     return Estimate(
-        total_runs=round(Forecast(spec, None, scoring=lambda _: 1).left(runs)),
+        total_runs=round(Forecast(spec, None, scoring=lambda *_: 1).left(runs)),
         total_steps=round(Forecast(spec, None, lambda step: work(step).optimiser_steps).left(runs)),
         total_tokens=round(Forecast(spec, None, lambda step: work(step).trained_tokens).left(runs)),
-        disk_bytes=disk_bytes(plan, model) if model else None,
+        disk_bytes=disk_bytes(plan, model) + (stored_bytes if layers.tops else 0) if model else None,
+        stored_layers_bytes=stored_bytes or None,
+        stores_layers=bool(layers.tops),
         gpu_bytes=gpu_bytes(spec, model) if model and spec.resources.gpus else None,
         hours=hours,
         hours_basis=basis,

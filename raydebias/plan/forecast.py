@@ -9,7 +9,15 @@ import statistics
 from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 
-from raydebias.plan.jobs import confirmations, confirmed_settings, incomplete, interpolations, remaining_work, sets_of
+from raydebias.plan.jobs import (
+    confirmations,
+    confirmed_settings,
+    deeper_tries,
+    incomplete,
+    interpolations,
+    remaining_work,
+    sets_of,
+)
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.fields import StudySpec
@@ -17,6 +25,7 @@ from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, in_order
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.runs import step_of
+from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan
 from raydebias.train.setting import BASELINE, Setting
 
 Sets = tuple[str, ...]
@@ -34,12 +43,15 @@ class Forecast:
         spec: StudySpec,
         record: Record | None,
         making: Callable[[Step], float] = lambda _: 0,
-        scoring: Callable[[Sets], float] = lambda _: 0,
+        scoring: Callable[[Sets, Setting], float] = lambda *_: 0,
+        layers: LayerPlan | None = None,
     ) -> None:
         self.spec, self.record, self.space = spec, record, Space(spec)
+        self.layers = layers or LayerPlan()
         self.making, self.scoring = functools.cache(making), scoring
         self._selection, self._all_sets = sets_of(spec, Stage.SEARCH), sets_of(spec, Stage.CONFIRM)
         self._longer = [setting for setting in self.space.reachable() if setting.from_baseline or setting.added]
+        self._finished_before = {run.run_id for run in record.where() if run.finished} if record else set()
         self._incomplete = {run.run_id for run in incomplete(spec, record, record.where())} if record else set()
 
     def of_steps(self, steps: Iterable[Step], done: Container[Step]) -> float:
@@ -51,7 +63,7 @@ class Forecast:
         searched = record.searched() if record else []
         known, guessed = self._under_way(record) if record else [], 0.0
         if sum(bool(run.finished) for run in searched) >= search_runs:
-            settings = interpolations(record) if record else []
+            settings = [*deeper_tries(record), *interpolations(record)] if record else []
         else:
             begun = {run.setting for run in searched}
             settings = [setting for setting in (Setting(), *self.space.grid) if setting not in begun]
@@ -61,7 +73,22 @@ class Forecast:
             guessed = self._undrawn(search_runs, max(0, search_runs - len(searched) - len(settings)))
         known += [(step_of(setting, spec.search.seed), self._selection) for setting in settings]
         done = set(in_order(steps_of(record.where(status=Status.COMPLETE) if record else [])))
-        return guessed + self.of_steps((step for step, _ in known), done) + sum(self.scoring(sets) for _, sets in known)
+        steps: list[Step] = [step for step, _ in known]
+        if known or guessed:
+            steps += [step for step in self.stored_for(spec.fresh_seeds) if step not in self.stored_so_far()]
+        return guessed + self.of_steps(steps, done) + sum(self.scoring(sets, step.setting) for step, sets in known)
+
+    def stored_for(self, tests: object) -> tuple[Step, ...]:
+        return self.layers.steps([TRAINING, *self.layers.bias_texts, SELECTION, *([TESTS] if tests else [])])
+
+    def stored_so_far(self) -> tuple[Step, ...]:
+        """The stored layers that the runs which were finished here have used."""
+        runs = [run for run in (self.record.where(status=Status.COMPLETE) if self.record else []) if self._is_new(run)]
+        runs = [run for run in runs if not run.setting.untouched]
+        return self.stored_for(any(run.stage == Stage.CONFIRM for run in runs)) if runs else ()
+
+    def _is_new(self, run: Run) -> bool:
+        return run.run_id not in self._finished_before
 
     def _under_way(self, record: Record) -> list[tuple[ModelStep, Sets]]:
         """The runs that have begun, the older ones that lack a set, and the confirmations that are due so far."""
@@ -74,7 +101,12 @@ class Forecast:
         trial = statistics.mean(self._typical(arm, self._own_step) for arm in self.space.arms)
         # About the square root of the second stages are on the frontier, and so are interpolated.
         mixes = math.isqrt(search_runs) * self._interpolated(self._selection)
-        return trials * (trial + self.scoring(self._selection)) + mixes + len(self.spec.fresh_seeds) * self._unchosen()
+        rest = mixes + len(self.spec.fresh_seeds) * self._unchosen()
+        if (deeper := self.spec.search.deeper) and self.space.methods:  # one is confirmed, with its control
+            setting = self.space.deepened(self.space.default(self.space.methods[0]))
+            rest += deeper.best * (self._own_step(setting) + self.scoring(self._selection, setting))
+            rest += 2 * len(self.spec.fresh_seeds) * (self._own_step(setting) + self.scoring(self._all_sets, setting))
+        return trials * (trial + self.scoring(self._selection, Setting())) + rest
 
     def _own_step(self, setting: Setting) -> float:
         """A trial's, which shares the rest with its method's first."""
@@ -93,11 +125,18 @@ class Forecast:
     def _interpolated(self, sets: Sets) -> float:
         """The work of one second stage's interpolations."""
         ends, shares = [setting for setting in self._longer if setting.from_baseline][:1], self.spec.search.interpolate
-        return sum(self._own_step(replace(end, interpolate=t)) + self.scoring(sets) for end in ends for t in shares)
+        return sum(
+            self._own_step(replace(end, interpolate=t)) + self.scoring(sets, end) for end in ends for t in shares
+        )
 
     def _unchosen(self) -> float:
         """A seed's work for what the search has yet to put forward. About half of the places that are left fill."""
-        spec, space, price, scoring = self.spec, self.space, self._on_a_fresh_seed, self.scoring(self._all_sets)
+        spec, space, price, scoring = (
+            self.spec,
+            self.space,
+            self._on_a_fresh_seed,
+            self.scoring(self._all_sets, Setting()),
+        )
         plain = self._typical(BASELINE, price) + scoring
         method = statistics.mean([self._typical(arm, price) + scoring for arm in space.methods] or [plain])
         bests = len(space.methods) if spec.confirm.each_method else 0

@@ -15,6 +15,7 @@ from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, in_order
 from raydebias.steps.model_step import ModelStep, Restored
 from raydebias.steps.runs import step_of
+from raydebias.steps.stored_layers import LayerPlan
 from raydebias.train.recipe import TUNABLE
 from raydebias.train.setting import Setting
 
@@ -34,6 +35,9 @@ class Job:
     @property
     def id(self) -> str:
         return self.run.run_id if self.run else self.step.key
+
+    def texts(self, layers: LayerPlan) -> list[str]:
+        return layers.texts_for(self.step, bool(self.run), bool(self.run and self.run.stage == Stage.CONFIRM))
 
 
 def sets_of(spec: StudySpec, stage: Stage) -> tuple[str, ...]:
@@ -81,6 +85,7 @@ def confirmations(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
     chosen = confirmed_settings(spec, record)
     first = {setting for setting in earlier_settings(chosen) if not setting.from_baseline}
     due = [(setting, seed) for seed in spec.fresh_seeds for setting in chosen if (setting, seed) not in begun]
+    due = [(setting, seed) for setting, seed in due if not setting.untouched or seed == spec.fresh_seeds[0]]
     return sorted(due, key=lambda run: (run[1] - 1, 0) if run[0] in first else (run[1], 1))
 
 
@@ -89,6 +94,13 @@ def interpolations(record: Record) -> list[Setting]:
     begun, shares = {run.setting for run in record.where(stage=Stage.SEARCH)}, record.spec.search.interpolate
     mixed = (replace(run.setting, interpolate=share) for run in selection.to_interpolate(record) for share in shares)
     return [setting for setting in dict.fromkeys(mixed) if setting not in begun]
+
+
+def deeper_tries(record: Record) -> list[Setting]:
+    """The best of the search's trials, with more layers. Those not yet begun."""
+    space, begun = Space(record.spec), {run.setting for run in record.where(stage=Stage.SEARCH)}
+    deeper = dict.fromkeys(space.deepened(run.setting) for run in selection.to_deepen(record))
+    return [setting for setting in deeper if setting not in begun]
 
 
 def search_jobs(record: Record, settings: Iterable[tuple[Setting, Origin]]) -> Iterator[Job]:
@@ -117,6 +129,8 @@ def confirm_jobs(record: Record) -> Iterator[Job]:
 def remaining_work(spec: StudySpec, record: Record, run: Run) -> tuple[ModelStep, tuple[str, ...]]:
     """The step that gives a run's model, and the sets to score. Training again may give another model: it has all."""
     step = step_of(run.setting, run.seed)
+    if run.setting.untouched:
+        return step, tuple(lacking(spec, record, run))
     if record.weights(run):
         return Restored(run.setting, run.seed, step), tuple(lacking(spec, record, run))
     return step, sets_of(spec, run.stage)
@@ -126,6 +140,8 @@ def _job(record: Record, run: Run, is_needed: bool) -> Job:
     spec = record.spec
     step, sets = remaining_work(spec, record, run)
     if isinstance(step, Restored):
+        return Job(step, run, sets, is_shared=False)
+    if run.setting.untouched:
         return Job(step, run, sets, is_shared=False)
     # Trials that are added later start from the search's first stage too.
     is_first_stage = is_needed and run.origin == Origin.BASELINE and spec.confirm.keep_weights == "all"

@@ -17,7 +17,7 @@ from raydebias.ranges import Range
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.space import Space
-from raydebias.train.recipe import RANK, SEARCHABLE
+from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE
 from raydebias.train.setting import BASELINE, Setting
 
 OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
@@ -43,10 +43,14 @@ def draw(space: Space, arm: str, trial: Any) -> Setting:
         can_be_linear = find_bias_model(bias.split("+")[0].strip()).reads != "pair"
         linear = can_be_linear and trial.suggest_float("linear", 0, 1, step=0.25) == 1
         values["bias_capacity"] = 0 if linear else _number(trial, "bias_capacity", space.capacity_range(bias), int)
+        if (rates := space.search.ranges.get(BIAS_LR)) and can_be_linear and find_method(arm).bias != "frozen":
+            values[BIAS_LR] = _number(trial, BIAS_LR, rates)
     for key, choices in space.choices.items():
         values[key] = trial.suggest_categorical(key, choices)
         if values[key] != "none":
             values[f"{key}_pairs"] = _number(trial, f"{key}_pairs", space.pairs_range(key), int)
+    if (anchors := space.search.ranges.get("anchor")) and any(values[key] != "none" for key in space.choices):
+        values["anchor"] = _number(trial, "anchor", anchors)
     return space.trial(values | {"method": arm})
 
 
@@ -63,12 +67,13 @@ def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
         **{each.key: spelt.get(each.kinds) for each in setting.added},
         **{f"{each.key}_pairs": each.pairs for each in setting.added},
         "method": arm,
+        "anchor": setting.anchor,
         "bias_model": setting.bias_model,
         "bias_capacity": setting.bias_capacity,
         "linear": float(setting.bias_capacity == 0),
     }
     fixed = optuna.trial.FixedTrial(given)
-    with warnings.catch_warnings(action="error"), contextlib.suppress(ValueError, UserWarning):
+    with warnings.catch_warnings(action="error"), contextlib.suppress(ValueError, TypeError, UserWarning):
         fixed.suggest_categorical("method", space.arms)
         return fixed if draw(space, arm, fixed) == setting else None
     return None
@@ -85,6 +90,8 @@ class Search:
     def settings(self) -> Iterator[tuple[Setting, Origin]]:
         """Each with its origin. The caller notes a run in the record before it asks for the next."""
         taken = {run.setting for run in self.record.where(stage=Stage.SEARCH)}
+        if self.record.manifest.has_original and Setting(untouched=True) not in taken:
+            yield Setting(untouched=True), Origin.ORIGINAL
         for setting, origin in [(Setting(), Origin.BASELINE), *((each, Origin.GRID) for each in self.space.grid)]:
             if setting not in taken:
                 yield setting, origin

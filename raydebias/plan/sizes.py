@@ -30,7 +30,9 @@ class StudySizes:
     def of(task: Task, added: Pairs | None) -> "StudySizes":
         sets = {name: len(scored.pairs) * pair_length(scored.pairs) for name, scored in task.sets.items()}
         made, tokens = (Counter(added.extra["kind"]), pair_length(added)) if added else ({}, 0)
-        return StudySizes(Sizes(len(task.train), made, pair_length(task.train), tokens), sets)
+        length = pair_length(task.train)
+        whole = length * (len(task.train) + len(task.further)) + tokens * len(added or ())
+        return StudySizes(Sizes(len(task.train), made, length, tokens, whole), sets)
 
     @staticmethod
     def assumed(spec: StudySpec) -> "StudySizes":
@@ -39,7 +41,7 @@ class StudySizes:
         rows = {name: likely_rows(name, data.sets, ASSUMED_ROWS) for name in (data.train, *data.selection, *data.tests)}
         sample = min(rows[data.train], data.train_rows or rows[data.train])
         sets = {name: float(ASSUMED_TOKENS * count) for name, count in rows.items()}
-        return StudySizes(Sizes(sample, None, ASSUMED_TOKENS, _GENERATED_TOKENS), sets)
+        return StudySizes(Sizes(sample, None, ASSUMED_TOKENS, _GENERATED_TOKENS, sample * ASSUMED_TOKENS), sets)
 
     def scored_tokens(self, sets: tuple[str, ...]) -> float:
         return sum(self.set_tokens.get(name, 0) for name in sets)

@@ -31,7 +31,9 @@ class Backup:
         paths = self.paths
         report = [self.folder / NOTE, paths.importances, *paths.report]
         runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
-        self._send([paths.manifest, paths.sets, paths.generated, *paths.model.rglob("*"), *runs, *report])
+        self._send(
+            [paths.manifest, paths.sets, paths.generated, paths.bias_logits, *paths.model.rglob("*"), *runs, *report]
+        )
         (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())
 
     def send_run(self, run_id: str) -> None:

@@ -83,8 +83,8 @@ class Record:
         return [run for run in list(self.runs.values()) if all(getattr(run, k) == v for k, v in wanted.items())]
 
     def searched(self) -> list[Run]:
-        """The search's runs, without the interpolations that it adds afterwards."""
-        return [run for run in self.where(stage=Stage.SEARCH) if run.origin != Origin.INTERPOLATED]
+        """The search's own runs: without the original, and without those that are added afterwards."""
+        return [run for run in self.where(stage=Stage.SEARCH) if run.is_trial or run.origin == Origin.GRID]
 
     def by_config(self, stage: str) -> dict[str, list[Run]]:
         """The complete runs."""
@@ -108,6 +108,12 @@ class Record:
     def logits(self, run: Run, set_name: str) -> np.ndarray:
         with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy") as file:
             return np.delete(file.get_tensor(set_name), self._left_out(set_name), axis=0)
+
+    def bias_logits(self, set_name: str) -> np.ndarray | None:
+        """Those of the first of search.bias_models, in a study with an original."""
+        path = self.paths.bias_logits
+        logits = (sealed.arrays_in(path.read_bytes()) or {}).get(set_name) if path.is_file() else None
+        return None if logits is None else np.delete(logits, self._left_out(set_name), axis=0)
 
     def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
         """Those of a complete run, by set, if its file is whole."""

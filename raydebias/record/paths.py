@@ -12,6 +12,7 @@ class Paths:
         self.manifest, self.lock, self.runs = folder / "study.json", folder / ".lock", folder / "trials"
         self.sets, self.generated = folder / "sets.parquet", folder / "augmentation.parquet"
         self.model, self.scratch, self.members = folder / "model", folder / ".raydebias-scratch", folder / "models.json"
+        self.bias_logits = folder / "bias_logits.safetensors"
         self.optuna, self.importances = folder / "optuna.db", folder / "importances.json"
         self.mlflow, self.artifacts = folder / "mlflow.db", folder / "mlartifacts"
         self.page, self.summary, self.trials = folder / "report.html", folder / "frontier.json", folder / "trials.csv"

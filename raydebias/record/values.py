@@ -26,10 +26,12 @@ class Stage(StrEnum):
 class Origin(StrEnum):
     """Why a run is in the study."""
 
+    ORIGINAL = "original"
     BASELINE = "baseline"
     GRID = "grid"
     DEFAULT = "default"  # a method's first trial
     SAMPLED = "sampled"
+    DEEPER = "deeper"  # a good trial again, with more layers
     INTERPOLATED = "interpolated"
     CONFIRM = "confirm"
 
@@ -90,6 +92,7 @@ class Manifest:
     further: Split | None = None  # the rows after the training sample, for second stages and controls
     warnings: tuple[str, ...]
     model: StartingModel
+    has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched
     method_versions: dict[str, int | str]
     code: dict[str, str]  # a hash of each method's and bias model's loaded code
     reached_code: dict[str, str] = field(default_factory=dict)  # the same for users' own, with all their helpers

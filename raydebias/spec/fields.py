@@ -18,6 +18,20 @@ KEEP_WEIGHTS = ("all", "first", "none")
 
 
 @dataclass(frozen=True)
+class Deeper:
+    """When the trials are done, the best are trained again with more layers."""
+
+    top_layers: int
+    best: int = 1
+    lr: float | None = None  # each of these three stays the trial's own unless it is given
+    batch_size: int | None = None
+    epochs: int | None = None
+
+    def __post_init__(self) -> None:
+        require(0 < self.best <= MAX_TRIALS, f"search.deeper.best must be from 1 to {MAX_TRIALS:,}, not {self.best}.")
+
+
+@dataclass(frozen=True)
 class SearchSpec:
     trials: int = 0
     seed: int = 0
@@ -30,6 +44,7 @@ class SearchSpec:
     stage_rows: int | None = None  # each method's trial is then a second stage of so many, added pairs included
     interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
     racing: bool = False  # stops a trial early if it is in the worse half of its method's
+    deeper: Deeper | None = None
 
     def __post_init__(self) -> None:
         require(0 <= self.trials <= MAX_TRIALS, f"search.trials must be from 0 to {MAX_TRIALS:,}, not {self.trials}.")

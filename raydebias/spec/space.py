@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from raydebias.data.augment import KEYS, kinds_in
+from raydebias.data.augment import DEFAULT_PAIRS, KEYS, kinds_in
 from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.ranges import Range
 from raydebias.spec.fields import MAX_TRIALS, StudySpec
 from raydebias.train.compatibility import require_fits
-from raydebias.train.recipe import SEARCHABLE
+from raydebias.train.recipe import BIAS_LR, SEARCHABLE, TOP_LAYERS
 from raydebias.train.rows import Sizes
 from raydebias.train.setting import BASELINE, Setting
 
@@ -34,7 +34,7 @@ class Space:
         self.arms = [BASELINE, *self.methods]
         self.parameters = [name for method in self.methods for name in find_method(method).parameters]
         given = self.search.ranges
-        self.recipe_ranges = {name: given[name] for name in SEARCHABLE if name in given}
+        self.recipe_ranges = {name: given[name] for name in SEARCHABLE if name in given and name != BIAS_LR}
 
     def pairs_range(self, key: str) -> Range:
         rows, (low, high) = self.search.stage_rows, _STAGE_SHARES[key]
@@ -46,7 +46,7 @@ class Space:
             self.methods or self.recipe_ranges or not self.search.trials,
             "search.trials needs search.methods other than none, or a range such as search.ranges.lr.",
         )
-        known = ["bias_capacity", *SEARCHABLE, *self.parameters]
+        known = ["bias_capacity", "anchor", *SEARCHABLE, *self.parameters]
         known += [f"{key}_pairs" for key in KEYS if key in self.adding or self.search.stage_rows]
         for name in self.search.ranges:
             if name not in known:
@@ -59,7 +59,10 @@ class Space:
         for method in self.search.default_bias_model:
             find_method(method)
         for setting in self.reachable():
-            require_fits(setting, self.spec.model, self.spec.data.layout)
+            require_fits(setting, self.spec.model, self.spec.train, self.spec.data.layout)
+        for name, bias_model in self.spec.data.confident_first.items():
+            find_bias_model(bias_model)
+            require(name in self.mixed_sets(), f"data.confident_first names {name}, which no run mixes in.")
         for name in self.mixed_sets():
             self.spec.data.require_mixable(name)
 
@@ -73,6 +76,21 @@ class Space:
         """A method's. Second stages all take the same steps, so that one control serves them."""
         setting, rows = self.setting(values), self.search.stage_rows
         return replace(setting, from_baseline=True, further_rows=rows - setting.added_pairs) if rows else setting
+
+    def deepened(self, setting: Setting) -> Setting:
+        changes = {key: value for key, value in vars(self.search.deeper).items() if value is not None and key != "best"}
+        return self.setting(setting.values() | changes)
+
+    def top_layers(self) -> tuple[int, ...]:
+        """Every number of them that a run can train."""
+        found = {setting.training_layers(self.spec.train) for setting in self.reachable()}
+        if span := self.recipe_ranges.get(TOP_LAYERS):
+            found |= set(range(round(span.low), round(span.high) + 1))
+        return tuple(sorted(filter(None, found)))
+
+    def most_trained_layers(self) -> int | None:
+        """None if a run trains them all."""
+        return max(self.top_layers()) if self.spec.train.top_layers else None
 
     def method_ranges(self, method: str) -> dict[str, Range]:
         parameters = find_method(method).parameters.items()
@@ -88,7 +106,10 @@ class Space:
         values: dict[str, Any] = {"method": arm}
         for key, choices in self.adding.items() if arm == "none" else ():
             values[key], span = choices[0], self.pairs_range(key)
-            values |= {f"{key}_pairs": round((span.low + span.high) / 2)} if self.search.stage_rows else {}
+            if self.search.stage_rows or not span.low <= DEFAULT_PAIRS <= span.high:
+                values[f"{key}_pairs"] = round((span.low + span.high) / 2)
+            if anchors := self.search.ranges.get("anchor"):
+                values["anchor"] = min(max(1, anchors.low), anchors.high)
         if find_method(arm).uses_bias:
             values["bias_model"] = self.search.default_bias_model.get(arm, self.search.bias_models[0])
         return self.trial(values)
@@ -124,8 +145,13 @@ class Space:
             values = {"method": method, **{name: getattr(span, end) for name, span in spans.items()}}
             if find_method(method).uses_bias:
                 values |= {"bias_model": bias, "bias_capacity": round(getattr(self.capacity_range(bias), end))}
+                values |= self._at_end(BIAS_LR, end)
             if self.methods:
+                values |= self._at_end("anchor", end)
                 for key, choice in zip(self.choices, kinds, strict=True):
                     values |= {key: choice, f"{key}_pairs": round(getattr(self.pairs_range(key), end))}
             found.append(self.trial(values) if self.methods else Setting.of(values))
-        return found
+        return found + [self.deepened(setting) for setting in found[-1:] if self.search.deeper]
+
+    def _at_end(self, name: str, end: str) -> dict[str, float]:
+        return {name: getattr(span, end)} if (span := self.search.ranges.get(name)) else {}

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from raydebias.data.pairs import Layout, read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
+from raydebias.spec.repair_template import model_part
 
 _ENOUGH_STEPS = 900  # a small encoder needs about this many to learn a task, so small data gets more epochs
 _BIAS_TRAVEL, _BIAS_RATES = 20, (3e-3, 0.1)  # the rate times the steps, and the rate's bounds
@@ -38,6 +40,8 @@ search:
 confirm:
   within: {within}  # the recommended configuration may cost this many points in domain
 
+"""
+_PROFILES = """\
 # train.lr and model.max_length follow the model. If you name another model, change or remove the range of lr.
 profiles:  # gpu is chosen where there is one
   cpu:
@@ -62,8 +66,16 @@ def _bias_rate(steps: int) -> float:
 
 
 def study_file(
-    out: Path, train: Path, validation: Path | None, test: Path | None, challenges: list[Path], layout: Layout
+    out: Path,
+    train: Path,
+    validation: Path | None,
+    test: Path | None,
+    challenges: list[Path],
+    layout: Layout,
+    model: str | None,
+    outputs: Sequence[str],
 ) -> str:
+    """With `model`, the study repairs that checkpoint, whose `outputs` may be named."""
     given = {"own/train" if validation else "own/rows": train, "own/validation": validation, "own/test": test}
     files = {name: path for name, path in given.items() if path}
     names = []
@@ -99,14 +111,20 @@ def study_file(
     epochs = min(5, -(-_ENOUGH_STEPS // steps))
     methods = ["group_balanced", "group_dro", "jtt", "dfr"] if layout.group_by else ["poe", "dfl", "mce"]
     bias_models = ["bow"] if layout.text else ["hypothesis_ngrams", "overlap", "bow"]
-    return _TEMPLATE.format(
+    if model:
+        methods = ["poe_distil", *methods]
+        rest = model_part(out, model, outputs, pairs.label_set(), len(pairs) if validation else len(pairs) * 3 // 5)
+    else:
+        rates = {"bias_lr": _bias_rate(epochs * steps), "gpu_bias_lr": _bias_rate(3 * steps)}
+        rest = _PROFILES.format(tiny=ModelConfig().name, epochs=epochs, **rates)
+    first = _TEMPLATE.format(
         file=" ".join(out.name.splitlines()),
         sets="\n".join(lines),
         labels=_quoted(pairs.label_set()),
         train="own/train" if validation else "own/rows_train",
         word_reader="bag-of-words" if layout.text else "hypothesis-only",
         metric=", metric: worst_group" * bool(layout.group_by),
-        trials=3 * (1 + len(methods)) - 1,
+        trials=(8 if model else 3) * (1 + len(methods)) - 1,
         methods=", ".join(methods),
         bias_models=", ".join(["columns"] * bool(layout.shortcut_columns) + bias_models),
         within=10.0 if layout.group_by else 1.0,
@@ -115,8 +133,5 @@ def study_file(
         out_select=out_of_domain[0],
         out_test=out_of_domain[1],
         also=_quoted(names[1:]),
-        tiny=ModelConfig().name,
-        epochs=epochs,
-        bias_lr=_bias_rate(epochs * steps),
-        gpu_bias_lr=_bias_rate(3 * steps),
     )
+    return first + rest

@@ -1,11 +1,13 @@
 """What a step is, what it is made with, and the order in which steps come."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 from raydebias.files import digest
+from raydebias.models.tokens import Ragged
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Arrays, Fitter, Watch
 from raydebias.train.hardware import best_precision
@@ -22,11 +24,14 @@ class Work:
     optimiser_steps: int = 0
     trained_tokens: float = 0
     scored_tokens: float = 0
+    share: float = 1  # of the whole model's work on those tokens
 
 
 @dataclass(frozen=True)
 class Step(ABC):
     """A value whose fields determine its result, within one study. Equal steps are made once and shared."""
+
+    reads_training_rows: ClassVar[bool] = True  # with the main model
 
     @cached_property
     def key(self) -> str:
@@ -66,11 +71,15 @@ class Workbench:
     workers: Workers = Workers()
     checkpoints: Checkpoints | None = None
     watch: Watch | None = None
+    texts: Mapping[str, Ragged] = field(default_factory=dict)  # all that the model runs on, by name
+
+    @property
+    def precision(self) -> str:
+        return best_precision(self.workers.device) if self.recipe.precision == "auto" else self.recipe.precision
 
     def fitter(self, rows: Rows, seed: int, epochs: int | None = None) -> Fitter:
         recipe = self.recipe.with_default_rate(self.inputs.start.rate)
-        precision = best_precision(self.workers.device) if recipe.precision == "auto" else recipe.precision
-        recipe = replace(recipe, precision=precision, epochs=epochs or recipe.epochs)
+        recipe = replace(recipe, precision=self.precision, epochs=epochs or recipe.epochs)
         return Fitter(self.inputs.for_run(rows), recipe, seed, self.workers, self.checkpoints, self.watch)
 
 

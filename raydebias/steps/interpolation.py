@@ -18,5 +18,5 @@ class Interpolation(ModelStep):
 
     def model(self, bench: Workbench) -> Fitted:
         first, second = map(bench.result_of, self.needs)
-        weights = adapters.between(first, second, self.setting.interpolate)
+        weights = adapters.between(bench.inputs.start.weights | first, second, self.setting.interpolate)
         return bench.fitter(self.setting.rows, self.seed).restore(self.setting, weights)

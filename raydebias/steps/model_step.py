@@ -27,6 +27,8 @@ class ModelStep(Step):
 class Restored(ModelStep):
     """A finished run's model, from its kept weights, so that it can score another set."""
 
+    reads_training_rows = False
+
     source: ModelStep
 
     @property

@@ -8,6 +8,8 @@ from raydebias.steps.graph import MissingStep, Step
 from raydebias.storage import Store
 from raydebias.train.fit import Arrays
 
+_fetched: dict[tuple[Store, str], Arrays] = {}
+
 
 @dataclass(frozen=True)
 class StepResults:
@@ -19,6 +21,19 @@ class StepResults:
 
     def read(self, step: Step) -> Arrays:
         if (arrays := sealed.arrays_in(self.store.read(self.name_of(step)))) is None:
+            raise MissingStep(step.key)
+        return arrays
+
+    def mapped(self, step: Step) -> Arrays:
+        """As `read`, but a node's workers share one copy, and only the parts in use are in memory."""
+        name, folder = self.name_of(step), self.store.folder
+        if folder:
+            arrays = sealed.mapped(folder / name)
+        else:  # a bucket's file is fetched once for each process
+            if (self.store, name) not in _fetched and (found := sealed.spilled(self.store.read(name))):
+                _fetched[self.store, name] = found
+            arrays = _fetched.get((self.store, name))
+        if arrays is None:
             raise MissingStep(step.key)
         return arrays
 

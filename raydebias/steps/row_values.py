@@ -17,6 +17,8 @@ _TEACHERS_EPOCHS = {"teacher_logits": None, "early_logits": 1}
 
 @dataclass(frozen=True)
 class RowValues(Step):
+    reads_training_rows = False
+
     function: str  # the method's `prepare` or `sample`
     method: str
     parameters: tuple[tuple[str, float], ...]

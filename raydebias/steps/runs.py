@@ -8,6 +8,7 @@ from raydebias.steps.graph import MissingStep, Step, Workbench, in_order
 from raydebias.steps.interpolation import Interpolation
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.training import Training
+from raydebias.steps.untouched import Untouched
 from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Arrays, Fitted, Watch
 from raydebias.train.inputs import Inputs
@@ -17,6 +18,8 @@ from raydebias.train.workers import Workers
 
 
 def step_of(setting: Setting, seed: int) -> ModelStep:
+    if setting.untouched:
+        return Untouched(setting, seed)
     return Interpolation(setting, seed) if setting.interpolate < 1 else Training(setting, seed)
 
 

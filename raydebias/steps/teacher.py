@@ -27,4 +27,6 @@ class TeacherLogits(Step):
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
         epochs, tokens = self.epochs or recipe.epochs, sizes.tokens(self.rows)
-        return Work(recipe.steps(sizes.count(self.rows), epochs), epochs * tokens, tokens)
+        return Work(
+            recipe.steps(sizes.count(self.rows), epochs), epochs * tokens, tokens, sizes.share(recipe.top_layers)
+        )

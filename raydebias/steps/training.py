@@ -10,6 +10,7 @@ from raydebias.steps.frozen_bias import FrozenBiasLogits
 from raydebias.steps.graph import Step, Work, Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.row_values import RowValues
+from raydebias.steps.untouched import StartLogits
 from raydebias.train.fit import HELD_OUT_OF, Fitted, Supplied
 from raydebias.train.recipe import RANK, TrainConfig
 from raydebias.train.rows import Sizes
@@ -40,9 +41,13 @@ class Training(ModelStep):
             function: RowValues(function, *about) for function in ("prepare", "sample") if getattr(method, function)
         }
 
+    @property
+    def _start_logits(self) -> StartLogits | None:
+        return StartLogits(self._first_stage) if self.setting.needs_start_logits else None
+
     @cached_property
     def needs(self) -> tuple[Step, ...]:
-        return *filter(None, [self._first_stage]), *self._biases, *self._row_values.values()
+        return *filter(None, [self._first_stage, self._start_logits]), *self._biases, *self._row_values.values()
 
     def model(self, bench: Workbench) -> Fitted:
         start = bench.inputs.start.with_rank(self.setting.recipe.get(RANK))
@@ -50,12 +55,14 @@ class Training(ModelStep):
             start = start.after(bench.result_of(self._first_stage))
         values = {function: bench.result_of(step)["values"] for function, step in self._row_values.items()}
         biases = {step.name: bench.result_of(step)["logits"] for step in self._biases}
-        supplied = Supplied(start, biases, values.get("prepare"), values.get("sample"))
-        rows = None if self.only_rows is None else np.array(self.only_rows)
-        return bench.fitter(self.setting.rows, self.seed).fit(self.setting, supplied, rows)
+        fitter, start_logits = bench.fitter(self.setting.rows, self.seed), None
+        if self._start_logits:
+            start_logits = bench.result_of(self._start_logits)["logits"][fitter.inputs.source_rows]
+        supplied = Supplied(start, biases, values.get("prepare"), values.get("sample"), start_logits)
+        return fitter.fit(self.setting, supplied, None if self.only_rows is None else np.array(self.only_rows))
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
         own, rows = self.setting.training(recipe), self.setting.rows
         held_out = 1 / HELD_OUT_OF if find_method(self.setting.method).refit else 0
         steps, tokens = own.steps(int(sizes.count(rows) * (1 - held_out))), sizes.tokens(rows)
-        return Work(steps, own.epochs * tokens * (1 - held_out), tokens * held_out)
+        return Work(steps, own.epochs * tokens * (1 - held_out), tokens * held_out, sizes.share(own.top_layers))

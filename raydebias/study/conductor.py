@@ -14,11 +14,13 @@ from raydebias.execution.machine import Machine
 from raydebias.execution.needs import Needs
 from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.trial import MARKER, Workload
+from raydebias.models.size import model_size
 from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
 from raydebias.plan.forecast import steps_of
 from raydebias.plan.identity import steps_basis, users_definitions
-from raydebias.plan.jobs import Job, confirm_jobs, interpolations, search_jobs, sets_of
+from raydebias.plan.jobs import Job, confirm_jobs, deeper_tries, interpolations, search_jobs, sets_of
+from raydebias.plan.layers import plan_layers
 from raydebias.plan.search import Search
 from raydebias.plan.sizes import StudySizes
 from raydebias.record.lock import reporting
@@ -27,12 +29,13 @@ from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.report.tables import write_trials
 from raydebias.spec.space import Space
 from raydebias.steps.results import StepResults
+from raydebias.study.bias_on_tests import save_bias_logits
 from raydebias.study.budget import Budget
 from raydebias.study.measure import Measure
 from raydebias.study.monitor import Monitor
 from raydebias.study.opening import OpenStudy
 from raydebias.study.publish import publish
-from raydebias.train.inputs import Inputs, prepare_inputs
+from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
 from raydebias.train.scored_sets import TokenisedSets
 from raydebias.train.setting import Setting
 
@@ -42,7 +45,10 @@ class Conductor:
         self.study, self.machine, self.console, self.budget = study, machine, console, budget
         self._cut_short = False
         self.ledger, self.record, self.spec = study.ledger, study.ledger.record, study.ledger.record.spec
-        clock = Clock(self.record, StudySizes.of(study.data.task, study.data.added), machine.slots(self.spec.resources))
+        slots, sizes = machine.slots(self.spec.resources), StudySizes.of(study.data.task, study.data.added)
+        model = model_size(self.spec.model) if Space(self.spec).top_layers() else None
+        self.layers, sizes, _ = plan_layers(self.spec, sizes, model, self.ledger.store.folder, slots)
+        clock = Clock(self.record, sizes, slots, self.layers)
         self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
         self.marker = uuid.uuid4().hex.encode()
 
@@ -55,14 +61,19 @@ class Conductor:
             with self.monitor.watching():
                 self.machine.check_storage(ledger.store, self.marker)
                 ledger.back_up()
-                self.needs = Needs(record, StepResults(cache_store(ledger.store), steps_basis(record.manifest)))
+                self.needs = Needs(
+                    record, StepResults(cache_store(ledger.store), steps_basis(record.manifest)), self.layers
+                )
                 search = Search(Space(self.spec), record)
                 self.database = SearchDatabase(search)
                 self._run_stage(Stage.SEARCH, search_jobs(record, self._affordable(search.settings())))
                 self._close_search()
+                deeper = [(setting, Origin.DEEPER) for setting in deeper_tries(record)]
+                self._run_stage(Stage.SEARCH, search_jobs(record, deeper))
                 mixed = [(setting, Origin.INTERPOLATED) for setting in interpolations(record)]
                 self._run_stage(Stage.SEARCH, search_jobs(record, mixed))
                 self._run_stage(Stage.CONFIRM, confirm_jobs(record))
+            save_bias_logits(self.study)
             ledger.clear_work()
             ledger.store.remove(MARKER)
             with reporting(record.folder):
@@ -78,7 +89,15 @@ class Conductor:
         bias_models = sorted({name for setting in study.data.settings for name in setting.bias_models})
         held = study.sets[self.spec.data.validation]
         return prepare_inputs(
-            study.start, study.tokenizer, task.labels, task.train, held, bias_models, study.data.added, task.further
+            study.start,
+            study.tokenizer,
+            task.labels,
+            task.train,
+            held,
+            bias_models,
+            study.data.added,
+            task.further,
+            frozen_on(task.rows_for_bias(self.spec.train.bias_rows), study.data.settings, self.spec.train),
         )
 
     def _affordable(self, settings: Iterator[tuple[Setting, Origin]]) -> Iterator[tuple[Setting, Origin]]:
@@ -100,11 +119,14 @@ class Conductor:
         study, spec = self.study, self.spec
         return Workload(
             inputs=self.inputs,
-            sets=TokenisedSets.of({name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer),
+            sets=TokenisedSets.of(
+                {name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer, spec.data.selection
+            ),
             recipe=replace(spec.train, precision=self.record.manifest.precision),
             resources=spec.resources,
             store=self.ledger.store,
             results=self.needs.results,
+            layers=self.layers,
             marker=self.marker,
             plugins=users_definitions(study.data.settings),
             selection_scores=Measure(spec.data, study.data, spec.data.selection).selection_scores,

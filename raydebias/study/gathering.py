@@ -11,6 +11,7 @@ from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
+from raydebias.study.mix_order import ordered_for_mixing
 from raydebias.train.setting import Setting
 
 
@@ -34,7 +35,8 @@ def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) 
     added, warnings = None, list(task.warnings)
     if wanted := [addition for setting in settings for addition in setting.added]:
         kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
-        added = augment.generate(task.train, task.labels, wanted, kept, task.held_out, task.mixed, task.whole_train)
+        ordered = ordered_for_mixing(task, spec.data.confident_first)
+        added = augment.generate(task.train, task.labels, wanted, kept, task.held_out, ordered, task.whole_train)
         warnings += augment.shortfalls(added, wanted)
     leaks = find_leaks(spec.data, task, added)
     warnings += [

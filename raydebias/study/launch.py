@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import shlex
 import shutil
 import tempfile
 import time
@@ -20,6 +21,7 @@ from raydebias.ownership import others_in
 from raydebias.record.paths import Paths
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import PROFILES
+from raydebias.spec.space import Space
 from raydebias.storage import StorageError, Store
 from raydebias.study.budget import Budget
 from raydebias.study.request import Request
@@ -74,7 +76,10 @@ def _outline(request: Request, setup: _Setup, spec: StudySpec) -> "Outline":
     from raydebias.models.size import model_size
     from raydebias.plan.outline import outline
 
-    model, slots = model_size(spec.model) if spec.fresh_seeds else None, setup.machine.slots(spec.resources)
+    model, slots = (
+        model_size(spec.model, Space(spec).most_trained_layers()) if spec.fresh_seeds else None,
+        setup.machine.slots(spec.resources),
+    )
     size = model.trained_bytes if model else None
     return outline(spec, setup.profile, request.folder, setup.earlier, slots, size, request.retry_failed)
 
@@ -94,7 +99,8 @@ def dry_run(request: Request, console: Console, price: float | None) -> tuple["O
         from raydebias.study.pricing import price_study
 
         plan = _outline(request, setup, spec)
-        estimate, assumed = price_study(spec, plan, setup.earlier, machine, request.data_dir, price)
+        storage = Store.at(request.storage or str(request.folder)).folder
+        estimate, assumed = price_study(spec, plan, setup.earlier, machine, request.data_dir, price, storage)
         return plan, estimate, notes + assumed
 
 
@@ -217,7 +223,11 @@ def _spec_for(request: Request, profile: str, earlier: "Record | None", console:
     if not earlier:
         return spec
     if request.outdates(earlier):
-        console.print(f"Using the spec stored in {earlier.folder}, since the shipped {request.study} may have changed.")
+        again = shlex.join(["python", "-m", "raydebias.study", request.study, "--out", str(earlier.folder)])
+        console.print(
+            f"An earlier version of {request.study} wrote {earlier.folder}, so it goes on from the spec that it "
+            f"recorded. The command for that is: {again}\nTo run today's {request.study}, choose another --out."
+        )
     if (grown := grown_spec(earlier, spec)) != spec:
         console.print("A study only grows: what has results stays in it, and an added method gets its share of trials.")
     return grown

@@ -36,7 +36,7 @@ class Monitor:
         self.tracker, self._objectives = Tracker(self.record), self.record.spec.data.objectives
         self.queue: Queue | None = None
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
-        self._runs = Forecast(self.record.spec, self.record, scoring=lambda _: 1)
+        self._runs = Forecast(self.record.spec, self.record, scoring=lambda *_: 1)
         self._progress: dict[str, dict[str, Any]] = {}
         self._status_line, self._judged = "", -math.inf
         self._foretold = False

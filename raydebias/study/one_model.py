@@ -14,7 +14,7 @@ from raydebias.models.tokens import tokenise
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.fit import Fitted, Watch
 from raydebias.train.hardware import best_precision, local_device
-from raydebias.train.inputs import prepare_inputs
+from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.starting import Hardware, Ready, get_ready
@@ -25,19 +25,20 @@ from raydebias.train.workers import Workers
 class OneModel:
     labels: tuple[str, ...]
     train: Pairs
+    for_bias: Pairs  # a frozen one is fitted on these
     further: Pairs
     added: Pairs | None
     validation: Pairs
 
-    def ready(self, model: ModelConfig, recipe: TrainConfig) -> Ready:
+    def ready(self, model: ModelConfig, recipe: TrainConfig, setting: Setting) -> Ready:
         device = local_device()
         precision = best_precision(device) if recipe.precision == "auto" else recipe.precision
         hardware = Hardware(memory_bytes(device), precision, device)
-        return get_ready(model, recipe, self.labels, self.train, [self.validation], hardware)
+        return get_ready(model, recipe, self.labels, self.train, [self.validation], hardware, [setting])
 
     def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: Watch) -> Fitted:
         about = self.labels, self.train, self.validation, setting.bias_models, self.added, self.further
-        inputs = prepare_inputs(ready.start, ready.tokenizer, *about)
+        inputs = prepare_inputs(ready.start, ready.tokenizer, *about, frozen_on(self.for_bias, [setting], ready.recipe))
         fitted = LocalFitter(inputs, ready.recipe, seed, Workers(local_device())).fit(setting, watch)
         checked = self.train.take(rows_to_check(self.train))
         expected = Expected(checked, logits_on(checked, fitted, ready), fitted.precision)

@@ -72,7 +72,9 @@ def open_study(
     trial_device = local_device() if spec.resources.gpus else torch.device("cpu")  # a cluster's head may have no GPU
     workers = Hardware(machine.ask(spec.resources, probes.memory, spec.resources), precision, trial_device)
     model = earlier.manifest.resumed(spec.model) if earlier else spec.model
-    ready = get_ready(model, spec.train, task.labels, task.train, [own.pairs for own in task.sets.values()], workers)
+    ready = get_ready(
+        model, spec.train, task.labels, task.train, [own.pairs for own in task.sets.values()], workers, settings
+    )
     start, tokenizer = ready.start, ready.tokenizer
     spec = replace(spec, model=replace(spec.model, max_length=ready.model.max_length), train=ready.recipe)
     if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
@@ -104,6 +106,9 @@ def open_study(
         further=_split(task.further, None) if task.further else None,
         warnings=tuple(warnings),
         model=StartingModel(start.commit, start.digest(), start.template, start.outputs, is_old),
+        has_original=earlier.manifest.has_original
+        if earlier
+        else bool(start.outputs and not (model.layers or model.template)),
         method_versions=versions,
         code=code,
         reached_code=reached_code(settings),

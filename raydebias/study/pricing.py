@@ -29,7 +29,7 @@ _TIMED_STEPS = 100  # at most
 
 
 def inputs_for(spec: StudySpec, task: Task, rows: Pairs) -> Inputs:
-    ready = get_ready(spec.model, spec.train, task.labels, task.train, [], None)
+    ready = get_ready(spec.model, spec.train, task.labels, task.train, [], None, Space(spec).reachable())
     return prepare_inputs(ready.start, ready.tokenizer, task.labels, rows, rows.take([0]), [])
 
 
@@ -41,7 +41,7 @@ def require_few_steps(spec: StudySpec, data: StudyData) -> None:
 
 def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> tuple[Speed | None, list[str]]:
     """With why there is none. A model that the study would refuse anywhere is refused."""
-    config = replace(spec.train, batch_size=-(-spec.train.batch_size // (spec.resources.workers or 1)))
+    config = replace(spec.train, top_layers=None, batch_size=-(-spec.train.batch_size // (spec.resources.workers or 1)))
     rows = sample(task.train, _TIMED_STEPS * config.batch_size)
     try:
         inputs = inputs_for(spec, task, rows)
@@ -71,11 +71,22 @@ def _data_not_at_hand(spec: StudySpec, data_dir: Path | None) -> RaydebiasError 
 
 
 def price_study(
-    spec: StudySpec, plan: Outline, record: Record | None, machine: Machine, data_dir: Path | None, price: float | None
+    spec: StudySpec,
+    plan: Outline,
+    record: Record | None,
+    machine: Machine,
+    data_dir: Path | None,
+    price: float | None,
+    storage: Path | None,
 ) -> tuple[Estimate, list[str]]:
     """With notes on what had to be assumed."""
     longest = None
-    model, sizes, speed, notes = model_size(spec.model), StudySizes.assumed(spec), None, []
+    model, sizes, speed, notes = (
+        model_size(spec.model, Space(spec).most_trained_layers()),
+        StudySizes.assumed(spec),
+        None,
+        [],
+    )
     if lacking := _data_not_at_hand(spec, data_dir):
         guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
         notes.append(f"{guess}, since the data was not read. {lacking}")
@@ -89,4 +100,4 @@ def price_study(
     if model and not speed:
         speed = assumed_speed(spec, sizes, model)
     spec = replace(spec, model=replace(spec.model, max_length=spec.model.max_length or longest))
-    return estimate(spec, plan, record, sizes, model, speed, price), notes
+    return estimate(spec, plan, record, sizes, model, speed, price, storage), notes

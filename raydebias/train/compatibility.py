@@ -7,13 +7,13 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.methods import find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS
 from raydebias.models.bias import find_bias_model
-from raydebias.models.config import ModelConfig
+from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.plugins import built_in
-from raydebias.train.recipe import RANK
+from raydebias.train.recipe import RANK, TrainConfig
 from raydebias.train.setting import Setting
 
 
-def require_fits(setting: Setting, model: ModelConfig, data: Layout) -> None:
+def require_fits(setting: Setting, model: ModelConfig, recipe: TrainConfig, data: Layout) -> None:
     """`data` says how the training set is read."""
     _require_data(setting, data)
     require(
@@ -27,6 +27,12 @@ def require_fits(setting: Setting, model: ModelConfig, data: Layout) -> None:
         not (find_method(setting.method).refit and setting.from_baseline and not setting.further_rows),
         f"{setting.method} needs rows that the model has not seen, so with from_baseline it needs further_rows.",
     )
+    if setting.training(recipe).top_layers:
+        require(
+            model.name != SCRATCH and model.architecture != "infersent" and not model.lora,
+            "top_layers freezes the lower layers of a pretrained transformer, so it does not go with a model from "
+            "scratch, with InferSent or with model.lora.",
+        )
     if RANK in setting.recipe:
         require(model.lora, f"{RANK} needs adapters: set model.lora.rank too.")
         require(not setting.from_baseline, f"A second stage goes on with the baseline's adapters, so it has no {RANK}.")

@@ -60,6 +60,7 @@ class Supplied:
     bias_logits: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each frozen bias model
     prepared: np.ndarray | None = None  # by the method, for its loss
     draws: np.ndarray | None = None  # how often the method draws each ordinary row
+    start_logits: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,18 @@ class Fitter:
 
     def restore(self, setting: Setting, weights: Arrays) -> Fitted:
         """The model that `fit` gave, from its weights."""
-        return self._finished(setting, self._restored(weights), History(0), self._batches(setting, None))
+        return self._finished(setting, self._restored(setting, weights), History(0), self._batches(setting, None))
 
     def _train(self, setting: Setting, supplied: Supplied, rows: np.ndarray | None) -> Fitted:
         inputs, workers, config = self.inputs, self.workers, setting.training(self.config)
         torch.manual_seed(self.seed)
-        classifier = classifier_for(supplied.start.build())
+        classifier = classifier_for(supplied.start.with_top(config.top_layers).build())
         if supplied.start.lora and config.precision == "bf16":
             adapters.freeze_in_bf16(classifier)
         biases = [self._bias(name, setting, supplied, classifier) for name in setting.bias_models]
-        learner = Learner(classifier, biases, supplied.prepared, setting, inputs, config.precision, workers)
+        learner = Learner(
+            classifier, biases, supplied.prepared, setting, inputs, config.precision, workers, supplied.start_logits
+        )
         learner.to(workers.device)
         batches = self._batches(setting, rows)
         # The hypothesis alone can keep words that truncation cuts from the pair.
@@ -108,8 +111,9 @@ class Fitter:
         bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
         return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
 
-    def _restored(self, weights: Arrays) -> Classifier:
-        return classifier_for(self.inputs.start.after(weights).build()).to(self.workers.device)
+    def _restored(self, setting: Setting, weights: Arrays) -> Classifier:
+        start = self.inputs.start.after(weights) if weights else replace(self.inputs.start, lora=None)
+        return classifier_for(start.with_top(setting.training(self.config).top_layers).build()).to(self.workers.device)
 
     def _batches(self, setting: Setting, rows: np.ndarray | None) -> Batches:
         config = setting.training(self.config)
@@ -133,7 +137,7 @@ class Fitter:
 
     def _finished(self, setting: Setting, classifier: Classifier, history: History, batches: Batches) -> Fitted:
         if self.config.score_in_fp32 and any(weight.dtype == torch.bfloat16 for weight in classifier.parameters()):
-            classifier = self._restored(weights_of(classifier.model))
+            classifier = self._restored(setting, weights_of(classifier.model))
         precision = "fp32" if self.config.score_in_fp32 else self.config.precision
         fitted = Fitted(classifier, history, self.workers, precision)
         if (finish := find_method(setting.method).finish) is None:

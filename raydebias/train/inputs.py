@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from raydebias.data.groups import GROUP, SHORTCUT
+from raydebias.data.groups import GROUP
 from raydebias.data.pairs import Pairs
-from raydebias.errors import require
-from raydebias.models.bias import Corpus, find_bias_model
+from raydebias.models.bias import find_bias_model
 from raydebias.models.loading import InitialWeights
 from raydebias.models.tokens import Ragged, tokenise
+from raydebias.train.bias_rows import BiasRows, column, features_of
+from raydebias.train.recipe import TrainConfig
 from raydebias.train.rows import Rows
+from raydebias.train.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Inputs:
     further_rows: int = 0
     groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # from 0, or -1 where a row has none
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
+    whole_set: BiasRows | None = None  # for frozen bias models
+    source_rows: np.ndarray | None = None  # where a run's rows stood before `for_run`
 
     def bias_rows(self, with_added: bool) -> int:
         """How many of a run's training rows its bias model learns from."""
@@ -64,6 +68,8 @@ class Inputs:
             further_rows=0,
             generated_kinds=self.generated_kinds[:0],
             added_rows=len(added),
+            whole_set=self.whole_set and self.whole_set.asking(rows),
+            source_rows=rows,
         )
 
 
@@ -76,6 +82,7 @@ def prepare_inputs(
     bias_models: Iterable[str],
     generated: Pairs | None = None,
     further: Pairs | None = None,
+    frozen: tuple[Pairs, list[str]] | None = None,
 ) -> Inputs:
     tokenizer = copy.copy(tokenizer)  # the caller's goes on to score, at the length that the exported model reads
     tokenizer.model_max_length = start.max_length or tokenizer.model_max_length
@@ -84,29 +91,11 @@ def prepare_inputs(
     further = further or train.take([])
     premises = train.premise + validation.premise + further.premise + generated.premise
     hypotheses = train.hypothesis + validation.hypothesis + further.hypothesis + generated.hypothesis
-    parses = [parse for pairs in (train, validation, further) for parse in pairs.extra.get("premise_parse", [])]
-    parses += [f"( {premise} )" for premise in generated.premise]
     parts = (train, validation, further, generated)
 
-    def column(name: str) -> list[str]:
-        return [cell for pairs in parts for cell in pairs.extra.get(name, [""] * len(pairs))]
-
     numbers = {group: i for i, group in enumerate(dict.fromkeys([*train.group_sizes(), *further.group_sizes()]))}
-    corpus = Corpus(
-        premises,
-        hypotheses,
-        len(train),
-        parses if len(parses) == len(premises) else None,
-        tokenizer,
-        start.embeddings(),
-        {name: column(SHORTCUT + name) for name in train.shortcut_columns()},
-    )
-    features = {}
-    for name in bias_models:
-        if compute := find_bias_model(name).features:
-            found = compute(corpus)
-            require(len(found) == len(premises), f"{name} gave features for {len(found)} of {len(premises)} pairs.")
-            features[name] = found if isinstance(found, Ragged) else standardise(name, found, len(train))
+    features = features_of(bias_models, parts, len(train), tokenizer, start.embeddings())
+    whole_set = frozen and BiasRows.of(frozen[1], frozen[0], parts, labels, tokenizer, start.embeddings())
     ids = {label: i for i, label in enumerate(labels)}
     return Inputs(
         start,
@@ -119,14 +108,13 @@ def prepare_inputs(
         features,
         np.array(generated.extra["kind"], str),
         len(further),
-        np.array([numbers.get(group, -1) for group in column(GROUP)]),
+        np.array([numbers.get(group, -1) for group in column(parts, GROUP)]),
+        whole_set=whole_set,
     )
 
 
-def standardise(name: str, features: np.ndarray, training_rows: int) -> np.ndarray:
-    """Puts every feature on one scale, so that one learning rate suits every bias model."""
-    features = np.asarray(features, np.float32).reshape(len(features), -1)
-    require(np.isfinite(features).all(), f"The features of {name} are not all finite.")
-    seen = features[:training_rows]
-    spread = seen.std(axis=0, dtype=np.float64)
-    return ((features - seen.mean(axis=0, dtype=np.float64)) / np.where(spread > 1e-6, spread, 1)).astype(np.float32)
+def frozen_on(rows: Pairs, settings: Iterable[Setting], recipe: TrainConfig) -> tuple[Pairs, list[str]] | None:
+    """Those rows, with the bias models that are fitted on them. One that needs the main model keeps to a run's rows."""
+    frozen = sorted({name for setting in settings if setting.frozen for name in setting.bias_models})
+    names = [name for name in frozen if find_bias_model(name).reads == "features"]
+    return (rows, names) if names and recipe.bias_epochs is None else None

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from raydebias.methods import find_method
-from raydebias.methods._math import cross_entropy
+from raydebias.methods._math import cross_entropy, divergence
+from raydebias.methods._protocol import ROW_INPUTS
 from raydebias.models.bias import BiasModel
 from raydebias.models.bias_head import BiasHead
 from raydebias.models.classifier import Classifier
@@ -21,6 +22,7 @@ from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 ANNEAL_TO = 0.8
+_BY_ROW = (*ROW_INPUTS, "groups", "premise_vector", "hypothesis_vector")
 
 
 class FeatureBias(nn.Module):
@@ -101,9 +103,10 @@ class Learner(nn.Module):
         inputs: Inputs,
         precision: str,
         workers: Workers,
+        start_logits: np.ndarray | None = None,
     ) -> None:
         super().__init__()
-        self.classifier = classifier
+        self.classifier, self.start_logits = classifier, start_logits
         self.biases = nn.ModuleList(biases)
         self.method = find_method(setting.method)
         self.head = self.method.head(classifier.width, len(inputs.label_names)) if self.method.head else None
@@ -120,7 +123,9 @@ class Learner(nn.Module):
         with autocast(workers.device, self.precision):
             outputs = self._in_pieces(own)
         offered: dict[str, Any] = {
-            name: workers.gather(output, len(rows)) for name, output in outputs.items() if name in method.arguments
+            name: workers.gather(output, len(rows))
+            for name, output in outputs.items()
+            if name in (*method.arguments, "logits")
         }
         offered |= {"labels": labels, "head": self.head, "progress": progress, **self.setting.parameters}
         offered["classify"] = getattr(self.classifier.model, "classify", None)
@@ -131,6 +136,8 @@ class Learner(nn.Module):
         if self.prepared is not None:
             offered["prepared"] = to_device(self.prepared[rows], workers.device)
 
+        if self.start_logits is not None:
+            offered["start_logits"] = to_device(self.start_logits[rows], workers.device)
         measures = {}
         if each := [self._bias_logits(bias, own, len(rows)) for bias in self.biases]:
             together = combine(each, method.several)
@@ -140,10 +147,24 @@ class Learner(nn.Module):
             measures["bias_loss"] = losses.mean(1).sum()
             sharpness = 1 - (1 - ANNEAL_TO) * progress if self.setting.anneal else 1.0
             offered["bias_logits"] = together if method.bias == "joint" else sharpness * together.detach()
-        loss = method.loss(**{name: value for name, value in offered.items() if name in method.arguments})
+        loss = self._anchored(offered, rows) if self.setting.anchor else self._methods_loss(offered)
         if each and method.bias != "joint" and not self.setting.frozen:
             measures["main_loss"], loss = loss, loss + measures["bias_loss"]
         return {"loss": loss, **measures}
+
+    def _methods_loss(self, offered: dict[str, Any]) -> Tensor:
+        return self.method.loss(**{name: value for name, value in offered.items() if name in self.method.arguments})
+
+    def _anchored(self, offered: dict[str, Any], rows: np.ndarray) -> Tensor:
+        """Ordinary rows stay near the starting model, and added rows have the method's loss. All weigh the same."""
+        is_added, device = rows >= self.inputs.bias_rows(with_added=False), self.workers.device
+        drift = divergence(offered["start_logits"], offered["logits"]) * to_device(~is_added, device)
+        loss = self.setting.anchor * drift.mean()
+        if is_added.any():
+            added = to_device(np.flatnonzero(is_added), device)
+            own = {name: value[added] if name in _BY_ROW else value for name, value in offered.items()}
+            loss = loss + is_added.mean() * self._methods_loss(own)
+        return loss
 
     def _in_pieces(self, rows: np.ndarray) -> dict[str, Tensor]:
         """The loss sees the whole batch. The backward pass computes each piece again, and adds its gradients."""

@@ -26,12 +26,17 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(training)
 
 
-def map_rows(function: Callable[[np.ndarray], Tensor], lengths: np.ndarray, workers: Workers) -> np.ndarray:
-    """Applies `function` to batches of row numbers, each batch on one worker, and returns all rows in order."""
+def similar_lengths(lengths: np.ndarray, workers: Workers) -> list[np.ndarray]:
+    """Batches of row numbers, in order of length."""
     order = lengths.argsort(kind="stable")
     batch_of = lengths[order].cumsum() // max(1, _BATCH_TOKENS[workers.device.type] // workers.pieces)
-    batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
-    width = function(order[:1]).shape[1]
+    return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []
+
+
+def map_rows(function: Callable[[np.ndarray], Tensor], lengths: np.ndarray, workers: Workers) -> np.ndarray:
+    """Applies `function` to batches of row numbers, each batch on one worker, and returns all rows in order."""
+    batches = similar_lengths(lengths, workers)
+    width = function(batches[0][:1]).shape[1]
     result = torch.zeros(len(lengths), width, device=workers.device)
     for rows in batches[workers.rank :: workers.size]:
         result[torch.from_numpy(rows)] = function(rows).float()

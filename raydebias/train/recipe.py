@@ -8,8 +8,8 @@ from raydebias.errors import require, unknown
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 # The fields that a setting may give a value of its own, and so a search may draw.
 TUNABLE: dict[str, type] = {"lr": float, "epochs": int, "batch_size": int, "weight_decay": float, "warmup": float}
-RANK = "lora_rank"
-SEARCHABLE = TUNABLE | {RANK: int}  # the baseline is tuned over these too
+RANK, TOP_LAYERS, BIAS_LR = "lora_rank", "top_layers", "bias_lr"
+SEARCHABLE = TUNABLE | {RANK: int, TOP_LAYERS: int, BIAS_LR: float}  # the baseline is tuned over all but the last
 _MOST = {"epochs": 10_000, "bias_epochs": 10_000, "batch_size": 65_536}
 MAX_STEPS = 10_000_000  # of a run
 
@@ -26,9 +26,11 @@ class TrainConfig:
     bias_epochs: int | None = None  # of a frozen bias model; None fits it until it converges
     precision: str = "auto"
     score_in_fp32: bool = True  # or else in the training precision
+    top_layers: int | None = None  # only so many, and the head, train
+    bias_rows: int | None = None  # the most of the training set that a frozen bias model is fitted on
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "lr", "max_grad_norm", "bias_lr", "bias_epochs"):
+        for name in ("epochs", "batch_size", "lr", "max_grad_norm", "bias_lr", "bias_epochs", TOP_LAYERS, "bias_rows"):
             if (value := getattr(self, name)) is not None:
                 require(0 < value < math.inf, f"train.{name} must be above 0, not {value}.")
         for name, most in _MOST.items():

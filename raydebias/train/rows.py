@@ -1,9 +1,11 @@
 """Which rows a run trains on, and how many that is. Imports no torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from raydebias.data.augment import Augmentation
+
+_FORWARD_SHARE, _LAST_LAYER_TOKENS = 1 / 3, 2
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class Sizes:
     made: Mapping[str, int] | None = None  # the added pairs of each kind. None counts as enough for any run
     row_tokens: float = 0
     added_tokens: float = 0
+    all_tokens: float = 0  # of every row that any run can train on
+    layers: int = 1  # of the model
+    stored_tokens: Mapping[str, float] = field(default_factory=dict)  # of the texts whose frozen layers are stored
+
+    def share(self, top_layers: int | None) -> float:
+        """Of the whole model's work on a token. The last layer works for one token of a row."""
+        if not (top_layers and self.row_tokens):
+            return 1
+        frozen = 0 if self.stored_tokens else _FORWARD_SHARE * (self.layers - top_layers)
+        last = _LAST_LAYER_TOKENS / self.row_tokens
+        return (frozen + top_layers - 1 + last) / (self.layers - 1 + last)
 
     def ordinary(self, rows: Rows) -> int:
         return rows.further + (self.sample if rows.with_sample else 0)

@@ -13,16 +13,27 @@ from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import Method, find_method
 from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.train.recipe import RANK, SEARCHABLE, TUNABLE, TrainConfig
+from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE, TOP_LAYERS, TrainConfig
 from raydebias.train.rows import Rows, Sizes
 
 Definition = Method | BiasModel | Transformation
 
-BASELINE = "baseline"
+BASELINE, ORIGINAL = "baseline", "original"
+MAX_ANCHOR = 1000
 MAX_WEAK_ROWS, MAX_BIAS_WIDTH, MAX_FURTHER_ROWS = 100_000, 8192, 10_000_000
-_ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "augment", "augment_pairs", "mix", "mix_pairs")
+_ADDING = ("augment", "augment_pairs", "mix", "mix_pairs")
+_ANY_METHODS = ("from_baseline", "further_rows", "interpolate", "anchor", *_ADDING)
 _SWITCHES = ("frozen", "anneal", "from_baseline", "bias_augmented")
-_STORED_AS_THEY_ARE = ("method", "bias_model", "bias_capacity", "further_rows", "interpolate", *_SWITCHES)
+_STORED_AS_THEY_ARE = (
+    "method",
+    "bias_model",
+    "bias_capacity",
+    "further_rows",
+    "interpolate",
+    "anchor",
+    "untouched",
+    *_SWITCHES,
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class Setting:
     recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`, or LoRA's rank
     further_rows: int = 0  # beside the training rows or, from the baseline, in their place
     interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
+    anchor: float = 0.0  # on ordinary rows, the weight of staying near the starting model, in place of the loss
+    untouched: bool = False  # the checkpoint as it came. Only a study sets it
 
     @staticmethod
     def of(values: Mapping[str, Any]) -> "Setting":
@@ -63,6 +76,8 @@ class Setting:
         recipe = _recipe({key: values[key] for key in SEARCHABLE if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
         common = {"added": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
+        common["anchor"] = _number("anchor", values.get("anchor", 0), 0, MAX_ANCHOR)
+        require(method.uses_bias or BIAS_LR not in recipe, f"{name} has no bias model, so it takes no {BIAS_LR}.")
         if not method.uses_bias:
             return Setting(name, parameters, None, None, **common, **switches)
 
@@ -112,6 +127,8 @@ class Setting:
             **{key: value for each in self.added for key, value in each.values().items()},
             **{key: True for key in _SWITCHES if getattr(self, key)},
             **({"further_rows": self.further_rows} if self.further_rows else {}),
+            **({"anchor": self.anchor} if self.anchor else {}),
+            **({"untouched": True} if self.untouched else {}),
             **self.recipe,
             **({"interpolate": self.interpolate} if self.interpolate < 1 else {}),
         }
@@ -123,6 +140,8 @@ class Setting:
     @cached_property
     def arm(self) -> str:
         """What it shares the search's trials with: its method, or the baseline for plain training under any recipe."""
+        if self.untouched:
+            return ORIGINAL
         return BASELINE if replace(self, recipe={}) == Setting() else self.method
 
     @property
@@ -136,16 +155,16 @@ class Setting:
     @property
     def without_loss(self) -> "Setting":
         """Plain training on the same rows."""
-        return Setting(
-            added=self.added, recipe=self.recipe, from_baseline=self.from_baseline, further_rows=self.further_rows
-        )
+        recipe = {key: value for key, value in self.recipe.items() if key != BIAS_LR}
+        plain = Setting(added=self.added, recipe=recipe, from_baseline=self.from_baseline, anchor=self.anchor)
+        return replace(plain, further_rows=self.further_rows)
 
     def on_ordinary_rows(self, sizes: Sizes) -> "Setting":
         """With as many rows, none of them added."""
         further = self.further_rows
         if added := sizes.added(self.rows):
             further = sizes.count(self.rows) if self.from_baseline else further + added
-        return replace(self, added=(), bias_augmented=False, further_rows=further)
+        return replace(self, added=(), bias_augmented=False, anchor=0.0, further_rows=further)
 
     @property
     def added_pairs(self) -> int:
@@ -158,8 +177,8 @@ class Setting:
     @property
     def name(self) -> str:
         recipe = [f"{key}={value:.10g}" for key, value in self.recipe.items()]
-        if self.arm == BASELINE:
-            return " ".join([BASELINE, *recipe])
+        if self.arm == BASELINE or self.untouched:
+            return " ".join([self.arm, *recipe])
         method = find_method(self.method)
         shown = [
             f"{key}={value:.10g}"
@@ -172,12 +191,16 @@ class Setting:
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
         rows = [f"further_rows={self.further_rows}"] * bool(self.further_rows)
         mixed = [f"interpolate={self.interpolate:.10g}"] * (self.interpolate < 1)
-        first = "control" if self.method == "none" and rows and not added else self.method
-        return " ".join([first, *shown, *bias, *added, *switches, *rows, *recipe, *mixed])
+        anchor = [f"anchor={self.anchor:.10g}"] if self.anchor else []
+        first = "control" if self.method == "none" and rows and not (added or anchor) else self.method
+        return " ".join([first, *shown, *bias, *added, *switches, *rows, *anchor, *recipe, *mixed])
+
+    def training_layers(self, study: TrainConfig) -> int | None:
+        return self.recipe.get(TOP_LAYERS, study.top_layers)
 
     def training(self, study: TrainConfig) -> TrainConfig:
         """The recipe that the main model really trains with."""
-        own = replace(study, **{key: value for key, value in self.recipe.items() if key in TUNABLE})
+        own = replace(study, **{key: value for key, value in self.recipe.items() if key != RANK})
         return replace(own, batch_size=max(own.batch_size, find_method(self.method).balanced_batch or 1))
 
     def relative_to(self, study: TrainConfig, model: ModelConfig) -> "Setting":
@@ -185,6 +208,10 @@ class Setting:
         usual = vars(replace(self, recipe={}).training(study)) | {RANK: model.lora and model.lora.rank}
         own = self.recipe | vars(self.training(study))
         return replace(self, recipe={key: own[key] for key in self.recipe if own[key] != usual[key]})
+
+    @property
+    def needs_start_logits(self) -> bool:
+        return bool(self.anchor) or "start_logits" in find_method(self.method).arguments
 
     def definitions(self) -> dict[str, Definition]:
         """The kinds in `all` are not among them: one version number covers those."""
@@ -222,7 +249,7 @@ def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in values.items()
     }
     # Both check the bounds.
-    TrainConfig(**{key: value for key, value in recipe.items() if key in TUNABLE})
+    TrainConfig(**{key: value for key, value in recipe.items() if key != RANK})
     Lora(recipe.get(RANK, 1))
     return recipe
 

@@ -7,10 +7,13 @@ from typing import Any
 import torch
 
 from raydebias.data.pairs import Pairs
+from raydebias.errors import require
 from raydebias.models.config import ModelConfig
+from raydebias.models.contract import trying
 from raydebias.models.loading import InitialWeights, load_start, require_precision
 from raydebias.models.size import host_bytes, require_room
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,22 @@ def get_ready(
     train: Pairs,
     scored: Sequence[Pairs],
     hardware: Hardware | None,
+    settings: Sequence[Setting],
 ) -> Ready:
     """Refuses a model that cannot train on that hardware or, where that is not known, cannot be loaded here."""
-    require_room(model, hardware.memory if hardware else host_bytes(), training=bool(hardware))
+    tops = {setting.training(recipe).top_layers for setting in (Setting(), *settings)}
+    most_layers = max(filter(None, tops)) if all(tops) else None
+    require_room(model, hardware.memory if hardware else host_bytes(), bool(hardware), most_layers)
     start, tokenizer = load_start(model, labels, train, scored)
+    for setting in settings:
+        require(
+            start.outputs or setting.from_baseline or not setting.needs_start_logits,
+            f"{setting.name} keeps near the model that it starts from, and {model.name} is not trained for these "
+            "labels. Start from a checkpoint that is, or give the setting from_baseline.",
+        )
+    if any(tops):
+        with torch.random.fork_rng(devices=[]), trying(model.name, "train only its top layers"):
+            start.with_top(max(filter(None, tops))).build()
     if hardware:
         require_precision(model.name, start, tokenizer, hardware.precision, hardware.trial_device)
     return Ready(start, tokenizer, replace(model, max_length=start.max_length), recipe.with_default_rate(start.rate))

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from raydebias.models.classifier import Classifier, PackedClassifier
+from raydebias.models.top_layers import frozen_part
 
 
 class _Zeros:
@@ -63,7 +64,7 @@ class _UsedWords(nn.Module):
 
 @contextlib.contextmanager
 def only_used_words(classifier: Classifier, ids: list[np.ndarray], decay: float) -> Iterator[None]:
-    if not isinstance(classifier, PackedClassifier):
+    if not isinstance(classifier, PackedClassifier) or frozen_part(classifier.model):
         yield
         return
     tables = classifier.model.base_model.embeddings

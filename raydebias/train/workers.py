@@ -36,6 +36,9 @@ class Workers:
             dist.all_reduce(values)
         return values
 
+    def total_of_array(self, values: np.ndarray) -> np.ndarray:
+        return values if self.size == 1 else self.total(torch.from_numpy(values).to(self.device)).cpu().numpy()
+
     def all_equal(self, number: int) -> bool:
         return self.all_agree(int(self.total(torch.tensor(number, device=self.device))) == number * self.size)
 

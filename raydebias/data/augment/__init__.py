@@ -89,14 +89,14 @@ def generate(
 ) -> Pairs:
     """Enough pairs for any of `wanted`, or as many as there are. Those in the file `kept` come first.
 
-    No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in, and `whole` all the rows
-    that `train` is a sample of.
+    No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in, in order, and `whole` all
+    the rows that `train` is a sample of.
     """
     rows, mixed = _kept_rows(kept), mixed or {}
     lacking = _needed(wanted) - Counter(row[3] for row in rows)
     barred, training = (sentences_of(held_out), _rows_of(train)) if lacking else (set(), ())
     for kind, count in lacking.items():
-        source = _rows_of(splits.shuffled(mixed[kind])) if kind in mixed else _made(kind, training)
+        source = _rows_of(mixed[kind]) if kind in mixed else _made(kind, training)
         seen = {row[:2] for row in rows if row[3] == kind}
         usable = islice(_unseen(source, seen, barred), count)
         rows += [(premise, hypothesis, _label(kind, label, labels), kind) for premise, hypothesis, label in usable]

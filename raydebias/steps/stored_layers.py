@@ -1,0 +1,78 @@
+"""What the frozen lower layers give for each token. It never changes, so it is computed once, in shards."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raydebias.models import packed
+from raydebias.models.tokens import Ragged, StoredStates
+from raydebias.steps.graph import Step, Work, Workbench
+from raydebias.train.fit import Arrays
+from raydebias.train.hardware import autocast
+from raydebias.train.predict import evaluating, similar_lengths
+from raydebias.train.recipe import TrainConfig
+from raydebias.train.rows import Sizes
+
+TRAINING, SELECTION, TESTS = "training", "selection", "tests"  # a bias model's own texts go by its name
+BYTES_A_VALUE = 2
+
+
+@dataclass(frozen=True)
+class StoredLayers(Step):
+    """Of every `shards`-th row of some texts. It has an array for each number of top layers."""
+
+    reads_training_rows = False  # it waits for no stored layers
+
+    texts: str
+    shard: int
+    shards: int
+    tops: tuple[int, ...]
+
+    def make(self, bench: Workbench) -> Arrays:
+        whole, workers = bench.texts[self.texts], bench.workers
+        tokens = whole.take(np.arange(self.shard, len(whole), self.shards))
+        base = bench.inputs.start.with_top(self.tops[0]).build().base_model.to(workers.device)
+        found = {top: np.zeros((len(tokens.values), base.config.hidden_size), np.float16) for top in self.tops}
+        places = Ragged(np.arange(len(tokens.values)), tokens.offsets)
+        with evaluating(base), autocast(workers.device, "fp32" if bench.recipe.score_in_fp32 else bench.precision):
+            for rows in similar_lengths(tokens.lengths, workers)[workers.rank :: workers.size]:
+                for top, states in packed.lower_states(base, tokens.take(rows), self.tops).items():
+                    found[top][places.take(rows).values] = states[: tokens.lengths[rows].sum()].half().cpu().numpy()
+        return {str(top): workers.total_of_array(states) for top, states in found.items()}
+
+    def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
+        lower = (sizes.layers - self.tops[0]) / max(1, sizes.layers - 1)
+        return Work(scored_tokens=sizes.stored_tokens.get(self.texts, 0) / self.shards, share=lower)
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    """Which layers a study stores. With no `tops`, it stores none, and frozen layers are computed at every use."""
+
+    tops: tuple[int, ...] = ()  # in rising order
+    shards: int = 1
+    bias_texts: tuple[str, ...] = ()
+
+    def steps(self, texts: Iterable[str]) -> tuple[StoredLayers, ...]:
+        shards = range(self.shards if self.tops else 0)
+        return tuple(StoredLayers(name, shard, self.shards, self.tops) for name in texts for shard in shards)
+
+    def texts_for(self, step: Step, scores: bool, scores_tests: bool) -> list[str]:
+        """Those that a step runs the model on."""
+        wanted = {TRAINING: step.reads_training_rows, SELECTION: scores, TESTS: scores_tests}
+        wanted |= dict.fromkeys(self.bias_texts, step.reads_training_rows)
+        return [name for name, is_read in wanted.items() if is_read]
+
+    def attached(self, texts: Mapping[str, Ragged], whole: Ragged, mapped: Callable[[Step], Arrays]) -> Ragged:
+        """`whole`, which is those texts one after another, with their stored states."""
+        pieces: list[Mapping[int, np.ndarray]] = []
+        piece_of, starts, first = np.zeros(len(whole), int), np.zeros(len(whole), int), 0
+        for name, tokens in texts.items():
+            for step in self.steps([name]):
+                rows = np.arange(step.shard, len(tokens), step.shards)
+                piece_of[first + rows], lengths = len(pieces), tokens.lengths[rows]
+                starts[first + rows] = lengths.cumsum() - lengths
+                pieces.append({int(top): states for top, states in mapped(step).items()})
+            first += len(tokens)
+        return replace(whole, stored=StoredStates(pieces, piece_of, starts)) if pieces else whole
