@@ -124,7 +124,11 @@ def test_a_frozen_bias_model_learns_from_the_whole_training_set():
 
 def test_the_rows_on_which_the_bias_model_is_most_confident_are_mixed_in_first(data_dir):
     def full_overlap(**changes):
-        changes |= {"search.augment": [], "search.mix": ["wanli/train"], "search.ranges.mix_pairs.high": 500}
+        changes |= {
+            "search.augment": [],
+            "search.mix": ["wanli/train"],
+            "search.ranges.mix_pairs": {"low": 9, "high": 500},
+        }
         changes |= {"search.ranges.augment_pairs": None, "data.train": "snli/train_sample3000"}
         added = gather_data(read_study("hans_sweep", changes)["cpu"], data_dir, None).added
         return np.mean([set(words_of(claim)) <= set(words_of(premise)) for premise, claim in added.texts()])

@@ -9,7 +9,7 @@ from raydebias.analysis.loading import key_in
 from raydebias.analysis.results import Configuration, Results
 from raydebias.analysis.verdict import BETTER
 from raydebias.data.augment import KEYS
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, ORIGINAL
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class AcrossModels:
 
 def _method(config: Configuration) -> str:
     """With what it adds. Plain training, as in a control, is no method."""
-    loss = [config.arm] if config.arm and config.arm not in ("none", BASELINE) else []
+    loss = [config.arm] if config.arm and config.arm not in ("none", BASELINE, ORIGINAL) else []
     return " + ".join([*loss, *(key for key in KEYS if key in config.setting)])
 
 

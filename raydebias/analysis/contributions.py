@@ -31,7 +31,7 @@ def contributions(differences: Differences) -> list[Contribution]:
         ("the loss, on top of the pairs", parts.both, parts.pairs),
     ]
     shifts = [
-        ("the baseline's threshold alone", results.reference),
+        (f"{results.the_reference}'s threshold alone", results.reference),
         ("the threshold, on top of the pairs", parts.pairs),
     ]
     found = [_between(differences, of, config, against) for of, config, against in steps if config and against]

@@ -17,7 +17,7 @@ from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results
-from raydebias.analysis.threshold import Shifted, best_shift
+from raydebias.analysis.threshold import Shifted, best_shift, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
 from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
 from raydebias.data.objective import Objective
@@ -55,6 +55,7 @@ class View:
     points: list[Point]
     controls: dict[str, Controls]
     curve: np.ndarray | None  # the reference under each shift: x and y
+    less_bias: np.ndarray | None  # the original with more and more of a bias model taken off
 
     @property
     def sets(self) -> tuple[str, ...]:
@@ -113,7 +114,10 @@ class Findings:
             one_answer = sum(differences.one_answer_runs(name, y.sets))
             return Controls(from_chance[name], from_threshold.get(name), from_control, one_answer)
 
-        return View(x, y, results.chance(y), points, {point.name: controls(point.name) for point in points}, curve)
+        by_name = {point.name: controls(point.name) for point in points}
+        return View(
+            x, y, results.chance(y), points, by_name, curve, None if curve is None else less_bias(results, x, y)
+        )
 
     def rows(self, view: View) -> list[dict[str, Any]]:
         """A view's configurations, as frontier.json has them."""

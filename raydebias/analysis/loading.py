@@ -19,7 +19,7 @@ from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
 from raydebias.record.values import Run, Stage
-from raydebias.train.setting import Setting
+from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 
 def results_of(folder: Path) -> Results:
@@ -36,9 +36,10 @@ def of_study(record: Record) -> Results:
     """On the test sets or, before any confirmation, on the selection sets."""
     record.require_whole()
     data, search = record.spec.data, search_of(record)
-    confirmed = search.tuned_baseline(among=record.by_config(Stage.CONFIRM))
-    reference = confirmed or search.tuned_baseline()
-    runs = record.by_config("confirm" if confirmed else "search")
+    confirmed = search.reference(among=record.by_config(Stage.CONFIRM))
+    reference = confirmed or search.reference()
+    runs = record.by_config(Stage.CONFIRM if confirmed else Stage.SEARCH)
+    baseline = search.tuned_baseline(among=runs)
     runs = {name: runs[name] for name in sorted(runs, key=lambda name: name != reference)}
     axes = _test_axes(record, [run for own in runs.values() for run in own]) if confirmed else data.objectives
     sets = dict.fromkeys(name for axis in axes for name in axis.sets)
@@ -48,8 +49,11 @@ def of_study(record: Record) -> Results:
             Row(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
             for run in sorted(own, key=lambda run: run.seed)
         ]
-        control = config_with(runs, control_of(record, own[0], runs[reference][0])) if reference else None
-        return Configuration(name, rows, own[0].arm, own[0].setting.values(), control=control)
+        matched = control_of(record, own[0], runs[baseline][0]) if baseline else None
+        is_repair = reference == ORIGINAL and own[0].arm not in (ORIGINAL, BASELINE)
+        control = config_with(runs, matched) if matched else baseline if is_repair else None
+        setting = own[0].setting
+        return Configuration(name, rows, setting.arm, setting.values(), fixed=setting.untouched, control=control)
 
     alone = [_by_own_metric(record, axis) for axis in axes[1:] if axis.only_set and confirmed]
     results = Results(
@@ -63,7 +67,8 @@ def of_study(record: Record) -> Results:
         confirmed=bool(confirmed),
         targeted=tuple(measure for measure in alone if _is_targeted(record, measure.sets[0])),
         untouched=tuple(measure for measure in alone if not _is_targeted(record, measure.sets[0])),
-        ablation=_ablation(record, runs, confirmed) if confirmed else None,
+        ablation=_ablation(record, runs, baseline) if confirmed and baseline else None,
+        bias_logits=record.bias_logits,
         overlaps=overlaps(record) if confirmed else {},
         record=record,
     )
@@ -114,7 +119,7 @@ def _by_own_metric(record: Record, axis: Objective) -> Objective:
 
 
 def _is_targeted(record: Record, name: str) -> bool:
-    """Whether the study trained or selected on any part of its data set, or generated pairs that imitate it."""
+    """Whether the checkpoint or the study trained or selected on any part of its data set, or pairs imitate it."""
     data = record.spec.data
 
     def data_set(part: str) -> str:
@@ -124,13 +129,13 @@ def _is_targeted(record: Record, name: str) -> bool:
     # A single test set is what the selection sets stand in for. A mean may have sets that nothing stands in for.
     used = (data.train, *record.manifest.mixed_sets, *data.selection, *filter(None, [data.test_objectives[1].only_set]))
     imitated = name.partition("/")[0] in record.manifest.imitated or is_imitated_hans(record, name)
-    return imitated or data_set(name) in map(data_set, used)
+    return imitated or data_set(name) in (*map(data_set, used), *record.manifest.model.trained_on)
 
 
-def _ablation(record: Record, runs: dict[str, list[Run]], reference: str) -> Ablation | None:
+def _ablation(record: Record, runs: dict[str, list[Run]], baseline: str) -> Ablation | None:
     if not (whole := ablated(record)):
         return None
-    settings = control_of(record, whole, runs[reference][0]), *ablations_of(record, whole)
+    settings = control_of(record, whole, runs[baseline][0]), *ablations_of(record, whole)
     return Ablation(*(config_with(runs, setting) for setting in settings))
 
 

@@ -18,16 +18,16 @@ def objection(findings: Findings, names: Names = REAL_NAMES) -> str | None:
     if not (results.search and results.pick and reference):
         return "no run of the baseline has finished"
     if reference.verdict == COLLAPSED:
-        return "the baseline collapsed to one answer, so there is nothing sound to compare with"
+        return f"{results.the_reference} collapsed to one answer, so there is nothing sound to compare with"
     if results.pick == results.reference:
-        return "the search found nothing better than the baseline at that cost"
+        return f"the search found nothing better than {results.the_reference} at that cost"
     if not results.confirmed or point is None or point.verdict is None:
         return f"{pick} has not been confirmed over two or more fresh seeds"
     if point.verdict == COLLAPSED:
         return f"{pick} collapsed to one answer"
     if point.verdict != BETTER:
         how = "worse than" if point.verdict == WORSE else "not clearly better than"
-        return f"over fresh seeds {pick} is {how} the baseline on {y}"
+        return f"over fresh seeds {pick} is {how} {results.the_reference} on {y}"
     if not view.controls[point.name].above_chance:
         return f"{pick} does not clearly beat chance on {y}"
     if (cost := 100 * (reference.x - point.x)) > results.search.within + 100 * LEAST_DIFFERENCE:

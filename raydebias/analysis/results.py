@@ -16,7 +16,7 @@ from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.record.folder import Record
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, ORIGINAL
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -53,7 +53,7 @@ class Configuration:
     setting: Mapping[str, Any] = field(default_factory=dict)
     imported: bool = False
     fixed: bool = False  # one given model, and not a way to train, so it has no seed noise
-    control: str | None = None  # the step-matched one, where this trains longer than the reference
+    control: str | None = None  # plain training for as many steps, where that is not the reference
     model: str = ""  # in a study over several
 
     def mean(self, metric: str) -> float | None:
@@ -107,12 +107,22 @@ class Results:
     untouched: tuple[Objective, ...] = ()
     ablation: Ablation | None = None
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
+    bias_logits: Callable[[str], np.ndarray | None] = lambda _: None  # by set, in a study with an original
     record: Record | None = None  # for where the rows came from, and never for a score
 
     @property
     def reference(self) -> str | None:
         """Where there is one model."""
         return self.references.get("")
+
+    @property
+    def has_original(self) -> bool:
+        return self.reference is not None and self.configs[self.reference].arm == ORIGINAL
+
+    @property
+    def the_reference(self) -> str:
+        """In a sentence."""
+        return "the original model" if self.has_original else "the baseline"
 
     def reference_of(self, config: str) -> str | None:
         return self.references.get(self.configs[config].model)

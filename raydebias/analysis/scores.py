@@ -3,13 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from scipy import special
 
 from raydebias.analysis import pair_noise
 from raydebias.analysis.verdict import PairNoise
 from raydebias.data.groups import GROUP, WORST_GROUP
 from raydebias.data.task import EvalSet
 
-AUC = "auc"
+AUC, CALIBRATION_ERROR = "auc", "calibration_error"
+_CALIBRATION_BINS = 15
 DEGENERATE_SHARE = 0.99
 SHIFTS = np.round(np.arange(-12, 12.01, 0.1), 1)
 _BALANCED = {"balanced_accuracy": False, "balanced_two_way": True}  # whether it is two-way
@@ -81,6 +83,16 @@ class Scorer:
         strata = self._strata(metric)
         return float(self._of_hits(np.bincount(strata, self.is_right(predicted, metric)), strata, metric))
 
+    def by_metric(self, logits: np.ndarray, metric: str) -> float:
+        return self.of_ranking(logits)[AUC] if metric == AUC else self.score(self.predictions(logits), metric)
+
+    def calibration_error(self, logits: np.ndarray) -> float:
+        """The mean gap between confidence and accuracy, over equal bins of confidence (Guo et al. 2017)."""
+        predicted = self.predictions(logits)
+        confidence = special.softmax(self._merged(logits, "sum"), axis=1)[np.arange(len(logits)), predicted]
+        bins = np.ceil(confidence * _CALIBRATION_BINS).astype(int)
+        return float(np.abs(np.bincount(bins, confidence - (predicted == self.gold))).sum() / len(logits))
+
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
@@ -100,7 +112,8 @@ class Scorer:
         return {name: float(value) for name, value in metrics.items()}
 
     def of_logits(self, logits: np.ndarray) -> dict[str, float]:
-        return self.of_predictions(self.predictions(logits)) | self.of_ranking(logits)
+        calibration = {CALIBRATION_ERROR: self.calibration_error(logits)}
+        return self.of_predictions(self.predictions(logits)) | self.of_ranking(logits) | calibration
 
     def _odds(self, logits: np.ndarray) -> np.ndarray:
         """[labels, pairs]: the log-odds of each against the rest."""

@@ -9,7 +9,7 @@ import numpy as np
 from raydebias.analysis.frontier import undominated
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Candidate:
     x: float
     y: float
     in_grid: bool = False
-    second_stage: object = None  # the same for a second stage and its interpolations
+    uninterpolated: object = None  # the same for a run and its interpolations
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,13 @@ class Search:
         plain = [one for one in self._among(among) if one.arm == BASELINE]
         return max(plain, key=lambda one: (one.x, one.y)).name if plain else None
 
+    def reference(self, among: Collection[str] | None = None) -> str | None:
+        """What the user has: the untouched checkpoint where that is trained for the task, or else plain training."""
+        return next((one.name for one in self._among(among) if one.arm == ORIGINAL), None) or self.tuned_baseline(among)
+
     def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
-        """The best out of domain, of those within `points` of the tuned baseline in domain."""
-        floor = max((one.x for one in self.baselines), default=np.inf) - points / 100 - 1e-9
+        """The best out of domain, of those within `points` of the reference in domain."""
+        floor = min((one.x for one in self._among([str(self.reference())])), default=np.inf) - points / 100 - 1e-9
         return _best([one for one in self._among(among) if one.x >= floor])
 
     def preferred(self, among: Collection[str]) -> str | None:
@@ -70,16 +74,16 @@ class Search:
     def to_confirm(self) -> dict[str, list[str]]:
         """Each configuration to confirm, with the reasons."""
         by_name, pick = {one.name: one for one in self.candidates}, self.pick
-        chosen: list[tuple[str | None, str]] = [(BASELINE, "baseline")]
+        chosen: list[tuple[str | None, str]] = [(ORIGINAL, "the untouched model"), (BASELINE, "baseline")]
         if len(self.baselines) > 1:
             chosen.append((self.tuned_baseline(), "tuned baseline"))
         chosen += [(pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
         chosen += [(one.name, "grid") for one in self.candidates if one.in_grid]
-        if pick and (stage := by_name[pick].second_stage):
-            others = [one.name for one in self.candidates if one.second_stage == stage and one.name != pick]
+        if pick and (end := by_name[pick].uninterpolated):
+            others = [one.name for one in self.candidates if one.uninterpolated == end and one.name != pick]
             chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
         if self.each_method:
-            for arm in dict.fromkeys(one.arm for one in self.candidates if one.name != BASELINE):
+            for arm in dict.fromkeys(one.arm for one in self.candidates if one.name not in (BASELINE, ORIGINAL)):
                 chosen.append((_best([one for one in self.candidates if one.arm == arm]), f"best {arm}"))
         chosen += [(name, "search frontier") for name in self._thinned_frontier()]
         reasons: dict[str, list[str]] = {}
@@ -99,8 +103,7 @@ def search_of(record: Record) -> Search:
 
     def candidate(run: Run) -> Candidate:
         in_grid = run.origin == Origin.GRID or run.config in record.manifest.grid_configs
-        stage = run.setting.uninterpolated if run.setting.from_baseline else None
-        return Candidate(run.config, run.arm, run.score(x), run.score(y), in_grid, stage)
+        return Candidate(run.config, run.arm, run.score(x), run.score(y), in_grid, run.setting.uninterpolated)
 
     candidates = [candidate(runs[0]) for runs in record.by_config(Stage.SEARCH).values()]
     return Search(candidates, confirm.within, confirm.each_method, confirm.pareto)
@@ -120,8 +123,15 @@ def to_deepen(record: Record) -> list[Run]:
     return best
 
 
+def can_interpolate(record: Record, setting: Setting) -> bool:
+    """Whether it goes on from a model that does the task: the baseline's, or the original."""
+    is_repair = record.manifest.has_original and setting.arm not in (BASELINE, ORIGINAL)
+    return setting.interpolate == 1 and (setting.from_baseline or is_repair)
+
+
 def to_interpolate(record: Record) -> list[Run]:
-    """The second stages that no other one dominates."""
-    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_second_stage=True)
+    """Of the runs that can be, those that no other one dominates."""
+    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE)
+    runs = [run for run in runs if can_interpolate(record, run.setting)]
     scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []

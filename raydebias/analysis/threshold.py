@@ -1,8 +1,9 @@
-"""What a model scores when one of its logits is shifted, which teaches it nothing."""
+"""What a model scores when its logits are only adjusted, which teaches it nothing."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.scores import AUC, SHIFTS
@@ -50,3 +51,25 @@ class Shifted:
     def score(self, measure: Objective, place: int) -> Score:
         parts = [self._noise(name, metric, place) for name, metric in zip(measure.sets, measure.metrics, strict=True)]
         return self.results.as_score(self.config, self._values(measure)[:, place], PairNoise.of_mean(parts))
+
+
+ALPHAS = np.round(np.arange(0, 1.51, 0.05), 2)
+
+
+def less_bias(results: Results, x: Objective, y: Objective) -> np.ndarray | None:
+    """[ALPHAS, 2]: the original model's scores with alpha times a bias model's log-probabilities taken off its logits.
+
+    A product of experts converges to that. It needs the bias model at test time, so it is a guide and not a model.
+    """
+    if not results.has_original:
+        return None
+    (original,), means = results.configs[str(results.reference)].rows, []
+    for axis in (x, y):
+        parts = []
+        for name, metric in zip(axis.sets, axis.metrics, strict=True):
+            if (bias := results.bias_logits(name)) is None:
+                return None
+            logits, bias = original.logits(name), special.log_softmax(bias, axis=1)
+            parts.append([results.scorers[name].by_metric(logits - alpha * bias, metric) for alpha in ALPHAS])
+        means.append(np.mean(parts, axis=0))
+    return np.column_stack(means)

@@ -192,7 +192,7 @@ def export(
     config: Annotated[str | None, Option(help="A confirmed configuration's name. Default: the search's pick.")] = None,
     within: Annotated[
         float | None,
-        Option(min=0, help="Take the best out of domain within this many points of the baseline in domain."),
+        Option(min=0, help="Take the best out of domain within this many points of the reference in domain."),
     ] = None,
     mlflow: Annotated[bool, Option("--mlflow", help="Also log it to MLflow as a model.")] = False,
     adapter: Annotated[

@@ -169,3 +169,18 @@ PANEL = (
     "breaking_nli/test_test", "cad/test", "conjnli/validation_test", "med/test_test", "negation/snli_test",
     "paws/test_test",
 )  # fmt: skip
+
+
+_HUB_IDS = {
+    name.partition("/")[0]: about.origin.name for name, about in PUBLISHED.items() if isinstance(about.origin, Hub)
+}
+
+
+def known_as(data_set: str) -> list[str]:
+    """Our names for a data set that is given by its hub id, with or without its owner. Any other keeps its own."""
+    last = data_set.rpartition("/")[2].lower()
+    return [name for name, hub_id in _HUB_IDS.items() if last == hub_id.rpartition("/")[2].lower()] or [data_set]
+
+
+def hub_id_of(data_set: str) -> str | None:
+    return _HUB_IDS.get(data_set)

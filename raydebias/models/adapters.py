@@ -95,14 +95,16 @@ def shaped_like(lora: Lora, weights: Arrays) -> Lora:
 def between(start: Arrays, end: Arrays, share: float) -> Arrays:
     """The weights that lie `share` of the way. An adapter is a product, so a mix of two needs both of their ranks."""
 
-    def mixed(name: str, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    def mixed(name: str, first: np.ndarray | None, last: np.ndarray) -> np.ndarray:
+        if first is None:  # the start has no adapter
+            return share * last if _UP in name else last
         if _DOWN in name:
             return np.concatenate([first, last])
         if _UP in name:
             return np.concatenate([(1 - share) * first, share * last], axis=1)
         return first + share * (last - first) if last.dtype.kind == "f" else last
 
-    return {name: mixed(name, start[name], last) for name, last in end.items()}
+    return {name: mixed(name, start.get(name), last) for name, last in end.items()}
 
 
 def wrapped(base: Any, lora: Lora, weights: Arrays) -> Any:

@@ -215,3 +215,12 @@ def tokenizer_files(tokenizer: Any) -> dict[str, bytes]:
 
 def files_in(folder: Path) -> dict[str, bytes]:
     return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def data_sets_on_card(name: str, revision: str | None) -> list[str]:
+    """Those that a checkpoint says it was trained on. It may have no card, and a card need not say."""
+    with contextlib.suppress(RaydebiasError), _loading(name, revision) as where:
+        card = huggingface_hub.metadata_load(transformers.utils.cached_file(name, "README.md", **where)) or {}
+        listed = card.get("datasets") or []
+        return [str(item) for item in (listed if isinstance(listed, list) else [listed])]
+    return []

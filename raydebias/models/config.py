@@ -54,6 +54,7 @@ class ModelConfig:
     revision: str | None = None
     architecture: str = "transformer"
     labels: tuple[str, ...] = ()  # a trained head's outputs in order, where it does not name them, or `new`
+    trained_on: tuple[str, ...] = ()  # data sets, such as snli, beyond those that the checkpoint's card lists
     max_length: int | None = None  # of a training row; None is as much as the model takes
     dropout: float | None = None  # None keeps the model's own
     layers: int | None = None  # keep only the first layers

@@ -124,7 +124,7 @@ class Forecast:
 
     def _interpolated(self, sets: Sets) -> float:
         """The work of one second stage's interpolations."""
-        ends, shares = [setting for setting in self._longer if setting.from_baseline][:1], self.spec.search.interpolate
+        ends, shares = list(map(self.space.default, self.space.methods[:1])), self.spec.search.interpolate
         return sum(
             self._own_step(replace(end, interpolate=t)) + self.scoring(sets, end) for end in ends for t in shares
         )

@@ -21,7 +21,7 @@ from raydebias.train.setting import BASELINE
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
     "search.racing", "model.gradient_checkpointing", "model.labels",  # the weights' hash covers the labels
-    "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
+    "model.trained_on", "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
     "data.sets", "model.vectors",  # files may move, since their contents are compared
 )  # fmt: skip
 _MAY_BE_ADDED = ("search.ranges.", "search.default_bias_model.")

@@ -19,7 +19,8 @@ from raydebias.train.setting import Definition, Setting
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
 _NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups", "teachers")
 _ONLY_IF_SET = ("sample", "refit")  # older studies hold hashes made without these fields
-_NOT_THE_MODEL = ("name", "revision", "vectors", "labels", "gradient_checkpointing")  # the weights' hash covers four
+# The weights' hash covers the first four, and the others change no result.
+_NOT_THE_MODEL = ("name", "revision", "vectors", "labels", "gradient_checkpointing", "trained_on")
 _IN_EVERY_ID = (  # the fields that format 2 had. Never add to them
     "architecture", "max_length", "dropout", "layers", "width", "template", "lora", "rank", "alpha", "targets",
     "epochs", "batch_size", "lr", "weight_decay", "warmup", "max_grad_norm", "bias_lr", "bias_epochs", "score_in_fp32",

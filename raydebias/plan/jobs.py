@@ -111,7 +111,8 @@ def search_jobs(record: Record, settings: Iterable[tuple[Setting, Origin]]) -> I
     left_over = incomplete(spec, record, record.where(stage=Stage.SEARCH))
     new = (_new_run(record, setting, spec.search.seed, origin) for setting, origin in settings)
     for run in itertools.chain(restarted, left_over, new):
-        job = _job(record, run, run.setting in needed or (run.is_second_stage and bool(spec.search.interpolate)))
+        may_be_mixed = bool(spec.search.interpolate) and selection.can_interpolate(record, run.setting)
+        job = _job(record, run, run.setting in needed or may_be_mixed)
         if spec.search.racing and run.is_trial and run.status != Status.COMPLETE:
             always_finishes = run.origin != Origin.SAMPLED or run.setting in listed
             job = replace(job, rivals=() if always_finishes else tuple(record.where(arm=run.arm, is_trial=True)))

@@ -71,6 +71,7 @@ class StartingModel:
     # A study that began in format 1 or 2 goes on as it began: it scores at model.max_length, reads the names of
     # special tokens as text, and keeps a head only if its labels are spelt like the data's.
     began_in_old_format: bool = True
+    trained_on: tuple[str, ...] = ()  # the data sets that its card or the study file names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,10 +172,6 @@ class Run(Outcome):
     def is_trial(self) -> bool:
         """Whether it counts towards its arm's share of the search."""
         return self.origin in (Origin.BASELINE, Origin.DEFAULT, Origin.SAMPLED)
-
-    @property
-    def is_second_stage(self) -> bool:
-        return self.setting.is_second_stage
 
     def reset(self) -> "Run":
         """As it was before it started."""

@@ -23,7 +23,8 @@ def selection_rule(record: Record) -> str:
     x, y = (axis.name.removeprefix("the ") for axis in record.spec.data.objectives)
     within = record.spec.confirm.within
     tuned = "tuned " if len(record.where(stage=Stage.SEARCH, status=Status.COMPLETE, arm=BASELINE)) > 1 else ""
-    return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {tuned}baseline's {x}"
+    reference = "original model" if record.manifest.has_original else f"{tuned}baseline"
+    return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {reference}'s {x}"
 
 
 def answer(findings: Findings, names: Names = REAL_NAMES) -> str:
@@ -84,19 +85,19 @@ def _trade(view: View, point: Point, names: Names) -> str:
 
 
 def _unconfirmed(findings: Findings, names: Names) -> str:
-    view, lead = findings.main, "the search has no pick but the baseline"
+    view, lead = findings.main, f"the search has no pick but {findings.results.the_reference}"
     if (pick := view.point(findings.results.pick)) and pick.difference is not None:
         lead = f"the search picks {names.config(pick.name)}, with {_trade(view, pick, names)}"
     return f"Unconfirmed: {lead}. These are single runs on the selection sets, so any gain may be seed noise."
 
 
-def _outcome(view: View, pick: Point, names: Names) -> str:
+def _outcome(view: View, pick: Point, names: Names, reference_words: str) -> str:
     if pick.verdict == COLLAPSED:
         return "collapsed to one answer"
     trade = f"gives {_trade(view, pick, names)}"
     if pick.verdict == BETTER:
         beyond = "beyond" if view.controls[pick.name].beyond_threshold else "not clearly beyond"
-        return f"{trade}: a gain of more than noise, and {beyond} what shifting the baseline's threshold gives"
+        return f"{trade}: a gain of more than noise, and {beyond} what shifting {reference_words}'s threshold gives"
     if pick.verdict == WORSE:
         return f"{trade}: a loss of more than noise"
     return f"{trade}: too few seeds to tell it from noise" if pick.more_seeds else f"{trade}, which may be noise"
@@ -104,18 +105,18 @@ def _outcome(view: View, pick: Point, names: Names) -> str:
 
 def _confirmed(findings: Findings, names: Names) -> str:
     """It leads with what was chosen beforehand, since the best test score is itself a choice made on the test set."""
-    view, y = findings.main, names.measure(findings.main.up)
+    view, y, reference_words = findings.main, names.measure(findings.main.up), findings.results.the_reference
     pick, reference = view.point(findings.results.pick), view.point(findings.results.reference)
     if reference and reference.verdict == COLLAPSED:
-        return "The baseline collapsed to one answer, so no gain can be tested."
+        return f"{reference_words.capitalize()} collapsed to one answer, so no gain can be tested."
     if not (tested := [point for point in view.points if point.verdict]):
         return "No gain can be tested: that needs two seeds each of the baseline and of another configuration."
     lead = None
     if pick and pick.verdict:
-        lead = f"The search's pick, {names.config(pick.name)}, {_outcome(view, pick, names)}."
+        lead = f"The search's pick, {names.config(pick.name)}, {_outcome(view, pick, names, reference_words)}."
     if not (better := [point for point in tested if point.verdict == BETTER]):
-        return sentences(lead, f"No configuration is clearly better than the baseline on {y}.")
-    count = f"{len(better)} of {len(tested)} configurations are clearly better than the baseline on {y}"
+        return sentences(lead, f"No configuration is clearly better than {reference_words} on {y}.")
+    count = f"{len(better)} of {len(tested)} configurations are clearly better than {reference_words} on {y}"
     if low := sum(not view.controls[point.name].above_chance for point in better):
         count += f", {low} of them without clearly beating chance"
     return sentences(lead, f"{count}.")
@@ -125,6 +126,11 @@ def tuning(findings: Findings, names: Names) -> str:
     """Whether the comparison was fair to the baseline."""
     results, search = findings.results, findings.results.search
     counts = ", ".join(f"{arm} {effort.trials + effort.grid}" for arm, effort in findings.efforts.items())
+    if results.has_original:
+        return (
+            "Verdicts are against the original model, which is the checkpoint untouched. The baseline is plain further "
+            f"training. Runs in the search: {counts}."
+        )
     if not search or len(search.baselines) < 2:
         return (
             "The baseline was not tuned, so a gain may owe something to its learning rate. To tune it, give "

@@ -4,9 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.selection import Search
+from raydebias.analysis.threshold import ALPHAS
 from raydebias.files import to_json
 from raydebias.ownership import Content
 from raydebias.record.paths import Paths
@@ -51,6 +54,7 @@ def summary(findings: Findings) -> dict[str, Any]:
     found |= {"baseline": results.reference, "x": None, "y": None, "configs": []}
     for view in findings.views[:1]:
         found |= {"x": view.across.key, "y": view.up.key, "configs": findings.rows(view), "chance": view.chance}
+        found["less_bias"] = None if view.less_bias is None else np.column_stack([ALPHAS, view.less_bias]).tolist()
         found["x_is_mean_of"], found["y_is_mean_of"] = ([p.key for p in axis.parts] for axis in (view.across, view.up))
     if results.search:
         found |= _of_search(findings, results.search)

@@ -10,6 +10,7 @@ from raydebias.record.folder import Record
 from raydebias.record.values import Stage, Status
 from raydebias.report.notes import drawn_from, rows_noun, sample_note
 from raydebias.report.tables import percent
+from raydebias.train.setting import ORIGINAL
 
 _MOST_LISTED = 8
 
@@ -34,6 +35,8 @@ def missing(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
         notes.append("No configuration has been confirmed over fresh seeds yet.")
     elif seeds:
         counts = {names.config(config): len(confirmed.get(config, [])) for config in reasons(record)}
+        if counts.get(original := names.config(ORIGINAL)):  # it has no seed
+            del counts[original]
         notes += [f"{name} has {n} of its {seeds} confirmation seeds." for name, n in counts.items() if n < seeds]
     if failed := record.where(status=Status.FAILED):
         notes.append(f"{len(failed)} of {len(record.runs)} runs failed, and count in no mean.")

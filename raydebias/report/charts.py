@@ -71,7 +71,9 @@ def frontier(plot: FrontierPlot) -> Chart:
 
     traces = [_line("chance", [(x, view.chance) for x in x_limits], color=GREY, dash="dot", width=1)]
     if view.curve is not None:
-        traces.append(_line("baseline, threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
+        traces.append(_line("threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
+    if view.less_bias is not None:
+        traces.append(_line("bias model taken off", view.less_bias, color=GREY, dash="dashdot", width=1.5))
     traces.append(_line("frontier", plot.frontier, color=GREY, width=1))
     if plot.others:
         traces.append(dots("other runs", plot.others, color="#b8bcc2", size=6))

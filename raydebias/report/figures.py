@@ -79,6 +79,8 @@ def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
         axes.axhline(100 * view.chance, color=GREY, ls=":", lw=0.9)
         if view.curve is not None:
             axes.plot(*100 * view.curve.T, color=GREY, ls="--", lw=0.9)
+        if view.less_bias is not None:
+            axes.plot(*100 * view.less_bias.T, color=GREY, ls="-.", lw=0.9)
         axes.plot(*100 * np.reshape(plot.frontier, (-1, 2)).T, color="black", lw=0.7)
         axes.scatter([100 * p.x for p in plot.others], [100 * p.y for p in plot.others], s=8, c="#b8bcc2")
         handles = []

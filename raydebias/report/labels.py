@@ -7,7 +7,7 @@ from typing import Any
 from raydebias.analysis.results import Configuration, Names, Results
 from raydebias.data.augment import KEYS
 from raydebias.data.objective import Objective
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, ORIGINAL
 
 _ADDED = {"augment": "pairs", "mix": "mix"}
 _AMOUNTS = {"bias_model": "bias_capacity"} | {key: f"{key}_pairs" for key in KEYS}
@@ -30,7 +30,7 @@ def full_label(results: Results, key: str) -> str:
 
 def _method_and_additions(config: Configuration) -> str:
     added = [word for key, word in _ADDED.items() if key in config.setting]
-    if config.arm == BASELINE or config.setting["method"] != "none":
+    if config.arm in (BASELINE, ORIGINAL) or config.setting["method"] != "none":
         return " + ".join([str(config.arm), *added])
     return " + ".join(added) or ("control" if "further_rows" in config.setting else "none")
 

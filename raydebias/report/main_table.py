@@ -73,7 +73,7 @@ def points_table(found: Sequence[Point], x: str, y: str) -> Table:
 
 
 def single_runs(results: Results) -> str | None:
-    if any(config.fixed for config in results.configs.values()):
+    if any(config.fixed and config.imported for config in results.configs.values()):
         return "A single imported file is one fixed model, so its verdict says nothing of its method."
     return None
 
@@ -86,7 +86,7 @@ def _caption(results: Results, view: View) -> str:
         runs = len(results.search.baselines)
         tuned = f"tuned over {runs} runs" if runs > 1 else "which was not tuned"
         lead = f"Mean {score} in per cent over n fresh seeds, and its difference from the first row's: "
-        lead += f"the baseline, {tuned}."
+        lead += "the original model, untouched." if results.has_original else f"the baseline, {tuned}."
     else:
         lead = f"Unconfirmed: {score} in per cent of single runs on the selection sets."
     controlled = any(own.from_control for own in view.controls.values())

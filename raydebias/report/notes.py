@@ -64,4 +64,8 @@ def data_label(record: Record) -> str:
     further = max((run.setting.further_rows for run in record.where()), default=0)
     rows = rows_noun(record)
     more = f" Some runs add up to {further:,} further {rows} of it." if further else ""
-    return f"{kind}Model {encoder}, trained on {train.rows:,} {rows} of {name}{subset}.{more}"
+    if not record.manifest.has_original:
+        return f"{kind}Model {encoder}, trained on {train.rows:,} {rows} of {name}{subset}.{more}"
+    before = [name for name in record.manifest.model.trained_on if name != "mnli_groups"]
+    origin = f", which was trained on {' and '.join(before)}" if before else ""
+    return f"{kind}Model {encoder}{origin}. Runs train it further on {train.rows:,} {rows} of {name}{subset}.{more}"

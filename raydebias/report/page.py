@@ -15,6 +15,7 @@ from raydebias.files import to_csv
 from raydebias.record.paths import Paths
 from raydebias.report import across_models, charts, details, tables, transfer
 from raydebias.report.answer import answer, picks
+from raydebias.report.before_after import before_and_after
 from raydebias.report.breakdowns import breakdowns, shown_configs
 from raydebias.report.cautions import cautions, reasons
 from raydebias.report.checklist import checklist
@@ -61,6 +62,8 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
     return {
         "views": views,
         "transfer": found and (transfer.chart(findings, found), transfer.caption(findings, found)),
+        "before_and_after": before_and_after(findings, findings.results.pick),
+        "the_reference": findings.results.the_reference,
         "causes": details.causes(findings),
         "scores": paper_table([findings.differences]).table() if findings.results.configs else None,
         "comparisons": _comparisons(findings),

@@ -21,8 +21,8 @@ from raydebias.report.tables import NOTHING, Table, percent
 
 FORMATS = {"latex": ".tex", "markdown": ".md", "csv": ".csv"}
 _CAPTION = (
-    "Per cent: the mean ± the standard deviation of n runs. Bold is clearly above the baseline of the same study, by a "
-    "test over seeds and test rows, with Holm's correction over all of that study's configurations."
+    "Per cent: the mean ± the standard deviation of n runs. Bold is clearly above the reference of the same study, by "
+    "a test over seeds and test rows, with Holm's correction over all of that study's configurations."
 )
 
 
@@ -118,7 +118,7 @@ def _columns(folders: Sequence[Results], wanted: Sequence[str]) -> dict[str, str
 def _notes(results: Results, columns: Sequence[str]) -> list[str | None]:
     measures = [results.measures[name] for name in columns if name in results.measures]
     return [
-        f"The baseline of {results.names.other(results.title)} is {results.names.config(results.reference)}.",
+        f"The reference of {results.names.other(results.title)} is {results.names.config(results.reference)}.",
         None if results.confirmed else "It is unconfirmed: single runs on its selection sets.",
         single_runs(results),
         data_label(results.record) if results.record else None,

@@ -11,9 +11,9 @@ from raydebias.errors import require, unknown
 from raydebias.report.labels import short_labels
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import sentences
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, ORIGINAL
 
-GREY = "#777777"
+GREY, _DARK_GREY = "#777777", "#555555"
 # Okabe and Ito's, and Tol's. Shapes tell points apart without them.
 _COLOURS = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#aa4499", "#999933", "#44aa99", "#8c564b",
@@ -25,6 +25,10 @@ SHAPES = {
     "*": "star", "<": "triangle-left", ">": "triangle-right", "p": "pentagon", "d": "diamond-tall", "h": "hexagon",
 }  # fmt: skip
 _MOST_MARKED = 26
+_LESS_BIAS = (
+    "The dash-dotted curve is its logits less alpha times a bias model's log-probabilities, for alpha from 0 to 1.5. "
+    "That needs the bias model at test time."
+)
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,8 @@ def method_colours(results: Results) -> dict[str, str]:
     """One for each method, in the order of their first runs, and then for each import."""
     tried = [run.arm for run in results.record.where()] if results.record else []
     methods = dict.fromkeys([*tried, *(_colour_key(results, config) for config in results.configs)])
-    methods.pop(BASELINE, None)
-    return {BASELINE: GREY} | dict(zip(methods, itertools.cycle(_COLOURS)))
+    plain = {BASELINE: GREY, ORIGINAL: _DARK_GREY}
+    return plain | dict(zip((method for method in methods if method not in plain), itertools.cycle(_COLOURS)))
 
 
 def _marked(findings: Findings) -> list[str]:
@@ -94,7 +98,8 @@ def _caption(results: Results, view: View, marks: list[Mark]) -> str:
     return sentences(
         "Means over runs, with 95% intervals over seeds, which stop at 0 and 100." if several else "Single runs.",
         "Filled marks lie on the frontier of means. The dotted line is chance.",
-        None if view.curve is None else "The dashed curve is the baseline with its threshold shifted.",
+        None if view.curve is None else f"The dashed curve is {results.the_reference} with its threshold shifted.",
+        None if view.less_bias is None else _LESS_BIAS,
         *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
         origin(results),
         None if results.confirmed else "Unconfirmed, and on the selection sets.",

@@ -20,7 +20,7 @@ from raydebias.report.tables import NOTHING, percent, points, sentences
 _FULL_COLOUR = 10  # points; a targeted set's gain would otherwise wash out the rest
 _MOST_ROWS = 24
 _KEY = (
-    "Points gained over the baseline, whose own score is under each set's name. * is clear of the noise of seeds and "
+    "Points gained over the reference, whose own score is under each set's name. * is clear of the noise of seeds and "
     "test rows, with Holm's correction down that column. Only the untouched sets, which the study neither used nor "
     "imitated, are evidence that a gain carries over. The mean and the worst are of those."
 )

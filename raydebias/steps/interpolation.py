@@ -1,4 +1,4 @@
-"""The weights part of the way from a first stage to its second."""
+"""The weights part of the way from the model that a run starts from to the one that it gives."""
 
 from dataclasses import dataclass
 
@@ -14,9 +14,11 @@ from raydebias.train.setting import Setting
 class Interpolation(ModelStep):
     @property
     def needs(self) -> tuple[Step, ...]:
-        return Training(Setting(), self.seed), Training(self.setting.uninterpolated, self.seed)
+        end = Training(self.setting.uninterpolated, self.seed)
+        return (Training(Setting(), self.seed), end) if self.setting.from_baseline else (end,)
 
     def model(self, bench: Workbench) -> Fitted:
-        first, second = map(bench.result_of, self.needs)
-        weights = adapters.between(bench.inputs.start.weights | first, second, self.setting.interpolate)
+        *first_stage, end = map(bench.result_of, self.needs)
+        start = bench.inputs.start.weights | (first_stage[0] if first_stage else {})
+        weights = adapters.between(start, end, self.setting.interpolate)
         return bench.fitter(self.setting.rows, self.seed).restore(self.setting, weights)

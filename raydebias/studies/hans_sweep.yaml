@@ -19,16 +19,16 @@ profiles:
       methods: [none, poe_distil, poe, rubi, rubi_log, rubi_norm, dfl, mce]
       bias_models: [overlap, hypothesis_ngrams, bow]
       augment: [all, none]
-      mix: [wanli/train+mnli/train+cad/train, wanli/train, none]
+      mix: [wanli/train+mnli/train+cad/train, wanli/train+mnli/train]  # MNLI's rows keep what the model knows of it
       ranges:
         lr: {low: 5.0e-5, high: 1.0e-3, log: true}
         bias_lr: {low: 1.0e-3, high: 0.3, log: true}
         alpha: {low: 0, high: 1.5}
         anchor: {low: 0, high: 3}
         augment_pairs: {low: 250, high: 2500}
-        mix_pairs: {low: 300, high: 2400}
+        mix_pairs: {low: 300, high: 3600}
       deeper: {best: 2, top_layers: 2, lr: 2.0e-4, batch_size: 32}
-    confirm: {pareto: 2}
+    confirm: {within: 0.5, pareto: 0}
   gpu:  # fine-tunes a whole base model
     model: {name: FacebookAI/roberta-base}
     data:

@@ -9,7 +9,7 @@ from functools import cached_property
 from rich.console import Console
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.selection import to_interpolate
+from raydebias.analysis.selection import can_interpolate, to_interpolate
 from raydebias.execution.machine import Machine
 from raydebias.execution.needs import Needs
 from raydebias.execution.queue import Queue, stopped
@@ -138,7 +138,8 @@ class Conductor:
         self.monitor.announce(run)
         if run.stage == Stage.SEARCH and self.spec.search.interpolate:  # a dominated trial will never be interpolated
             wanted = to_interpolate(self.record)
-            trials = self.record.where(status=Status.COMPLETE, is_trial=True, is_second_stage=True)
+            trials = self.record.where(status=Status.COMPLETE, is_trial=True)
+            trials = [trial for trial in trials if can_interpolate(self.record, trial.setting)]
             for step in steps_of(trial for trial in trials if trial not in wanted):
                 self.needs.discard(step)
 

@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import safetensors.numpy
+import yaml
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection
 from raydebias.analysis.selection import search_of
+from raydebias.data.augment import kinds_in
 from raydebias.data.objective import Objective
+from raydebias.data.published import PUBLISHED, hub_id_of
+from raydebias.data.spec import parts_of
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import write_atomically
 from raydebias.models.config import SCRATCH
@@ -18,6 +22,7 @@ from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run, Stage
 from raydebias.report import tables
+from raydebias.report.before_after import before_and_after
 from raydebias.report.cautions import cautions
 from raydebias.report.labels import with_frozen
 from raydebias.report.notes import data_label, set_notes
@@ -35,7 +40,7 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
         points = record.spec.confirm.within if within is None else within
         config = search_of(record).best_within(points, among=confirmed)
         require(
-            config, f"No confirmed configuration is within {points:g} points of the baseline. Name one with --config."
+            config, f"No confirmed configuration is within {points:g} points of the reference. Name one with --config."
         )
     config = {with_frozen(name, runs[0].setting.values()): name for name, runs in confirmed.items()}.get(
         str(config), config
@@ -45,7 +50,7 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     run = min(confirmed[str(config)], key=lambda run: run.seed)
     require(run.exportable, f"{config} ends with a step outside the network, so it cannot be exported.")
     require(
-        record.weights(run),
+        run.setting.untouched or record.weights(run),
         f"The weights of {config}, seed {run.seed}, were not kept or are damaged. To train it again, delete "
         f"{record.paths.of_run(run.run_id, RESULT)} and run the study's command with --keep-weights first.",
     )
@@ -58,7 +63,7 @@ def standing(findings: Findings, config: str) -> str | None:
     if config == findings.results.pick and (against := objection(findings)):
         return f"This is the search's pick, and is unconfirmed as a gain. Nothing is recommended: {against}."
     if config != findings.results.reference and not (point and point.verdict == "better"):
-        return f"{config} is unconfirmed as a gain over the baseline."
+        return f"{config} is unconfirmed as a gain over {findings.results.the_reference}."
     return None
 
 
@@ -84,7 +89,8 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
             line += f" The mean of its configuration's {seeds} seeds is {row['mean']:.1%}."
         if row["baseline_mean"] is not None and run.config != findings.results.reference:
             gain = 100 * (row["this_model"] - row["baseline_mean"])
-            line += f" The baseline's mean is {row['baseline_mean']:.1%}, so this model differs by {gain:+.1f} points."
+            theirs = "The original model scores" if findings.results.has_original else "The baseline's mean is"
+            line += f" {theirs} {row['baseline_mean']:.1%}, so this model differs by {gain:+.1f} points."
         lines.append(line)
     return lines, values
 
@@ -94,15 +100,17 @@ def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False)
     from raydebias.models.delivery import Expected, deliver, rows_to_check
 
     record, study = findings.record, findings.record.manifest
-    require(record.spec.model.lora or not adapter_alone, "--adapter needs a study with model.lora.")
+    has_adapter = record.spec.model.lora and not run.setting.untouched
+    require(has_adapter or not adapter_alone, "--adapter needs a run that was trained with model.lora.")
     pairs = record.sets[record.spec.data.validation].pairs
     rows = rows_to_check(pairs)
     logits = record.logits(run, record.spec.data.validation)[rows]
     precision = "fp32" if record.spec.train.score_in_fp32 else study.precision
     with new_folder(out, repeatable=True) as folder:
-        start, notes = _start(record)
+        start, notes = _start(record, run)
         with record.reading(path := record.paths.of_run(run.run_id, WEIGHTS)):
-            trained = safetensors.numpy.load_file(path)
+            trained = {} if run.setting.untouched else safetensors.numpy.load_file(path)
+        start = replace(start, lora=None) if run.setting.untouched else start
         expected = Expected(pairs.take(rows), logits, precision, study.reading)
         length = deliver(start, trained, folder, expected, record.spec.model.name if adapter_alone else None)
         code = _example(record, adapter_alone, length)
@@ -110,10 +118,10 @@ def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False)
     return notes
 
 
-def _start(record: Record) -> tuple["InitialWeights", list[str]]:
+def _start(record: Record, run: Run) -> tuple["InitialWeights", list[str]]:
     """What the run's weights go into. The checkpoint is read again only for what the folder does not hold."""
     model = record.spec.model
-    if model.lora:  # only the adapter and the head are kept
+    if model.lora or run.setting.untouched or run.setting.training_layers(record.spec.train):  # it kept only a part
         return _from_checkpoint(record), []
     if record.manifest.model.outputs is not None or model.name == SCRATCH or model.vectors:
         return _from_folder(record), []
@@ -154,6 +162,15 @@ def _example(record: Record, adapter_alone: bool, length: int | None) -> str:
     return "\n".join(["```python", *lines, f"classify({given}, truncation=True{cut})", "```"])
 
 
+def _about(record: Record, run: Run) -> dict[str, Any]:
+    """The card's metadata. A study that starts from this model reads its `datasets`."""
+    trained = () if run.setting.untouched else (record.spec.data.train, *kinds_in(run.setting.added, "mix"))
+    named = [name.partition("/")[0] for name in trained if parts_of(name, record.spec.data.sets)[0] in PUBLISHED]
+    data_sets = list(dict.fromkeys(hub_id_of(name) or name for name in (*record.manifest.model.trained_on, *named)))
+    about = {"library_name": "transformers", "pipeline_tag": "text-classification", "tags": ["raydebias"]}
+    return about | ({"datasets": data_sets} if data_sets else {})
+
+
 def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
     record, text, config = findings.record, tables.markdown_text, findings.results.configs[run.config]
     judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
@@ -171,14 +188,14 @@ def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, not
     if cut := record.manifest.reading.get("max_length"):
         notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
     lines = [
-        "---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags: [raydebias]\n---",
+        f"---\n{yaml.safe_dump(_about(record, run), sort_keys=False)}---",
         f"# {text(record.spec.name)}: {text(run.config)}",
         text(f"{data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Its outputs, in order: {', '.join(outputs)}."),
         code,
         "## Scores",
         *map(text, own_scores(findings, run)[0]),
-        tables.markdown(scores),
+        *map(tables.markdown, filter(None, [before_and_after(findings, run.config, run.metrics), scores])),
         "## Limits",
         text(f"The configuration was chosen on {', '.join(record.spec.data.selection)}."),
         *map(text, filter(None, [standing(findings, run.config), *cautions(findings), *notes])),

@@ -17,11 +17,14 @@ from raydebias.audit.reliance import Probe
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
 from raydebias.data.pairs import Pairs
+from raydebias.data.published import known_as
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.files import write_if_changed
+from raydebias.models.checkpoint import data_sets_on_card
+from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import InitialWeights
 from raydebias.plan.growth import changed_parts, grown_manifest
@@ -105,7 +108,9 @@ def open_study(
         reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
         further=_split(task.further, None) if task.further else None,
         warnings=tuple(warnings),
-        model=StartingModel(start.commit, start.digest(), start.template, start.outputs, is_old),
+        model=StartingModel(
+            start.commit, start.digest(), start.template, start.outputs, is_old, _trained_on(model, start, earlier)
+        ),
         has_original=earlier.manifest.has_original
         if earlier
         else bool(start.outputs and not (model.layers or model.template)),
@@ -141,6 +146,12 @@ def open_study(
     ledger.refresh_scores()
     sets |= {PROBE: probe.pairs} if probe else {}
     return OpenStudy(ledger, data, start, tokenizer, sets)
+
+
+def _trained_on(model: ModelConfig, start: InitialWeights, earlier: Record | None) -> tuple[str, ...]:
+    listed = [] if model.name == SCRATCH or model.vectors else data_sets_on_card(model.name, start.commit)
+    recorded = earlier.manifest.model.trained_on if earlier else ()
+    return tuple(dict.fromkeys(name for given in (*recorded, *listed, *model.trained_on) for name in known_as(given)))
 
 
 def _forget_outdated(ledger: Ledger, changed: set[str], current: set[str]) -> None:

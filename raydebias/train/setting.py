@@ -54,7 +54,7 @@ class Setting:
     bias_augmented: bool = False  # the bias model learns from the added pairs too
     recipe: dict[str, Any] = field(default_factory=dict)  # where it departs from the study's `train`, or LoRA's rank
     further_rows: int = 0  # beside the training rows or, from the baseline, in their place
-    interpolate: float = 1.0  # how far the weights go from the baseline's to the second stage's
+    interpolate: float = 1.0  # how far the weights go from the starting model's to the trained one's
     anchor: float = 0.0  # on ordinary rows, the weight of staying near the starting model, in place of the loss
     untouched: bool = False  # the checkpoint as it came. Only a study sets it
 
@@ -75,7 +75,7 @@ class Setting:
         added = tuple(filter(None, (_augmentation(values, key) for key in augment.KEYS)))
         recipe = _recipe({key: values[key] for key in SEARCHABLE if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
-        common = {"added": added, "recipe": recipe, **_stage(values, switches["from_baseline"])}
+        common = {"added": added, "recipe": recipe, **_stage(values)}
         common["anchor"] = _number("anchor", values.get("anchor", 0), 0, MAX_ANCHOR)
         require(method.uses_bias or BIAS_LR not in recipe, f"{name} has no bias model, so it takes no {BIAS_LR}.")
         if not method.uses_bias:
@@ -143,10 +143,6 @@ class Setting:
         if self.untouched:
             return ORIGINAL
         return BASELINE if replace(self, recipe={}) == Setting() else self.method
-
-    @property
-    def is_second_stage(self) -> bool:
-        return self.from_baseline and self.interpolate == 1
 
     @property
     def uninterpolated(self) -> "Setting":
@@ -254,10 +250,9 @@ def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     return recipe
 
 
-def _stage(values: Mapping[str, Any], from_baseline: bool) -> dict[str, Any]:
+def _stage(values: Mapping[str, Any]) -> dict[str, Any]:
     share = _number("interpolate", values.get("interpolate", 1), 0, 1)
-    require(share > 0, "interpolate must be above 0, which is the baseline itself.")
-    require(share == 1 or from_baseline, "interpolate needs from_baseline, whose weights it mixes in.")
+    require(share > 0, "interpolate must be above 0, which is the starting model itself.")
     rows = _whole("further_rows", values.get("further_rows", 0), 0, MAX_FURTHER_ROWS)
     return {"further_rows": rows, "interpolate": share}
 

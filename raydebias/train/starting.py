@@ -49,7 +49,7 @@ def get_ready(
     start, tokenizer = load_start(model, labels, train, scored)
     for setting in settings:
         require(
-            start.outputs or setting.from_baseline or not setting.needs_start_logits,
+            start.outputs or setting.from_baseline or not (setting.needs_start_logits or setting.interpolate < 1),
             f"{setting.name} keeps near the model that it starts from, and {model.name} is not trained for these "
             "labels. Start from a checkpoint that is, or give the setting from_baseline.",
         )
