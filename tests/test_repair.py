@@ -154,7 +154,7 @@ def repair(tmp_path_factory):
     assert command("init", "--model", home / "model", *files, "--out", home / "repair.yaml").code == 0
     grid = [{"method": "poe", "bias_model": "hypothesis", "from_baseline": True, "interpolate": 0.5, "epochs": 1}]
     changes = {"search.methods": ["poe_distil"], "search.deeper": {"top_layers": 2}, "grid": grid, "confirm.within": 50}
-    changes |= {"train.lr": 0.01, "train.epochs": 2, "confirm.pareto": 0}
+    changes |= {"train.lr": 0.01, "train.epochs": 2, "confirm.pareto": 0, "search.ranges.lr.high": 0.02}
     words = ["--trials", 1, "--seeds", 2, *(x for k, v in changes.items() for x in ("--set", f"{k}={json.dumps(v)}"))]
     made, work = Counter(), trial.work
 

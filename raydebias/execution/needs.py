@@ -24,7 +24,7 @@ class Needs:
 
     def unmet(self, job: Job) -> list[Step]:
         needs = (*self.layers.steps(job.texts(self.layers)), *job.step.needs, *self._asked_for.get(job.step, ()))
-        return [need for need in needs if self.results.name_of(need) not in self._stored]
+        return [need for need in dict.fromkeys(needs) if self.results.name_of(need) not in self._stored]
 
     def note_stored(self, step: Step) -> None:
         self._stored.add(self.results.name_of(step))
