@@ -72,8 +72,8 @@ def test_a_finished_study_with_generated_pairs_takes_the_panel_in_one_line(data_
     words += ("--set", "model.name=scratch", "--set", "search.stage_rows=200", "--set", "search.interpolate=[]")
     words += ("--set", "data.train_rows=3000", "--set", "train.batch_size=256")
     words += ("--set", "search.ranges.augment_pairs={low: 50, high: 100}", "--set", "confirm.each_method=true")
-    before = serial(folder, *words, study="hans_sweep")
-    record = serial(folder, *words, "--set", "data.also=[panel_sample200]", study="hans_sweep")
+    before = serial(folder, *words, study="hans_second_stage")
+    record = serial(folder, *words, "--set", "data.also=[panel_sample200]", study="hans_second_stage")
     assert [run.finished for run in record.where()] == [run.finished for run in before.where()]
     assert record.spec.data.also == tuple(f"{name}_sample200" for name in PANEL)
 

@@ -69,16 +69,20 @@ def summary(folder):
     return json.loads((folder / "frontier.json").read_text())
 
 
+def second_stages(runs):
+    return [run for run in runs if run.setting.from_baseline and run.setting.interpolate == 1]
+
+
 def test_each_stage_is_trained_once_and_an_interpolation_never(staged):
     runs = [run for run in staged.record.where() if "interpolate" not in run.setting.values()]
-    assert Counter(staged.trainings) == {(r.config, r.seed, 32 if r.is_second_stage else 47): 1 for r in runs}
+    assert Counter(staged.trainings) == {(r.config, r.seed, 32 if r.setting.from_baseline else 47): 1 for r in runs}
     assert {run.seed for run in staged.record.where(config="baseline")} == {0, 1, 2}
     assert not (staged.folder / "cache").exists() and not summary(staged.folder)["missing"]
 
 
 def test_the_frontiers_second_stages_are_interpolated_outside_the_shares(staged):
     record = staged.record
-    stages = record.where(stage="search", is_second_stage=True)
+    stages = second_stages(record.where(stage="search"))
     kept = undominated(np.array([[run.accuracy(name) for name in record.spec.data.selection] for run in stages]))
     wanted = {f"{run.config} interpolate=0.5" for run, on in zip(stages, kept, strict=True) if on}
     assert {run.config for run in record.where(origin="interpolated")} == wanted
@@ -229,14 +233,16 @@ def test_a_sample_is_stratified_nested_and_the_same_in_any_order(data_dir):
     assert sample == {label: round(100 * count / sum(counts.values())) for label, count in counts.items()}
 
 
-def test_hans_sweep_with_a_trivial_model_says_what_each_part_contributes(data_dir, tmp_path):
+def test_hans_second_stage_with_a_trivial_model_says_what_each_part_contributes(data_dir, tmp_path):
     changes = [
         "model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=512",
         "search={methods: [none, poe], bias_models: [overlap], stage_rows: 1000}", "confirm.pareto=0",
         "search.ranges.augment_pairs={low: 400, high: 400}",
     ]  # fmt: skip
     words = [word for change in changes for word in ("--set", change)]
-    record = serial(tmp_path / "out", "--profile", "cpu", "--trials", 5, "--seeds", 2, *words, study="hans_sweep")
+    record = serial(
+        tmp_path / "out", "--profile", "cpu", "--trials", 5, "--seeds", 2, *words, study="hans_second_stage"
+    )
     found = summary(record.folder)
     means = {each["name"]: each["y"] for each in found["configs"]}
     parts = {each["of"]: each for each in found["contributions"]}
@@ -247,7 +253,7 @@ def test_hans_sweep_with_a_trivial_model_says_what_each_part_contributes(data_di
     path = ("training longer", "the pairs alone", "the loss, on top of the pairs")
     assert sum(parts[each]["difference"] for each in path) == pytest.approx(means[both] - means[found["baseline"]])
     assert parts["the baseline's threshold alone"]["difference"] >= 0
-    assert {run.curve[-1]["step"] for run in record.where(is_second_stage=True)} == {2}
+    assert {run.curve[-1]["step"] for run in second_stages(record.where())} == {2}
     assert "What each part contributes" in record.paths.page.read_text()
 
 
@@ -257,7 +263,7 @@ def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
     task = load_task(spec.data, None)
 
     def timed(run):
-        trained = 0 if "interpolate" in run.setting.values() else 2000 if run.is_second_stage else 3000
+        trained = 0 if "interpolate" in run.setting.values() else 2000 if run.setting.from_baseline else 3000
         scored = sum(len(each.pairs) for name, each in task.sets.items() if run.has_score(name))
         return replace(run, seconds=trained / 100 + scored / 333)
 
@@ -274,7 +280,7 @@ def test_the_forecast_counts_the_interpolations_that_are_due(staged):
     record, searched = Record(staged.folder, staged.record.manifest), staged.record.where(stage="search")
     trials = [run for run in searched if "interpolate" not in run.setting.values()]
     record.runs = {run.run_id: run for run in trials}
-    mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, scoring=lambda _: 1)
+    mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, scoring=lambda *_: 1)
     assert mixes.left(len(trials)) == len(searched) - len(trials) > 0
 
 

@@ -13,7 +13,7 @@ from raydebias.data.task import load_task
 from raydebias.spec.file import read_study, shipped_studies
 from raydebias.study.request import Request
 
-ON_MINILM = ("hans_frontier", "hans_sweep", "robustness_panel", "decoder_lora")
+ON_MINILM = ("hans_frontier", "hans_second_stage", "robustness_panel", "decoder_lora")
 
 
 @pytest.mark.parametrize("name", shipped_studies())
@@ -64,7 +64,7 @@ def test_the_plan_has_each_methods_default_first():
     ],
 )
 def test_mistakes_are_named(change, message):
-    assert message in refusal("study", "hans_sweep", "--profile", "cpu", "--dry-run", "--set", change)
+    assert message in refusal("study", "hans_second_stage", "--profile", "cpu", "--dry-run", "--set", change)
 
 
 @pytest.mark.parametrize(
