@@ -27,8 +27,9 @@ DEVICE ?= cuda
 gpu-check:
 	$(PYTHON) -c "import torch; torch.zeros(1, device='$(DEVICE)')"
 	HF_HUB_OFFLINE=1 PYTHONPATH=.:$$PYTHONPATH $(PYTHON) -m pytest -q --noconftest -m "" -k "$(DEVICE) and not pretrained" \
-		tests/test_fast_path.py tests/test_devices.py tests/test_two_workers.py
+		tests/test_fast_path.py tests/test_top_layers.py tests/test_devices.py tests/test_two_workers.py
 	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/train_speed.py --offline $(ARGS)
+	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/repair_speed.py --offline $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# A CPU head and spot GPU workers on AWS. docs/cluster.md takes you from here to the report.
+# A CPU head and spot GPU workers on AWS. docs/running.md takes you from here to the report.
 # Create the bucket and roles first, once: see cluster/aws-resources.yaml.
 cluster_name: raydebias
 max_workers: 2

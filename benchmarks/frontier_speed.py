@@ -1,6 +1,6 @@
 """Processor time to reach a frontier: a study's search, against the same trials trained and scored in full.
 
-python benchmarks/frontier_speed.py STUDY [--racing] [--set KEY=VALUE]...
+python benchmarks/frontier_speed.py hans_second_stage [--racing] [--set KEY=VALUE]...
 
 A trial in full starts from the pretrained weights and trains on the training rows with the stage's rows on top. With
 --racing, the rival is instead the same search with racing on, and the frontier points that it drops are counted.

@@ -25,7 +25,8 @@ def train(config):
     import transformers
     from ray.train.huggingface.transformers import prepare_trainer
 
-    from raydebias.data.pairs import NLI_LABELS, words
+    from raydebias.data.labels import NLI_LABELS
+    from raydebias.data.pairs import words
     from raydebias.losses import dfl
     from raydebias.models.bias.overlap import word_features
 

@@ -23,7 +23,7 @@ import numpy as np
 import torch
 import transformers
 
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.data.sources import load_named
 from raydebias.data.splits import sample
 from raydebias.models.adapters import adapted_layers
@@ -73,9 +73,9 @@ def grouped_batches(lengths, size, steps):
 
 
 class Bench:
-    def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None):
+    def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None, precision=None):
         self.workers = Workers(hardware.local_device())
-        self.precision = hardware.best_precision(self.workers.device)
+        self.precision = precision or hardware.best_precision(self.workers.device)
         self.start, self.tokenizer = load_start(
             ModelConfig(model, labels=NEW_HEAD, max_length=128, lora=lora), NLI_LABELS, train
         )
@@ -91,7 +91,10 @@ class Bench:
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):
         torch.manual_seed(seed)
         model = self.start.quickly_built() if self.start.lora else self.start.build()
-        model.set_attn_implementation(attention)
+        if top := self.config.top_layers:
+            model = self.start.with_top(top).build()
+        if model._supports_sdpa:
+            model.set_attn_implementation(attention)
         if lora := self.start.lora:
             import peft
 
@@ -205,6 +208,7 @@ def measure(bench, options):
         }
     medians, spread = in_turns(contenders, options.rounds)
     result = {**medians, "spread": spread, "tuned_options": tuned, **hardware.describe(bench.workers.device)}
+    result["precision"] = bench.precision
     if options.lora:
         sizes = (weights_of(bench.start.build()), bench.start.weights)
         result["kept_share"] = np.divide(*(sum(array.nbytes for array in each.values()) for each in sizes))
@@ -253,6 +257,7 @@ def main():
     parser.add_argument("--models", nargs="+", default=list(steps))
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--precision", help="default: the best that the device has")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="a round's steps")
     parser.add_argument("--compile", action="store_true", help="also try torch.compile for the tuned Trainer")
@@ -279,7 +284,16 @@ def main():
         count = options.steps or steps.get(model, 30)
         with tempfile.TemporaryDirectory() as scratch:
             source = untrained_bert(train, Path(scratch)) if options.offline else model
-            bench = Bench(source, train, validation, options.batch_size, count, BIAS_MODELS * options.extras, lora)
+            bench = Bench(
+                source,
+                train,
+                validation,
+                options.batch_size,
+                count,
+                BIAS_MODELS * options.extras,
+                lora,
+                options.precision,
+            )
         results.append(
             {"model": "untrained BERT" if options.offline else model, "data": task, **measure(bench, options)}
         )

@@ -23,3 +23,10 @@ def cause_of(error: BaseException) -> str:
     """One line that names an exception, for a table or a message."""
     text = " ".join(str(error).split())[:500]
     return text if isinstance(error, RaydebiasError) else f"{type(error).__name__}: {text}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has a class for it only on a GPU, and cuBLAS and cuDNN each give a status of their own."""
+    signs = ("out of memory", "can't allocate memory", "_status_alloc_failed", "allocation_failed")
+    said = isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+    return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

@@ -187,12 +187,16 @@ class Cluster(Machine):
             return call_together(function, resources, Path(scratch), self.share_a_node(resources))
 
     def ask(self, resources: Resources, function: Callable[..., Answer], *given: Any, on: Node | None = None) -> Answer:
-        """The request also makes an autoscaler start the first node."""
-        if self.local:
+        """The request also makes an autoscaler start the first node.
+
+        The driver never touches a GPU: it would hold memory there that Ray does not count. A task's process ends.
+        """
+        if self.local and not resources.gpus:
             return super().ask(resources, function, *given)
+        self._started()
         import ray
 
-        place = on and _only_on(on)
+        place = _only_on(on) if on and on.id else None
         task = ray.remote(_call).options(num_cpus=resources.cpus, num_gpus=resources.gpus, scheduling_strategy=place)
         answer = task.remote(function, given)
         deadline = time.monotonic() + 60 * resources.wait_minutes

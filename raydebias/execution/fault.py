@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-import torch
-
-from raydebias.errors import cause_of
+from raydebias.errors import cause_of, is_out_of_memory
 from raydebias.steps.graph import MissingStep
 from raydebias.storage import StorageError
 from raydebias.train.loop import Diverged
@@ -30,7 +28,7 @@ class Fault:
     def of(error: BaseException) -> "Fault":
         if isinstance(error, MissingStep):
             return Fault(Kind.MISSING_STEP, str(error))
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if is_out_of_memory(error):
             advice = "Out of memory. Raise resources.pieces, or lower model.max_length or resources.max_concurrent."
             return Fault(Kind.ERROR, f"{advice} {cause_of(error)}", True)
         if isinstance(error, Diverged):

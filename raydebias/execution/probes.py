@@ -5,6 +5,7 @@ import platform
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -44,6 +45,11 @@ def hardware(resources: Resources) -> dict[str, str]:
 def memory(resources: Resources) -> int:
     """In bytes: a worker's share of its card, or its node's."""
     return int(memory_bytes(worker_device(resources)) * (resources.gpus or 1))
+
+
+def try_on_device(resources: Resources, trial: Callable[[torch.device], None]) -> None:
+    with holding(resources):
+        trial(worker_device(resources))
 
 
 def versions() -> dict[str, str]:

@@ -17,10 +17,10 @@ from raydebias.record.values import Outcome, Run, Status
 from raydebias.steps.graph import Step
 from raydebias.steps.model_step import Restored
 from raydebias.storage import StorageError
+from raydebias.train.workers import MOST_HALVINGS
 
 ATTEMPTS = 4
 _ALIKE_TO_STOP, _FAILURES_TO_STOP = 3, 5  # in a row
-_MOST_HALVINGS = 4
 _MOST_WAITING = 16  # runs; a trial that is drawn early learns from fewer results
 
 
@@ -100,7 +100,7 @@ class Queue:
         elif fault.kind == Kind.MISSING_STEP:
             self.needs.note_missing(job, fault.cause)
             self._waiting.insert(0, job)
-        elif fault.out_of_memory and job.halvings < _MOST_HALVINGS:
+        elif fault.out_of_memory and job.halvings < MOST_HALVINGS:
             self._waiting.insert(0, replace(job, halvings=job.halvings + 1))
         else:
             (faults := self._faults[job.id]).append(fault)

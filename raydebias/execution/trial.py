@@ -14,6 +14,7 @@ import torch
 
 from raydebias import sealed
 from raydebias.execution import race
+from raydebias.models import resident
 from raydebias.models.loading import weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.plan.jobs import Job
@@ -67,7 +68,7 @@ class Workload:
 
         def attached(whole: Ragged, *names: str) -> Ragged:
             return self.layers.attached(
-                {name: texts[name] for name in names if name in read}, whole, self.results.mapped
+                {name: texts[name] for name in names if name in read}, whole, self.results.mapped, self.marker.hex()
             )
 
         features = {name: attached(texts[name], name) for name in self.layers.bias_texts}
@@ -121,6 +122,8 @@ def holding(resources: Resources) -> Iterator[None]:
 
 def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     check_storage(load.store, load.marker)
+    if job.halvings:  # it has run out of memory
+        resident.release()
     with holding(load.resources):
         _Trial(load.for_job(job), job, replace(workers, pieces=load.resources.pieces * 2**job.halvings), node).run()
 

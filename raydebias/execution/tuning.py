@@ -74,7 +74,7 @@ def run_with_tune(
     """Each worker checks that it has those `versions`, since its node may have joined after the study began."""
     resources, scratch = load.resources, queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
-    for package in {package for each in load.plugins.values() for package in LoadedCode(each).packages}:
+    for package in {package for plugin in load.plugins.values() for package in LoadedCode(plugin).packages}:
         if package in sys.modules:
             ray.cloudpickle.register_pickle_by_value(sys.modules[package])
     # Ray Train reserves its own workers. A trial function that also held a CPU could deadlock with them.
@@ -89,7 +89,7 @@ def run_with_tune(
             search_alg=StudySearcher(queue, slots, one_node),
             num_samples=-1,
             reuse_actors=True,
-            trial_dirname_creator=lambda each: each.trial_id,
+            trial_dirname_creator=lambda trial: trial.trial_id,
         ),
         run_config=tune.RunConfig(storage_path=str(scratch), verbose=0),
     ).fit()
@@ -168,7 +168,9 @@ def call_together(
         except ray.train.TrainingFailedError as error:
             # One worker's fault makes the others lose their connection, which is not the cause.
             causes = getattr(error, "worker_failures", {}).values()
-            own = [each for each in causes if not type(each).__module__.startswith("ray.") and "peer" not in str(each)]
+            own = [
+                cause for cause in causes if not type(cause).__module__.startswith("ray.") and "peer" not in str(cause)
+            ]
             return _fault_of(own[0]) if own else _DIED
     return None
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raydebias.models import end_to_end, packed
+from raydebias.models import end_to_end, packed, relative
 from raydebias.models.adapters import has_adapters
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
@@ -93,6 +93,8 @@ class PackedClassifier(Classifier):
         states = pooled[:, None]
         if model.config.model_type == "bert":
             states = model.dropout(model.bert.pooler(states))
+        elif model.config.model_type == relative.MODEL_TYPE:
+            states = model.dropout(model.pooler(states))
         return {"logits": model.classifier(states), "pooled": pooled}
 
 

@@ -145,14 +145,14 @@ class Contract:
             require(not missing, f"it loses {some_of(missing)}")
             require(model.config.id2label == self.model.config.id2label, "its labels change")
             logits = (
-                _stock(*each, self.pairs[0]).logits for each in ((model, tokenizer), (self.model, self.tokenizer))
+                _stock(*side, self.pairs[0]).logits for side in ((model, tokenizer), (self.model, self.tokenizer))
             )
             require(_same(*logits), "its logits change")
 
     def _require_training_mode(self, rate: float | None) -> None:
         with trying(self.name, "train on pairs of any length"), _DropoutRates() as used:
             _stock(self.model.train(), self.tokenizer, self.pairs[0])
-        used.rates |= {each.p for each in self.model.modules() if isinstance(each, QuickDropout)}
+        used.rates |= {module.p for module in self.model.modules() if isinstance(module, QuickDropout)}
         self.model.eval()
         if rate is None:
             return

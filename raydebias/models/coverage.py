@@ -48,7 +48,7 @@ def coverage_warnings(tokenizer: Any, sets: Mapping[str, Pairs]) -> list[str]:
         rows = _sample(len(pairs), _ROWS_FOR_LENGTHS)
         cut = _count_longer(tokenizer, [(pairs.premise[row], pairs.hypothesis[row]) for row in rows], limit)
         if cut and cut >= CUT_WARNING * len(rows):
-            counted = f"{cut:,} of {'a sample of ' * (len(rows) < len(pairs))}{len(rows):,}"
+            counted = f"{cut:,} of {'a sample of ' if len(rows) < len(pairs) else ''}{len(rows):,}"
             found.append(
                 f"{cut / len(rows):.1%} of the {pairs.noun} in {name} ({counted}) are over {limit:,} tokens, so the "
                 "model does not see all their words, here or wherever it is used."

@@ -49,7 +49,7 @@ def _in_lines(lengths: np.ndarray, count: int) -> tuple[np.ndarray, tuple[int, i
 @contextlib.contextmanager
 def _last_block_only_at(base: Any, cells: Tensor, shape: tuple[int, int]) -> Iterator[None]:
     """Nothing reads the last feed-forward block's other outputs."""
-    layers = max((each for each in base.modules() if isinstance(each, nn.ModuleList)), key=len)
+    layers = max((module for module in base.modules() if isinstance(module, nn.ModuleList)), key=len)
     block = getattr(layers[-1], "mlp", None)
     # Checkpointing runs the layer again later, when the hooks are gone.
     if block is None or base.is_activation_checkpointing:

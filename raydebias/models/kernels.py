@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# On AMD processors oneDNN's float32 products are up to twice as fast as those of MKL, torch's default.
-_ONEDNN_IS_FASTER = torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+# With AVX-512, oneDNN's float32 products are up to twice as fast as those of MKL, torch's default, which does not use
+# it on every processor. Without it they are slower. Nothing is timed, so that a seed's result stays repeatable.
+_ONEDNN_IS_FASTER = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -33,9 +34,10 @@ class _OneDnnLinear(torch.autograd.Function):
         return _onednn(inputs, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         inputs, weight = context.saved_tensors
-        return _onednn(gradient, weight.T), _onednn(gradient.T, inputs.T), gradient.sum(0)
+        of_inputs = _onednn(gradient, weight.T) if context.needs_input_grad[0] else None  # stored states have none
+        return of_inputs, _onednn(gradient.T, inputs.T), gradient.sum(0)
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -180,9 +180,16 @@ def _require_no_names(config: ModelConfig) -> None:
     )
 
 
+def may_lack_precision(start: InitialWeights, precision: str) -> bool:
+    """Our own forward passes run in all of them."""
+    return precision in _LOW_PRECISIONS and not (
+        packed.covers(start.config) or isinstance(start.config, InferSentConfig)
+    )
+
+
 def require_precision(name: str, start: InitialWeights, tokenizer: Any, precision: str, device: torch.device) -> None:
-    """Refuses a checkpoint that cannot run in a training precision. Our own forward passes run in all of them."""
-    if precision in _LOW_PRECISIONS and not (packed.covers(start.config) or isinstance(start.config, InferSentConfig)):
+    """Refuses a checkpoint that cannot run in a training precision."""
+    if may_lack_precision(start, precision):
         with torch.random.fork_rng(devices=[]):
             model = _for_trial(name, start).to(device)
         Contract(name, model, tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
@@ -291,8 +298,10 @@ def _lent_table(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.
         f"InferSent needs a tokenizer that marks the two sentences, as BERT's does. {name}'s does not.",
     )
     weight = model.get_input_embeddings().weight
-    lacking = (each for key, each in model.named_parameters() if key in missing)
-    require(all(each is not weight for each in lacking), f"{name} lacks the embedding table that InferSent takes.")
+    lacking = (parameter for key, parameter in model.named_parameters() if key in missing)
+    require(
+        all(parameter is not weight for parameter in lacking), f"{name} lacks the embedding table that InferSent takes."
+    )
     table = weight.detach().numpy()
     # GloVe's entries are about ten times a transformer's, and an LSTM learns slowly from such small ones.
     return table * (0.4 / table.std())

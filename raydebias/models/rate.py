@@ -1,4 +1,4 @@
-"""The learning rate that suits a model, for a study that gives none. docs/models.md has the measurements."""
+"""The learning rate that suits a model, for a study that gives none. docs/models.md has the rule."""
 
 import math
 from typing import Any

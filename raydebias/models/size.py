@@ -1,5 +1,6 @@
 """How large a model is, and whether it fits, without loading it."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.loading import SCRATCH_WORDS, from_scratch
+
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 class TooLarge(RaydebiasError):
@@ -60,7 +63,7 @@ def model_size(model: ModelConfig, top_layers: int | None = None) -> ModelSize |
     except ValueError:
         return None
     weights, text = sum(weight.numel() for weight in built.state_dict().values()), shape.get_text_config()
-    tables = sum(each.weight.numel() for each in built.modules() if isinstance(each, torch.nn.Embedding))
+    tables = sum(module.weight.numel() for module in built.modules() if isinstance(module, torch.nn.Embedding))
     layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
     positions = None if model.name == SCRATCH else getattr(text, "max_position_embeddings", None)
     trained = weights
@@ -75,15 +78,28 @@ def model_size(model: ModelConfig, top_layers: int | None = None) -> ModelSize |
 
 
 def host_bytes() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """The machine's memory or, where that is less, the limit of this process's container or job."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        for group in (Path(path), *Path(path).parents):
+            for name in ("memory.max", "memory.limit_in_bytes"):  # in version 2, and in version 1
+                with contextlib.suppress(OSError, ValueError):  # it has no such file, or says "max"
+                    limits.append(int((CGROUPS / controllers / group.relative_to("/") / name).read_text()))
+    return min(limits)
 
 
 def memory_bytes(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else host_bytes()
 
 
-def require_room(model: ModelConfig, memory: int, training: bool = True, top_layers: int | None = None) -> None:
-    """Refuses a model that surely cannot fit here, or on a device with that much memory."""
+def require_room(
+    model: ModelConfig, memory: int, training: bool = True, top_layers: int | None = None, two_precisions: bool = False
+) -> None:
+    """Refuses a model that surely cannot fit here, or on a device with that much memory.
+
+    With `two_precisions`, a LoRA run holds its frozen weights in bf16, and scores with a copy in float32.
+    """
     if (size := model_size(model, top_layers)) is None:
         return
 
@@ -96,6 +112,10 @@ def require_room(model: ModelConfig, memory: int, training: bool = True, top_lay
 
     require_within((1 + training) * size.bytes, host_bytes(), "Loading it", [])  # training tries it on a copy
     if training:
-        require_within(size.training_bytes, memory, "Training it", ["model.lora.rank=8"] * (not model.lora))
+        needed, remedies = size.training_bytes, ["resources.gpus=1 on a GPU" if top_layers else "model.lora.rank=8"]
+        if model.lora:
+            needed += size.bytes // 2 if two_precisions else 0
+            remedies = ["train.score_in_fp32=false"] if two_precisions else []
+        require_within(needed, memory, "Training it", remedies)
     else:
         require_within(size.bytes, memory, "Scoring it", [])

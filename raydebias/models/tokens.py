@@ -14,12 +14,13 @@ _CHUNK = 4096  # texts a tokenizer call, to bound the memory of Python lists
 class StoredStates:
     """Where each row's states from the frozen layers lie. A piece has an array for each number of top layers."""
 
+    names: tuple[str, ...]  # of the pieces, and of no others in any study
     pieces: Sequence[Mapping[int, np.ndarray]]
     piece_of: np.ndarray
     starts: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "StoredStates":
-        return StoredStates(self.pieces, self.piece_of[rows], self.starts[rows])
+        return StoredStates(self.names, self.pieces, self.piece_of[rows], self.starts[rows])
 
     def read(self, top: int, lengths: np.ndarray) -> np.ndarray:
         places = zip(self.piece_of.tolist(), self.starts.tolist(), lengths.tolist(), strict=True)

@@ -9,7 +9,7 @@ from typing import ClassVar
 from raydebias.files import digest
 from raydebias.models.tokens import Ragged
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.fit import Arrays, Fitter, Watch
+from raydebias.train.fit import Arrays, Fitter, OnProgress
 from raydebias.train.hardware import best_precision
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
@@ -70,7 +70,7 @@ class Workbench:
     result_of: Callable[[Step], Arrays]  # raises MissingStep
     workers: Workers = Workers()
     checkpoints: Checkpoints | None = None
-    watch: Watch | None = None
+    watch: OnProgress | None = None
     texts: Mapping[str, Ragged] = field(default_factory=dict)  # all that the model runs on, by name
 
     @property

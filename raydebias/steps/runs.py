@@ -10,7 +10,7 @@ from raydebias.steps.model_step import ModelStep
 from raydebias.steps.training import Training
 from raydebias.steps.untouched import Untouched
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.fit import Arrays, Fitted, Watch
+from raydebias.train.fit import Arrays, Fitted, OnProgress
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
@@ -34,7 +34,7 @@ class LocalFitter:
     checkpoints: Checkpoints | None = None  # of the last step
     results: dict[Step, Arrays] = field(default_factory=dict, init=False)
 
-    def fit(self, setting: Setting, watch: Watch | None = None, rows: np.ndarray | None = None) -> Fitted:
+    def fit(self, setting: Setting, watch: OnProgress | None = None, rows: np.ndarray | None = None) -> Fitted:
         """`rows` are the numbers of the only rows to train on."""
         last = step_of(setting, self.seed) if rows is None else Training(setting, self.seed, tuple(rows.tolist()))
         bench = Workbench(self.inputs, self.recipe, self._result_of, self.workers, None, watch)

@@ -64,8 +64,10 @@ class LayerPlan:
         wanted |= dict.fromkeys(self.bias_texts, step.reads_training_rows)
         return [name for name, is_read in wanted.items() if is_read]
 
-    def attached(self, texts: Mapping[str, Ragged], whole: Ragged, mapped: Callable[[Step], Arrays]) -> Ragged:
-        """`whole`, which is those texts one after another, with their stored states."""
+    def attached(
+        self, texts: Mapping[str, Ragged], whole: Ragged, mapped: Callable[[Step], Arrays], run: str
+    ) -> Ragged:
+        """`whole`, which is those texts one after another, with their stored states. `run` is this command's mark."""
         pieces: list[Mapping[int, np.ndarray]] = []
         piece_of, starts, first = np.zeros(len(whole), int), np.zeros(len(whole), int), 0
         for name, tokens in texts.items():
@@ -75,4 +77,5 @@ class LayerPlan:
                 starts[first + rows] = lengths.cumsum() - lengths
                 pieces.append({int(top): states for top, states in mapped(step).items()})
             first += len(tokens)
-        return replace(whole, stored=StoredStates(pieces, piece_of, starts)) if pieces else whole
+        names = tuple(f"{run} {step.key}" for step in self.steps(texts))
+        return replace(whole, stored=StoredStates(names, pieces, piece_of, starts)) if pieces else whole

@@ -27,7 +27,9 @@ from raydebias.train.workers import Workers
 
 FINISH_ROWS, HELD_OUT_OF = 4096, 5
 Arrays = dict[str, np.ndarray]
-Watch = Callable[[History, Callable[[], "Fitted"]], None]  # is called every few steps, and can ask for the model so far
+OnProgress = Callable[
+    [History, Callable[[], "Fitted"]], None
+]  # is called every few steps, and can ask for the model so far
 
 
 def _finish_rows(batches: Batches) -> np.ndarray:
@@ -70,7 +72,7 @@ class Fitter:
     seed: int
     workers: Workers
     checkpoints: Checkpoints | None
-    watch: Watch | None
+    watch: OnProgress | None
 
     def fit(self, setting: Setting, supplied: Supplied, rows: np.ndarray | None = None) -> Fitted:
         """On `rows` or, by default, on those that the method takes."""

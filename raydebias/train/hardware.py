@@ -1,17 +1,38 @@
 """What this process computes on."""
 
 import ctypes
+import functools
 import gc
 import platform
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 
-from raydebias.errors import RaydebiasError
+from raydebias.errors import RaydebiasError, is_out_of_memory
+from raydebias.train.workers import MOST_HALVINGS, Workers
+
+Answer = TypeVar("Answer")
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in malloc.h
 
 
 def local_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and our batches have hundreds
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def in_pieces_that_fit(function: Callable[[Workers], Answer], pieces: int = 1) -> Answer:
+    """Calls it in this process, and again with each batch in more pieces if memory runs out."""
+    for halvings in range(MOST_HALVINGS):
+        try:
+            return function(Workers(local_device(), pieces=pieces * 2**halvings))
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+        release_memory()
+    return function(Workers(local_device(), pieces=pieces * 2**MOST_HALVINGS))
 
 
 def gpu_device() -> torch.device:
@@ -49,6 +70,14 @@ def best_precision(device: torch.device) -> str:
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     low = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision)
     return torch.autocast(device.type, low, enabled=low is not None)
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """glibc gives a step's large tensors back to the system, and the next step then faults on every page."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_TRIM_THRESHOLD, 2**30), (_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def release_memory() -> None:

@@ -72,11 +72,11 @@ class FrozenBias(nn.Module):
         return to_device(self.logits[rows], self.workers.device)
 
 
-def combine(each: list[Tensor], several: str) -> Tensor:
+def combine(of_biases: list[Tensor], several: str) -> Tensor:
     """Several bias models' logits as one's: the product of their distributions, or the mean."""
-    if len(each) == 1:
-        return each[0]
-    stacked = torch.stack(each)
+    if len(of_biases) == 1:
+        return of_biases[0]
+    stacked = torch.stack(of_biases)
     return stacked.sum(0) if several == "product" else stacked.log_softmax(-1).logsumexp(0)
 
 
@@ -139,16 +139,16 @@ class Learner(nn.Module):
         if self.start_logits is not None:
             offered["start_logits"] = to_device(self.start_logits[rows], workers.device)
         measures = {}
-        if each := [self._bias_logits(bias, own, len(rows)) for bias in self.biases]:
-            together = combine(each, method.several)
-            losses = torch.stack([cross_entropy(logits, labels) for logits in each])
+        if of_biases := [self._bias_logits(bias, own, len(rows)) for bias in self.biases]:
+            together = combine(of_biases, method.several)
+            losses = torch.stack([cross_entropy(logits, labels) for logits in of_biases])
             if (taught := self.inputs.bias_rows(self.setting.bias_augmented)) < self.inputs.training_rows:
                 losses = losses * to_device(rows < taught, workers.device)
             measures["bias_loss"] = losses.mean(1).sum()
             sharpness = 1 - (1 - ANNEAL_TO) * progress if self.setting.anneal else 1.0
             offered["bias_logits"] = together if method.bias == "joint" else sharpness * together.detach()
         loss = self._anchored(offered, rows) if self.setting.anchor else self._methods_loss(offered)
-        if each and method.bias != "joint" and not self.setting.frozen:
+        if of_biases and method.bias != "joint" and not self.setting.frozen:
             measures["main_loss"], loss = loss, loss + measures["bias_loss"]
         return {"loss": loss, **measures}
 

@@ -14,6 +14,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.storage import StorageError
 from raydebias.train.batches import Batches
 from raydebias.train.checkpoints import Checkpoints
+from raydebias.train.hardware import keep_freed_memory
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.workers import Workers
 
@@ -52,6 +53,7 @@ def optimise(
     watch: Callable[[History], None] | None = None,
 ) -> History:
     """Minimises `learner(rows, progress)["loss"]`. Weights outside `main` learn at the bias rate, unclipped."""
+    keep_freed_memory()
     main_weights = [weight for weight in main.parameters() if weight.requires_grad]
     optimiser = _optimiser(learner, main_weights, config)
     scaler = torch.amp.GradScaler(workers.device.type, enabled=config.precision == "fp16")

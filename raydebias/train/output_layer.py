@@ -11,7 +11,9 @@ from raydebias.errors import require
 
 def find(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
     layers = [
-        (n, each) for n, each in model.named_modules() if isinstance(each, nn.Linear) and each.out_features == classes
+        (n, module)
+        for n, module in model.named_modules()
+        if isinstance(module, nn.Linear) and module.out_features == classes
     ]
     require(layers, "This method replaces the model's linear output layer, and the model has none.")
     return layers[-1]

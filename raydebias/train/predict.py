@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from raydebias.models.classifier import Classifier
 from raydebias.models.tokens import Ragged
-from raydebias.train.hardware import autocast
+from raydebias.train.hardware import autocast, keep_freed_memory
 from raydebias.train.workers import Workers
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
@@ -28,6 +28,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 def similar_lengths(lengths: np.ndarray, workers: Workers) -> list[np.ndarray]:
     """Batches of row numbers, in order of length."""
+    keep_freed_memory()
     order = lengths.argsort(kind="stable")
     batch_of = lengths[order].cumsum() // max(1, _BATCH_TOKENS[workers.device.type] // workers.pieces)
     return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []

@@ -1,5 +1,6 @@
 """A language model as a classifier, with no training: each label scores the likelihood of its word after a prompt."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raydebias.data.pairs import Pairs, canonical
+from raydebias.data.labels import canonical
+from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.models import options
 from raydebias.models.checkpoint import load_language_model
@@ -16,9 +18,8 @@ from raydebias.models.config import TEXT_NAMES, ModelConfig
 from raydebias.models.kernels import to_device
 from raydebias.models.size import memory_bytes, require_room
 from raydebias.models.tokens import Ragged
-from raydebias.train.hardware import local_device
+from raydebias.train.hardware import in_pieces_that_fit, local_device
 from raydebias.train.predict import map_rows
-from raydebias.train.workers import Workers
 
 NLI_PROMPT = (
     "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis? Answer yes, maybe or no."
@@ -47,7 +48,7 @@ class Prompted:
             f"For these rows, --prompt must have {' and '.join(f'{{{name}}}' for name in needed)}, and no other.",
         )
         before, after = self._frame()
-        space = " " * (not self.model.config.is_encoder_decoder and not self.tokenizer.chat_template)
+        space = "" if self.model.config.is_encoder_decoder or self.tokenizer.chat_template else " "
         answers = [self._ids(space + word) for word in self.words.values()]
         unknown = any(self.tokenizer.unk_token_id in ids for ids in answers)
         require(
@@ -64,7 +65,7 @@ class Prompted:
             return torch.stack([chances[tuple(ids[:-1])][:, range(len(ids)), ids].sum(1) for ids in answers], 1)
 
         with torch.no_grad():
-            return map_rows(scores, rows.lengths, Workers(self.model.device, pieces=_PIECES))
+            return in_pieces_that_fit(lambda here: map_rows(scores, rows.lengths, here), _PIECES)
 
     def _ids(self, text: str, **options: bool) -> list[int]:
         return self.tokenizer(text, add_special_tokens=False, **options)["input_ids"]
@@ -79,7 +80,7 @@ class Prompted:
             return before, after
         marked, bare = self.tokenizer("a")["input_ids"], self._ids("a")
         at = marked.index(bare[0])
-        return marked[:at], marked[at + len(bare) :] * self.model.config.is_encoder_decoder
+        return marked[:at], marked[at + len(bare) :] if self.model.config.is_encoder_decoder else []
 
     def _filled(self, texts: dict[str, str], room: int) -> list[int]:
         """The longest text is cut until the prompt fits, so the question is never lost."""
@@ -102,8 +103,12 @@ class Prompted:
         if model.config.is_encoder_decoder:
             answer = torch.tensor([[model.config.decoder_start_token_id, *start]] * len(prompts), device=device)
             return model(**inputs, decoder_input_ids=answer, use_cache=False).logits.log_softmax(-1)
-        places = to_device(prompts.lengths[:, None] + np.arange(-len(start) - 1, 0), device)
-        return model(**inputs, use_cache=False).logits.take_along_dim(places[..., None], 1).log_softmax(-1)
+        places = prompts.lengths[:, None] + np.arange(-len(start) - 1, 0)
+        if "logits_to_keep" in inspect.signature(model.forward).parameters:  # the rows are of similar length
+            kept = np.unique(places)
+            inputs["logits_to_keep"], places = to_device(kept, device), kept.searchsorted(places)
+        logits = model(**inputs, use_cache=False).logits
+        return logits.take_along_dim(to_device(places[..., None], device), 1).log_softmax(-1)
 
 
 def load_prompted(name: str, prompt: str, words: Mapping[str, str]) -> Prompted:

@@ -68,8 +68,8 @@ class Setting:
             if key not in valid:
                 raise unknown(f"setting for {name}:", key, valid)
         parameters = {
-            key: _number(f"{name}'s {key}", values.get(key, each.default), each.minimum, each.maximum)
-            for key, each in method.parameters.items()
+            key: _number(f"{name}'s {key}", values.get(key, parameter.default), parameter.minimum, parameter.maximum)
+            for key, parameter in method.parameters.items()
         }
         switches: dict[str, Any] = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
         added = tuple(filter(None, (_augmentation(values, key) for key in augment.KEYS)))
@@ -124,7 +124,7 @@ class Setting:
             "method": self.method,
             **self.parameters,
             **bias,
-            **{key: value for each in self.added for key, value in each.values().items()},
+            **{key: value for part in self.added for key, value in part.values().items()},
             **{key: True for key in _SWITCHES if getattr(self, key)},
             **({"further_rows": self.further_rows} if self.further_rows else {}),
             **({"anchor": self.anchor} if self.anchor else {}),
@@ -164,7 +164,7 @@ class Setting:
 
     @property
     def added_pairs(self) -> int:
-        return sum(each.pairs for each in self.added)
+        return sum(part.pairs for part in self.added)
 
     @property
     def bias_models(self) -> list[str]:
@@ -182,11 +182,11 @@ class Setting:
             if method.parameters[key].search or value != method.parameters[key].default
         ]
         bias = [f"{self.bias_model}:{self.bias_capacity}"] if self.bias_model else []
-        added = [f"{each.key}={each.name}:{each.pairs}" for each in self.added]
+        added = [f"{part.key}={part.name}:{part.pairs}" for part in self.added]
         implied = {"frozen": "frozen", "joint": "bias_augmented"}.get(str(method.bias))
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
-        rows = [f"further_rows={self.further_rows}"] * bool(self.further_rows)
-        mixed = [f"interpolate={self.interpolate:.10g}"] * (self.interpolate < 1)
+        rows = [f"further_rows={self.further_rows}"] if self.further_rows else []
+        mixed = [f"interpolate={self.interpolate:.10g}"] if self.interpolate < 1 else []
         anchor = [f"anchor={self.anchor:.10g}"] if self.anchor else []
         first = "control" if self.method == "none" and rows and not (added or anchor) else self.method
         return " ".join([first, *shown, *bias, *added, *switches, *rows, *anchor, *recipe, *mixed])
@@ -221,7 +221,7 @@ class Setting:
     def reading_groups(self) -> list[str]:
         """Its method and bias models, if they train with the groups or the shortcut's columns."""
         biases = [name for name in self.bias_models if find_bias_model(name).needs == "columns"]
-        return [self.method] * find_method(self.method).needs_groups + biases
+        return [self.method, *biases] if find_method(self.method).needs_groups else biases
 
 
 def _number(name: str, value: Any, low: float, high: float) -> float:

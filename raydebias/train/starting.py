@@ -1,6 +1,7 @@
 """Gets a model ready to train. A study, its dry run, `doctor` and `train` all start here."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.models.config import ModelConfig
 from raydebias.models.contract import trying
-from raydebias.models.loading import InitialWeights, load_start, require_precision
+from raydebias.models.loading import InitialWeights, load_start, may_lack_precision, require_precision
 from raydebias.models.size import host_bytes, require_room
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
@@ -22,7 +23,7 @@ class Hardware:
 
     memory: int
     precision: str
-    trial_device: torch.device  # one here that is like it
+    try_there: Callable[[Callable[[torch.device], None]], None]  # calls a function with a worker's device
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def get_ready(
     """Refuses a model that cannot train on that hardware or, where that is not known, cannot be loaded here."""
     tops = {setting.training(recipe).top_layers for setting in (Setting(), *settings)}
     most_layers = max(filter(None, tops)) if all(tops) else None
-    require_room(model, hardware.memory if hardware else host_bytes(), bool(hardware), most_layers)
+    in_two_precisions = bool(hardware and hardware.precision == "bf16" and recipe.score_in_fp32)
+    require_room(model, hardware.memory if hardware else host_bytes(), bool(hardware), most_layers, in_two_precisions)
     start, tokenizer = load_start(model, labels, train, scored)
     for setting in settings:
         require(
@@ -56,6 +58,6 @@ def get_ready(
     if any(tops):
         with torch.random.fork_rng(devices=[]), trying(model.name, "train only its top layers"):
             start.with_top(max(filter(None, tops))).build()
-    if hardware:
-        require_precision(model.name, start, tokenizer, hardware.precision, hardware.trial_device)
+    if hardware and may_lack_precision(start, hardware.precision):
+        hardware.try_there(functools.partial(require_precision, model.name, start, tokenizer, hardware.precision))
     return Ready(start, tokenizer, replace(model, max_length=start.max_length), recipe.with_default_rate(start.rate))

@@ -16,9 +16,8 @@ from raydebias.models.contract import Contract
 from raydebias.models.fitting import some_of
 from raydebias.models.size import memory_bytes, require_room
 from raydebias.models.tokens import tokenise
-from raydebias.train.hardware import local_device
+from raydebias.train.hardware import in_pieces_that_fit, local_device
 from raydebias.train.predict import predict
-from raydebias.train.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class Trained:
 
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
-        logits = predict(self.classifier, tokenise(self.tokenizer, premises, hypotheses), Workers(local_device()))
+        tokens = tokenise(self.tokenizer, premises, hypotheses)
+        logits = in_pieces_that_fit(lambda here: predict(self.classifier, tokens, here))
         require(np.isfinite(logits).all(), "The model's outputs are NaN or infinite.")
         return logits
 

@@ -7,6 +7,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+MOST_HALVINGS = 4  # of the pieces of a batch, after running out of memory
+
 
 @dataclass(frozen=True)
 class Workers:
@@ -17,8 +19,8 @@ class Workers:
 
     def share_of(self, rows: np.ndarray) -> np.ndarray:
         """This worker's rows. Shares are made equal with repeats, which `gather` drops."""
-        each = -(-len(rows) // self.size)
-        return np.resize(rows, each * self.size)[self.rank * each : (self.rank + 1) * each]
+        share = -(-len(rows) // self.size)
+        return np.resize(rows, share * self.size)[self.rank * share : (self.rank + 1) * share]
 
     def gather(self, own: Tensor, rows: int) -> Tensor:
         """Every worker's rows, so that a loss always sees the global batch."""

@@ -1,0 +1,132 @@
+"""A repair's speed against transformers' Trainer with the same layers frozen, and its memory and disk.
+
+    python benchmarks/repair_speed.py --data-dir DIR [--precision fp32] [--scale] [--offline]
+
+The search is `--trials` trials, each of two epochs and a scoring of the selection rows. Its time is worked out for
+both from what is timed here: whole trials and the frozen layers' pass for ours, and the rates for the Trainer's.
+"""
+
+import argparse
+import concurrent.futures
+import multiprocessing
+import os
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import numpy as np
+import psutil
+import torch
+from train_speed import Bench, in_turns, now, untrained_bert
+
+from raydebias.data.sources import load_named
+from raydebias.data.splits import sample
+from raydebias.steps.graph import Workbench
+from raydebias.steps.results import StepResults
+from raydebias.steps.runs import LocalFitter
+from raydebias.steps.stored_layers import TRAINING, LayerPlan
+from raydebias.storage import Store
+from raydebias.train import hardware
+from raydebias.train.setting import Setting
+
+SHARD_ROWS = 5000
+
+
+def prepared(options, rows, folder):
+    """A bench whose rows have their stored layers, and the seconds that those took."""
+    torch.set_num_threads(options.threads)
+    task = "generated" if options.offline and not options.data_dir else "snli"
+    train = sample(load_named(f"{task}/train", options.data_dir), rows)
+    validation = sample(load_named(f"{task}/validation", options.data_dir), options.selection)
+    model = untrained_bert(train, folder / "model") if options.offline else options.model
+    bench = Bench(model, train, validation, options.batch_size, options.steps, [], precision=options.precision)
+    bench.config = replace(bench.config, top_layers=1)
+    tokens, results = bench.inputs.tokens, StepResults(Store.at(str(folder / "layers")), "")
+    plan = LayerPlan((1,), shards=-(-len(tokens) // SHARD_ROWS))
+    work, began = Workbench(bench.inputs, bench.config, results.read, bench.workers, texts={TRAINING: tokens}), now()
+    for step in plan.steps([TRAINING]):
+        results.write(step, step.make(work))
+    stored = plan.attached(work.texts, tokens, results.mapped, str(folder))
+    bench.inputs = replace(bench.inputs, tokens=stored)
+    return bench, now() - began
+
+
+def trial(bench, seed):
+    """Its rows a second while it trains, and all its seconds."""
+    began = now()
+    fitted = LocalFitter(bench.inputs, replace(bench.config, epochs=2), seed, bench.workers).fit(Setting())
+    fitted.logits(bench.inputs.tokens.take(bench.validation))
+    return 2 * bench.inputs.training_rows / fitted.history.seconds, now() - began
+
+
+def speed(options, folder):
+    bench, lower_seconds = prepared(options, options.rows, folder)
+    tuned, seconds = bench.tuned_options(False), []
+
+    def ours():
+        rate, spent = trial(bench, len(seconds))
+        seconds.append(spent)
+        return rate
+
+    contenders = {"ours": ours, "trainer": lambda: bench.trainer(bench.rows, **tuned)[0]}
+    rates, _ = in_turns(contenders | {"scoring": lambda: bench.prediction(False)}, options.rounds)
+    while len(seconds) < options.timed_trials:
+        ours()
+    search = lower_seconds + options.trials * np.mean(seconds)
+    stock = options.trials * (2 * options.rows / rates["trainer"] + len(bench.validation) / rates["scoring"])
+    print(f"{hardware.describe(bench.workers.device)['device']}, {bench.precision}; the tuned Trainer has {tuned}")
+    ratio = rates["ours"] / rates["trainer"]
+    print(f"A trial: {rates['ours']:,.0f} rows a second against {rates['trainer']:,.1f}, {ratio:.1f} times")
+    print(f"The frozen layers took {lower_seconds:.1f} s, and a trial with its scoring {np.mean(seconds):.1f} s")
+    print(f"{options.trials} trials: {search:,.0f} s against {stock:,.0f} s, {stock / search:.1f} times")
+
+
+def footprint(options, rows, folder):
+    """Mapped pages are the file's cache, which the system takes back when it needs them, so they do not count."""
+    peak, process = [0], psutil.Process()
+
+    def watch():
+        while True:
+            held = process.memory_info()
+            peak[0] = max(peak[0], held.rss - getattr(held, "shared", 0))
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    bench, _ = prepared(options, rows, folder)
+    hardware.release_memory()
+    storing, peak[0] = peak[0], 0
+    trial(bench, 0)
+    disk = sum(path.stat().st_size for path in (folder / "layers").iterdir())
+    sizes = {"memory to store the layers": storing, "memory to train": peak[0], "disk": disk}
+    return f"{rows:,} rows: " + ", ".join(f"{size / 1e6:,.0f} MB of {what}" for what, size in sizes.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data-dir", type=Path, default=os.environ.get("RAYDEBIAS_DATA"))
+    parser.add_argument("--model", default="cross-encoder/nli-MiniLM2-L6-H768")
+    parser.add_argument("--precision", help="default: the best that the device has")
+    numbers = {"rows": 2000, "selection": 600, "batch-size": 64, "steps": 5, "rounds": 3, "threads": 1}
+    for name, default in (numbers | {"trials": 100, "timed-trials": 3}).items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument(
+        "--scale", action="store_true", help="measure memory and disk instead, at ten times the rows too"
+    )
+    parser.add_argument("--offline", action="store_true", help="an untrained BERT; generated pairs without --data-dir")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if not options.scale:
+            speed(options, Path(scratch))
+            return
+        for rows in (options.rows, 10 * options.rows):  # each in a process of its own
+            with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                print(pool.submit(footprint, options, rows, Path(scratch, str(rows))).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
