@@ -49,7 +49,7 @@ def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Com
         for column, gaps in own.pop("by", {}).items()
         for value, gap in gaps.items()
     ]
-    examples = [{"set": name, **each} for name, own in sets.items() for each in own.pop("examples", [])]
+    examples = [{"set": name, **example} for name, own in sets.items() for example in own.pop("examples", [])]
     frames = DataFrame.from_dict(sets, orient="index"), DataFrame(by), DataFrame(examples)
     return Comparison(found["basis"], found["differences"], *frames)
 
@@ -111,14 +111,14 @@ def table(
     return DataFrame(found.records())
 
 
-def figure(folder: _Path, *, width: str = "two", on: str | None = None, out: _Path | None = None) -> Figure:
+def figure(
+    folder: _Path, *, width: str = "two", on: str | None = None, effect: str | None = None, out: _Path | None = None
+) -> Figure:
     """`out` also writes it as PDF, SVG and PNG, with its caption."""
-    from raydebias.analysis.loading import results_of
-    from raydebias.report import figures
-    from raydebias.report.plot import plot_on
+    from raydebias.report.figures import save
+    from raydebias.report.paper_figure import figure_and_caption
 
-    plot = plot_on(results_of(Path(folder)), on)
-    drawn = figures.frontier_figure(plot, width)
+    drawn, caption = figure_and_caption(Path(folder), width, on, effect)
     if out:
-        figures.save(drawn, Path(out), plot.caption)
+        save(drawn, Path(out), caption)
     return drawn

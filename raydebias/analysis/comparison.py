@@ -104,8 +104,8 @@ class HeadToHead:
     def breakdowns(self, name: str) -> dict[str, dict[str, Difference]]:
         """Accuracy by label, and by each of the set's `by` columns. Each breakdown is a family."""
         found = {}
-        for column in dict.fromkeys(("label", *self.a.results.scorers[name].by)):
-            if column == "label" or column in self.b.results.scorers[name].by:
+        for column in self.a.differences.columns(name):
+            if column in self.b.differences.columns(name):
                 a, b = (side.differences.by_value(side.key, name, column) for side in (self.a, self.b))
                 found[column] = judge({value: estimate(a[value], b[value]) for value in a if value in b})
         return found
@@ -192,3 +192,11 @@ def compare(results: Results, a: str, b: str, other: Results | None = None) -> H
     for name in found.sets:
         require_same_set(name, results, theirs.results)
     return found
+
+
+def against_rivals(differences: Differences, config: str) -> dict[str, list[Difference]]:
+    """Its lead over every other configuration, on each of the first two axes."""
+    results, axes = differences.results, differences.results.axes[:2]
+    rivals = [rival for rival in results.having(*axes) if rival != config]
+    require(rivals and config in results.having(*axes), f"{results.label(config)} has no rival with the same sets.")
+    return {rival: [differences.between(rival, config, axis) for axis in axes] for rival in rivals}

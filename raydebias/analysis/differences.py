@@ -14,7 +14,9 @@ from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.verdict import COLLAPSED, Difference, Estimate, Score, estimate, judge, judge_one_more
 from raydebias.data.objective import Objective
+from raydebias.data.task import is_hans
 
+AND_LABEL = " and label"
 _NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound model's
 
 
@@ -105,10 +107,19 @@ class Differences:
         scores = {config: self.results.score(config, measure) for config in configs}
         return judge({name: estimate(chance, replace(own, fixed=len(own.runs) == 1)) for name, own in scores.items()})
 
+    def columns(self, name: str) -> list[str]:
+        """Those that a set is broken down by. A heuristic of HANS has as many pairs of each label, which hides both."""
+        by = self.results.scorers[name].by
+        split = [f"heuristic{AND_LABEL}"] if "heuristic" in by and is_hans(self.results.pairs(name)) else []
+        return list(dict.fromkeys(("label", *split, *by)))
+
     @once
     def by_value(self, config: str, name: str, column: str) -> dict[str, Score]:
         """Its accuracy on the pairs that have each label, or each value of one of the set's `by` columns."""
         pairs, right = self.results.pairs(name), self.results.right(config, name)
-        values, codes = self.results.scorers[name].by.get(column) or np.unique(pairs.label, return_inverse=True)
+        cells = pairs.label if column == "label" else pairs.extra[column.removesuffix(AND_LABEL)]
+        if column.endswith(AND_LABEL) and column not in pairs.extra:
+            cells = [f"{value}, {label}" for value, label in zip(cells, pairs.label, strict=True)]
+        values, codes = self.results.scorers[name].by.get(column) or np.unique(cells, return_inverse=True)
         parts = {str(value): right[:, codes == code] for code, value in enumerate(values)}
         return {key: self.results.as_score(config, own.mean(axis=1), of_accuracy(own)) for key, own in parts.items()}

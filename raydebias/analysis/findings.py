@@ -12,6 +12,7 @@ from raydebias.analysis import loading
 from raydebias.analysis.across_models import AcrossModels, across_models
 from raydebias.analysis.contributions import Contribution, contributions
 from raydebias.analysis.differences import Differences
+from raydebias.analysis.effects import Effect, HeatMap, effects, heat_maps
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
@@ -156,6 +157,15 @@ class Findings:
     @cached_property
     def by_resemblance(self) -> list[dict[str, Any]]:
         return by_resemblance(self.results)
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        record = self.results.record
+        return effects(self.results, record.spec.search.ablate if record else ())
+
+    @cached_property
+    def heat_maps(self) -> list[HeatMap]:
+        return heat_maps(self.results)
 
     @cached_property
     def efforts(self) -> dict[str, Effort]:

@@ -22,6 +22,8 @@ class Point:
     verdict: str | None = None  # of y against the reference's
     x_interval: tuple[float, float] | None = None  # of the mean, over seeds
     y_interval: tuple[float, float] | None = None
+    x_sd: float | None = None
+    y_sd: float | None = None
     difference: float | None = None
     low: float | None = None  # of that difference
     high: float | None = None
@@ -64,6 +66,8 @@ def frontier(
     for name, runs in arms.items():
         more: dict[str, Any] = {"frontier_probability": probabilities.get(name)}
         more |= {"x_interval": statistics.interval(runs[:, 0]), "y_interval": statistics.interval(runs[:, 1])}
+        if len(runs) > 1:
+            more |= dict(zip(("x_sd", "y_sd"), runs.std(axis=0, ddof=1).tolist(), strict=True))
         if name in collapsed:
             more["verdict"] = COLLAPSED
         elif name in differences:

@@ -4,8 +4,10 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from raydebias.analysis.companions import ablated, ablations_of, control_of
+from raydebias.analysis.naming import method_key, short_names
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.results import Ablation, Configuration, Names, Results, Row, require_same_set
@@ -19,6 +21,7 @@ from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
 from raydebias.record.values import Run, Stage
+from raydebias.train.recipe import RANK, SEARCHABLE
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 
@@ -45,19 +48,14 @@ def of_study(record: Record) -> Results:
     sets = dict.fromkeys(name for axis in axes for name in axis.sets)
 
     def configuration(name: str, own: list[Run]) -> Configuration:
-        rows = [
-            Row(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
-            for run in sorted(own, key=lambda run: run.seed)
-        ]
         matched = control_of(record, own[0], runs[baseline][0]) if baseline else None
         is_repair = reference == ORIGINAL and own[0].arm not in (ORIGINAL, BASELINE)
         control = config_with(runs, matched) if matched else baseline if is_repair else None
-        setting = own[0].setting
-        return Configuration(name, rows, setting.arm, setting.values(), fixed=setting.untouched, control=control)
+        return replace(_configuration(record, own), control=control)
 
     alone = [_by_own_metric(record, axis) for axis in axes[1:] if axis.only_set and confirmed]
     results = Results(
-        {name: Scorer(record.sets[name], record.manifest.labels, data.collapse) for name in sets},
+        _scorers(record, sets),
         {name: configuration(name, own) for name, own in runs.items()},
         {"": reference} if reference else {},
         axes,
@@ -68,6 +66,8 @@ def of_study(record: Record) -> Results:
         targeted=tuple(measure for measure in alone if _is_targeted(record, measure.sets[0])),
         untouched=tuple(measure for measure in alone if not _is_targeted(record, measure.sets[0])),
         ablation=_ablation(record, runs, baseline) if confirmed and baseline else None,
+        one_at_a_time=_one_at_a_time(record),
+        usual=_usual(record),
         bias_logits=record.bias_logits,
         overlaps=overlaps(record) if confirmed else {},
         record=record,
@@ -76,6 +76,33 @@ def of_study(record: Record) -> Results:
     outside = [one for one in record.imported if one.set_name in sets or one.set_name not in record.sets]
     trained = {run.config for run in record.where()}
     return _with_names(_with_imports(results, outside, trained), trained)
+
+
+def _scorers(record: Record, sets: Iterable[str]) -> dict[str, Scorer]:
+    return {name: Scorer(record.sets[name], record.manifest.labels, record.spec.data.collapse) for name in sets}
+
+
+def _configuration(record: Record, runs: list[Run]) -> Configuration:
+    rows = [
+        Row(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
+        for run in sorted(runs, key=lambda run: run.seed)
+    ]
+    setting = runs[0].setting
+    return Configuration(runs[0].config, rows, setting.arm, setting.values(), fixed=setting.untouched)
+
+
+def _usual(record: Record) -> dict[str, Any]:
+    recipe = {name: value for name, value in vars(record.spec.train).items() if name in SEARCHABLE}
+    rank = {RANK: lora.rank} if (lora := record.spec.model.lora) else {}
+    off = dict.fromkeys(("frozen", "anneal", "from_baseline", "bias_augmented"), False)
+    return recipe | rank | off | {"anchor": 0.0, "further_rows": 0, "interpolate": 1.0}
+
+
+def _one_at_a_time(record: Record) -> Results | None:
+    if not (runs := record.by_config(Stage.ABLATE)):
+        return None
+    configs, data = {name: _configuration(record, own) for name, own in runs.items()}, record.spec.data
+    return Results(_scorers(record, data.selection), configs, {}, data.objectives, usual=_usual(record))
 
 
 def of_models(folder: Path, studies: Mapping[str, Results]) -> Results:
@@ -186,4 +213,16 @@ def _with_names(results: Results, trained: Collection[str]) -> Results:
     for key, own in results.configs.items():
         if own.imported:
             configs[key] = names.shown_for_import(stored, own.name, taken=own.name in (*trained, *others))
-    return replace(results, names=Names(distinct(configs), distinct({name: stored.get(name) for name in others})))
+    given, of_others = distinct(configs), distinct({name: stored.get(name) for name in others})
+    methods = {key: shown for key, shown in stored.items() if key.startswith(method_key(""))}
+    short = short_names_of(results.record, results.configs) if results.record else {}
+    imports = {own.name for own in results.configs.values() if own.imported}
+    used = {*given.values(), *of_others.values(), *imports}
+    short = {key: f"{own} ({key})" if own in used and own != key else own for key, own in short.items()}
+    return replace(results, names=Names(short | given, of_others, given | methods, results.has_original))
+
+
+def short_names_of(record: Record, among: Collection[str] | None = None) -> dict[str, str]:
+    """The plain run that verdicts are against, or that was best `among` those, is the one called the baseline."""
+    tuned = search_of(record).tuned_baseline(among)
+    return short_names(record.where(), tuned, names.load(record.folder), record.manifest.has_original)

@@ -1,7 +1,6 @@
 """Whether confirmation bore out the search's pick. Without a confirmed gain, nothing is recommended."""
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.results import REAL_NAMES, Names
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 
@@ -10,11 +9,11 @@ def recommended(findings: Findings) -> str | None:
     return None if objection(findings) else findings.results.pick
 
 
-def objection(findings: Findings, names: Names = REAL_NAMES) -> str | None:
+def objection(findings: Findings) -> str | None:
     """Why the pick is not recommended, if it is not."""
-    results, view = findings.results, findings.main
+    results, view, names = findings.results, findings.main, findings.results.names
     point, reference = view.point(results.pick), view.point(results.reference)
-    pick, x, y = f"the search's pick, {names.config(results.pick)},", *map(names.measure, (view.across, view.up))
+    pick, x, y = f"the search's pick, “{names.config(results.pick)}”,", *map(names.measure, (view.across, view.up))
     if not (results.search and results.pick and reference):
         return "no run of the baseline has finished"
     if reference.verdict == COLLAPSED:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from raydebias.analysis.naming import method_name
 from raydebias.analysis.overlap import Overlap
 from raydebias.analysis.scores import AUC, Scorer
 from raydebias.analysis.selection import Search
@@ -63,10 +64,15 @@ class Configuration:
 
 @dataclass(frozen=True)
 class Names:
-    """What a reader sees. Nothing is ever stored or grouped under one. With none given, all have their real names."""
+    """What a reader sees. Nothing is ever stored or grouped under one."""
 
-    configs: Mapping[str, str] = field(default_factory=dict)
+    configs: Mapping[str, str] = field(default_factory=dict)  # the user's display names, or else short names
     others: Mapping[str, str] = field(default_factory=dict)  # of sets, of means, and of the study
+    given: Mapping[str, str] = field(default_factory=dict)  # those of the configurations' and methods' that a user gave
+    has_original: bool = False
+
+    def method(self, arm: str) -> str:
+        return method_name(arm, self.given, self.has_original)
 
     def config(self, key: str | None) -> str:
         return self.configs.get(str(key), str(key))
@@ -76,9 +82,6 @@ class Names:
 
     def measure(self, measure: Objective) -> str:
         return measure.shown_as(self.others).name
-
-
-REAL_NAMES = Names()
 
 
 @dataclass(frozen=True)
@@ -99,13 +102,15 @@ class Results:
     axes: tuple[Objective, ...]  # in domain, out of domain, and whatever else a frontier can be drawn against
     title: str = ""
     folder: Path = Path()
-    names: Names = REAL_NAMES
+    names: Names = field(default_factory=Names)
     # The rest are known only of a study's own runs.
     search: Search | None = None
     confirmed: bool = True  # otherwise the rows are the search's, on the selection sets
     targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
     untouched: tuple[Objective, ...] = ()
     ablation: Ablation | None = None
+    one_at_a_time: "Results | None" = None  # the runs of search.ablate, on the selection sets
+    usual: Mapping[str, Any] = field(default_factory=dict)  # the value of each setting that a configuration omits
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     bias_logits: Callable[[str], np.ndarray | None] = lambda _: None  # by set, in a study with an original
     record: Record | None = None  # for where the rows came from, and never for a score
@@ -185,11 +190,24 @@ class Results:
     def chance(self, measure: Objective) -> float:
         return float(np.mean([self.scorers[part.sets[0]].chance(part.metrics[0]) for part in measure.parts]))
 
-    def label(self, config: str) -> str:
-        """Its display name, and whether it is imported."""
+    def label(self, config: str, short: bool = True) -> str:
+        """Its name for a reader, and whether it is imported. For a program it has its stored name, not a short one."""
         own = self.configs[config]
-        shown = self.names.configs.get(config, own.name)
+        shown = (self.names.configs if short else self.names.given).get(config, own.name)
         return f"{shown} (imported)" if own.imported else shown
+
+    def role(self, config: str) -> str | None:
+        return "reference" if config == self.reference_of(config) else "pick" if config == self.pick else None
+
+    @functools.cached_property
+    def controls(self) -> set[str]:
+        """The configurations that are there only to be compared with others."""
+        named = {config.control for config in self.configs.values()} - {self.pick}
+        return {key for key, config in self.configs.items() if key in named and config.arm == "none"}
+
+    def marked(self, config: str) -> str:
+        """Its label, with its role."""
+        return f"{self.label(config)} ({role})" if (role := self.role(config)) else self.label(config)
 
     def named(self, given: str) -> list[str]:
         """The configurations that an argument stands for: a key or a role, or else a shown name, or else a method."""
@@ -199,7 +217,8 @@ class Results:
             lambda key, own: key == given,
             lambda key, own: key == {BASELINE: self.reference, "untuned": BASELINE}.get(given),
             lambda key, own: given in (self.label(key), self.names.config(key), own.name, f"{own.name} frozen"),
-            lambda key, own: own.setting.get("method") == given,
+            lambda key, own: own.arm != ORIGINAL and own.setting.get("method") == given,
+            lambda key, own: bool(own.arm) and self.names.method(str(own.arm)) == given,
         ]
         return next(filter(None, ([key for key, own in self.configs.items() if fits(key, own)] for fits in ways)), [])
 

@@ -1,6 +1,7 @@
 """Which configurations to confirm, and which one the search picks. Only the search's selection scores are looked at."""
 
 import itertools
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ class Candidate:
     y: float
     in_grid: bool = False
     uninterpolated: object = None  # the same for a run and its interpolations
+    is_deeper: bool = False  # only some methods get such a try, so it is no method's best
+    has_extra_tries: bool = False  # it is from a grid that gives its method more runs than the others had
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Search:
     pareto: int = 0
 
     def _among(self, names: Collection[str] | None) -> list[Candidate]:
-        return [one for one in self.candidates if names is None or one.name in names]
+        return self.candidates if names is None else [one for one in self.candidates if one.name in names]
 
     @property
     def baselines(self) -> list[Candidate]:
@@ -58,7 +61,7 @@ class Search:
 
     @property
     def pick(self) -> str | None:
-        return self.best_within(self.within)
+        return self.best_within(self.within, {one.name for one in self.candidates if not one.has_extra_tries})
 
     @property
     def in_domain_pick(self) -> str | None:
@@ -84,7 +87,12 @@ class Search:
             chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
         if self.each_method:
             for arm in dict.fromkeys(one.arm for one in self.candidates if one.name not in (BASELINE, ORIGINAL)):
-                chosen.append((_best([one for one in self.candidates if one.arm == arm]), f"best {arm}"))
+                chosen.append(
+                    (
+                        _best([one for one in self.candidates if one.arm == arm and not one.is_deeper]),
+                        "its method's best",
+                    )
+                )
         chosen += [(name, "search frontier") for name in self._thinned_frontier()]
         reasons: dict[str, list[str]] = {}
         for name, reason in chosen:
@@ -98,12 +106,31 @@ def _best(candidates: list[Candidate]) -> str | None:
     return max(candidates, key=lambda one: (one.y, one.x)).name if candidates else None
 
 
+def with_extra_tries(record: Record) -> list[str]:
+    """In a study that searches, the methods to which the grid gives clearly more runs than any method has trials."""
+    searched = [run for run in record.searched() if run.arm != BASELINE]
+    trials, runs = Counter(run.arm for run in searched if run.is_trial), Counter(run.arm for run in searched)
+    return [arm for arm in runs if trials and runs[arm] > max(trials.values()) + 1]
+
+
 def search_of(record: Record) -> Search:
     (x, y), confirm = record.spec.data.objectives, record.spec.confirm
 
+    favoured, deeper = with_extra_tries(record), {run.setting for run in record.where(origin=Origin.DEEPER)}
+
     def candidate(run: Run) -> Candidate:
         in_grid = run.origin == Origin.GRID or run.config in record.manifest.grid_configs
-        return Candidate(run.config, run.arm, run.score(x), run.score(y), in_grid, run.setting.uninterpolated)
+        extra = run.origin == Origin.GRID and run.arm in favoured
+        return Candidate(
+            run.config,
+            run.arm,
+            run.score(x),
+            run.score(y),
+            in_grid,
+            run.setting.uninterpolated,
+            run.setting.uninterpolated in deeper,
+            extra,
+        )
 
     candidates = [candidate(runs[0]) for runs in record.by_config(Stage.SEARCH).values()]
     return Search(candidates, confirm.within, confirm.each_method, confirm.pareto)

@@ -53,9 +53,11 @@ class Probe:
         found = {}
         for name, highest in self.highest.items():
             label = self._output(name)
-            high, low = (np.mean([alone[word][label] for word in each]) for each in (highest, self.lowest[name]))
+            high, low = (
+                np.mean([alone[word][label] for word in extremes]) for extremes in (highest, self.lowest[name])
+            )
             found[f"probe/{name}"] = float(high - low)
-            holds = known & np.array([not each.isdisjoint(highest) for each in contents])
+            holds = known & np.array([not present.isdisjoint(highest) for present in contents])
             for part, rows in {
                 "all": holds,
                 "agrees": holds & (gold == label),
@@ -64,6 +66,6 @@ class Probe:
                 found[f"artifacts/{name}/{part}/n"] = float(rows.sum())
                 if rows.any():
                     found |= {
-                        f"artifacts/{name}/{part}/{key}": float(each[rows].mean()) for key, each in measures.items()
+                        f"artifacts/{name}/{part}/{key}": float(values[rows].mean()) for key, values in measures.items()
                     }
         return found

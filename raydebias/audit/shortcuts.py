@@ -50,4 +50,4 @@ def find_shortcuts(train: Pairs, held_out: Pairs, classes: Mapping[str, Sequence
         by_overlap = LogisticRegression(max_iter=1000).fit(overlap(train), train.label).predict(overlap(held_out))
         right |= {"hypothesis_only": by_words, "overlap": is_right(by_overlap)}
     hard = held_out.take(np.flatnonzero(~by_words).tolist())
-    return Shortcuts({name: float(each.mean()) for name, each in right.items()}, hard)
+    return Shortcuts({name: float(hits.mean()) for name, hits in right.items()}, hard)

@@ -7,7 +7,8 @@ import sys
 import typer
 
 from raydebias.cli import data, paper, results, scoring, studies, training
-from raydebias.errors import RaydebiasError, cause_of
+from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
+from raydebias.garbage import collect_garbage_less_often
 from raydebias.storage import redact
 
 
@@ -23,12 +24,19 @@ def _group(description: str | None = None) -> typer.Typer:
 
 def _run(app: typer.Typer, name: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
+    collect_garbage_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name=name)
     except (RaydebiasError, OSError) as error:
         print(f"Error: {redact(str(error) if isinstance(error, RaydebiasError) else cause_of(error))}", file=sys.stderr)
+        sys.exit(2)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        advice = "Stop other programs that use this machine or its GPU, or use a smaller model or shorter texts."
+        print(f"Error: Out of memory. {advice} {cause_of(error):.200}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -11,7 +11,8 @@ from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:
     from raydebias.data.augment import Augmentation
-    from raydebias.data.pairs import Layout, Pairs
+    from raydebias.data.layout import Layout
+    from raydebias.data.pairs import Pairs
 
 _USUALLY_HELD_OUT = ("snli/test", "hans/evaluation", "panel")
 

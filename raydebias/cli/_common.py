@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,9 +17,17 @@ if TYPE_CHECKING:
     from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
 
+_COLUMNS, _NAME_WIDTH, _LEAST_NAME_WIDTH = 100, 44, 14
+
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DataDir = Annotated[
     Path | None, Option(envvar="RAYDEBIAS_DATA", help="Holds DATASET/SPLIT.ext; else data is downloaded.")
+]
+Storage = Annotated[
+    str | None,
+    Option(
+        envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints and a copy of the results."
+    ),
 ]
 Folder = Annotated[Path, Argument(help="A study's folder.")]
 Quoting = Annotated[
@@ -100,15 +109,36 @@ def say(text: str) -> None:
     print(plain(text), flush=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], figures: bool = True) -> None:
-    """Never narrowed to the terminal, since a cut-off number is a wrong one."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], figures: bool = True, text_columns: int = 1
+) -> None:
+    """Names and headings wrap so that it fits 100 columns. A figure never does, since a cut one is a wrong one."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    cells = [[plain(str(cell)) for cell in row] for row in rows]
+    names = text_columns if figures else len(header)
+    pieces = [re.findall(r"[^ /_]+[ /_]*", plain(name)) for name in header]  # a heading wraps between these
+    widths = [
+        max([1, *(len(piece.strip()) for piece in pieces[column]), *(len(row[column]) for row in cells)])
+        for column in range(names, len(header))
+    ]
+    spare = _COLUMNS - sum(width + 2 for width in widths) - names * (_NAME_WIDTH + 2)
     table = Table(box=None, pad_edge=False)
-    for column, name in enumerate(header):
-        table.add_column(Text(plain(name)), justify="right" if column and figures else "left")
-    for row in rows:
-        table.add_row(*(Text(plain(str(cell))) for cell in row))
-    Console(width=1000, force_jupyter=False).print(table)
+    for column, name in enumerate(map(plain, header)):
+        if column < names:
+            table.add_column(Text(name), overflow="fold")
+            continue
+        wider = max(0, min(spare, len(name) - widths[column - names]))
+        spare -= wider
+        lines = [""]
+        for piece in pieces[column]:
+            if lines[-1] and len((lines[-1] + piece).strip()) > widths[column - names] + wider:
+                lines.append("")
+            lines[-1] += piece
+        table.add_column(Text("\n".join(map(str.strip, lines))), justify="right", no_wrap=True)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    least = sum(width + 2 for width in widths) + names * _LEAST_NAME_WIDTH
+    Console(width=max(_COLUMNS, least), force_jupyter=False).print(table)

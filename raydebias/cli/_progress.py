@@ -7,14 +7,14 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import Progress
 
-from raydebias.train.fit import Watch
+from raydebias.train.fit import OnProgress
 from raydebias.train.loop import History
 
 _LINES = 10
 
 
 @contextlib.contextmanager
-def training_progress() -> Iterator[Watch]:
+def training_progress() -> Iterator[OnProgress]:
     console, shown = Console(stderr=True, highlight=False), (0, 0)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Training", total=None)

@@ -33,23 +33,25 @@ def show_plan(request: "Request", price: float | None, as_json: bool) -> None:
 def show_findings(findings: "Findings", as_json: bool) -> None:
     from raydebias.record.paths import Paths
     from raydebias.report import build
-    from raydebias.report.answer import answer, picks
-    from raydebias.report.cautions import cautions
+    from raydebias.report.answer import lead
+    from raydebias.report.cautions import cautions, missing
+    from raydebias.report.headline import export_command
+    from raydebias.report.main_table import brief_table
 
     if as_json:
         print_json(build.summary(findings))
         return
-    table, names, folder = build.headline_table(findings), findings.results.names, findings.results.folder
-    rows, caption = table.rows, table.caption
-    if len(rows) > _MOST_ROWS and table.strong:
-        rows = [row for i, row in enumerate(rows) if not i or table.strong[i]]
-        caption += " Only the baseline and the frontier are listed here."
+    results = findings.results
+    table = brief_table(findings, _MOST_ROWS) if results.search else build.headline_table(findings)
     print()
-    print_table(table.header, rows)
-    say(caption)
-    print()
-    for line in (answer(findings, names), *picks(findings, names), *cautions(findings, names)):
+    print_table(table.header, table.rows, text_columns=table.text_columns)
+    for line in (table.caption, *lead(findings)):
         say(line)
-    print(f"\nReport: {Paths(folder).page}")
-    if findings.results.record:
-        print(f"MLflow: raydebias ui {shlex.quote(str(folder))}")
+    if notes := cautions(findings):
+        first = f"{lacking[0]} " if (lacking := missing(findings)) else ""
+        say(f"{first}Before you quote these figures, read the report's {len(notes)} caution(s).")
+    if command := export_command(findings):
+        say(f"Export: {command}")
+    print(f"Report: {Paths(results.folder).page}")
+    if results.record:
+        print(f"MLflow: raydebias ui {shlex.quote(str(results.folder))}")

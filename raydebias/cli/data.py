@@ -73,7 +73,7 @@ def check(
         "columns": columns,
         "groups": pairs.group_sizes(),
         "commonest_label": max(pairs.label_counts().values()) / len(pairs),
-        "predicts_label": dict(sorted(guessed.items(), key=lambda each: -each[1])),
+        "predicts_label": dict(sorted(guessed.items(), key=lambda item: -item[1])),
         "preview": pairs.take(range(min(_PREVIEW_ROWS, len(pairs)))).records(),
     }
     if as_json:
@@ -186,7 +186,7 @@ def audit(
 
         trained = load_trained(model, listed(model_labels))
         probe = Probe(pairs, trained.labels)
-        alone, logits = (trained.logits(each.premise, each.hypothesis) for each in (probe.pairs, held))
+        alone, logits = (trained.logits(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
         found["reliance"] = probe.metrics(alone, held, logits)
     if as_json:
         print_json(found)
@@ -198,12 +198,12 @@ def _show_audit(found: dict[str, Any]) -> None:
     from raydebias.report.tables import percent, points
 
     say(
-        f"{found['rows']:,} {'generated ' * found['generated']}rows. "
+        f"{found['rows']:,} {'generated ' if found['generated'] else ''}rows. "
         f"A word is an artifact if z is over {found['threshold']:.2f}."
     )
     for label, words in found["artifacts"].items():
         print()
-        rows = [[each["word"], f"{each['n']:,}", percent(each["p"]), f"{each['z']:.1f}"] for each in words]
+        rows = [[entry["word"], f"{entry['n']:,}", percent(entry["p"]), f"{entry['z']:.1f}"] for entry in words]
         print_table([f"{label} ({found['significant'][label]:,} artifacts)", "n", "p (%)", "z"], rows)
     if cues := found.get("shortcuts"):
         print()

@@ -1,6 +1,7 @@
 """Commands that take a study to a paper."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
+    Storage,
     print_json,
     print_table,
     say,
@@ -27,7 +29,7 @@ Config = Annotated[str, Argument(help="A configuration: its name, its display na
 def compare(
     folder: Folder,
     a: Config,
-    b: Config,
+    b: Annotated[str | None, Argument(help="Another. Without it, A is tested against every rival.")] = None,
     other: Annotated[Path | None, Option(help="Another study's folder, which B is from.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -36,6 +38,10 @@ def compare(
     from raydebias.analysis.loading import results_of
     from raydebias.report.comparison import all_tables
 
+    if b is None:
+        require(not other, "--other names the folder of B, so give B too.")
+        _show_rivals(folder, a, as_json)
+        return
     found = comparison.compare(results_of(folder), a, b, results_of(other) if other else None)
     if as_json:
         print_json(found.as_json())
@@ -47,6 +53,23 @@ def compare(
         ):
             say(line)
         print()
+
+
+def _show_rivals(folder: Path, given: str, as_json: bool) -> None:
+    from raydebias.analysis.comparison import against_rivals
+    from raydebias.analysis.differences import Differences
+    from raydebias.analysis.loading import results_of
+    from raydebias.report.comparison import rivals_table
+
+    differences = Differences(results := results_of(folder))
+    table = rivals_table(differences, config := results.config(given))
+    if as_json:
+        found = against_rivals(differences, config)
+        rivals = {rival: dict(zip("xy", map(asdict, gaps), strict=True)) for rival, gaps in found.items()}
+        print_json({"config": config, "rivals": rivals, "basis": table.caption})
+    else:
+        print_table(table.header, table.rows)
+        say(table.caption)
 
 
 @reads_sets
@@ -64,6 +87,7 @@ def import_(
     data_dir: DataDir = None,
     prediction: Annotated[str | None, Option(help="The predictions' column, if its name is unusual.")] = None,
     id_column: Annotated[str | None, Option("--id", help="Match rows by this column, and not by sentences.")] = None,
+    storage: Storage = None,
     as_json: AsJson = False,
 ) -> None:
     """Add predictions from elsewhere as a configuration, and rebuild the report."""
@@ -77,6 +101,7 @@ def import_(
     else:
         options = PredictionOptions(layout, prediction, id_column)
         notes = importing.add(folder, name, str(on), files or [], data_dir, options)
+    importing.back_up(folder, storage)
     if as_json:
         print_json({"name": name, "set": on, "files": len(files or []), "notes": notes})
     else:
@@ -87,13 +112,15 @@ def import_(
 
 def name(
     folder: Folder,
-    name: Annotated[str, Argument(help="A configuration, a set, or the study's own name.")],
+    name: Annotated[str, Argument(help="A configuration, a method, a set, or the study's own name.")],
     shown: Annotated[str, Argument(help="What every table, figure and page calls it.")],
+    storage: Storage = None,
 ) -> None:
     """Set a display name, and rebuild the report."""
-    from raydebias.study.importing import rename
+    from raydebias.study.importing import back_up, rename
 
     rename(folder, name, shown)
+    back_up(folder, storage)
 
 
 def table(
@@ -104,11 +131,20 @@ def table(
         str | None, Option("--format", help="latex, markdown or csv. Default: by --out, or markdown.")
     ] = None,
     out: Annotated[Path | None, Option(help="A file to write. Default: standard output.")] = None,
+    appendix: Annotated[
+        bool, Option("--appendix", help="In place of scores: each method's ranges, chosen values, trials and compute.")
+    ] = False,
+    rivals: Annotated[str | None, Option(help="In place of scores: this configuration against every other.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make one table over several studies, with bold only where the test supports it."""
     from raydebias.report.paper_table import table_of
 
+    if appendix or rivals:
+        alone = len(folders) == 1 and not (rows or columns or (appendix and rivals))
+        require(alone, "--appendix and --rivals each take one folder, and no --row or --column.")
+        _give_other_table(folders[0], rivals, form, out, as_json)
+        return
     found = table_of(folders, rows or (), columns or ())
     if out:
         found.save(out, form)
@@ -118,16 +154,37 @@ def table(
         sys.stdout.write(found.text(form or "markdown"))
 
 
+def _give_other_table(folder: Path, rivals: str | None, form: str | None, out: Path | None, as_json: bool) -> None:
+    from raydebias.analysis.findings import Findings
+    from raydebias.analysis.loading import results_of
+    from raydebias.report.appendix import appendix
+    from raydebias.report.comparison import rivals_table
+    from raydebias.report.paper_table import format_of, marked_up
+
+    findings = Findings(results := results_of(folder))
+    require(rivals or results.record, f"{folder} has only imports, so nothing is known of their tuning.")
+    found = rivals_table(findings.differences, results.config(rivals)) if rivals else appendix(findings)
+    if out:
+        write_outputs({out: marked_up(found, form or format_of(out))})
+    if as_json:
+        print_json({"header": found.header, "rows": found.rows, "caption": found.caption})
+    elif not out:
+        sys.stdout.write(marked_up(found, form or "markdown"))
+
+
 def figure(
     folder: Folder,
     out: Annotated[Path, Option(help="The files' name, without .pdf, .svg, .png or the caption's .txt.")],
     width: Annotated[str, Option(help="In columns: one or two.")] = "two",
     on: Annotated[str | None, Option(help="The set for the vertical axis. Default: the study's own.")] = None,
+    effect: Annotated[
+        str | None, Option(help="Draw a setting's effect instead: gamma, dfl.gamma, or gamma,bias_capacity.")
+    ] = None,
 ) -> None:
-    """Draw the frontier for a paper, with its caption beside it."""
-    from raydebias.analysis.loading import results_of
-    from raydebias.report.figures import frontier_files
-    from raydebias.report.plot import plot_on
+    """Draw the frontier, or what a setting does, for a paper, with its caption beside it."""
+    from raydebias.report.figures import save
+    from raydebias.report.paper_figure import figure_and_caption
 
-    write_outputs(files := frontier_files(plot_on(results_of(folder), on), out, width))
+    drawn, caption = figure_and_caption(folder, width, on, effect)
+    files = save(drawn, out, caption)
     say(f"Wrote {', '.join(map(str, files))}.")

@@ -101,4 +101,4 @@ def frontier(
     else:
         table = points_table(points, x, y)
         print_table(table.header, table.rows)
-        say(table.caption + f" Paired by seed: {', '.join(paired)}." * bool(paired))
+        say(f"{table.caption} Paired by seed: {', '.join(paired)}." if paired else table.caption)

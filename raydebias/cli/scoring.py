@@ -155,7 +155,7 @@ def evaluate(
     require(prompt or not label_words, "--label-words needs --prompt.")
     require(sets or not layout.text, "With --text, name the files to score.")
     asked = sets or ("snli/test", "snli/hard", "hans/evaluation")
-    names = [each for name in asked for each in ([name] if is_file(name) else with_panel([name]))]
+    names = [part for name in asked for part in ([name] if is_file(name) else with_panel([name]))]
     loaded, warnings = sets_named(names, data_dir, layout)
     require_options_used(loaded, layout)
     file_names = _file_names(loaded)

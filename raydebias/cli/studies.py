@@ -15,6 +15,7 @@ from raydebias.cli._common import (
     DataDir,
     Folder,
     ModelLabels,
+    Storage,
     listed,
     plain,
     print_json,
@@ -34,12 +35,6 @@ Profile = Annotated[str | None, Option(help="cpu or gpu. Default: by the cluster
 WorkerCount = Annotated[int | None, Option(help="Data-parallel workers a trial.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any field of the study file.")]
 Address = Annotated[str | None, Option(help="A running Ray cluster.")]
-Storage = Annotated[
-    str | None,
-    Option(
-        envvar="RAYDEBIAS_STORAGE", help="A shared folder or bucket URI, for checkpoints and a copy of the results."
-    ),
-]
 Model = Annotated[str | None, Option(help="Only this one of the models that the grid names.")]
 KeepWeights = Annotated[
     str | None, Option(help="Of all (default), the first or none of each confirmed configuration's seeds.")
@@ -117,7 +112,7 @@ def doctor(
     checks, shown = [], sys.stderr if as_json else sys.stdout
     with contextlib.redirect_stdout(sys.stderr):
         each_model = (request.members or {"": request}).values()
-        for check in (check for each in each_model for check in diagnose(each, terminal())):
+        for check in (check for member in each_model for check in diagnose(member, terminal())):
             checks.append(check)
             print(plain(f"{'ok' if check.passed else 'FAILED':7}{check.name}: {check.detail}"), file=shown, flush=True)
     passed = all(check.passed for check in checks)
@@ -172,7 +167,8 @@ def prune(
     if as_json:
         print_json({"bytes": freed, "runs": names})
     else:
-        say(f"Freed {freed / 1e6:,.1f} MB." + f" A new set would train these again: {'; '.join(names)}." * bool(names))
+        again = f" A new set would train these again: {'; '.join(names)}." if names else ""
+        say(f"Freed {freed / 1e6:,.1f} MB.{again}")
 
 
 def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
@@ -222,7 +218,10 @@ def export(
         about = {"config": run.config, "run_id": run.run_id, "seed": run.seed, "metrics": run.metrics}
         print_json({"out": str(out), **about, "test_scores": scores, "model_uri": uri, "note": note})
     else:
-        say(f"Wrote {run.config}, seed {run.seed}, to {out}." + (f" In MLflow it is {uri}." if uri else ""))
+        say(
+            f"Wrote “{findings.results.label(run.config)}”, seed {run.seed}, to {out}."
+            + (f" In MLflow it is {uri}." if uri else "")
+        )
         for line in lines:
             say(line)
 

@@ -54,7 +54,7 @@ class ColumnRoles:
         """The row near the top that fills most roles, and how many it fills."""
         top = islice((row for row in rows if not is_blank(row[1])), HEADER_SEARCH_ROWS)
         scored = [(self.roles_filled(cells), (line, cells)) for line, cells in top]
-        return max(scored, key=lambda each: (each[0], len(each[1][1]) > 1), default=(0, (0, [])))
+        return max(scored, key=lambda found: (found[0], len(found[1][1]) > 1), default=(0, (0, [])))
 
     def match(self, source: object, header: Sequence[str]) -> dict[str, int]:
         """Each role's place in the header."""

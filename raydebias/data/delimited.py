@@ -64,12 +64,12 @@ def _find_header(path: Path, top: list[tuple[int, str]], wanted: ColumnRoles) ->
     """The separator, the header's line if there is one, and how many cells a row needs."""
     rows = {separator: _each_line(top, separator) for separator in _SEPARATORS}
     headers = {separator: wanted.best_header(rows[separator]) for separator in _SEPARATORS}
-    separator = max(headers, key=lambda each: (headers[each][0], len(headers[each][1][1])))
+    separator = max(headers, key=lambda mark: (headers[mark][0], len(headers[mark][1][1])))
     filled, (line, header) = headers[separator]
     if not filled or (wanted.numbers and filled < len(wanted.required)):
         needed = max(wanted.numbers, default=2)
-        wide = {each: sum(len(cells) >= needed for _, cells in rows[each]) for each in _SEPARATORS}
-        separator, *others = (each for each in _SEPARATORS if wide[each] == max(wide.values()))
+        wide = {mark: sum(len(cells) >= needed for _, cells in rows[mark]) for mark in _SEPARATORS}
+        separator, *others = (mark for mark in _SEPARATORS if wide[mark] == max(wide.values()))
         if wanted.numbers:
             require(wide[separator], f"{path} has no column {needed}. Columns are numbered from 1.")
             require(
@@ -117,7 +117,7 @@ def _likelier(path: Path, literal: Grid, quoted: Grid, needed: int) -> Grid:
         return literal
     if swallowing or (as_text[0] and as_syntax >= as_text):
         sizes = len(literal.body()), len(quoted.body())
-        effect = f" That makes {sizes[0]:,} rows or {sizes[1]:,}." * bool(swallowing)
+        effect = f" That makes {sizes[0]:,} rows or {sizes[1]:,}." if swallowing else ""
         raise RaydebiasError(
             f"{path}, line {(swallowing or joined[0])[0]}: a quotation mark here may be text, or may open a cell that "
             f"holds tabs or line breaks.{effect} {_CHOOSE}"

@@ -44,7 +44,7 @@ def _text(cell: object) -> str:
 def _typed(
     source: str, header: list[str], found: dict[str, str], cells: dict[str, list[Any]], lines: Sequence[int], unit: str
 ) -> Table:
-    columns = {role: [cell if type(cell) is str else _text(cell) for cell in each] for role, each in cells.items()}
+    columns = {role: [cell if type(cell) is str else _text(cell) for cell in column] for role, column in cells.items()}
     table = Table(source, header, found, columns, lines, Tally(len(lines), len(next(iter(columns.values()))), unit))
     for role in _NEVER_NESTED:
         for row, cell in enumerate(cells.get(role, ())):
@@ -196,7 +196,7 @@ def read_xlsx(path: Path, wanted: ColumnRoles, limits: Limits) -> Table:
     if not headed:
         fits = list(sheets)
     require(len(fits) < 2, f"{path} has such a table on each of the sheets {fits}. Save one sheet as its own file.")
-    title = max(headers, key=lambda each: headers[each][0])
+    title = max(headers, key=lambda sheet: headers[sheet][0])
     return Grid(sheets[title], headers[title][1][0] if headed else None).table(path, wanted, "row")
 
 

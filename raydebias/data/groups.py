@@ -40,7 +40,7 @@ def group_warnings(sizes: Mapping[str, Mapping[str, int]]) -> list[str]:
     every, found = sorted({group for own in sizes.values() for group in own}), []
 
     def some(groups: list[str]) -> str:
-        return "; ".join(groups[:5]) + f"; and {len(groups) - 5} more" * (len(groups) > 5)
+        return "; ".join(groups[:5]) + (f"; and {len(groups) - 5} more" if len(groups) > 5 else "")
 
     for name, own in sizes.items():
         if missing := [group for group in every if group not in own]:
@@ -57,6 +57,6 @@ def guessing_accuracy(values: Sequence[str], labels: Sequence[str]) -> float:
     for fold in range(min(_FOLDS, len(labels))):
         others = np.flatnonzero(folds != fold).tolist() or [0]
         usual = Counter(labels[row] for row in others).most_common(1)[0][0]
-        guesses = dict(each for each, _ in Counter((plain[row], labels[row]) for row in others).most_common()[::-1])
+        guesses = dict(guess for guess, _ in Counter((plain[row], labels[row]) for row in others).most_common()[::-1])
         right += sum(guesses.get(plain[row], usual) == labels[row] for row in np.flatnonzero(folds == fold).tolist())
     return right / len(labels)

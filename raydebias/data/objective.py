@@ -44,11 +44,11 @@ class Objective:
 
     @property
     def axis_title(self) -> str:
-        return f"{self.name}{' accuracy' * self.is_plain} (%)"
+        return f"{self.name} accuracy (%)" if self.is_plain else f"{self.name} (%)"
 
     def shown_as(self, names: Mapping[str, str]) -> "Objective":
         shown = names.get(self.only_set or self.name)
-        metric = f" ({self.metrics[0]})" * bool(self.only_set and not self.is_plain)  # both axes may have this set
+        metric = f" ({self.metrics[0]})" if self.only_set and not self.is_plain else ""  # both axes may have it
         return replace(self, shown=shown and shown + metric)
 
     def of(self, metrics: Mapping[str, float]) -> float:

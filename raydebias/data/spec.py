@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from raydebias.data.groups import WORST_GROUP
+from raydebias.data.layout import Layout
 from raydebias.data.objective import METRICS, OWN_METRIC, Objective
-from raydebias.data.pairs import Layout
 from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
 from raydebias.data.sources import GENERATED
 from raydebias.data.splits import THREE_WAYS
@@ -151,7 +151,7 @@ class DataSpec:
 
     def metrics_of(self, name: str) -> tuple[str, ...]:
         """Those by which some axis scores this set, or a sample of it."""
-        parts = [part for each in (*self.objectives, *self.test_objectives) for part in each.parts]
+        parts = [part for axis in (*self.objectives, *self.test_objectives) for part in axis.parts]
         return tuple(part.metrics[0] for part in parts if self.whole(part.sets[0]) == self.whole(name))
 
     @property

@@ -59,7 +59,7 @@ def why_uncut(pairs: Pairs) -> str:
         return f"its {len(pairs):,} rows are too few to cut"
     return (
         f"pairs that share a premise stay on one side of the cut, and its {len(pairs):,} rows have only "
-        f"{premises:,} different premise{'s' * (premises > 1)}"
+        f"{premises:,} different premise{'s' if premises > 1 else ''}"
     )
 
 
@@ -88,7 +88,7 @@ def stratified(pairs: Pairs, rows: int, by_subcase: bool) -> Pairs:
     strata = defaultdict(list)
     for row, stratum in enumerate(pairs.extra["subcase"] if by_subcase else pairs.extra.get(GROUP, pairs.label)):
         strata[stratum].append((_rank("sample", pairs.premise[row], pairs.hypothesis[row]), row))
-    places = [((i + 0.5) / len(own), *each) for own in strata.values() for i, each in enumerate(sorted(own))]
+    places = [((i + 0.5) / len(own), *member) for own in strata.values() for i, member in enumerate(sorted(own))]
     return pairs.take(sorted(row for _, _, row in sorted(places)[:rows]))
 
 

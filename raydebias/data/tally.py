@@ -38,7 +38,8 @@ class Tally:
 
     def listed(self, lines: Sequence[int]) -> str:
         shown = ", ".join(map(str, lines[:_LINES_SHOWN]))
-        return f"{self.unit}{'s' * (len(lines) > 1)} {shown}{' and more' * (len(lines) > _LINES_SHOWN)}"
+        more = " and more" if len(lines) > _LINES_SHOWN else ""
+        return f"{self.unit}{'s' if len(lines) > 1 else ''} {shown}{more}"
 
     def reasons(self) -> str:
         return "; ".join(f"{len(lines):,} {reason} ({self.listed(lines)})" for reason, lines in self.left_out.items())

@@ -10,8 +10,8 @@ import numpy as np
 
 from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
-from raydebias.data.labels import MISSING, label_among, label_key
-from raydebias.data.pairs import Pairs, canonical, read_pairs, words
+from raydebias.data.labels import MISSING, canonical, label_among, label_key
+from raydebias.data.pairs import Pairs, read_pairs, words
 from raydebias.data.sources import load_hub, load_named
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
@@ -192,9 +192,8 @@ def load_task(
     )
     sets, full_rows = {}, {spec.train: len(whole)}
     for name in (*spec.selection, *spec.tests):
-        if (
-            base := parts_of(name, spec.sets)[0]
-        ) in spec.sets:  # a cut may lack a label by chance, so the whole decides
+        base = parts_of(name, spec.sets)[0]
+        if base in spec.sets:  # a cut may lack a label by chance, so the whole decides
             named_eval_set(base, catalogue.stored(base), labels, spec.sets)
         found = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
         sets[name] = replace(found, metrics=(*spec.metrics_of(name), *found.metrics))
@@ -204,12 +203,14 @@ def load_task(
         require_not_hans(pairs)
     uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
-    keys = {name: pair_keys(each.pairs) for name, each in sets.items()}
+    keys = {name: pair_keys(scored.pairs) for name, scored in sets.items()}
     _require_separate(spec, keys)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     warnings = (*left_out, *_imbalances(train, sets), *_lacking_labels(sets, labels))
-    sizes = {"The training set": train.group_sizes()} | {name: each.pairs.group_sizes() for name, each in sets.items()}
+    sizes = {"The training set": train.group_sizes()} | {
+        name: scored.pairs.group_sizes() for name, scored in sets.items()
+    }
     warnings += tuple(group_warnings({name: own for name, own in sizes.items() if own}))
     held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
     drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
@@ -253,7 +254,7 @@ def _require_separate(spec: DataSpec, keys: dict[str, list[tuple[str, str]]]) ->
 
 def _imbalances(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
     found = []
-    by_accuracy = {name: each.pairs for name, each in sets.items() if each.metrics[0] == "accuracy"}
+    by_accuracy = {name: scored.pairs for name, scored in sets.items() if scored.metrics[0] == "accuracy"}
     for name, pairs in {"the training set": train, **by_accuracy}.items():
         counts = pairs.label_counts()
         if max(counts.values()) > IMBALANCE_WARNING * min(counts.values()):

@@ -53,6 +53,7 @@ class Parameter:
     search: Range | None = None
     minimum: float = 0.0
     maximum: float = math.inf
+    meaning: str = ""  # completes "NAME is …" in the report
 
 
 @dataclass(frozen=True)

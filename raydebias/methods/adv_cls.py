@@ -33,6 +33,9 @@ def adv_cls(
 
 DEFINITION = Method(
     adv_cls,
-    parameters={"weight": Parameter(1.0, Range(0.05, 1)), "reversal": Parameter(1.0, Range(0.05, 1))},
+    parameters={
+        "weight": Parameter(1.0, Range(0.05, 1), meaning="the weight of the adversary's loss"),
+        "reversal": Parameter(1.0, Range(0.05, 1), meaning="the strength of the adversary's reversed gradient"),
+    },
     head=adversary,
 )

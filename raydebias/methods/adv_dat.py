@@ -33,5 +33,8 @@ def adv_dat(
 
 DEFINITION = Method(
     adv_dat,
-    parameters={"share": Parameter(0.4, Range(0.05, 0.8), maximum=1), "reversal": Parameter(1.0, Range(0.05, 1))},
+    parameters={
+        "share": Parameter(0.4, Range(0.05, 0.8), maximum=1, meaning="the share of rows that get a random premise"),
+        "reversal": Parameter(1.0, Range(0.05, 1), meaning="the strength of the adversary's reversed gradient"),
+    },
 )

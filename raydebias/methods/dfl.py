@@ -17,4 +17,12 @@ def dfl(logits: Tensor, bias_logits: Tensor, labels: Tensor, gamma: float = 2.0)
     return ((gamma * log_miss(bias_logits, labels)).exp() * cross_entropy(logits, labels)).mean()
 
 
-DEFINITION = Method(dfl, parameters={"gamma": Parameter(2.0, Range(0, 5))}, several="mixture")
+DEFINITION = Method(
+    dfl,
+    parameters={
+        "gamma": Parameter(
+            2.0, Range(0, 5), meaning="how sharply the loss plays down the rows that the bias model gets right"
+        )
+    },
+    several="mixture",
+)

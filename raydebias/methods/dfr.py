@@ -38,7 +38,14 @@ def balanced_layer(rows: HeldOut) -> tuple[ndarray, ndarray]:
 
 DEFINITION = Method(
     none,
-    parameters={"penalty": Parameter(1.0, Range(0.3, 30, log=True), minimum=0.001)},
+    parameters={
+        "penalty": Parameter(
+            1.0,
+            Range(0.3, 30, log=True),
+            minimum=0.001,
+            meaning="the strength of the penalty on the new output layer's weights",
+        )
+    },
     refit=balanced_layer,
     needs_groups=True,
 )

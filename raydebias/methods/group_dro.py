@@ -22,5 +22,12 @@ def group_dro(logits: Tensor, labels: Tensor, groups: Tensor, group_state: Tenso
 
 
 DEFINITION = Method(
-    group_dro, parameters={"eta": Parameter(0.01, Range(0.001, 0.1, log=True))}, sample=equal_groups, needs_groups=True
+    group_dro,
+    parameters={
+        "eta": Parameter(
+            0.01, Range(0.001, 0.1, log=True), meaning="how fast weight moves to the groups with the highest loss"
+        )
+    },
+    sample=equal_groups,
+    needs_groups=True,
 )

@@ -18,7 +18,14 @@ def mistakes_again(training: Preparation) -> ndarray:
 
 DEFINITION = Method(
     none,
-    parameters={"lambda": Parameter(10, Range(1, 316, log=True), minimum=1)},
+    parameters={
+        "lambda": Parameter(
+            10,
+            Range(1, 316, log=True),
+            minimum=1,
+            meaning="how many times more often it trains on the rows that an early model gets wrong",
+        )
+    },
     sample=mistakes_again,
     teachers=("early_logits",),
 )

@@ -27,4 +27,9 @@ def learned_mixin(
     return (cross_entropy(log_probabilities(logits) + trusted, labels) + h * entropy).mean()
 
 
-DEFINITION = Method(learned_mixin, parameters={"h": Parameter(0.03, Range(0, 0.1))}, bias="frozen", head=gate)
+DEFINITION = Method(
+    learned_mixin,
+    parameters={"h": Parameter(0.03, Range(0, 0.1), meaning="the penalty for ignoring the bias model")},
+    bias="frozen",
+    head=gate,
+)

@@ -18,4 +18,12 @@ def mce(logits: Tensor, bias_logits: Tensor, labels: Tensor, w: float = 0.5) -> 
     return (cross_entropy(joint, labels) + w * cross_entropy(bias_logits, labels)).mean()
 
 
-DEFINITION = Method(mce, parameters={"w": Parameter(0.5, Range(0.05, 2, log=True))}, bias="joint")
+DEFINITION = Method(
+    mce,
+    parameters={
+        "w": Parameter(
+            0.5, Range(0.05, 2, log=True), meaning="the weight of the bias model's own loss beside the ensemble's"
+        )
+    },
+    bias="joint",
+)

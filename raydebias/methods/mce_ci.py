@@ -72,7 +72,11 @@ def mce_ci(logits: Tensor, bias_logits: Tensor, labels: Tensor, w: float = 0.2) 
 
 DEFINITION = Method(
     mce_ci,
-    parameters={"w": Parameter(0.2, Range(0.05, 2, log=True))},
+    parameters={
+        "w": Parameter(
+            0.2, Range(0.05, 2, log=True), meaning="the weight of the bias model's own loss beside the ensemble's"
+        )
+    },
     bias="joint",
     finish=calibration,
     balanced_batch=256,

@@ -17,4 +17,10 @@ def poe_distil(logits: Tensor, bias_logits: Tensor, start_logits: Tensor, alpha:
     return divergence(start_logits.float() - alpha * log_probabilities(bias_logits), logits).mean()
 
 
-DEFINITION = Method(poe_distil, parameters={"alpha": Parameter(1.0, Range(0, 1.5))}, bias="frozen")
+DEFINITION = Method(
+    poe_distil,
+    parameters={
+        "alpha": Parameter(1.0, Range(0, 1.5), meaning="how much of the bias model is taken off the starting model")
+    },
+    bias="frozen",
+)

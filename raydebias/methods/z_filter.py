@@ -25,7 +25,7 @@ def unbiased_rows(training: Preparation) -> ndarray:
     for rows in np.array_split(np.random.RandomState(0).permutation(len(pairs)), ROUNDS):
         so_far, batch = pairs.take(np.flatnonzero(kept).tolist()), pairs.take(rows.tolist())
         top = word_test(so_far).top(WORDS_PER_LABEL) if len(so_far.label_set()) > 1 else {}
-        telling = {label: {each["word"] for each in own if each["z"] > 0} for label, own in top.items()}
+        telling = {label: {entry["word"] for entry in own if entry["z"] > 0} for label, own in top.items()}
         found = zip(words_in(batch), batch.label, strict=True)
         kept[rows] = [present.isdisjoint(telling.get(label, ())) for present, label in found]
     return kept

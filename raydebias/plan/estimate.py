@@ -69,7 +69,7 @@ def _duration(hours: float) -> str:
 
 def worker_rows(spec: StudySpec) -> int:
     """A worker's share of the largest batch."""
-    batch = max(each.training(spec.train).batch_size for each in Space(spec).reachable())
+    batch = max(setting.training(spec.train).batch_size for setting in Space(spec).reachable())
     return -(-batch // (spec.resources.workers or 1))
 
 

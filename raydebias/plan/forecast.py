@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 
 from raydebias.plan.jobs import (
+    ablation_runs,
     confirmations,
     confirmed_settings,
     deeper_tries,
@@ -20,7 +21,8 @@ from raydebias.plan.jobs import (
 )
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
-from raydebias.spec.fields import StudySpec
+from raydebias.spec.ablation import Ablations
+from raydebias.spec.fields import ABLATION_SEEDS, ABLATION_VALUES, StudySpec
 from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, in_order
 from raydebias.steps.model_step import ModelStep
@@ -51,6 +53,7 @@ class Forecast:
         self.making, self.scoring = functools.cache(making), scoring
         self._selection, self._all_sets = sets_of(spec, Stage.SEARCH), sets_of(spec, Stage.CONFIRM)
         self._longer = [setting for setting in self.space.reachable() if setting.from_baseline or setting.added]
+        self._ablation_runs = len(Ablations(self.space).wanted()) * ABLATION_VALUES * ABLATION_SEEDS
         self._finished_before = {run.run_id for run in record.where() if run.finished} if record else set()
         self._incomplete = {run.run_id for run in incomplete(spec, record, record.where())} if record else set()
 
@@ -64,6 +67,7 @@ class Forecast:
         known, guessed = self._under_way(record) if record else [], 0.0
         if sum(bool(run.finished) for run in searched) >= search_runs:
             settings = [*deeper_tries(record), *interpolations(record)] if record else []
+            known += [(step_of(*run), self._selection) for run in (ablation_runs(spec, record) if record else [])]
         else:
             begun = {run.setting for run in searched}
             settings = [setting for setting in (Setting(), *self.space.grid) if setting not in begun]
@@ -106,7 +110,7 @@ class Forecast:
             setting = self.space.deepened(self.space.default(self.space.methods[0]))
             rest += deeper.best * (self._own_step(setting) + self.scoring(self._selection, setting))
             rest += 2 * len(self.spec.fresh_seeds) * (self._own_step(setting) + self.scoring(self._all_sets, setting))
-        return trials * (trial + self.scoring(self._selection, Setting())) + rest
+        return (trials + self._ablation_runs) * (trial + self.scoring(self._selection, Setting())) + rest
 
     def _own_step(self, setting: Setting) -> float:
         """A trial's, which shares the rest with its method's first."""

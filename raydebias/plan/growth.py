@@ -20,7 +20,8 @@ from raydebias.train.setting import BASELINE
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
-    "search.racing", "model.gradient_checkpointing", "model.labels",  # the weights' hash covers the labels
+    "search.racing", "search.ablate", "model.gradient_checkpointing",
+    "model.labels",  # the weights' hash covers them
     "model.trained_on", "confirm.seeds", "confirm.keep_weights", "confirm.each_method", "confirm.controls",
     "data.sets", "model.vectors",  # files may move, since their contents are compared
 )  # fmt: skip
@@ -60,7 +61,7 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     """The spec that was asked for, with whatever else the record has results of."""
     old, done = record.spec, record.where(status=Status.COMPLETE)
     asked = _with_recorded_defaults(asked, old)
-    free = (*_FREE, *["model.name"] * Path(asked.model.name).is_dir())
+    free = (*_FREE, "model.name") if Path(asked.model.name).is_dir() else _FREE
     changes = [
         (where, was, now)
         for where, was, now in _differences(plain(old), plain(asked))
@@ -71,7 +72,9 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     scored = [name for name in old.data.also if record.has_scored(name)]
     also = tuple(dict.fromkeys([*scored, *asked.data.also]))
     tried = [run.arm for run in done if run.origin in (Origin.DEFAULT, Origin.SAMPLED) and run.arm != BASELINE]
-    methods = asked.search.methods + tuple(each for each in dict.fromkeys(tried) if each not in asked.search.methods)
+    methods = asked.search.methods + tuple(
+        method for method in dict.fromkeys(tried) if method not in asked.search.methods
+    )
     listed = set(Space(asked).grid)
     return replace(
         asked,
@@ -88,10 +91,11 @@ def _least_trials(record: Record, spec: StudySpec) -> int:
     counts = Counter(run.arm for run in record.where() if run.is_trial)
     space, spent = Space(spec), counts.total() - 1
     late = [method for method in space.methods if method not in record.spec.search.methods]
-    late += [BASELINE] * bool(space.recipe_ranges.keys() - record.spec.search.ranges.keys())
+    if space.recipe_ranges.keys() - record.spec.search.ranges.keys():
+        late.append(BASELINE)
     had = [count for arm, count in counts.items() if arm != BASELINE] or [0]
-    owed = sum(max(0, max(min(had), max(had) - 1) - counts[arm]) for arm in late)
-    return max(record.manifest.least_trials, (spent + owed) * bool(owed))
+    to_catch_up = sum(max(0, max(min(had), max(had) - 1) - counts[arm]) for arm in late)
+    return max(record.manifest.least_trials, spent + to_catch_up if to_catch_up else 0)
 
 
 def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any]]:
@@ -141,7 +145,7 @@ def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, furth
         reached_code=old.reached_code | new.reached_code,
         least_trials=_least_trials(record, new.spec),
         changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
-        earlier_versions=(*old.earlier_versions, *[old.versions] * (old.versions != new.versions and bool(done))),
+        earlier_versions=(*old.earlier_versions, *([old.versions] if old.versions != new.versions and done else [])),
     )
 
 

@@ -170,7 +170,7 @@ def _named(function: FunctionType) -> dict[str, Any]:
     """The constants and its own package's helpers that a function names. A list or a dict may be a mere cache."""
     codes, found = [function.__code__], {}
     for code in codes:
-        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
         for name in code.co_names:
             value = function.__globals__.get(name)
             helper = isinstance(value, FunctionType | type) and _package(value) == _package(function)

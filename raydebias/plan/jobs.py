@@ -10,6 +10,7 @@ from raydebias.analysis.companions import companions
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
 from raydebias.record.values import PROBE, Origin, Run, Stage, Status
+from raydebias.spec.ablation import Ablations
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, in_order
@@ -41,7 +42,7 @@ class Job:
 
 
 def sets_of(spec: StudySpec, stage: Stage) -> tuple[str, ...]:
-    if stage == Stage.SEARCH:
+    if stage != Stage.CONFIRM:
         return spec.data.selection
     return *spec.data.selection, *spec.data.tests, *([PROBE] if spec.probe else [])
 
@@ -56,7 +57,7 @@ def lacking(spec: StudySpec, record: Record, run: Run) -> list[str]:
 
 def incomplete(spec: StudySpec, record: Record, among: Iterable[Run]) -> list[Run]:
     """The runs that lack a set, but for unfinished ones of seeds that are no longer asked for."""
-    wanted = [spec.search.seed, *spec.fresh_seeds]
+    wanted = [spec.search.seed, *spec.fresh_seeds, *spec.ablation_seeds]
     return [run for run in among if (run.finished or run.seed in wanted) and lacking(spec, record, run)]
 
 
@@ -101,6 +102,32 @@ def deeper_tries(record: Record) -> list[Setting]:
     space, begun = Space(record.spec), {run.setting for run in record.where(stage=Stage.SEARCH)}
     deeper = dict.fromkeys(space.deepened(run.setting) for run in selection.to_deepen(record))
     return [setting for setting in deeper if setting not in begun]
+
+
+def ablation_runs(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
+    """Those not yet begun, seed by seed."""
+    if not spec.search.ablate:
+        return []
+    ablations, search = Ablations(Space(spec)), selection.search_of(record)
+    trials = {run.config: run.setting for run in record.searched() if run.status == Status.COMPLETE}
+    settings: list[Setting] = []
+    for method, name in ablations.wanted():
+        using = [
+            config
+            for config, setting in trials.items()
+            if method in (None, setting.method) and name in ablations.parameters_of(setting)
+        ]
+        if best := search.preferred(using):
+            settings += ablations.around(trials[best], name)
+    begun = {(run.setting, run.seed) for run in record.where(stage=Stage.ABLATE)}
+    due = ((setting, seed) for seed in spec.ablation_seeds for setting in dict.fromkeys(settings))
+    return [run for run in due if run not in begun]
+
+
+def ablation_jobs(record: Record) -> Iterator[Job]:
+    left_over = incomplete(record.spec, record, record.where(stage=Stage.ABLATE))
+    new = (_new_run(record, setting, seed, Origin.ABLATION) for setting, seed in ablation_runs(record.spec, record))
+    return (_job(record, run, is_needed=False) for run in itertools.chain(left_over, new))
 
 
 def search_jobs(record: Record, settings: Iterable[tuple[Setting, Origin]]) -> Iterator[Job]:
@@ -154,7 +181,7 @@ def _new_run(record: Record, setting: Setting, seed: int, origin: Origin) -> Run
     return Run(
         run_id=run_id(record.manifest, setting, seed),
         number=1 + max((run.number for run in record.runs.values()), default=-1),
-        stage=Stage.CONFIRM if origin == Origin.CONFIRM else Stage.SEARCH,
+        stage={Origin.CONFIRM: Stage.CONFIRM, Origin.ABLATION: Stage.ABLATE}.get(origin, Stage.SEARCH),
         origin=origin,
         config=_name_for(record, setting),
         setting=setting,

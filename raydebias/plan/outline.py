@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raydebias.plan.jobs import confirmations, confirmed_settings, incomplete, lacking
+from raydebias.plan.jobs import ablation_runs, confirmations, confirmed_settings, incomplete, lacking
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Stage, Status
 from raydebias.spec.fields import StudySpec
@@ -19,6 +19,7 @@ class Missing:
 
     search_runs: int
     confirm_runs: int  # of the configurations chosen so far
+    ablation_runs: int
     sets: list[str]
     score_from_weights: list[str]
     train_again: list[str]
@@ -37,6 +38,7 @@ class Outline:
     search_runs: int
     first_configs: list[str]
     seeds: int
+    ablate: list[str]
     workers: int
     trials_at_once: int
     kept_weights: int  # runs, at most
@@ -54,13 +56,15 @@ class Outline:
             f"  Model:   {self.model}, on {rows} of {self.train}",
             f"  Search:  {self.search_runs} runs, scored on {', '.join(self.selection_sets)}",
             f"  Confirm: {confirm}",
+            *([f"  Ablate:  {', '.join(self.ablate)}, each varied alone"] if self.ablate else []),
             f"  Weights: {weights if self.kept_weights else 'none are kept'}",
             f"  Compute: {self.trials_at_once} trial(s) at once, {self.workers} worker(s) each",
         ]
 
 
 def named(names: list[str]) -> str:
-    return "; ".join(names[:_MOST_NAMED]) + f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    more = [f"and {len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+    return "; ".join([*names[:_MOST_NAMED], *more])
 
 
 def _missing_in_words(missing: Missing) -> list[str]:
@@ -68,6 +72,7 @@ def _missing_in_words(missing: Missing) -> list[str]:
     lines = {
         f"{missing.search_runs} search run(s), and the confirmation of any that they put forward": missing.search_runs,
         f"{missing.confirm_runs} confirmation run(s)": missing.confirm_runs,
+        f"{missing.ablation_runs} ablation run(s)": missing.ablation_runs,
         f"{sets} for {len(scored)} run(s), from kept weights and with no training": scored,
         f"{sets} for {len(again)} run(s) without kept weights, which are trained again: {named(again)}": again,
     }
@@ -97,13 +102,14 @@ def most_confirmed(spec: StudySpec) -> int:
 
 def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
     record = copy.copy(record)
-    record.manifest = replace(record.manifest, grid_configs=tuple(each.name for each in Space(spec).grid))
-    runs = incomplete(spec, record, record.where()) + record.where(status=Status.FAILED) * retry_failed
+    record.manifest = replace(record.manifest, grid_configs=tuple(setting.name for setting in Space(spec).grid))
+    runs = incomplete(spec, record, record.where()) + (record.where(status=Status.FAILED) if retry_failed else [])
     redone = [run.stage for run in runs if run.status != Status.COMPLETE]
     complete = [run for run in runs if run.status == Status.COMPLETE]
     return Missing(
         search_runs(spec, record) - len(record.searched()) + redone.count(Stage.SEARCH),
         len(confirmations(spec, record)) + redone.count(Stage.CONFIRM),
+        len(ablation_runs(spec, record)) + redone.count(Stage.ABLATE),
         list(dict.fromkeys(name for run in complete for name in lacking(spec, record, run))),
         [f"{run.config}, seed {run.seed}" for run in complete if record.weights(run)],
         [f"{run.config}, seed {run.seed}" for run in complete if not record.weights(run)],
@@ -133,6 +139,7 @@ def outline(
         search_runs=search_runs(spec, record),
         first_configs=["baseline", *dict.fromkeys(setting.name for setting in first)],
         seeds=len(spec.fresh_seeds),
+        ablate=list(spec.search.ablate),
         workers=spec.resources.workers or 1,
         trials_at_once=slots,
         kept_weights=kept,

@@ -1,15 +1,18 @@
 """Chooses the search's runs: the baseline, the grid, and then a trial for whichever arm has had fewest."""
 
 import contextlib
+import itertools
 import logging
 import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
+from raydebias.analysis.frontier import undominated
 from raydebias.data.augment import Augmentation
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
@@ -23,6 +26,7 @@ from raydebias.train.setting import BASELINE, Setting
 OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
 _RANDOM_TRIALS = 5  # an arm's first ones, before TPE has anything to go on
 _REPEATS_TO_GIVE_UP = 100
+_RECENT_TRIALS = 64
 
 
 def _number(trial: Any, name: str, span: Range, kind: type = float) -> float:
@@ -64,8 +68,8 @@ def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
         **setting.recipe,
         **{f"{arm}.{name}": value for name, value in setting.parameters.items()},
         **dict.fromkeys(space.choices, "none"),
-        **{each.key: spelt.get(each.kinds) for each in setting.added},
-        **{f"{each.key}_pairs": each.pairs for each in setting.added},
+        **{part.key: spelt.get(part.kinds) for part in setting.added},
+        **{f"{part.key}_pairs": part.pairs for part in setting.added},
         "method": arm,
         "anchor": setting.anchor,
         "bias_model": setting.bias_model,
@@ -77,6 +81,15 @@ def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
         fixed.suggest_categorical("method", space.arms)
         return fixed if draw(space, arm, fixed) == setting else None
     return None
+
+
+def _worth_telling(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    """The recent ones and the frontier's, so that a draw takes no longer as the search grows."""
+    if len(trials) <= _RECENT_TRIALS:
+        return trials
+    kept = undominated(np.array([trial.values for trial in trials]))
+    kept[-_RECENT_TRIALS:] = True
+    return list(itertools.compress(trials, kept))
 
 
 class Search:
@@ -92,7 +105,7 @@ class Search:
         taken = {run.setting for run in self.record.where(stage=Stage.SEARCH)}
         if self.record.manifest.has_original and Setting(untouched=True) not in taken:
             yield Setting(untouched=True), Origin.ORIGINAL
-        for setting, origin in [(Setting(), Origin.BASELINE), *((each, Origin.GRID) for each in self.space.grid)]:
+        for setting, origin in [(Setting(), Origin.BASELINE), *((listed, Origin.GRID) for listed in self.space.grid)]:
             if setting not in taken:
                 yield setting, origin
         arms = list(self.space.arms)
@@ -114,7 +127,7 @@ class Search:
         seed = zlib.crc32(f"{self.space.search.seed} {arm} {len(own)}".encode())
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         study = optuna.create_study(directions=OBJECTIVES, sampler=sampler)
-        study.add_trials(filter(None, (self.as_trial(run) for run in own if run.finished)))
+        study.add_trials(_worth_telling(list(filter(None, (self.as_trial(run) for run in own if run.finished)))))
         for repeat in range(_REPEATS_TO_GIVE_UP):
             setting = draw(self.space, arm, study.ask())
             if setting not in taken and setting.arm == arm:
@@ -130,7 +143,7 @@ class Search:
         if (key := (run.run_id, run.status)) not in self._told:
             fixed = as_drawn(self.space, run.setting)
             scores = [
-                run.score(each) if run.status == Status.COMPLETE else 0 for each in self.record.spec.data.objectives
+                run.score(axis) if run.status == Status.COMPLETE else 0 for axis in self.record.spec.data.objectives
             ]
             scores = run.rungs[-1] if run.status == Status.STOPPED else scores
             self._told[key] = (

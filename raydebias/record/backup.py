@@ -29,11 +29,18 @@ class Backup:
 
     def send_study(self) -> None:
         paths = self.paths
-        report = [self.folder / NOTE, paths.importances, *paths.report]
+        report = [self.folder / NOTE, paths.importances, paths.names, *paths.imported.rglob("*"), *paths.report]
         runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
         self._send(
             [paths.manifest, paths.sets, paths.generated, paths.bias_logits, *paths.model.rglob("*"), *runs, *report]
         )
+        for name in list(self._copied):
+            if (
+                (path := self.folder / name).is_relative_to(paths.imported)
+                and paths.imported.is_dir()
+                and not path.exists()
+            ):
+                self.drop(path)  # `import --remove` has taken it out
         (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())
 
     def send_run(self, run_id: str) -> None:

@@ -50,13 +50,13 @@ class Record:
             record = Record(folder, pydantic.TypeAdapter(Manifest).validate_python(study))
         except _UNREADABLE as error:
             raise RaydebiasError(f"{path} does not describe a study ({cause_of(error)}).") from error
-        runs = filter(None, (record._read_run(each.name, mending) for each in record.paths.runs.glob("*/")))
+        runs = filter(None, (record._read_run(found.name, mending) for found in record.paths.runs.glob("*/")))
         record.runs = {run.run_id: run for run in sorted(runs, key=lambda run: run.number)}
         return record
 
     def _read_run(self, run_id: str, mending: bool) -> Run | None:
         for path in filter(Path.exists, (self.paths.of_run(run_id, name) for name in (RESULT, PLANNED))):
-            with contextlib.suppress(*[RaydebiasError] * mending), self.reading(path):
+            with contextlib.suppress(RaydebiasError) if mending else contextlib.nullcontext(), self.reading(path):
                 values = format1.upgraded_run(read_json(path), self.spec.train)
                 return _RUN.validate_python(values | {"run_id": run_id, "setting": Setting.stored(values["setting"])})
         return None
@@ -80,7 +80,10 @@ class Record:
 
     def where(self, **wanted: object) -> list[Run]:
         # A copy first, because the display and MLflow read while the search adds runs.
-        return [run for run in list(self.runs.values()) if all(getattr(run, k) == v for k, v in wanted.items())]
+        runs = list(self.runs.values())
+        for name, value in wanted.items():
+            runs = [run for run in runs if getattr(run, name) == value]
+        return runs
 
     def searched(self) -> list[Run]:
         """The search's own runs: without the original, and without those that are added afterwards."""
@@ -166,9 +169,9 @@ def sets_as_parquet(sets: dict[str, EvalSet]) -> bytes:
     """The scored pairs, in the order of each run's logits."""
     rows = [
         (name, *texts, label, by)
-        for name, each in sets.items()
+        for name, scored in sets.items()
         for texts, label, *by in zip(
-            each.pairs.texts(), each.pairs.label, *(each.pairs.extra[column] for column in each.by), strict=True
+            scored.pairs.texts(), scored.pairs.label, *(scored.pairs.extra[column] for column in scored.by), strict=True
         )
     ]
     names = ["set", "premise", "hypothesis", "label", "by"]

@@ -21,6 +21,7 @@ _OPTIONAL = (  # left out of study.json where they do not apply
 class Stage(StrEnum):
     SEARCH = "search"
     CONFIRM = "confirm"
+    ABLATE = "ablate"  # one setting is varied alone. These runs choose nothing
 
 
 class Origin(StrEnum):
@@ -34,6 +35,7 @@ class Origin(StrEnum):
     DEEPER = "deeper"  # a good trial again, with more layers
     INTERPOLATED = "interpolated"
     CONFIRM = "confirm"
+    ABLATION = "ablation"
 
 
 class Status(StrEnum):
@@ -94,6 +96,7 @@ class Manifest:
     warnings: tuple[str, ...]
     model: StartingModel
     has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched
+    meanings: dict[str, str] = field(default_factory=dict)  # of methods' parameters, by METHOD.NAME
     method_versions: dict[str, int | str]
     code: dict[str, str]  # a hash of each method's and bias model's loaded code
     reached_code: dict[str, str] = field(default_factory=dict)  # the same for users' own, with all their helpers

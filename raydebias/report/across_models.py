@@ -8,7 +8,7 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.verdict import COLLAPSED
 from raydebias.report.notes import origin, set_notes
-from raydebias.report.tables import NOTHING, Table, points, sentences, span, with_interval
+from raydebias.report.tables import NOTHING, Table, points, sentences, span, with_sd
 
 
 def in_words(findings: Findings, found: AcrossModels) -> str:
@@ -35,9 +35,10 @@ def in_words(findings: Findings, found: AcrossModels) -> str:
 
 def table(findings: Findings, found: AcrossModels) -> Table:
     def row(method: str, model: str, point: Point) -> list[str]:
-        x = [with_interval(point.x, point.x_interval), points(point.x_difference)]
-        y = [with_interval(point.y, point.y_interval), points(point.difference), span(point.low, point.high)]
-        return [method, model, point.name, str(point.n), *x, *y, point.verdict or NOTHING]
+        x = [with_sd(point.x, point.x_sd), points(point.x_difference)]
+        y = [with_sd(point.y, point.y_sd), points(point.difference), span(point.low, point.high)]
+        shown = " + ".join(map(studies[model].names.method, method.split(" + ")))
+        return [shown, model, studies[model].label(point.name), str(point.n), *x, *y, point.verdict or NOTHING]
 
     if not (studies := {model: own for model, own in (findings.members or {}).items() if own}):
         return Table([], [])
@@ -45,9 +46,9 @@ def table(findings: Findings, found: AcrossModels) -> Table:
     rows += [row(method, model, point) for method, own in found.methods.items() for model, point in own.items()]
     x, y = findings.results.axes
     caption = sentences(
-        "Per cent: the mean of n fresh seeds ± its 95% interval. Differences and verdicts are against that model's own "
-        "tuned baseline. Each method's configuration was chosen on the selection sets. A gain that is clear with one "
-        "model and not with another does not show that the two gains differ.",
+        "Per cent: the mean of n fresh seeds ± their standard deviation. Differences and verdicts are against that "
+        "model's own reference. Each method's configuration was chosen on the selection sets. A gain that is clear "
+        "with one model and not with another does not show that the two gains differ.",
         *(f"{model}: {origin(own)}" for model, own in studies.items()),
         set_notes(next(iter(studies.values())), dict.fromkeys((*x.sets, *y.sets))),
     )

@@ -1,15 +1,15 @@
 """A folder's result in words."""
 
 from raydebias.analysis.findings import Findings, View
-from raydebias.analysis.frontier import Point
-from raydebias.analysis.recommendation import objection
-from raydebias.analysis.results import REAL_NAMES, Names
-from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
+from raydebias.analysis.results import Names
+from raydebias.analysis.selection import with_extra_tries
+from raydebias.analysis.verdict import BETTER, COLLAPSED
 from raydebias.data.groups import WORST_GROUP
 from raydebias.record.folder import Record
 from raydebias.record.values import Stage, Status
 from raydebias.report import across_models, transfer
 from raydebias.report.groups import worst_groups
+from raydebias.report.headline import headline
 from raydebias.report.main_table import single_runs
 from raydebias.report.notes import noun_of
 from raydebias.report.tables import percent, points, sentences
@@ -27,29 +27,39 @@ def selection_rule(record: Record) -> str:
     return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {reference}'s {x}"
 
 
-def answer(findings: Findings, names: Names = REAL_NAMES) -> str:
-    results = findings.results
+def lead(findings: Findings) -> list[str]:
+    """The first paragraphs, of any kind of folder."""
     if findings.across_models:
-        return across_models.in_words(findings, findings.across_models)
-    if not results.search:
-        return _every_score(findings, names)
-    if not (view := findings.main).points:
-        return "No run has finished yet."
+        return [across_models.in_words(findings, findings.across_models)]
+    if not findings.results.search:
+        return [_every_score(findings)]
+    return headline(findings) if findings.main.points else ["No run has finished yet."]
+
+
+def further(findings: Findings) -> str:
+    """What else bears on a study's result."""
+    results = findings.results
+    if findings.across_models or not (results.search and (view := findings.main).points):
+        return ""
     large = {name: overlap for name, overlap in results.overlaps.items() if overlap.share >= _LARGE_OVERLAP}
     return sentences(
-        "This study ran on generated data." if results.record and results.record.manifest.generated else None,
-        _against_chance(view, names),
-        _confirmed(findings, names) if results.confirmed else _unconfirmed(findings, names),
-        *worst_groups(findings, names),
-        *(transfer.in_words(findings, findings.transfer, names) if findings.transfer else ()),
+        _against_chance(view, results.names),
+        _against_control(findings),
+        _count_of_gains(findings) if results.confirmed else None,
+        *worst_groups(findings),
+        *(transfer.in_words(findings, findings.transfer) if findings.transfer else ()),
         *(large[name].in_words(name, noun_of(results)) for name in view.sets if name in large),
-        *(axis.shown_as(names.others).definition() for axis in (view.across, view.up)),
+        *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
     )
 
 
-def _every_score(findings: Findings, names: Names) -> str:
+def answer(findings: Findings) -> str:
+    return sentences(*lead(findings), further(findings))
+
+
+def _every_score(findings: Findings) -> str:
     """Where no search has picked anything to lead with."""
-    results = findings.results
+    results, names = findings.results, findings.results.names
     said = [f"These predictions were imported, and the first, {names.config(results.reference)}, is the baseline."]
     for measure in results.measures.values():
         scores = []
@@ -75,61 +85,47 @@ def _against_chance(view: View, names: Names) -> str | None:
     return f"{claim}: scores run from {percent(min(scores))} to {percent(max(scores))}."
 
 
-def _trade(view: View, point: Point, names: Names) -> str:
-    x, y = names.measure(view.across), names.measure(view.up)
-    trade = f"{points(point.difference)} points on {y} for {points(point.x_difference)} on {x}"
-    if from_control := view.controls[point.name].from_control:
-        cost, gain = (points(gap.difference) for gap in from_control)
-        trade += f" ({gain} for {cost} against a control that trains as long on ordinary rows)"
-    return trade
+def _against_control(findings: Findings) -> str | None:
+    view, controls = findings.main, findings.main.controls.get(str(findings.results.pick))
+    if not (controls and controls.from_control):
+        return None
+    (cost, gain), (x, y) = controls.from_control, map(findings.results.names.measure, (view.across, view.up))
+    return (
+        f"Against its control, which trains in the same way on ordinary rows, the pick gives {points(gain.difference)} "
+        f"on {y} and {points(cost.difference)} on {x}."
+    )
 
 
-def _unconfirmed(findings: Findings, names: Names) -> str:
-    view, lead = findings.main, f"the search has no pick but {findings.results.the_reference}"
-    if (pick := view.point(findings.results.pick)) and pick.difference is not None:
-        lead = f"the search picks {names.config(pick.name)}, with {_trade(view, pick, names)}"
-    return f"Unconfirmed: {lead}. These are single runs on the selection sets, so any gain may be seed noise."
-
-
-def _outcome(view: View, pick: Point, names: Names, reference_words: str) -> str:
-    if pick.verdict == COLLAPSED:
-        return "collapsed to one answer"
-    trade = f"gives {_trade(view, pick, names)}"
-    if pick.verdict == BETTER:
-        beyond = "beyond" if view.controls[pick.name].beyond_threshold else "not clearly beyond"
-        return f"{trade}: a gain of more than noise, and {beyond} what shifting {reference_words}'s threshold gives"
-    if pick.verdict == WORSE:
-        return f"{trade}: a loss of more than noise"
-    return f"{trade}: too few seeds to tell it from noise" if pick.more_seeds else f"{trade}, which may be noise"
-
-
-def _confirmed(findings: Findings, names: Names) -> str:
-    """It leads with what was chosen beforehand, since the best test score is itself a choice made on the test set."""
-    view, y, reference_words = findings.main, names.measure(findings.main.up), findings.results.the_reference
-    pick, reference = view.point(findings.results.pick), view.point(findings.results.reference)
-    if reference and reference.verdict == COLLAPSED:
-        return f"{reference_words.capitalize()} collapsed to one answer, so no gain can be tested."
+def _count_of_gains(findings: Findings) -> str:
+    view, y, reference_words = (
+        findings.main,
+        findings.results.names.measure(findings.main.up),
+        findings.results.the_reference,
+    )
+    if (reference := view.point(findings.results.reference)) and reference.verdict == COLLAPSED:
+        return "No gain can be tested."
     if not (tested := [point for point in view.points if point.verdict]):
         return "No gain can be tested: that needs two seeds each of the baseline and of another configuration."
-    lead = None
-    if pick and pick.verdict:
-        lead = f"The search's pick, {names.config(pick.name)}, {_outcome(view, pick, names, reference_words)}."
     if not (better := [point for point in tested if point.verdict == BETTER]):
-        return sentences(lead, f"No configuration is clearly better than {reference_words} on {y}.")
+        return f"No configuration is clearly better than {reference_words} on {y}."
     count = f"{len(better)} of {len(tested)} configurations are clearly better than {reference_words} on {y}"
     if low := sum(not view.controls[point.name].above_chance for point in better):
         count += f", {low} of them without clearly beating chance"
-    return sentences(lead, f"{count}.")
+    return f"{count}."
 
 
-def tuning(findings: Findings, names: Names) -> str:
+def tuning(findings: Findings) -> str:
     """Whether the comparison was fair to the baseline."""
-    results, search = findings.results, findings.results.search
-    counts = ", ".join(f"{arm} {effort.trials + effort.grid}" for arm, effort in findings.efforts.items())
+    results, search, names = findings.results, findings.results.search, findings.results.names
+    counts = ", ".join(f"{names.method(arm)} {own.trials + own.grid}" for arm, own in findings.efforts.items())
+    if favoured := with_extra_tries(findings.record):
+        counts += (
+            f". The grid gives {' and '.join(map(names.method, favoured))} more tries than the other methods had, so "
+            "those grid runs are reported and cannot be recommended"
+        )
     if results.has_original:
         return (
-            "Verdicts are against the original model, which is the checkpoint untouched. The baseline is plain further "
-            f"training. Runs in the search: {counts}."
+            f"Verdicts are against the original model, which is the checkpoint untouched. Runs in the search: {counts}."
         )
     if not search or len(search.baselines) < 2:
         return (
@@ -138,7 +134,7 @@ def tuning(findings: Findings, names: Names) -> str:
         )
     confirmed = "" if results.reference == search.tuned_baseline() else " that has been confirmed"
     return (
-        f"Verdicts are against the tuned baseline, {names.config(results.reference)}: the best on "
+        "Verdicts are against the tuned baseline: the best on "
         f"{findings.record.spec.data.objectives[0].name} of its {len(search.baselines)} runs{confirmed}. "
         f"Runs in the search: {counts}."
     )
@@ -160,18 +156,17 @@ def use_of_groups(findings: Findings) -> str | None:
     )
 
 
-def picks(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
+def picks(findings: Findings) -> list[str]:
     """What each selection rule chose, and how that choice then scored."""
     if not (search := findings.results.search):
         return []
-    record, view = findings.record, findings.main
-    lines = [tuning(findings, names), *filter(None, [use_of_groups(findings)])] if view.points else []
-    rule, chosen = f"by target-informed selection ({selection_rule(record)})", {}
-    if against := objection(findings, names):
-        lines.append(f"Nothing is recommended {rule}: {against}.")
-    else:
-        chosen[f"Recommended, {rule}"] = search.pick
-    chosen[f"In-domain-only selection (the best on {record.spec.data.objectives[0].name})"] = search.in_domain_pick
+    record, view, names = findings.record, findings.main, findings.results.names
+    lines = [tuning(findings), *filter(None, [use_of_groups(findings)])] if view.points else []
+    in_domain = record.spec.data.objectives[0].name
+    chosen = {
+        f"The pick, which is {selection_rule(record)}": search.pick,
+        f"The best on {in_domain} alone, as one would choose with no challenge set": search.in_domain_pick,
+    }
     for words, config in chosen.items():
         if point := view.point(config):
             verdict = f" (verdict: {point.verdict})" if point.verdict else ""

@@ -18,6 +18,7 @@ from raydebias.report import across_models, figures, tables
 from raydebias.report.answer import answer, selection_rule
 from raydebias.report.cautions import missing
 from raydebias.report.checklist import checklist
+from raydebias.report.latex import latex
 from raydebias.report.main_table import main_table
 from raydebias.report.page import page
 from raydebias.report.paper_table import paper_table
@@ -47,7 +48,7 @@ def _of_search(findings: Findings, search: Search) -> dict[str, Any]:
 
 
 def summary(findings: Findings) -> dict[str, Any]:
-    """frontier.json, which has the real names."""
+    """frontier.json. Outside its sentences, it has the stored names."""
     results, found = findings.results, dict[str, Any](answer=answer(findings))
     if findings.across_models:
         return found | across_models.as_json(findings.across_models)
@@ -61,7 +62,9 @@ def summary(findings: Findings) -> dict[str, Any]:
     else:
         found["scores"] = paper_table([findings.differences]).records()
     return found | {
-        "names": {**results.names.others, **results.names.configs},
+        "names": {**results.names.others, **results.names.given},
+        "short_names": {config: results.label(config) for config in results.configs},
+        "effects": [effect.as_json() for effect in findings.effects],
         "imported": [key for key, config in results.configs.items() if config.imported],
         "groups": {
             name: {config: list(map(asdict, scores)) for config, scores in own.items()}
@@ -72,7 +75,7 @@ def summary(findings: Findings) -> dict[str, Any]:
 
 
 def headline_table(findings: Findings) -> tables.Table:
-    """What table.md and the terminal show."""
+    """What table.md and table.tex hold."""
     if findings.across_models:
         return across_models.table(findings, findings.across_models)
     if findings.results.search:
@@ -88,7 +91,7 @@ def write_report(findings: Findings) -> list[Path]:
     if findings.transfer:
         files |= transfer_files(findings, findings.transfer, paths.transfer[0])
     if (table := headline_table(findings)).rows:
-        files |= dict(zip(paths.tables, (tables.markdown(table), tables.latex(table)), strict=True))
+        files |= dict(zip(paths.tables, (tables.markdown(table), latex(table)), strict=True))
     plots = [plot_of(findings, view) for view in findings.views if view.points]
     drawn = figures.frontier_files(plots[0], paths.figures[0]) if plots else {}
     files = {paths.page: page(findings, plots, {path.name: drawn[path] for path in drawn}), **files, **drawn}

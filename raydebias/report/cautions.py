@@ -4,7 +4,6 @@ from raydebias.analysis.companions import companions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.loading import config_with
 from raydebias.analysis.resemblance import imitated_hans
-from raydebias.analysis.results import REAL_NAMES, Names
 from raydebias.analysis.selection import to_confirm
 from raydebias.record.folder import Record
 from raydebias.record.values import Stage, Status
@@ -25,8 +24,8 @@ def reasons(record: Record) -> dict[str, list[str]]:
     return found
 
 
-def missing(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
-    record, notes = findings.record, []
+def missing(findings: Findings) -> list[str]:
+    record, names, notes = findings.record, findings.results.names, []
     searched = [run for run in record.searched() if run.status != Status.UNFINISHED]
     if len(searched) < record.manifest.search_runs:
         notes.append(f"The search has finished {len(searched)} of its {record.manifest.search_runs} runs.")
@@ -47,16 +46,19 @@ def missing(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
     return notes
 
 
-def _bias_models_at_chance(findings: Findings, names: Names) -> list[str]:
+def bias_models_at_chance(findings: Findings) -> list[str]:
     """Those within two standard errors of always giving the commonest label."""
+    if not findings.results.record:
+        return []
+    names = findings.results.names
     held = findings.record.manifest.splits[findings.record.spec.data.validation]
     ceiling = max(held.labels.values()) / held.rows + 2 * (0.25 / held.rows) ** 0.5
     scores = {names.config(key): config.mean("bias/accuracy") for key, config in findings.results.configs.items()}
     return [f"{name} ({percent(score)}%)" for name, score in scores.items() if score is not None and score <= ceiling]
 
 
-def _of_rows(findings: Findings, names: Names) -> list[str]:
-    view, notes = findings.main, []
+def _of_rows(findings: Findings) -> list[str]:
+    view, names, notes = findings.main, findings.results.names, []
     x, y = names.measure(view.across), names.measure(view.up)
     for key, config in findings.results.configs.items():
         if config.imported:
@@ -66,7 +68,7 @@ def _of_rows(findings: Findings, names: Names) -> list[str]:
             )
     if one_class := sum(controls.degenerate_runs for controls in view.controls.values()):
         notes.append(f"{one_class} run(s) give one answer to 99% or more of {y}, and are marked one-class.")
-    if idle := _bias_models_at_chance(findings, names):
+    if idle := bias_models_at_chance(findings):
         listed = idle if len(idle) <= _MOST_LISTED else [*idle[:_MOST_LISTED], f"and {len(idle) - _MOST_LISTED} more"]
         notes.append(
             f"The bias model is at chance in {'; '.join(listed)}. A result there says little about any shortcut."
@@ -110,8 +112,8 @@ def _of_history(record: Record) -> list[str]:
     return notes
 
 
-def cautions(findings: Findings, names: Names = REAL_NAMES) -> list[str]:
+def cautions(findings: Findings) -> list[str]:
     if not (record := findings.results.record):
         return []
-    about_rows = [*_of_rows(findings, names), *_of_sets(findings)]
-    return [*missing(findings, names), *record.manifest.warnings, *about_rows, *_of_history(record)]
+    about_rows = [*_of_rows(findings), *_of_sets(findings)]
+    return [*missing(findings), *record.manifest.warnings, *about_rows, *_of_history(record)]

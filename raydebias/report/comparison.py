@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from raydebias.analysis.comparison import HeadToHead
-from raydebias.analysis.verdict import Difference
+from raydebias.analysis.comparison import HeadToHead, against_rivals
+from raydebias.analysis.differences import Differences
+from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.report.labels import heading
 from raydebias.report.tables import NOTHING, Table, percent, points, span
 
@@ -40,3 +41,28 @@ def all_tables(comparison: HeadToHead) -> list[Table]:
         texts = comparison.a.results.pairs(name).text_columns()
         found.append(Table(["", *texts, "gold label"], rows, caption, is_text=True))
     return found
+
+
+def rivals_table(differences: Differences, config: str) -> Table:
+    results, found = differences.results, against_rivals(differences, config)
+    x, y = map(results.names.measure, results.axes[:2])
+    rows = [
+        [
+            results.marked(rival),
+            *(
+                cell
+                for gap in gaps[::-1]
+                for cell in (points(gap.difference), span(gap.low, gap.high), gap.verdict or NOTHING)
+            ),
+        ]
+        for rival, gaps in found.items()
+    ]
+    wins = sum(gaps[1].verdict == BETTER for gaps in found.values())
+    caption = (
+        f"The lead of “{results.label(config)}” over each rival, in points, with 95% intervals over seeds and test "
+        f"rows. It is clearly better than {wins} of {len(found)} on {y}. Each verdict is corrected for the number of "
+        "rivals: by Holm's rule against the reference, as in the main table, and otherwise by Bonferroni's."
+    )
+    return Table(
+        ["rival", f"lead on {y}", "its interval", "verdict", f"lead on {x}", "its interval", "verdict"], rows, caption
+    )

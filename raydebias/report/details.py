@@ -10,13 +10,12 @@ from raydebias.analysis.results import Results
 from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.report.breakdowns import shown_configs
-from raydebias.report.labels import full_label
 from raydebias.report.notes import data_label, drawn_from, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span
 
 
 def _labels(findings: Findings, configs: list[str]) -> list[str]:
-    return [full_label(findings.results, config) for config in configs]
+    return list(map(findings.results.marked, configs))
 
 
 def _metrics(findings: Findings) -> list[str]:
@@ -112,12 +111,14 @@ def published(findings: Findings) -> Table | None:
     rows = []
     for key, scores in paper.scores.items():
         own: list[str | None] = [
-            name for name, config in results.configs.items() if key in (name, config.setting.get("method"))
+            name
+            for name, config in results.configs.items()
+            if key == name or (key == config.setting.get("method") and not config.fixed)
         ]
         for config in own or [None]:
             pairs = [(_on_all_rows(results, config, metric), scores.get(metric)) for metric in metrics]
             cells = [f"{percent(ours)} / {NOTHING if theirs is None else f'{theirs:.1f}'}" for ours, theirs in pairs]
-            rows.append([full_label(results, config) if config else key, *cells])
+            rows.append([results.marked(config) if config else key, *cells])
     model, known = record.spec.model, _metrics(findings)
     differs = {
         "model": paper.model not in (model.name, model.vectors) or model.layers is not None,
@@ -153,9 +154,7 @@ def examples(findings: Findings) -> list[Examples]:
     for config in shown_configs(findings, name)[1:]:
         changed = changes(pairs, before, results.right(config, name).mean(axis=0))
         table = Table(["", *pairs.text_columns(), "gold label"], [list(row.values()) for row in changed.examples])
-        found.append(
-            Examples(results.names.other(name), full_label(results, config), changed.fixed, changed.broken, table)
-        )
+        found.append(Examples(results.names.other(name), results.marked(config), changed.fixed, changed.broken, table))
     return found
 
 
@@ -178,18 +177,16 @@ def effort(findings: Findings) -> Table:
     sets, arms = [axis.name for axis in findings.record.spec.data.objectives], findings.efforts
     shared = min((len(own.expected_best[sets[0]]) for own in arms.values() if own.expected_best[sets[0]]), default=1)
     rows = [
-        [arm, str(own.trials), str(own.failed), str(own.stopped), str(own.grid)]
+        [findings.results.names.method(arm), str(own.trials), str(own.failed), str(own.stopped), str(own.grid)]
         + [percent(curve[n - 1] if curve else None) for curve in own.expected_best.values() for n in (shared, 0)]
         for arm, own in arms.items()
     ]
-    header = [f"{name}, {which}" for name in sets for which in (f"best of {shared}", "best of all its trials")]
+    header = [f"{name}, {which}" for name in sets for which in (f"expected best of {shared}", "expected best of all")]
     caption = (
         "The expected best selection score, in per cent, of that many trials drawn from a method's complete ones "
         "(Dodge et al. 2019). A curve that still rises could change the order with more trials. With few trials it "
         "underestimates the best, and it ignores that TPE learns from earlier ones."
     )
-    if "none" in arms:
-        caption += " The method none is the added pairs alone."
     return Table(["method", "trials", "failed", "stopped early", "grid runs", *header], rows, caption)
 
 

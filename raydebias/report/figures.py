@@ -64,17 +64,21 @@ def wrapped(name: str, width: int = 30) -> str:
     return textwrap.fill(name, width)
 
 
-def _sides(mean: float, interval: tuple[float, float] | None) -> Any:
+def sides(mean: float, interval: tuple[float, float] | None) -> Any:
     return interval and 100 * np.abs(np.clip(interval, 0, 1)[:, None] - mean)
 
 
-def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
+def inches(width: str) -> float:
     if width not in WIDTHS:
         raise unknown("width", width, WIDTHS)
+    return WIDTHS[width]
+
+
+def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
     view, wide = plot.view, width == "two"
-    names = [wrapped(mark.short, 30 if wide else 19) for mark in plot.marks]
+    names = [wrapped(mark.short, 30 if wide else 40) for mark in plot.marks]
     lines = _LEGEND_LINE * (sum(name.count("\n") + 1.3 for name in names) + 1)
-    with drawing((WIDTHS[width], max(3.1, lines) if wide else 2.6 + lines / 2)) as figure:
+    with drawing((inches(width), max(3.1, lines) if wide else 2.6 + lines)) as figure:
         axes = figure.subplots()
         axes.axhline(100 * view.chance, color=GREY, ls=":", lw=0.9)
         if view.curve is not None:
@@ -86,15 +90,17 @@ def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
         handles = []
         for mark in plot.marks:
             point, place = mark.point, (100 * mark.point.x, 100 * mark.point.y)
-            sides = {"xerr": _sides(point.x, point.x_interval), "yerr": _sides(point.y, point.y_interval)}
-            axes.errorbar(*place, **sides, fmt="none", color=mark.colour, elinewidth=0.6, capsize=1.5, capthick=0.6)
+            bars = {"xerr": sides(point.x, point.x_interval), "yerr": sides(point.y, point.y_interval)}
+            axes.errorbar(*place, **bars, fmt="none", color=mark.colour, elinewidth=0.6, capsize=1.5, capthick=0.6)
             face = mark.colour if point.on_frontier else "none"
+            if mark.role:
+                axes.annotate(mark.role, place, (7, -7), textcoords="offset points", va="top", weight="bold")
             handles += axes.plot(*place, mark.shape, color=mark.colour, mfc=face, ms=5.5, zorder=3)
         x_limits, y_limits = 100 * np.array(plot.limits)
         titles = [wrapped(axis.axis_title, 44) for axis in plot.axes]
         axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)
         axes.spines[["top", "right"]].set_visible(False)
-        where = {"loc": "outside right center"} if wide else {"loc": "outside lower center", "ncols": 2}
+        where = {"loc": "outside right center"} if wide else {"loc": "outside lower left"}
         # Set afterwards, since a legend leaves out any label that starts with an underscore.
         legend = figure.legend(
             handles, ["x"] * len(names), frameon=False, handletextpad=0.2, columnspacing=0.8, **where

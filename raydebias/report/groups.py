@@ -2,7 +2,6 @@
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.groups import GroupScore
-from raydebias.analysis.results import Names
 from raydebias.data.groups import FEW_ROWS, WORST_GROUP
 from raydebias.report.breakdowns import shown_configs
 from raydebias.report.tables import NOTHING, Table, percent
@@ -39,12 +38,12 @@ def group_tables(findings: Findings) -> list[tuple[str, Table]]:
         ]
         rows.append(["worst-group score", NOTHING, NOTHING, *(_worst_score(findings, one, name) for one in configs)])
         worst = frozenset((i, j + 3) for i, own in enumerate(by_group) for j, score in enumerate(own) if score.is_worst)
-        header = ["group", "rows", "% of training rows", *map(results.label, configs)]
+        header = ["group", "rows", "% of training rows", *map(results.marked, configs)]
         found.append((results.names.other(name), Table(header, rows, _KEY, bold=worst)))
     return found
 
 
-def worst_groups(findings: Findings, names: Names) -> list[str]:
+def worst_groups(findings: Findings) -> list[str]:
     """The reference's and the pick's, on the out-of-domain set."""
     name, found = str(findings.main.up.only_set), []
     for config, scores in findings.groups.get(name, {}).items():
@@ -56,7 +55,7 @@ def worst_groups(findings: Findings, names: Names) -> list[str]:
             ]
             which = " or ".join(listed if len(worst) <= _MOST_NAMED else [*listed, "another"])
             found.append(
-                f"The worst group of {names.config(config)} is {which}{', depending on the run' if worst[1:] else ''}"
-                f", and scores {_worst_score(findings, config, name)}%."
+                f"The worst group of “{findings.results.label(config)}” is {which}"
+                f"{', depending on the run' if worst[1:] else ''}, and scores {_worst_score(findings, config, name)}%."
             )
     return found

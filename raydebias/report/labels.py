@@ -1,16 +1,17 @@
-"""What a configuration or a measure is called in a table, and in a legend."""
+"""What a report says of a configuration or a measure, beside its short name."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from raydebias.analysis.results import Configuration, Names, Results
-from raydebias.data.augment import KEYS
+from raydebias.analysis.frontier import Point
+from raydebias.analysis.naming import number, phrase
+from raydebias.analysis.results import Names, Results
 from raydebias.data.objective import Objective
-from raydebias.train.setting import BASELINE, ORIGINAL
+from raydebias.report.tables import Table, sentences
+from raydebias.train.recipe import TOP_LAYERS
+from raydebias.train.setting import ORIGINAL
 
-_ADDED = {"augment": "pairs", "mix": "mix"}
-_AMOUNTS = {"bias_model": "bias_capacity"} | {key: f"{key}_pairs" for key in KEYS}
+_TOLD_AS_ROWS = ("method", "augment", "augment_pairs", "mix", "mix_pairs", "further_rows", "from_baseline", TOP_LAYERS)
 
 
 def heading(names: Names, name: str, measure: Objective) -> str:
@@ -23,45 +24,49 @@ def with_frozen(name: str, setting: Mapping[str, Any]) -> str:
     return f"{name} frozen" if setting.get("frozen") and " frozen" not in name else name
 
 
-def full_label(results: Results, key: str) -> str:
-    label = results.label(key)
-    return label if key in results.names.configs else with_frozen(label, results.configs[key].setting)
+def method_of(results: Results, config: str) -> str:
+    arm = results.configs[config].arm
+    if config in results.controls:
+        return "control"
+    return results.names.method(arm) if arm else results.label(config)
 
 
-def _method_and_additions(config: Configuration) -> str:
-    added = [word for key, word in _ADDED.items() if key in config.setting]
-    if config.arm in (BASELINE, ORIGINAL) or config.setting["method"] != "none":
-        return " + ".join([str(config.arm), *added])
-    return " + ".join(added) or ("control" if "further_rows" in config.setting else "none")
+def filter_tags(results: Results, point: Point) -> dict[str, Any]:
+    """The page's filters never hide the reference or the pick."""
+    return {"method": method_of(results, point.name), "x": 100 * point.x, "stays": bool(results.role(point.name))}
 
 
-def _details(setting: Mapping[str, Any]) -> list[str]:
-    def word(key: str, value: Any) -> str:
-        if key in _AMOUNTS:
-            return f"{value}:{setting[_AMOUNTS[key]]}"
-        return key if value is True else f"{key}={value:.10g}"
-
-    hidden = ("method", "interpolate", *_AMOUNTS.values())
-    return [word(key, value) for key, value in setting.items() if key not in hidden]
+def in_words(values: Mapping[str, Any]) -> str:
+    return ", ".join(phrase(key, value) for key, value in values.items())
 
 
-def _told_apart(config: Configuration, others: Collection[Configuration]) -> str:
-    """With only so many of its settings as tell it from the others of that method."""
-    words = [_method_and_additions(config)]
-    rivals = [_details(other.setting) for other in others if _method_and_additions(other) == words[0]]
-    for word in _details(config.setting):
-        if any(word not in rival for rival in rivals):
-            words.append(word)
-            rivals = [rival for rival in rivals if word in rival]
-    share = config.setting.get("interpolate")
-    return " ".join(words) + (f", t={share:.10g}" if share else "")
+def described(results: Results, config: str) -> str:
+    """What it does, in a sentence or two."""
+    setting, names = results.configs[config].setting, results.names
+    if results.configs[config].arm == ORIGINAL:
+        return "It is the checkpoint as it came."
+    if not setting:
+        return "Its predictions were imported."
+    layers = setting.get(TOP_LAYERS, results.usual.get(TOP_LAYERS))
+    part = "the whole model" if not layers else "the top layer" if layers == 1 else f"the top {layers} layers"
+    is_second, further = setting.get("from_baseline"), setting.get("further_rows")
+    rows = [] if is_second and further else ["the training rows"]
+    if further:
+        rows.append(f"{further:,} further rows of the training set")
+    if "augment" in setting:
+        rows.append(f"{number(setting['augment_pairs'])} generated counterexamples")
+    if "mix" in setting:
+        rows.append(f"{number(setting['mix_pairs'])} rows of {' and '.join(setting['mix'].split('+'))}")
+    loss = "the usual loss" if setting["method"] == "none" else f"the method “{names.method(setting['method'])}”"
+    others = in_words({key: value for key, value in setting.items() if key not in _TOLD_AS_ROWS})
+    start = "It goes on from the baseline, and trains" if is_second else "It trains"
+    return sentences(f"{start} {part} on {', plus '.join(rows)}, with {loss}.", others and f"Its settings: {others}.")
 
 
-def short_labels(results: Results, keys: Collection[str]) -> dict[str, str]:
-    """Imports and display names stay whole. An interpolation is named after its second stage."""
-    own = {
-        key: results.configs[key] for key in keys if results.configs[key].setting and key not in results.names.configs
-    }
-    found = {key: _told_apart(own[key], own.values()) if key in own else results.label(key) for key in keys}
-    counts = Counter(found.values())
-    return {key: short if counts[short] == 1 else results.label(key) for key, short in found.items()}
+def key_table(results: Results, why: Mapping[str, list[str]]) -> Table:
+    rows = [
+        [results.marked(key), described(results, key), ", ".join(why.get(key, [])), config.name]
+        for key, config in results.configs.items()
+    ]
+    caption = "A command takes either name. trials.csv and frontier.json have the stored one."
+    return Table(["name", "what it is", "why it was confirmed", "stored name"], rows, caption, text_columns=4)

@@ -1,14 +1,15 @@
 """A frontier's configurations as a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import BETTER
-from raydebias.report.labels import full_label
+from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
-from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_interval
+from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_sd
 
 _Column = tuple[str, list[str]]
 
@@ -36,14 +37,14 @@ def _beyond_shift(controls: Controls) -> str:
 def _in_domain(found: Sequence[Point], x: str) -> list[_Column]:
     return [
         ("n", [str(point.n) for point in found]),
-        (x, [with_interval(point.x, point.x_interval) for point in found]),
+        (x, [with_sd(point.x, point.x_sd) for point in found]),
         ("diff.", [points(point.x_difference) for point in found]),
     ]
 
 
 def _out_of_domain(found: Sequence[Point], y: str) -> list[_Column]:
     return [
-        (y, [with_interval(point.y, point.y_interval) for point in found]),
+        (y, [with_sd(point.y, point.y_sd) for point in found]),
         ("diff.", [points(point.difference) for point in found]),
         ("its interval", [span(point.low, point.high) for point in found]),
     ]
@@ -54,8 +55,8 @@ def _table(columns: list[_Column], found: Sequence[Point], caption: str, noise: 
     rows = [list(row) for row in zip(*(cells for _, cells in shown), strict=True)]
     if any(point.n > 1 for point in found):
         caption += (
-            f" ± is a mean's 95% interval over seeds. A difference's 95% interval and its verdict cover {noise}, and "
-            "verdicts have Holm's correction over the configurations."
+            f" ± is the standard deviation over seeds. A difference's 95% interval and its verdict cover {noise}, "
+            "and verdicts have Holm's correction over the configurations."
         )
     return Table([name for name, _ in shown], rows, caption, [point.on_frontier for point in found])
 
@@ -103,14 +104,14 @@ def _caption(results: Results, view: View) -> str:
 def main_table(findings: Findings, view: View) -> Table:
     results, found, rows = findings.results, view.points, findings.rows(view)
     controls = [view.controls[point.name] for point in found]
-    against = [sentences(points(row["difference_from_control"]), row["verdict_from_control"]) for row in rows]
     columns = [
-        ("configuration", [full_label(results, point.name) for point in found]),
+        ("configuration", [results.marked(point.name) for point in found]),
         *_in_domain(found, results.names.measure(view.across)),
         ("diff. from control", [points(row["x_difference_from_control"]) for row in rows]),
         *_out_of_domain(found, results.names.measure(view.up)),
         ("verdict", list(map(_verdict, found, controls))),
-        ("against control", against),
+        ("gain over control", [points(row["difference_from_control"]) for row in rows]),
+        ("verdict against control", [row["verdict_from_control"] or NOTHING for row in rows]),
         ("frontier", list(map(_on_frontier, found))),
         ("beyond shift", list(map(_beyond_shift, controls))),
         ("entailed", [percent(row["entailed"]) for row in rows]),
@@ -118,4 +119,22 @@ def main_table(findings: Findings, view: View) -> Table:
         ("AUC", [NOTHING if row["auc"] is None else f"{row['auc']:.2f}" for row in rows]),
         ("one-class runs", [str(own.degenerate_runs or NOTHING) for own in controls]),
     ]
-    return _table(columns, found, _caption(results, view), f"seeds and test {results.pairs(view.up.sets[0]).noun}")
+    table = _table(columns, found, _caption(results, view), f"seeds and test {results.pairs(view.up.sets[0]).noun}")
+    return replace(table, tags=[filter_tags(results, point) for point in found])
+
+
+def brief_table(findings: Findings, most_rows: int) -> Table:
+    """For a terminal. It leaves out the controls. The reference and the pick always have a place."""
+    results, view = findings.results, findings.main
+    listed = [point for point in view.points if point.name not in results.controls]
+    ranked = sorted(listed, key=lambda point: (not results.role(point.name), not point.on_frontier, -point.y))
+    found = [point for point in view.points if point in ranked[:most_rows]]
+    columns = [
+        ("configuration", [results.marked(point.name) for point in found]),
+        *_in_domain(found, results.names.measure(view.across))[1:],
+        *_out_of_domain(found, results.names.measure(view.up)),
+        ("verdict", [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in found]),
+    ]
+    runs = "the mean ± standard deviation of fresh seeds" if results.confirmed else "single runs on the selection sets"
+    rest = f" The report has {left:,} more." if (left := len(view.points) - len(found)) else ""
+    return replace(_table(columns, found, "", ""), caption=f"Per cent: {runs}.{rest}")

@@ -11,26 +11,28 @@ from plotly.offline import get_plotlyjs
 
 from raydebias.analysis.comparison import HeadToHead, Side
 from raydebias.analysis.findings import Findings
-from raydebias.files import to_csv
+from raydebias.analysis.recommendation import recommended
 from raydebias.record.paths import Paths
-from raydebias.report import across_models, charts, details, tables, transfer
-from raydebias.report.answer import answer, picks
+from raydebias.report import across_models, charts, details, effects, transfer
+from raydebias.report.answer import further, lead, picks
+from raydebias.report.appendix import appendix
 from raydebias.report.before_after import before_and_after
-from raydebias.report.breakdowns import breakdowns, shown_configs
+from raydebias.report.breakdowns import breakdowns, left_out, shown_configs
 from raydebias.report.cautions import cautions, reasons
 from raydebias.report.checklist import checklist
-from raydebias.report.comparison import overall_table
+from raydebias.report.comparison import overall_table, rivals_table
 from raydebias.report.groups import group_tables
+from raydebias.report.headline import export_command
+from raydebias.report.labels import described, key_table
 from raydebias.report.main_table import main_table
 from raydebias.report.notes import data_label
-from raydebias.report.paper_table import paper_table
+from raydebias.report.paper_table import FORMATS, marked_up, paper_table
 from raydebias.report.plot import FrontierPlot
 from raydebias.report.tables import Table
 
 
 def _downloads(table: Table) -> dict[str, str]:
-    rows = to_csv([table.header, *table.rows])
-    return {"tex": tables.latex(table), "md": tables.markdown(table), "csv": rows} if table.header else {}
+    return {suffix[1:]: marked_up(table, form) for form, suffix in FORMATS.items()} if table.header else {}
 
 
 def _comparisons(findings: Findings) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def _comparisons(findings: Findings) -> dict[str, Any]:
                 "caption": table.caption,
                 "files": _downloads(table),
             }
-    return {"names": [side.label for side in sides], "tables": found}
+    return {"names": [findings.results.marked(side.key) for side in sides], "tables": found}
 
 
 def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
@@ -69,28 +71,32 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
         "comparisons": _comparisons(findings),
         "groups": group_tables(findings),
         "breakdowns": breakdowns(findings),
+        "left_out": left_out(findings),
+        "methods": list(dict.fromkeys(tags["method"] for plot in plots for tags in plot.tags.values())),
     }
 
 
 def _of_training(findings: Findings) -> dict[str, Any]:
-    record, names = findings.record, findings.results.names
-    evidence, ablations = charts.ablations(findings)
-    why = reasons(record) if findings.results.confirmed else {}
+    record, results, use = findings.record, findings.results, recommended(findings)
+    has_rivals = results.confirmed and results.pick in results.configs and len(results.configs) > 2
     return {
         "description": f"{record.spec.description} {data_label(record)}",
         "objectives": record.spec.data.objectives,
         "shifted": "entailment" if "entailment" in record.manifest.labels else record.manifest.labels[0],
-        "picks": picks(findings, names),
-        "cautions": cautions(findings, names),
-        "reasons": {names.config(config): own for config, own in why.items()},
+        "recipe": use and described(results, use),
+        "export": export_command(findings),
+        "picks": picks(findings),
+        "cautions": cautions(findings),
+        "key": key_table(results, reasons(record) if results.confirmed else {}),
+        "rivals": rivals_table(findings.differences, str(results.pick)) if has_rivals else None,
+        "appendix": appendix(findings),
         "every_set": details.every_set(findings),
         "effort": details.effort(findings),
         "expected_best": charts.expected_best(findings),
         "published": details.published(findings),
         "resemblance": details.resemblance(findings),
         "reliance": details.reliance(findings),
-        "evidence": evidence,
-        "ablations": ablations,
+        "effects": effects.sections(findings),
         "examples": details.examples(findings),
         "failures": details.failures(findings),
         "sources": details.sources(record),
@@ -115,7 +121,8 @@ def _template() -> jinja2.Template:
 def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes]) -> str:
     """`figures` are the main figure's files, by name."""
     results = findings.results
-    parts: dict[str, Any] = {"title": results.names.other(results.title), "answer": answer(findings, results.names)}
+    parts: dict[str, Any] = {"title": results.names.other(results.title), "lead": lead(findings)}
+    parts["further"] = further(findings)
     if findings.across_models:
         parts |= {"across_models": across_models.table(findings, findings.across_models), "links": _links(findings)}
     else:

@@ -15,9 +15,10 @@ from raydebias.files import to_csv
 from raydebias.ownership import write_outputs
 from raydebias.report import tables
 from raydebias.report.labels import heading
+from raydebias.report.latex import latex
 from raydebias.report.main_table import single_runs
 from raydebias.report.notes import data_label, set_notes
-from raydebias.report.tables import NOTHING, Table, percent
+from raydebias.report.tables import NOTHING, Table, with_sd
 
 FORMATS = {"latex": ".tex", "markdown": ".md", "csv": ".csv"}
 _CAPTION = (
@@ -34,13 +35,14 @@ class Cell:
 
     @property
     def text(self) -> str:
-        return percent(self.mean) if self.sd is None else f"{percent(self.mean)} ± {percent(self.sd)}"
+        return with_sd(self.mean, self.sd)
 
 
 @dataclass(frozen=True)
 class Row:
     study: str
-    config: str
+    config: str  # as a program knows it
+    shown: str
     n: int
     cells: list[Cell | None]
 
@@ -66,7 +68,7 @@ class PaperTable:
     def table(self) -> Table:
         first = len({row.study for row in self.rows}) == 1
         rows = [
-            [row.study, row.config, str(row.n), *(cell.text if cell else NOTHING for cell in row.cells)][first:]
+            [row.study, row.shown, str(row.n), *(cell.text if cell else NOTHING for cell in row.cells)][first:]
             for row in self.rows
         ]
         bold = {
@@ -79,16 +81,24 @@ class PaperTable:
         return Table(header, rows, self.caption, bold=frozenset(bold), text_columns=2 - first)
 
     def text(self, form: str) -> str:
-        if form not in FORMATS:
-            raise unknown("format", form, FORMATS)
         if form == "csv":
             return to_csv([list(self.records()[0]), *(list(row.values()) for row in self.records())])
-        return (tables.latex if form == "latex" else tables.markdown)(self.table())
+        return marked_up(self.table(), form)
 
     def save(self, path: Path, form: str | None = None) -> None:
-        form = form or next((name for name, suffix in FORMATS.items() if suffix == path.suffix.lower()), None)
-        require(form, f"{path} must end in one of {', '.join(FORMATS.values())}.")
-        write_outputs({path: self.text(str(form))})
+        write_outputs({path: self.text(form or format_of(path))})
+
+
+def format_of(path: Path) -> str:
+    form = next((name for name, suffix in FORMATS.items() if suffix == path.suffix.lower()), None)
+    require(form, f"{path} must end in one of {', '.join(FORMATS.values())}.")
+    return str(form)
+
+
+def marked_up(table: Table, form: str) -> str:
+    if form not in FORMATS:
+        raise unknown("format", form, FORMATS)
+    return {"latex": latex, "markdown": tables.markdown, "csv": tables.spreadsheet}[form](table)
 
 
 def _columns(folders: Sequence[Results], wanted: Sequence[str]) -> dict[str, str]:
@@ -148,7 +158,15 @@ def paper_table(folders: Sequence[Differences], rows: Sequence[str] = (), column
         study = title if titles.count(title) == 1 else f"{title} ({results.folder})"
         for config in dict.fromkeys([key for name in rows for key in results.named(name)] if rows else results.configs):
             cells = [_cell(differences, config, results.measures.get(name)) for name in headings]
-            found.append(Row(study, results.label(config), len(results.configs[config].rows), cells))
+            found.append(
+                Row(
+                    study,
+                    results.label(config, short=False),
+                    results.label(config),
+                    len(results.configs[config].rows),
+                    cells,
+                )
+            )
     require(found, "No run has finished yet.")
     notes = dict.fromkeys(note for results in studies for note in _notes(results, list(headings)))
     return PaperTable(list(headings.values()), found, tables.sentences(_CAPTION, *notes))

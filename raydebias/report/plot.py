@@ -2,13 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Any
 
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Names, Results
 from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
-from raydebias.report.labels import short_labels
+from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import sentences
 from raydebias.train.setting import BASELINE, ORIGINAL
@@ -37,6 +38,7 @@ class Mark:
     short: str
     colour: str
     shape: str
+    role: str | None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class FrontierPlot:
     marks: list[Mark]
     others: list[Point]  # too many to name
     caption: str
+    tags: dict[str, dict[str, Any]]  # of each point, for the page's filters
 
     @property
     def axes(self) -> tuple[Objective, Objective]:
@@ -86,39 +89,43 @@ def _marked(findings: Findings) -> list[str]:
     """The same in every view, so that each keeps its shape."""
     results = findings.results
     front = [point.name for point in findings.main.points if point.on_frontier]
-    ranked = dict.fromkeys([results.reference, *front, *(results.configs if results.confirmed else ())])
-    kept = list(ranked)[:_MOST_MARKED]
+    ranked = dict.fromkeys([results.reference, results.pick, *front, *(results.configs if results.confirmed else ())])
+    picks_control = results.configs[results.pick].control if results.pick and results.pick in results.configs else None
+    kept = [config for config in ranked if config not in results.controls - {picks_control}][:_MOST_MARKED]
     return [config for config in results.configs if config in kept]
 
 
-def _caption(results: Results, view: View, marks: list[Mark]) -> str:
+def _caption(results: Results, view: View, has_others: bool) -> str:
     several = any(point.n > 1 for point in view.points)
-    labels = {mark.short: results.label(mark.point.name) for mark in marks}
-    shortened = [f"“{short}” is {whole}" for short, whole in labels.items() if short != whole]
     return sentences(
         "Means over runs, with 95% intervals over seeds, which stop at 0 and 100." if several else "Single runs.",
         "Filled marks lie on the frontier of means. The dotted line is chance.",
+        "Small grey dots are controls and other runs." if has_others else None,
         None if view.curve is None else f"The dashed curve is {results.the_reference} with its threshold shifted.",
         None if view.less_bias is None else _LESS_BIAS,
         *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
         origin(results),
         None if results.confirmed else "Unconfirmed, and on the selection sets.",
         set_notes(results, view.sets),
-        f"In full, {'; '.join(shortened)}." if shortened else None,
     )
 
 
 def plot_of(findings: Findings, view: View) -> FrontierPlot:
     """Only the view's own scores are drawn, so a confirmed frontier has none of the search's."""
     results = findings.results
-    labels, colours = short_labels(results, _marked(findings)), method_colours(results)
-    marks = [
-        Mark(point, labels[config], colours[_colour_key(results, config)], shape)
-        for config, shape in zip(labels, itertools.cycle(SHAPES))
-        if (point := view.point(config))
-    ]
-    others = [point for point in view.points if point.name not in labels]
-    return FrontierPlot(view, results.names, marks, others, _caption(results, view, marks))
+    marked, colours, marks = _marked(findings), method_colours(results), []
+    shapes, used = itertools.cycle(SHAPES), set[tuple[str, str]]()
+    for config in marked:
+        colour = colours[_colour_key(results, config)]
+        shape = next((own for own in itertools.islice(shapes, len(SHAPES)) if (colour, own) not in used), None)
+        if shape is None:  # its method has used every shape
+            colour, shape = next(look for look in itertools.product(("#000000", *_COLOURS), SHAPES) if look not in used)
+        used.add((colour, shape))
+        if point := view.point(config):
+            marks.append(Mark(point, results.marked(config), colour, shape, results.role(config)))
+    others = [point for point in view.points if point.name not in marked]
+    tags = {point.name: filter_tags(results, point) for point in view.points}
+    return FrontierPlot(view, results.names, marks, others, _caption(results, view, bool(others)), tags)
 
 
 def plot_on(results: Results, name: str | None) -> FrontierPlot:

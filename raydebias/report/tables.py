@@ -1,4 +1,4 @@
-"""Tables as text: how figures are written, the markups for a paper, and every run for trials.csv."""
+"""Tables as text: how figures are written, Markdown and CSV, and every run for trials.csv."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -15,10 +15,10 @@ NOTHING = "–"
 _FIRST_COLUMNS = (
     "run_id", "stage", "status", "config", "seed", "method", "gamma", "w", "bias_model", "bias_capacity", "seconds",
 )  # fmt: skip
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "±": r"$\pm$", "−": "$-$", NOTHING: "--",
+_NUMBER = r"([+−]?\d[\d,]*(?:\.\d+)?)"
+_CELLS_OF_NUMBERS = {  # each form, with what a spreadsheet's columns add to the heading
+    "{0}": ("",), "{0} ± {0}": ("", " sd"), "{0} to {0}": (" from", " to"), r"{0} \({0} to {0}\)": ("", " from", " to"),
+    "{0} / {0}": ("", " published"),
 }  # fmt: skip
 
 
@@ -32,6 +32,7 @@ class Table:
     shaded: dict[tuple[int, int], str] = field(default_factory=dict)  # with their verdicts
     text_columns: int = 1  # the first ones, which are set flush left
     is_text: bool = False
+    tags: list[dict[str, Any]] = field(default_factory=list)  # of each row, for the page's filters
 
     def marked(self, text: Callable[[str], str], bold: str) -> list[list[str]]:
         """Its rows in a markup. Paper has no shade, so such a cell is bold too."""
@@ -73,8 +74,9 @@ def points(difference: float | None) -> str:
     return f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
 
 
-def with_interval(mean: float, interval: Sequence[float] | None) -> str:
-    return percent(mean) + (f" ± {percent(interval[1] - mean)}" if interval else "")
+def with_sd(mean: float, sd: float | None) -> str:
+    """In every table, ± is the standard deviation over runs. An interval is written out."""
+    return percent(mean) if sd is None else f"{percent(mean)} ± {percent(sd)}"
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -86,12 +88,12 @@ def sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", _one_line(text))
+    return re.sub(r"([\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line(text))
 
 
 def markdown(table: Table) -> str:
@@ -103,27 +105,24 @@ def markdown(table: Table) -> str:
     return "\n".join([header, rule, *map(line, rows), "", markdown_text(table.caption), ""])
 
 
-def latex(table: Table) -> str:
-    def text(cell: str) -> str:
-        return _one_line(cell).translate(str.maketrans(_LATEX))
+def _as_numbers(heading: str, cells: Sequence[str]) -> list[list[Any]]:
+    """A column as one or more of numbers, each under its heading, or else as the text that it is."""
+    blanks = ("", NOTHING)
+    for form, suffixes in _CELLS_OF_NUMBERS.items():
+        pattern = re.compile(form.format(f"(?:{_NUMBER}|{NOTHING})"))
+        found = [pattern.fullmatch(cell) or re.fullmatch(_NUMBER, cell) for cell in cells]
+        if all(match or cell in blanks for match, cell in zip(found, cells, strict=True)):
+            parts = [(*(match.groups() if match else ()), None, None, None) for match in found]
+            return [[heading + suffix, *(_number(own[i]) for own in parts)] for i, suffix in enumerate(suffixes)]
+    return [[heading, *("" if cell in blanks else cell for cell in cells)]]
 
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cells) + r" \\"
 
-    lines = [
-        "% Needs the booktabs and graphicx packages.",
-        r"\begin{table*}",
-        r"\centering",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{"
-        + ("l" * table.text_columns).ljust(len(table.header), "r")
-        + "}",
-        r"\toprule",
-        line(list(map(text, table.header))),
-        r"\midrule",
-        *map(line, table.marked(text, r"\textbf{{{}}}")),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        rf"\caption{{{text(table.caption)}}}",
-        r"\end{table*}",
-    ]
-    return "\n".join([*lines, ""])
+def _number(text: str | None) -> float | None:
+    return None if text is None else (float if "." in text else int)(text.replace("−", "-").replace(",", ""))
+
+
+def spreadsheet(table: Table) -> str:
+    columns: list[list[Any]] = []
+    for place, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        columns += [[heading, *cells]] if place < table.text_columns else _as_numbers(heading, cells)
+    return to_csv(zip(*columns, strict=True))

@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.results import Names
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.transfer import Transfer
 from raydebias.analysis.verdict import BETTER, WORSE, Difference
 from raydebias.report.charts import Chart, chart_of, escaped
 from raydebias.report.figures import drawing, files_of, wrapped
-from raydebias.report.labels import short_labels
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, percent, points, sentences
 
@@ -58,9 +56,8 @@ def _grid(findings: Findings, found: Transfer) -> tuple[list[str], list[_Block]]
     }
     whole = {name: cells for name, cells in whole.items() if any(cells)}
     together = _Block("Together", list(whole), list(map(list, zip(*whole.values(), strict=True))))
-    short = short_labels(findings.results, findings.results.configs)
     blocks = [of_sets("Targeted", found.targeted), of_sets("Untouched", found.untouched), together]
-    return [wrapped(short[name]) for name in configs], [block for block in blocks if block.columns]
+    return [wrapped(findings.results.marked(name)) for name in configs], [block for block in blocks if block.columns]
 
 
 def _key(found: Transfer) -> str:
@@ -87,10 +84,11 @@ def _outcome(means: list[Difference], gains_on_target: bool) -> str:
     return f"{outcome}, so its gain is not shown to carry over" if gains_on_target else outcome
 
 
-def in_words(findings: Findings, found: Transfer, names: Names) -> list[str]:
+def in_words(findings: Findings, found: Transfer) -> list[str]:
     """Of the search's pick."""
     if not (own := found.configs.get(str(findings.results.pick))) or not own.mean.verdict:
         return []
+    names = findings.results.names
     count, pick = len(found.untouched), findings.main.point(findings.results.pick)
     where = f"the mean of {count} untouched sets" if count > 1 else f"the untouched set {names.other(own.worst)}"
     change, means = points(own.mean.difference), [own.mean]

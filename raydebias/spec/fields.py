@@ -14,6 +14,7 @@ from raydebias.train.recipe import TrainConfig
 MAX_TRIALS = 10_000
 MAX_SEEDS = MAX_INTERPOLATIONS = 100
 MAX_STAGE_ROWS, MAX_CHOICES = 10_000_000, 2_000
+ABLATION_VALUES, ABLATION_SEEDS = 5, 3
 KEEP_WEIGHTS = ("all", "first", "none")
 
 
@@ -45,6 +46,7 @@ class SearchSpec:
     interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
     racing: bool = False  # stops a trial early if it is in the worse half of its method's
     deeper: Deeper | None = None
+    ablate: tuple[str, ...] = ()  # each is varied alone around a method's best trial; METHOD.NAME says whose
 
     def __post_init__(self) -> None:
         require(0 <= self.trials <= MAX_TRIALS, f"search.trials must be from 0 to {MAX_TRIALS:,}, not {self.trials}.")
@@ -138,6 +140,12 @@ class StudySpec:
     def fresh_seeds(self) -> range:
         return range(self.search.seed + 1, self.search.seed + 1 + (self.confirm.seeds or 0))
 
+    @property
+    def ablation_seeds(self) -> range:
+        """After any that a confirmation can have, so that no run is both."""
+        first = self.search.seed + MAX_SEEDS + 1
+        return range(first, first + ABLATION_SEEDS)
+
     def keeps_weights(self, seed: int) -> bool:
         fresh = seed - self.search.seed
-        return {"all": fresh > 0, "first": fresh == 1, "none": False}[self.confirm.keep_weights]
+        return {"all": 0 < fresh <= MAX_SEEDS, "first": fresh == 1, "none": False}[self.confirm.keep_weights]

@@ -13,11 +13,17 @@ import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require, unknown
 from raydebias.spec import models
+from raydebias.spec.ablation import Ablations
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 
 PROFILES = ("cpu", "gpu")
 MAX_BYTES = 2**18
+SHARE_FOR_TOP_LAYERS = 0.25  # of a card, which one such trial is far too small to fill
+
+
+class _Unsaid(int):
+    """The gpu profile's whole card, where neither the file nor the command has said how much a worker takes."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -83,9 +89,17 @@ def read_study(
 def for_model(values: dict[str, Any], overrides: Mapping[str, Any], model: str | None) -> dict[str, Any]:
     """The values with the overrides, as they are for one of the grid's models."""
     if model is None:
-        return with_overrides(values, overrides)
+        return _with_share_of_card(with_overrides(values, overrides))
     own = models.changes_for(with_overrides(values, overrides), model)
-    return models.narrowed(with_overrides(_merged(values, own), overrides), model)
+    return _with_share_of_card(models.narrowed(with_overrides(_merged(values, own), overrides), model))
+
+
+def _with_share_of_card(values: dict[str, Any]) -> dict[str, Any]:
+    match values:
+        case {"train": {"top_layers": int()}, "resources": {"gpus": _Unsaid(), **others}}:
+            if others.get("workers") in (None, 1):
+                return with_overrides(values, {"resources.gpus": SHARE_FOR_TOP_LAYERS})
+    return values
 
 
 def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
@@ -102,7 +116,7 @@ def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
             raise unknown("profile", name, PROFILES)
         require(isinstance(changes or {}, dict), f"profiles.{name} must be a mapping.")
     found = {}
-    for profile, gpus, seeds in zip(PROFILES, (0, 1), (3, 5), strict=True):
+    for profile, gpus, seeds in zip(PROFILES, (0, _Unsaid(1)), (3, 5), strict=True):
         implied = {"name": path.stem, "resources": {"gpus": gpus}, "confirm": {"seeds": seeds}}
         found[profile] = _files_beside(_merged(_merged(implied, written), profiles.get(profile) or {}), path.parent)
     return found
@@ -114,7 +128,9 @@ def build_spec(values: dict[str, Any]) -> StudySpec:
         spec = dataclasses.replace(
             spec, confirm=dataclasses.replace(spec.confirm, seeds=5 if spec.resources.gpus else 3)
         )
-    Space(spec).check()
+    (space := Space(spec)).check()
+    if spec.search.ablate:
+        Ablations(space).check()
     return spec
 
 
@@ -179,13 +195,15 @@ def _checked(kind: Any, values: Any, where: str) -> Any:
     if isinstance(values, dict) and origin is dict:
         given = {key: value for key, value in values.items() if value is not None or arguments[1] is Any}
         return {key: _checked(arguments[1], value, f"{where}{key}.") for key, value in given.items()}
-    record = next((each for each in (kind, *arguments) if dataclasses.is_dataclass(each)), None)
+    record = next((option for option in (kind, *arguments) if dataclasses.is_dataclass(option)), None)
     if not (record and isinstance(values, dict)):
         return values
     hints = typing.get_type_hints(record)
     for key in values:
         if key not in hints:
             raise unknown(
-                "key", f"{where}{key}", [f"{where}{name}" for name in [*hints, *["profiles", "models"] * (not where)]]
+                "key",
+                f"{where}{key}",
+                [f"{where}{name}" for name in [*hints, *([] if where else ["profiles", "models"])]],
             )
     return {key: _checked(hints[key], value, f"{where}{key}.") for key, value in values.items()}

@@ -39,7 +39,7 @@ def changes_for(values: Mapping[str, Any], model: str) -> dict[str, Any]:
     require(isinstance(changes, dict), f"models.{model} must be a mapping.")
     for part in changes:
         if part not in _PARTS:
-            raise unknown("key", f"models.{model}.{part}", [f"models.{model}.{each}" for each in _PARTS])
+            raise unknown("key", f"models.{model}.{part}", [f"models.{model}.{valid}" for valid in _PARTS])
     return changes
 
 

@@ -12,7 +12,7 @@ CPU_ROWS = 4000
 
 _NLI_DATA = """\
 # Run this with: python -m raydebias.study {file}
-# Every field is described in docs/study-file.md.
+# Every field is described in docs/reference.md.
 data:
   train: snli/train
   # The search sees only the select sets. NAME_sampleN is a fixed sample of N pairs.

@@ -67,7 +67,7 @@ class Space:
             self.spec.data.require_mixable(name)
 
     def mixed_sets(self) -> list[str]:
-        return kinds_in((each for setting in self.reachable() for each in setting.added), "mix")
+        return kinds_in((part for setting in self.reachable() for part in setting.added), "mix")
 
     def setting(self, values: dict[str, Any]) -> Setting:
         return Setting.of(values).relative_to(self.spec.train, self.spec.model)
@@ -94,13 +94,18 @@ class Space:
 
     def method_ranges(self, method: str) -> dict[str, Range]:
         parameters = find_method(method).parameters.items()
-        return {name: span for name, each in parameters if (span := self.search.ranges.get(name, each.search))}
+        return {
+            name: span for name, parameter in parameters if (span := self.search.ranges.get(name, parameter.search))
+        }
 
     def capacity_range(self, bias_model: str) -> Range:
         return self.search.ranges.get("bias_capacity") or find_bias_model(bias_model.split("+")[0].strip()).search
 
     def default(self, arm: str) -> Setting:
-        """A method as published. That of `none` is the first choice of added pairs, alone."""
+        """A method as published. That of `none` is the first choice of added pairs, alone.
+
+        A loss that reads no label has nothing to learn from rows that the model has fitted, so it gets the most text.
+        """
         if arm == BASELINE:
             return Setting()
         values: dict[str, Any] = {"method": arm}
@@ -110,6 +115,8 @@ class Space:
                 values[f"{key}_pairs"] = round((span.low + span.high) / 2)
             if anchors := self.search.ranges.get("anchor"):
                 values["anchor"] = min(max(1, anchors.low), anchors.high)
+        if "labels" not in find_method(arm).arguments and "mix" in self.adding:
+            values |= {"mix": self.adding["mix"][0], "mix_pairs": round(self.pairs_range("mix").high)}
         if find_method(arm).uses_bias:
             values["bias_model"] = self.search.default_bias_model.get(arm, self.search.bias_models[0])
         return self.trial(values)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from raydebias.data.pairs import Layout, read_each
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
@@ -19,7 +20,7 @@ _BIAS_TRAVEL, _BIAS_RATES = 20, (3e-3, 0.1)  # the rate times the steps, and the
 
 _TEMPLATE = """\
 # Run this with: python -m raydebias.study {file}
-# Every field is described in docs/study-file.md.
+# Every field is described in docs/reference.md.
 data:
   sets:  # paths start from this file's folder
 {sets}
@@ -123,10 +124,10 @@ def study_file(
         labels=_quoted(pairs.label_set()),
         train="own/train" if validation else "own/rows_train",
         word_reader="bag-of-words" if layout.text else "hypothesis-only",
-        metric=", metric: worst_group" * bool(layout.group_by),
+        metric=", metric: worst_group" if layout.group_by else "",
         trials=(8 if model else 3) * (1 + len(methods)) - 1,
         methods=", ".join(methods),
-        bias_models=", ".join(["columns"] * bool(layout.shortcut_columns) + bias_models),
+        bias_models=", ".join(["columns", *bias_models] if layout.shortcut_columns else bias_models),
         within=10.0 if layout.group_by else 1.0,
         select=select,
         test=tested,

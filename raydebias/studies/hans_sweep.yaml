@@ -6,7 +6,7 @@ search:
   default_bias_model: {mce: bow}
 profiles:
   cpu:  # repairs the top of a model that was trained on SNLI and MNLI
-    model: {name: cross-encoder/nli-MiniLM2-L6-H768}
+    model: {name: cross-encoder/nli-deberta-v3-xsmall}
     data:
       train_rows: 2500
       in_domain: {select: snli/validation_sample1500, test: snli/test_sample3000}
@@ -19,7 +19,7 @@ profiles:
       methods: [none, poe_distil, poe, rubi, rubi_log, rubi_norm, dfl, mce]
       bias_models: [overlap, hypothesis_ngrams, bow]
       augment: [all, none]
-      mix: [wanli/train+mnli/train+cad/train, wanli/train+mnli/train]  # MNLI's rows keep what the model knows of it
+      mix: [wanli/train+mnli/train, wanli/train+mnli/train+cad/train]  # MNLI's rows keep what the model knows of it
       ranges:
         lr: {low: 5.0e-5, high: 1.0e-3, log: true}
         bias_lr: {low: 1.0e-3, high: 0.3, log: true}
@@ -27,8 +27,10 @@ profiles:
         anchor: {low: 0, high: 3}
         augment_pairs: {low: 250, high: 2500}
         mix_pairs: {low: 300, high: 3600}
-      deeper: {best: 2, top_layers: 2, lr: 2.0e-4, batch_size: 32}
-    confirm: {within: 0.5, pareto: 0}
+      ablate: [gamma, w, alpha, bias_capacity]
+      deeper: {best: 2, top_layers: 3, lr: 2.0e-4, batch_size: 32}
+      interpolate: [0.8]
+    confirm: {within: 0.3, pareto: 0}  # a confirmed cost may be half a point more
   gpu:  # fine-tunes a whole base model
     model: {name: FacebookAI/roberta-base}
     data:

@@ -12,23 +12,23 @@ search:
 confirm: {within: 2}
 profiles:
   cpu:
-    model: {name: cross-encoder/ms-marco-MiniLM-L6-v2, labels: new, dropout: 0}
+    model: {name: cross-encoder/nli-deberta-v3-xsmall}  # trained on SNLI and MNLI already
     data:
-      train_rows: 8000
+      train_rows: 2500
       in_domain: {select: snli/validation_sample1200, test: snli/test_sample2000}
       out_of_domain:
         select: [hans/select_sample600, cad/validation_sample400, med/test_select_sample400, negation/snli_select]
-        test: panel_sample800
+        test: panel_sample500
       also: [hans/test_sample1200]
-    train: {epochs: 1, batch_size: 16, lr: 1.3e-4, score_in_fp32: false}
+    train: {top_layers: 1, epochs: 2, batch_size: 64, lr: 3.0e-4}
     search:
-      trials: 7  # with the baseline's first run, two each
-      stage_rows: 9000
+      trials: 15  # with the baseline's first run, four each
       ranges:
-        lr: {low: 1.0e-4, high: 1.8e-4, log: true}
-        augment_pairs: {low: 4400, high: 5000}
-        mix_pairs: {low: 800, high: 1600}
-    confirm: {pareto: 0, each_method: false}
+        lr: {low: 5.0e-5, high: 1.0e-3, log: true}
+        anchor: {low: 0, high: 3}
+        augment_pairs: {low: 300, high: 3000}
+        mix_pairs: {low: 200, high: 1600}
+    confirm: {within: 1, pareto: 0, each_method: false}
   gpu:
     model: {name: FacebookAI/roberta-base}
     data:

@@ -1,5 +1,7 @@
 """A study from its open record to its report: search, confirm, publish."""
 
+import contextlib
+import itertools
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,6 +12,7 @@ from rich.console import Console
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.selection import can_interpolate, to_interpolate
+from raydebias.errors import RaydebiasError
 from raydebias.execution.machine import Machine
 from raydebias.execution.needs import Needs
 from raydebias.execution.queue import Queue, stopped
@@ -19,7 +22,7 @@ from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
 from raydebias.plan.forecast import steps_of
 from raydebias.plan.identity import steps_basis, users_definitions
-from raydebias.plan.jobs import Job, confirm_jobs, deeper_tries, interpolations, search_jobs, sets_of
+from raydebias.plan.jobs import Job, ablation_jobs, confirm_jobs, deeper_tries, interpolations, search_jobs, sets_of
 from raydebias.plan.layers import plan_layers
 from raydebias.plan.search import Search
 from raydebias.plan.sizes import StudySizes
@@ -34,6 +37,7 @@ from raydebias.study.budget import Budget
 from raydebias.study.measure import Measure
 from raydebias.study.monitor import Monitor
 from raydebias.study.opening import OpenStudy
+from raydebias.study.pacing import Paced
 from raydebias.study.publish import publish
 from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
 from raydebias.train.scored_sets import TokenisedSets
@@ -51,6 +55,7 @@ class Conductor:
         clock = Clock(self.record, sizes, slots, self.layers)
         self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
         self.marker = uuid.uuid4().hex.encode()
+        self._write_trials = Paced(lambda: write_trials(self.record))
 
     def run(self, retry_failed: bool) -> Findings:
         ledger, record = self.ledger, self.record
@@ -72,7 +77,7 @@ class Conductor:
                 self._run_stage(Stage.SEARCH, search_jobs(record, deeper))
                 mixed = [(setting, Origin.INTERPOLATED) for setting in interpolations(record)]
                 self._run_stage(Stage.SEARCH, search_jobs(record, mixed))
-                self._run_stage(Stage.CONFIRM, confirm_jobs(record))
+                self._run_stage(Stage.CONFIRM, itertools.chain(confirm_jobs(record), ablation_jobs(record)))
             save_bias_logits(self.study)
             ledger.clear_work()
             ledger.store.remove(MARKER)
@@ -102,9 +107,10 @@ class Conductor:
 
     def _affordable(self, settings: Iterator[tuple[Setting, Origin]]) -> Iterator[tuple[Setting, Origin]]:
         """Trials, for as long as one more would leave time to confirm. The baseline and the grid always run."""
+        with_one_more = Paced(lambda: self.monitor.seconds_left(len(self.record.searched()) + 1))
         for setting, origin in settings:
             if self.budget.hours and origin in (Origin.DEFAULT, Origin.SAMPLED):
-                self._cut_short = not self.budget.allows(self.monitor.seconds_left(len(self.record.searched()) + 1))
+                self._cut_short = not self.budget.allows(with_one_more())
             if self._cut_short:
                 return
             yield setting, origin
@@ -112,7 +118,11 @@ class Conductor:
     def _run_stage(self, stage: Stage, jobs: Iterator[Job]) -> None:
         queue = self.monitor.queue = Queue(self.ledger, self.needs, jobs, self._finished)
         if queue.has_next():
-            self.machine.run(queue, self._workload(stage))
+            try:
+                self.machine.run(queue, self._workload(stage))
+            finally:
+                with contextlib.suppress(OSError, RaydebiasError):  # a full disk has its own message
+                    write_trials(self.record)
 
     def _workload(self, stage: Stage) -> Workload:
         """The search's workers are never sent a test set."""
@@ -133,7 +143,7 @@ class Conductor:
         )
 
     def _finished(self, run: Run) -> None:
-        write_trials(self.record)
+        self._write_trials()
         self.database.add(run)
         self.monitor.announce(run)
         if run.stage == Stage.SEARCH and self.spec.search.interpolate:  # a dominated trial will never be interpolated

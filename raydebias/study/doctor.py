@@ -47,7 +47,7 @@ def _check(name: str, attempt: Callable[[], str]) -> Check:
 
 
 def _existing(folder: Path) -> Path:
-    return next(each for each in (folder.resolve(), *folder.resolve().parents) if each.exists())
+    return next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
 
 
 class Doctor:

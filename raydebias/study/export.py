@@ -8,6 +8,7 @@ import safetensors.numpy
 import yaml
 
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.loading import of_study
 from raydebias.analysis.recommendation import objection
 from raydebias.analysis.selection import search_of
 from raydebias.data.augment import kinds_in
@@ -24,7 +25,7 @@ from raydebias.record.values import Run, Stage
 from raydebias.report import tables
 from raydebias.report.before_after import before_and_after
 from raydebias.report.cautions import cautions
-from raydebias.report.labels import with_frozen
+from raydebias.report.labels import described, with_frozen
 from raydebias.report.notes import data_label, set_notes
 
 if TYPE_CHECKING:
@@ -38,7 +39,9 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     require(config is None or within is None, "Give --config or --within, not both.")
     if config is None:
         points = record.spec.confirm.within if within is None else within
-        config = search_of(record).best_within(points, among=confirmed)
+        search = search_of(record)
+        fair = {one.name for one in search.candidates if not one.has_extra_tries}
+        config = search.best_within(points, among=fair & confirmed.keys())
         require(
             config, f"No confirmed configuration is within {points:g} points of the reference. Name one with --config."
         )
@@ -46,7 +49,10 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
         str(config), config
     )
     if config not in confirmed:
-        raise unknown("confirmed configuration", str(config), confirmed)
+        results = of_study(record)
+        config = results.config(str(config)) if results.named(str(config)) else config
+        if config not in confirmed:
+            raise unknown("confirmed configuration", str(config), confirmed)
     run = min(confirmed[str(config)], key=lambda run: run.seed)
     require(run.exportable, f"{config} ends with a step outside the network, so it cannot be exported.")
     require(
@@ -63,7 +69,7 @@ def standing(findings: Findings, config: str) -> str | None:
     if config == findings.results.pick and (against := objection(findings)):
         return f"This is the search's pick, and is unconfirmed as a gain. Nothing is recommended: {against}."
     if config != findings.results.reference and not (point and point.verdict == "better"):
-        return f"{config} is unconfirmed as a gain over {findings.results.the_reference}."
+        return f"“{findings.results.label(config)}” is unconfirmed as a gain over {findings.results.the_reference}."
     return None
 
 
@@ -173,11 +179,11 @@ def _about(record: Record, run: Run) -> dict[str, Any]:
 
 def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
     record, text, config = findings.record, tables.markdown_text, findings.results.configs[run.config]
-    judged = [part for each in record.spec.data.test_objectives for part in each.parts if not part.is_plain]
+    judged = [part for measure in record.spec.data.test_objectives for part in measure.parts if not part.is_plain]
     rows = [
-        [each.name, tables.percent(run.score(each)), tables.percent(config.mean(each.key))]
-        for each in [*(Objective((name,)) for name in record.sets), *judged]
-        if each.key in run.metrics
+        [measure.name, tables.percent(run.score(measure)), tables.percent(config.mean(measure.key))]
+        for measure in [*(Objective((name,)) for name in record.sets), *judged]
+        if measure.key in run.metrics
     ]
     seeds = len(config.rows)
     scores = tables.Table(
@@ -189,7 +195,8 @@ def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, not
         notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
     lines = [
         f"---\n{yaml.safe_dump(_about(record, run), sort_keys=False)}---",
-        f"# {text(record.spec.name)}: {text(run.config)}",
+        f"# {text(record.spec.name)}: {text(findings.results.label(run.config))}",
+        text(described(findings.results, run.config)),
         text(f"{data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Its outputs, in order: {', '.join(outputs)}."),
         code,

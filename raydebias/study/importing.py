@@ -13,6 +13,7 @@ import numpy as np
 
 from raydebias.analysis.findings import findings_of
 from raydebias.analysis.loading import results_of
+from raydebias.analysis.naming import method_key
 from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.analysis.results import Results, same_pairs
 from raydebias.data.groups import GROUP
@@ -24,12 +25,15 @@ from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import digest, write_atomically
 from raydebias.ownership import others_in
 from raydebias.record import imported, members, names
+from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.lock import reporting, writing_to
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
 from raydebias.report import build
+from raydebias.storage import Store
+from raydebias.train.setting import BASELINE, ORIGINAL
 
 MAX_FILES, MAX_NAME = 100, 200
 _LAST_RENAMING = ".renamed"  # lets a command be repeated after the display name that it gave as NAME has gone
@@ -223,12 +227,17 @@ def remove(folder: Path, name: str) -> None:
 
 
 def rename(folder: Path, name: str, shown: str) -> None:
-    """Of a configuration, a set or the study. Its own name takes the display name away."""
+    """Of a configuration, a method, a set or the study. Its own name takes the display name away."""
     _require_name(shown)
     require(_study_in(folder) or imported.has_any(folder), f"{folder} holds no study and no import.")
     last, asked = folder / _LAST_RENAMING, digest([name, shown])
     with writing_to(folder):
         results = results_of(folder)
+        if method := _method_named(results, name, shown):
+            _rename_method(results, method, shown)
+            if len(results.named(name)) != 1:  # a method's only configuration takes the name too
+                _rebuild(folder)
+                return
         repeated = last.is_file() and last.read_text() == asked
         try:
             key = _key_of(results, name)
@@ -238,8 +247,24 @@ def rename(folder: Path, name: str, shown: str) -> None:
             key = _key_of(results, shown)
         _require_free(results, key, shown)
         write_atomically(last, asked)
-        names.save(folder, _renamed(results, key, shown))
+        names.save(folder, _renamed(results, key, key if shown == method else shown))
         _rebuild(folder)
+
+
+def _method_named(results: Results, name: str, shown: str) -> str | None:
+    arms = {run.arm for run in results.record.where()} - {BASELINE, ORIGINAL} if results.record else set()
+    if name not in arms:
+        return None
+    others = {*map(results.names.method, arms - {name}), *(arms - {name}), BASELINE, ORIGINAL, *results.measures}
+    require(shown not in others, f"{shown!r} already names something else.")
+    if len(own := results.named(name)) == 1 and shown != name:
+        _require_free(results, own[0], shown)
+    return name
+
+
+def _rename_method(results: Results, method: str, shown: str) -> None:
+    stored = {key: value for key, value in names.load(results.folder).items() if key != method_key(method)}
+    names.save(results.folder, stored if shown == method else stored | {method_key(method): shown})
 
 
 def _key_of(results: Results, name: str) -> str:
@@ -273,3 +298,11 @@ def _rebuild(folder: Path) -> None:
         else:
             replace_report(folder, {})
             Paths(folder).names.unlink(missing_ok=True)
+
+
+def back_up(folder: Path, storage: str | None) -> None:
+    """Brings the storage's copy of a study up to date, if it has one."""
+    if storage and (record := _study_in(folder)) and (copy := Backup.last_made_of(folder, Store.at(storage))):
+        with writing_to(folder):
+            if copy.study_id == record.manifest.id:
+                copy.send_study()

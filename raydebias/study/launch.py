@@ -159,8 +159,8 @@ def launch(request: Request, console: Console) -> "Findings":
 def launch_each_model(request: Request, console: Console) -> "Findings":
     """One after another, with the hours shared among those that are left."""
     own, began = request.members, time.monotonic()
-    for each in own.values():
-        _check(each)
+    for member in own.values():
+        _check(member)
 
     from raydebias.analysis.findings import findings_of
     from raydebias.record import members

@@ -27,7 +27,7 @@ class Measure:
         logits = {name: np.delete(values, self.left_out.get(name, ()), axis=0) for name, values in stored.items()}
         metrics = measured(self.scorers, logits)
         for name in self.as_published.keys() & stored.keys():
-            metrics[f"{name}/accuracy_on_all_rows"] = float(self.as_published[name].score(stored[name], "accuracy"))
+            metrics[f"{name}/accuracy_on_all_rows"] = self.as_published[name].by_metric(stored[name], "accuracy")
         for axis in (*self.spec.objectives, *self.spec.test_objectives):
             if not axis.only_set and set(axis.sets) <= set(logits):
                 metrics[axis.key] = axis.of(metrics)

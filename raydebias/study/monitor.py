@@ -23,6 +23,7 @@ from raydebias.record.ledger import Ledger
 from raydebias.record.paths import work_store
 from raydebias.record.values import Run, Status
 from raydebias.storage import StorageError, redact
+from raydebias.study.pacing import Paced
 from raydebias.tracking.mirror import Tracker
 
 _RECENT_RUNS = 10
@@ -39,7 +40,8 @@ class Monitor:
         self._runs = Forecast(self.record.spec, self.record, scoring=lambda *_: 1)
         self._progress: dict[str, dict[str, Any]] = {}
         self._status_line, self._judged = "", -math.inf
-        self._foretold = False
+        self._foretold = self._has_announced = False
+        self._outlook = Paced(lambda: (self._total_runs(), self.seconds_left()))
         self._stopping = threading.Event()
 
     @property
@@ -69,7 +71,7 @@ class Monitor:
         while not self._stopping.wait(1):
             with contextlib.suppress(StorageError):  # the trial reports it
                 stores = {run_id: work_store(self.store, run_id) for run_id in self._in_flight}
-                self._progress = {run_id: json.loads(each.read(PROGRESS) or "{}") for run_id, each in stores.items()}
+                self._progress = {run_id: json.loads(store.read(PROGRESS) or "{}") for run_id, store in stores.items()}
             if (self._live or not self._foretold) and time.monotonic() - self._judged > _CLOCK_SECONDS:
                 self._status_line, self._judged = self._status(), time.monotonic()
             if self._live:
@@ -78,6 +80,8 @@ class Monitor:
     def _keep_tracking(self) -> None:
         """MLflow is a view of the record, so no fault in it may stop a study."""
         warned = last = False
+        while not (self._any_progress() or self._stopping.wait(0.2)):
+            pass  # MLflow takes seconds to start, which the first trials should not wait for
         while not last:
             last = self._stopping.is_set()
             flying = {run_id: self._progress.get(run_id, {}) for run_id in self._in_flight}
@@ -89,31 +93,40 @@ class Monitor:
                 warned = True
             self._stopping.wait(_TRACKING_SECONDS)
 
+    def _any_progress(self) -> bool:
+        return any(self._progress.values()) or self._has_announced
+
     def seconds_left(self, search_runs: int | None = None) -> float | None:
         return self._clock.seconds_left(self._progress, search_runs)
 
     def announce(self, run: Run) -> None:
         """A log file gets a line a run in place of the live table."""
+        self._has_announced = True
         if not self._live:
             scores = f"failed: {run.cause}" if run.cause else "stopped early"
             if run.status == Status.COMPLETE:
-                scores = ", ".join(f"{each.name} {run.score(each):.1%}" for each in self._objectives)
+                scores = ", ".join(f"{axis.name} {run.score(axis):.1%}" for axis in self._objectives)
             self.console.print(f"[{self._status()}] {run.stage} {run.config}, seed {run.seed}: {scores}")
 
     def _cells(self, run: Run) -> list[str]:
         progress = self._progress.get(run.run_id)
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
         state = {"complete": f"{run.seconds:.0f} s", "unfinished": running}.get(run.status, run.status)
-        scores = [f"{run.score(each):.1%}" if run.status == Status.COMPLETE else "" for each in self._objectives]
+        scores = [f"{run.score(axis):.1%}" if run.status == Status.COMPLETE else "" for axis in self._objectives]
         return [run.stage, run.config, str(run.seed), state, *scores]
 
+    def _finished_runs(self) -> int:
+        return sum(bool(run.finished) for run in self.record.where())
+
+    def _total_runs(self) -> int:
+        return self._finished_runs() + round(self._runs.left(self.record.manifest.search_runs))
+
     def _status(self) -> str:
-        finished = [run for run in self.record.where() if run.finished]
+        finished, (total, left) = self._finished_runs(), self._outlook()
         spec, planned = self.record.spec, self.record.manifest.search_runs
         searching = sum(bool(run.finished) for run in self.record.searched()) < planned
-        total = len(finished) + round(self._runs.left(planned))
-        text = f"{len(finished)} of {'about ' * bool(searching and spec.fresh_seeds)}{total} runs"
-        if (left := self.seconds_left()) is not None:
+        text = f"{finished} of {'about ' if searching and spec.fresh_seeds else ''}{max(finished, total)} runs"
+        if left is not None:
             text += f", {timedelta(seconds=round(left))} left"
             if not self._foretold:
                 self._foretold = True
@@ -123,7 +136,7 @@ class Monitor:
     def _table(self) -> Table:
         flying = [self.record.runs[run_id] for run_id in self._in_flight]
         recent = sorted((run for run in self.record.where() if run.finished), key=lambda run: run.finished or 0)
-        table = Table("stage", "configuration", "seed", "progress", *(each.name for each in self._objectives), box=None)
+        table = Table("stage", "configuration", "seed", "progress", *(axis.name for axis in self._objectives), box=None)
         table.title, table.title_justify = Text(f"{self.record.spec.name}: {self._status_line}"), "left"
         for run in [*recent[-_RECENT_RUNS:], *flying]:
             table.add_row(*map(Text, self._cells(run)), style={"failed": "red", "unfinished": "bold"}.get(run.status))

@@ -12,13 +12,12 @@ from raydebias.models.loading import weights_of
 from raydebias.models.size import memory_bytes
 from raydebias.models.tokens import tokenise
 from raydebias.steps.runs import LocalFitter
-from raydebias.train.fit import Fitted, Watch
-from raydebias.train.hardware import best_precision, local_device
+from raydebias.train.fit import Fitted, OnProgress
+from raydebias.train.hardware import best_precision, in_pieces_that_fit, local_device
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.starting import Hardware, Ready, get_ready
-from raydebias.train.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,13 @@ class OneModel:
     def ready(self, model: ModelConfig, recipe: TrainConfig, setting: Setting) -> Ready:
         device = local_device()
         precision = best_precision(device) if recipe.precision == "auto" else recipe.precision
-        hardware = Hardware(memory_bytes(device), precision, device)
+        hardware = Hardware(memory_bytes(device), precision, lambda trial: trial(device))
         return get_ready(model, recipe, self.labels, self.train, [self.validation], hardware, [setting])
 
-    def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: Watch) -> Fitted:
+    def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: OnProgress) -> Fitted:
         about = self.labels, self.train, self.validation, setting.bias_models, self.added, self.further
         inputs = prepare_inputs(ready.start, ready.tokenizer, *about, frozen_on(self.for_bias, [setting], ready.recipe))
-        fitted = LocalFitter(inputs, ready.recipe, seed, Workers(local_device())).fit(setting, watch)
+        fitted = in_pieces_that_fit(lambda here: LocalFitter(inputs, ready.recipe, seed, here).fit(setting, watch))
         checked = self.train.take(rows_to_check(self.train))
         expected = Expected(checked, logits_on(checked, fitted, ready), fitted.precision)
         deliver(ready.start, weights_of(fitted.classifier.model), folder, expected)

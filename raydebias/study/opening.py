@@ -1,5 +1,6 @@
 """Loads what a study trains on, checks it against the folder's runs, and writes the manifest."""
 
+import functools
 import json
 import platform
 import shutil
@@ -11,8 +12,6 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from raydebias.audit.reliance import Probe
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
@@ -23,6 +22,7 @@ from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.files import write_if_changed
+from raydebias.methods import find_method
 from raydebias.models.checkpoint import data_sets_on_card
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.coverage import coverage_warnings
@@ -41,7 +41,6 @@ from raydebias.study.gathering import StudyData
 from raydebias.study.measure import Measure
 from raydebias.study.pricing import require_few_steps
 from raydebias.study.request import Request
-from raydebias.train.hardware import local_device
 from raydebias.train.starting import Hardware, get_ready
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
@@ -66,14 +65,14 @@ def open_study(
     earlier: Record | None,
 ) -> OpenStudy:
     task, settings, generated = data.task, data.settings, data.added
-    added = [each for setting in settings for each in setting.added]
+    added = [part for setting in settings for part in setting.added]
     require_few_steps(spec, data)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
     precision = best if spec.train.precision == "auto" else spec.train.precision
     precision = earlier.manifest.precision if earlier else precision
-    trial_device = local_device() if spec.resources.gpus else torch.device("cpu")  # a cluster's head may have no GPU
-    workers = Hardware(machine.ask(spec.resources, probes.memory, spec.resources), precision, trial_device)
+    try_there = functools.partial(machine.ask, spec.resources, probes.try_on_device, spec.resources)
+    workers = Hardware(machine.ask(spec.resources, probes.memory, spec.resources), precision, try_there)
     model = earlier.manifest.resumed(spec.model) if earlier else spec.model
     ready = get_ready(
         model, spec.train, task.labels, task.train, [own.pairs for own in task.sets.values()], workers, settings
@@ -83,16 +82,16 @@ def open_study(
     if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
         tokenizer.model_max_length, tokenizer.split_special_tokens = start.max_length, True
 
-    sets = {name: each.pairs for name, each in task.sets.items()}
+    sets = {name: scored.pairs for name, scored in task.sets.items()}
     warnings = [*data.warnings, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train, kinds = spec.data.train, augment.kinds_in(added, "augment")
     splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
     splits |= {name: _split(pairs, None) for name, pairs in task.mixed.items()}
-    for name, each in task.sets.items():
+    for name, scored in task.sets.items():
         leak = data.leaks[name]
-        about = {"classes": each.classes, "by": each.by, "in_training": len(leak.in_training)}
+        about = {"classes": scored.classes, "by": scored.by, "in_training": len(leak.in_training)}
         about |= {"near_added": len(leak.near_added) or None, "left_out": leak.left_out or None}
-        splits[name] = _split(each.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
+        splits[name] = _split(scored.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
         spec=spec,
@@ -114,6 +113,12 @@ def open_study(
         has_original=earlier.manifest.has_original
         if earlier
         else bool(start.outputs and not (model.layers or model.template)),
+        meanings={
+            f"{method}.{name}": parameter.meaning
+            for method in dict.fromkeys(setting.method for setting in settings)
+            for name, parameter in find_method(method).parameters.items()
+            if parameter.meaning
+        },
         method_versions=versions,
         code=code,
         reached_code=reached_code(settings),

@@ -93,7 +93,7 @@ class Request:
         words = ["python", "-m", "raydebias.study", self.study, "--profile", profile]
         words += ["--model", self.model] if self.model else []
         words += ["--trials", str(trials), "--seeds", str(seeds)]
-        words += ["--workers", str(spec.resources.workers)] * (spec.resources.workers != 1)
+        words += ["--workers", str(spec.resources.workers)] if spec.resources.workers != 1 else []
         values = plain(spec)
         del values["search"]["trials"], values["confirm"]["seeds"], values["resources"]["workers"]
         written = for_model(self.written[profile], {}, self.model)

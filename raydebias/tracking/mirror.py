@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.loading import short_names_of
 from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
@@ -24,6 +25,7 @@ from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_whole, named_u
 
 SUMMARY = "summary"
 _NOTE, _ANSWER, _REPLACED = "mlflow.note.content", "mlflow.raydebias.answer", " (replaced)"
+_NAME, _OUR_NAME = "mlflow.runName", "mlflow.raydebias.name"
 _STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 
 
@@ -31,6 +33,12 @@ def _losses(point: dict[str, float]) -> dict[str, float]:
     """`loss` is the main model's alone, so that methods with and without a bias model compare."""
     losses = {name: value for name, value in point.items() if name not in ("step", "main_loss")}
     return losses | {"loss": point.get("main_loss", point["loss"])}
+
+
+def _run_name(run: Run, names: Mapping[str, str]) -> str:
+    """The seed comes first, since MLflow's column cuts a long name."""
+    first = {Stage.SEARCH: "search", Stage.CONFIRM: f"seed {run.seed}", Stage.ABLATE: f"ablation {run.seed}"}
+    return f"{first[run.stage]}: {names.get(run.config, run.config)}"
 
 
 @dataclass
@@ -41,6 +49,7 @@ class _Logged:
     status: str
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
     step: float | None = None  # the last of its curve, once known
     run: Run | None = None  # as it was when last sent
 
@@ -53,6 +62,7 @@ class Tracker:
         self.experiment = ""
         self._logged: dict[str, _Logged] = {}
         self._unused: dict[str, str] = {}
+        self._names: Mapping[str, str] = {}
 
     def _experiments(self, client: Any) -> list[Any]:
         """The study's, deleted or not."""
@@ -85,7 +95,7 @@ class Tracker:
                 if restored and run.data.tags.get("run_id", "").endswith(_REPLACED):
                     client.delete_run(run.info.run_id)  # restoring an experiment brings back all its runs
                 status = run.info.status if run.info.lifecycle_stage == "active" else "DELETED"
-                logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics)
+                logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics, run.data.tags)
                 self._logged[run.data.tags.get("run_id", "")] = logged
         self.client = client
 
@@ -109,12 +119,15 @@ class Tracker:
                 logged = self._logged.get(run.run_id, _Logged("", ""))
                 stale = logged.run is not run or logged.status != wanted or self._unused.keys() - logged.params.keys()
                 if logged.status != "DELETED" and (stale or not run.finished):
+                    if run.config not in self._names:
+                        self._names = short_names_of(self.record)
                     self._update(run, wanted, run.curve or progress.get(run.run_id, {}).get("curve", []))
 
     def _created(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _Logged:
         if run_id not in self._logged:
+            tags = tags | {_OUR_NAME: name}
             made = self.client.create_run(self.experiment, int(started * 1000), {"run_id": run_id, **tags}, name)
-            self._logged[run_id] = _Logged(made.info.run_id, "RUNNING", step=0)
+            self._logged[run_id] = _Logged(made.info.run_id, "RUNNING", tags=tags | {_NAME: name}, step=0)
         return self._logged[run_id]
 
     def _params(self, run: Run) -> dict[str, str]:
@@ -141,7 +154,7 @@ class Tracker:
         tags = self.client.get_run(logged.mlflow_id).data.tags
         self.client.set_tag(logged.mlflow_id, "run_id", run.run_id + _REPLACED)
         self.client.delete_run(self._logged.pop(run.run_id).mlflow_id)
-        return {key: value for key, value in tags.items() if key not in ("mlflow.runName", "cause", "on_frontier")}
+        return {key: value for key, value in tags.items() if key not in (_NAME, "cause", "on_frontier")}
 
     def _update(self, run: Run, status: str, curve: list[dict[str, float]]) -> None:
         from mlflow.entities import Metric, Param
@@ -151,8 +164,8 @@ class Tracker:
         scores = {mlflow_name(name): value for name, value in own.items() if run.finished}
         inherited = self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
-        name = f"{run.config} seed {run.seed}" if run.stage == Stage.CONFIRM else f"search trial: {run.config}"
-        logged = self._created(run.run_id, name, run.started, inherited | tags)
+        tags["on_frontier"] = "false"
+        logged = self._created(run.run_id, _run_name(run, self._names), run.started, inherited | tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
         if logged.status != status or not run.finished:
@@ -200,9 +213,10 @@ class Tracker:
         with self._connected():
             configs = [findings.results.configs[point.name] for point in findings.main.points if point.on_frontier]
             on = {row.run_id for config in configs for row in config.rows}
-            for run_id in self.record.runs:
-                if (logged := self._logged[run_id]).status != "DELETED":
-                    self.client.set_tag(logged.mlflow_id, "on_frontier", str(run_id in on).lower())
+            for run in self.record.where():
+                if (logged := self._logged[run.run_id]).status != "DELETED":
+                    self._set_tag(logged, "on_frontier", str(run.run_id in on).lower())
+                    self._rename(logged, run, findings.results.names.configs)
             if SUMMARY in self._logged and self._logged[SUMMARY].status == "DELETED":
                 del self._logged[SUMMARY]
             summary = self._created(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY}).mlflow_id
@@ -213,6 +227,23 @@ class Tracker:
             for path in files:
                 self.client.log_artifact(summary, str(path))
             self.client.set_terminated(summary)
+
+    def _set_tag(self, logged: _Logged, key: str, value: str) -> None:
+        if logged.tags.get(key) != value:
+            self.client.set_tag(logged.mlflow_id, key, value)
+            logged.tags[key] = value
+
+    def _rename(self, logged: _Logged, run: Run, names: Mapping[str, str]) -> None:
+        """To the report's name, unless the user has renamed it in MLflow."""
+        before_short_names = f"{run.config} seed {run.seed}", f"search trial: {run.config}"
+        if logged.tags.get(_NAME) in (logged.tags.get(_OUR_NAME), *before_short_names):
+            for key in (_NAME, _OUR_NAME):
+                self._set_tag(logged, key, _run_name(run, names))
+
+    def opening_view(self) -> dict[str, Any]:
+        """With the summary pinned above the runs."""
+        summary = self._logged.get(SUMMARY)
+        return view.opening_view(self.record) | {"runsPinned": [summary.mlflow_id] if summary else []}
 
     def _describe(self, summary: str, answer: str) -> None:
         """What a user wrote around the last answer stays. A description without it moves to a tag."""

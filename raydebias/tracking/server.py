@@ -4,14 +4,16 @@ The secret is the first part of every address, and MLflow's pages use relative o
 sends it to every port of the machine, other users' included.
 """
 
+import json
 import logging
 import os
 import re
 import secrets
 import socket
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.datastructures import MutableHeaders
@@ -34,11 +36,7 @@ _SERVED = re.compile(
     )""",
     re.VERBOSE,
 )
-# MLflow has no setting for this. Its page would open the Assistant's panel on a first visit, and offer its button.
-_HIDE_ASSISTANT = (
-    '<script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script>'
-    "<style>button[data-assistant-ui] {display: none !important}</style>"
-)
+_HIDE_ASSISTANT = "<style>button[data-assistant-ui] {display: none !important}</style>"
 _SWITCHED_OFF = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
 _STOP_SECONDS = 2
 
@@ -66,7 +64,15 @@ class _Guard:
         await answer(scope, receive, send_without_referrer)
 
 
-def _mlflow_app_and_page(uri: str, artifacts: Path) -> tuple[ASGIApp, str]:
+def _script(experiment: str, view: Mapping[str, Any]) -> str:
+    values = {"VIEW": view, "EXPERIMENT": experiment, "VISIT": secrets.token_hex(8)}
+    defined = "".join(f"const {name} = {json.dumps(value)};\n" for name, value in values.items()).replace(
+        "<", r"\u003c"
+    )
+    return f"<script>{{{defined}{Path(__file__).with_name('page.js').read_text('utf-8')}}}</script>"
+
+
+def _mlflow_app_and_page(uri: str, artifacts: Path, script: str) -> tuple[ASGIApp, str]:
     os.environ |= dict.fromkeys(_SWITCHED_OFF, "false")
     os.environ.pop("MLFLOW_DEPLOYMENTS_TARGET", None)  # the runs table asks gateway-proxy, which then leads nowhere
     import_mlflow()
@@ -77,7 +83,7 @@ def _mlflow_app_and_page(uri: str, artifacts: Path) -> tuple[ASGIApp, str]:
 
     initialize_backend_stores(uri, uri, artifacts.resolve().as_uri())
     page = Path(flask_app.static_folder, "index.html").read_text("utf-8")
-    return app, page.replace("</head>", f"{_HIDE_ASSISTANT}</head>")
+    return app, page.replace("</head>", f"{script}{_HIDE_ASSISTANT}</head>")
 
 
 def listen(port: int) -> socket.socket:
@@ -88,11 +94,18 @@ def listen(port: int) -> socket.socket:
         raise RaydebiasError(f"Cannot listen on port {port} ({cause}). Choose another with --port.") from error
 
 
-def run_server(listener: socket.socket, uri: str, artifacts: Path, announce: Callable[[str], None]) -> None:
+def run_server(
+    listener: socket.socket,
+    uri: str,
+    artifacts: Path,
+    experiment: str,
+    view: Mapping[str, Any],
+    announce: Callable[[str], None],
+) -> None:
     """Serves until a signal comes. `announce` gets the address, which holds the secret."""
     secret = secrets.token_hex(16)
     config = uvicorn.Config(
-        _Guard(*_mlflow_app_and_page(uri, artifacts), secret),
+        _Guard(*_mlflow_app_and_page(uri, artifacts, _script(experiment, view)), secret),
         lifespan="off",  # at its start, MLflow would delete other servers' Assistant sessions and containers
         ws="none",  # a websocket's handshake is then a request like any other
         access_log=False,  # it would hold the secret

@@ -18,7 +18,7 @@ from raydebias.tracking.server import listen, run_server
 from raydebias.tracking.store import copy_store, named_uri, tracking_uri
 
 # Without the workflow, the link opens a page for LLM traces.
-_RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning&viewStateShareKey=" + view.KEY
+_RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning"
 Publish = Callable[[Tracker], object]
 
 
@@ -38,9 +38,11 @@ def serve(record: Record, port: int, say: Callable[[str], None], publish: Publis
             say(_RUNS_TABLE.format(address, tracker.experiment))
 
         if listener:
-            run_server(listener, tracking_uri(tracker.home), Paths(tracker.home).artifacts, announce)
+            store = tracking_uri(tracker.home), Paths(tracker.home).artifacts
+            run_server(listener, *store, tracker.experiment, tracker.opening_view(), announce)
         else:
-            announce(redact(uri).replace("***@", "").rstrip("/"))
+            address = redact(uri).replace("***@", "").rstrip("/")
+            say(f"{_RUNS_TABLE.format(address, tracker.experiment)}&viewStateShareKey={view.KEY}")
 
 
 def _in_place(record: Record, publish: Publish) -> Tracker | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
@@ -22,21 +23,26 @@ def unused(runs: Iterable[Run]) -> dict[str, str]:
 
 def own_scores(record: Record, run: Run) -> dict[str, float]:
     objectives = zip(SCORES, (*record.spec.data.objectives, *record.spec.data.test_objectives), strict=True)
-    return {name: run.score(each) for name, each in objectives if all(map(run.has_score, each.sets))}
+    return {name: run.score(axis) for name, axis in objectives if all(map(run.has_score, axis.sets))}
 
 
 def experiment_tags(record: Record) -> dict[str, str]:
     objectives = (*record.spec.data.objectives, *record.spec.data.test_objectives)
     description = [
-        *(f"- `{name}` is {each.name}." for name, each in zip(SCORES, objectives, strict=True)),
+        *(f"- `{name}` is {axis.name}." for name, axis in zip(SCORES, objectives, strict=True)),
         "- Only confirmed runs have the last two. The search's single runs overstate a gain.",
         "- Filter by `tags.stage = 'confirm'`, `tags.stage = 'search'` or `tags.on_frontier = 'true'`.",
         f"- A parameter that a run does not use is {UNUSED_NUMBER} or `{UNUSED_TEXT}`.",
     ]
+    shared = json.dumps(opening_view(record))
+    return {"mlflow.note.content": "\n".join(description), f"mlflow.sharedViewState.{KEY}": shared}
+
+
+def opening_view(record: Record) -> dict[str, Any]:
     chart = {"uuid": KEY, "type": "PARALLEL", "metricSectionId": KEY, "showAllRuns": True, "deleted": False}
     chart |= {"isGenerated": False, "selectedParams": _DRAWN, "selectedMetrics": SCORES[:2]}
     order = SCORES[3] if record.spec.fresh_seeds else SCORES[1]
-    view = {
+    return {
         "orderByKey": f"metrics.`{order}`",
         "orderByAsc": False,
         "selectedColumns": [*(f"metrics.`{name}`" for name in SCORES), *(f"params.`{name}`" for name in _DRAWN)],
@@ -45,4 +51,3 @@ def experiment_tags(record: Record) -> dict[str, str]:
         "compareRunCharts": [chart],
         "compareRunSections": [{"uuid": KEY, "name": "Settings against scores", "display": True, "columns": 1}],
     }
-    return {"mlflow.note.content": "\n".join(description), f"mlflow.sharedViewState.{KEY}": json.dumps(view)}

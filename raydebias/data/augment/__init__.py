@@ -15,7 +15,9 @@ import numpy as np
 
 from raydebias.data import splits
 from raydebias.data.augment.kinds import Row, find_transformation
-from raydebias.data.pairs import NLI_LABELS, Layout, Pairs, canonical, read_pairs, words
+from raydebias.data.labels import NLI_LABELS, canonical
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import Pairs, read_pairs, words
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import to_parquet
 
@@ -44,7 +46,7 @@ class Augmentation:
 
     @staticmethod
     def of(kinds: str, pairs: int, key: str = "augment") -> "Augmentation":
-        names = {each for part in map(str.strip, kinds.split("+")) for each in (ALL if part == "all" else [part])}
+        names = {kind for part in map(str.strip, kinds.split("+")) for kind in (ALL if part == "all" else [part])}
         return Augmentation(tuple(sorted(names, key=_place)), pairs, key)
 
     @property
@@ -63,11 +65,11 @@ class Augmentation:
 
 
 def kinds_in(added: Iterable[Augmentation], key: str) -> list[str]:
-    return list(dict.fromkeys(kind for each in added if each.key == key for kind in each.kinds))
+    return list(dict.fromkeys(kind for part in added if part.key == key for kind in part.kinds))
 
 
 def _needed(wanted: Iterable[Augmentation]) -> Counter[str]:
-    return functools.reduce(operator.or_, (Counter(each.shares()) for each in wanted), Counter())
+    return functools.reduce(operator.or_, (Counter(part.shares()) for part in wanted), Counter())
 
 
 def sentences_of(sets: Iterable[Pairs]) -> Sentences:
@@ -156,7 +158,7 @@ def _unseen(rows: Iterable[Row], seen: set[tuple[str, str]], barred: Sentences) 
 
 def _label(kind: str, label: str, labels: Sequence[str]) -> str:
     """A two-way task's other label covers both neutral and contradiction."""
-    others = [each for each in labels if each != "entailment"]
+    others = [other for other in labels if other != "entailment"]
     require(
         label in labels or (label in NLI_LABELS and len(labels) == 2 and len(others) == 1),
         f"{kind} gives a pair labelled {label!r}, and the training set has only {', '.join(labels)}. A built-in kind "

@@ -1,41 +1,77 @@
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const narrow = matchMedia("(max-width: 700px)");
 
+let printing = false;
+
+// MLflow shows this page in a frame that may not download, so there the text is offered for copying.
 function save(name, content) {
+  if (window.top !== window) {
+    const dialog = document.getElementById("copy");
+    const isText = typeof content === "string";
+    dialog.querySelector("p").textContent = isText ? `Copy this as ${name}.` : `${name} is in the list of artifacts beside this page.`;
+    Object.assign(dialog.querySelector("textarea"), { hidden: !isText, value: isText ? content : "" });
+    dialog.showModal();
+    dialog.querySelector("textarea").select();
+    return;
+  }
   const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(new Blob([content])) });
   link.click();
   URL.revokeObjectURL(link.href);
 }
 
-function layoutFor(layout) {
-  const ink = getComputedStyle(document.body).color;
-  const axis = { gridcolor: dark.matches ? "#30363d" : "#e6e9ed" };
-  const base = { paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", font: { color: ink }, xaxis: axis, yaxis: axis };
-  const below = { legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom" }, margin: { t: 24, r: 8, l: 40 } };
-  return { ...structuredClone(layout), ...(narrow.matches ? below : {}), template: { layout: base } };
+function layoutFor(layout, forPaper) {
+  const isDark = dark.matches && !forPaper;
+  const axis = { gridcolor: isDark ? "#30363d" : "#e6e9ed" };
+  const ground = forPaper ? "#fff" : "rgba(0,0,0,0)";
+  const base = { paper_bgcolor: ground, plot_bgcolor: ground, font: { color: isDark ? "#e6edf3" : "#1c2128" }, xaxis: axis, yaxis: axis };
+  // On a phone a swipe must scroll the page.
+  const phone = { legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom" }, margin: { t: 40, r: 8, l: 40 }, dragmode: false };
+  return { ...structuredClone(layout), ...(narrow.matches && !forPaper ? phone : {}), template: { layout: base } };
+}
+
+function passes(tags) {
+  const [method, floor] = ["method", "floor"].map((id) => document.getElementById(id)?.value);
+  return tags.stays || ((!method || tags.method === method) && (!floor || tags.x >= Number(floor) - 1e-9));
+}
+
+function filtered(traces) {
+  return traces.flatMap((trace) => {
+    if (!trace.customdata) return [trace];
+    const kept = (values) => values.filter((_, i) => passes(trace.customdata[i]));
+    return kept(trace.x).length ? [{ ...trace, x: kept(trace.x), y: kept(trace.y), text: kept(trace.text) }] : [];
+  });
+}
+
+async function saveChart(chart) {
+  const { data, layout } = JSON.parse(chart.dataset.figure);
+  const size = { format: "svg", width: Math.max(chart.clientWidth, 600), height: layout.height, imageDataOnly: true };
+  save("chart.svg", await Plotly.toImage({ data: filtered(data), layout: layoutFor(layout, true) }, size));
 }
 
 // A chart takes its width from the page, so each is drawn when it becomes visible.
 function drawVisible(again) {
   for (const chart of document.querySelectorAll(".chart")) {
-    if (again) delete chart.dataset.drawn;
+    if (again && chart.matches(again)) delete chart.dataset.drawn;
     if (!chart.offsetParent || chart.dataset.drawn) continue;
     const figure = JSON.parse(chart.dataset.figure);
-    const layout = layoutFor(figure.layout);
-    const entries = figure.data.filter((trace) => trace.name && trace.showlegend !== false).length;
-    layout.height += narrow.matches ? 14 * entries : 0;
+    const [data, layout] = [filtered(figure.data), layoutFor(figure.layout, printing)];
+    const entries = data.filter((trace) => trace.name && trace.showlegend !== false).length;
+    if (narrow.matches && !printing) layout.height = Math.min(layout.height, 420) + 22 * entries;
+    if (printing) layout.width = chart.closest(".pair") ? 330 : 680;
     chart.style.height = `${layout.height}px`;
     chart.dataset.drawn = "yes";
     // Buttons are listed, since Plotly's own choice has one that uploads the chart.
-    const modeBarButtons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];
-    Plotly.newPlot(chart, figure.data, layout, { responsive: true, displaylogo: false, modeBarButtons, toImageButtonOptions: { format: "svg" } });
+    const camera = { name: "Save as SVG", icon: Plotly.Icons.camera, click: saveChart };
+    const modeBarButtons = [narrow.matches ? [camera] : [camera, "zoom2d", "pan2d", "resetScale2d"]];
+    Plotly.newPlot(chart, data, layout, { responsive: !printing, displaylogo: false, modeBarButtons });
   }
 }
 
 function showView() {
   const chosen = document.getElementById("view")?.selectedIndex ?? 0;
   document.querySelectorAll(".view").forEach((view, i) => { view.hidden = i !== chosen; });
-  drawVisible();
+  for (const row of document.querySelectorAll("tr[data-tags]")) row.hidden = !passes(JSON.parse(row.dataset.tags));
+  drawVisible(".view .chart");
 }
 
 function element(tag, children) {
@@ -56,17 +92,26 @@ function showComparison() {
   place.querySelector(".take").dataset.files = JSON.stringify(found?.files ?? {});
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (target.id === "close") target.closest("dialog").close();
+  if (target.matches("nav a") && window.top !== window) {
+    event.preventDefault();
+    document.querySelector(target.getAttribute("href")).scrollIntoView();
+  }
   const { kind, name, content } = target.dataset;
   if (kind) save(`table.${kind}`, JSON.parse(target.parentElement.dataset.files)[kind]);
   if (content) save(name, Uint8Array.from(atob(content), (character) => character.charCodeAt(0)));
 });
 
 // A browser restores the selectors after Back, so what is shown always follows them.
-for (const event of ["change", "pageshow"]) {
+for (const event of ["input", "pageshow"]) {
   addEventListener(event, () => setTimeout(() => { showView(); showComparison(); }));
 }
-for (const query of [dark, narrow]) query.addEventListener("change", () => drawVisible(true));
+for (const query of [dark, narrow]) query.addEventListener("change", () => drawVisible(".chart"));
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => { printing = event === "beforeprint"; drawVisible(".chart"); });
+}
 
 document.getElementById("contents").append(...[...document.querySelectorAll("h2")].map((heading) =>
   Object.assign(element("a", [heading.textContent]), { href: `#${heading.id}` })));

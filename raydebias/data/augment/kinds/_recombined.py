@@ -7,7 +7,7 @@ from random import Random
 
 from raydebias.data.augment.clauses import TENSES, Clause, find_clauses
 from raydebias.data.augment.kinds._protocol import Row, Rows, Transformation
-from raydebias.data.augment.stock import Stock
+from raydebias.data.augment.lexicon import Lexicon
 from raydebias.data.pairs import words
 
 _REPEATS_TO_GIVE_UP = 200
@@ -27,18 +27,18 @@ def shortened(clause: Clause, random: Random) -> Clause:
 
 
 @functools.lru_cache(maxsize=1)
-def _stock(rows: Rows) -> Stock:
-    return Stock(find_clauses([*(row[1] for row in rows), *(row[0] for row in rows)]))
+def _lexicon(rows: Rows) -> Lexicon:
+    return Lexicon(find_clauses([*(row[1] for row in rows), *(row[0] for row in rows)]))
 
 
-def recombined(draw: Callable[[Stock, Random, str, bool], Drawn], otherwise: str) -> Transformation:
+def recombined(draw: Callable[[Lexicon, Random, str, bool], Drawn], otherwise: str) -> Transformation:
     """`otherwise` is the label of a pair that is not entailed."""
 
     def by_turns(rows: Rows, random: Random) -> Iterator[Row]:
-        stock, seen, repeats = _stock(rows), set[Drawn](), 0
-        while stock.enough and repeats < _REPEATS_TO_GIVE_UP:
+        lexicon, seen, repeats = _lexicon(rows), set[Drawn](), 0
+        while lexicon.enough and repeats < _REPEATS_TO_GIVE_UP:
             entailed = len(seen) % 2 == 1
-            drawn = draw(stock, random, random.choice(TENSES), entailed)
+            drawn = draw(lexicon, random, random.choice(TENSES), entailed)
             if drawn in seen or words(drawn.premise) == words(drawn.hypothesis):
                 repeats += 1
                 continue

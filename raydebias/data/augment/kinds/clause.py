@@ -4,7 +4,7 @@ from random import Random
 
 from raydebias.data.augment.clauses import finite
 from raydebias.data.augment.kinds._recombined import Drawn, recombined
-from raydebias.data.augment.stock import Stock
+from raydebias.data.augment.lexicon import Lexicon
 
 # A test checks that HANS uses none of these words, apart from "and", "or" and "doubt".
 VERBS = {
@@ -21,8 +21,8 @@ LINKS = {
 }
 
 
-def clause(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
-    first, second = (stock.clause(random, actor) for actor in stock.actors(random, 2))
+def clause(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Drawn:
+    first, second = (lexicon.clause(random, actor) for actor in lexicon.actors(random, 2))
     said, other = first.active(tense), second.subject
     attitude = finite(random.choice(VERBS[entailed]), tense.split()[0], other.plural)
     premises = [

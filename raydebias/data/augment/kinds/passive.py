@@ -3,11 +3,11 @@
 from random import Random
 
 from raydebias.data.augment.kinds._recombined import Drawn, recombined, shortened
-from raydebias.data.augment.stock import Stock
+from raydebias.data.augment.lexicon import Lexicon
 
 
-def passive(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
-    clause = stock.transitive(random)
+def passive(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Drawn:
+    clause = lexicon.transitive(random)
     claim = shortened(clause if entailed else clause.inverted(), random)
     if random.random() < 0.5:
         return Drawn(clause.active(tense), claim.passive(tense))

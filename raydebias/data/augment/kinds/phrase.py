@@ -5,15 +5,15 @@ from random import Random
 
 from raydebias.data.augment.clauses import Clause, finite, inflect
 from raydebias.data.augment.kinds._recombined import Drawn, recombined, shortened
-from raydebias.data.augment.stock import Stock
+from raydebias.data.augment.lexicon import Lexicon
 
 # A test checks that HANS uses none of these words.
 PLACES = ("beside", "with", "opposite", "alongside", "across from", "closest to")
 
 
-def phrase(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
-    head, inner, third = stock.actors(random, 3)
-    verb = stock.verb_between_actors(random)
+def phrase(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Drawn:
+    head, inner, third = lexicon.actors(random, 3)
+    verb = lexicon.verb_between_actors(random)
     acts, undergoes = Clause(head, verb, inner), Clause(inner, verb, head)
     pronoun = random.choice(("who", "that"))
     modifier, within = random.choice(
@@ -27,9 +27,9 @@ def phrase(stock: Stock, random: Random, tense: str, entailed: bool) -> Drawn:
         ]
     )
     whole, joined = f"{head} {modifier}", modifier.startswith("and ")
-    between = Clause(head, stock.verb_between_actors(random), third)
+    between = Clause(head, lexicon.verb_between_actors(random), third)
     if random.random() < 0.7:
-        main = between if random.random() < 0.5 else stock.clause(random, head)
+        main = between if random.random() < 0.5 else lexicon.clause(random, head)
         agreeing = replace(main, subject=replace(head, plural=head.plural or joined))
         premise, of_inner = f"{whole} {agreeing.predicate(tense)}", replace(main, subject=inner)
     else:

@@ -19,23 +19,25 @@ def _invertible(clause: Clause) -> bool:
     return clause.object is not None and lemma(clause.object.noun) != lemma(clause.subject.noun)
 
 
-class Stock:
+class Lexicon:
     """Each draw picks a noun or verb first and then a use of it, or a third of all pairs would be about "the man"."""
 
     def __init__(self, clauses: Sequence[Clause]) -> None:
-        transitive = [each for each in clauses if each.object and each.verb not in _UNFIT_VERBS]
-        doing = Counter(lemma(each.subject.noun) for each in clauses)
-        done_to = Counter(lemma(each.object.noun) for each in clauses if each.object)
+        transitive = [clause for clause in clauses if clause.object and clause.verb not in _UNFIT_VERBS]
+        doing = Counter(lemma(clause.subject.noun) for clause in clauses)
+        done_to = Counter(lemma(clause.object.noun) for clause in clauses if clause.object)
         acts = {noun for noun, n in doing.items() if n > 1 and n >= _LEAST_SHARE_AS_SUBJECT * (n + done_to[noun])}
-        acts &= {lemma(each.subject.noun) for each in clauses if each.subject.counted}
+        acts &= {lemma(clause.subject.noun) for clause in clauses if clause.subject.counted}
         self._actors: dict[str, list[Phrase]] = defaultdict(list)
-        self._clauses = [each for each in clauses if lemma(each.subject.noun) in acts]
-        for each in self._clauses:
-            self._actors[lemma(each.subject.noun)].append(each.subject)
+        self._clauses = [clause for clause in clauses if lemma(clause.subject.noun) in acts]
+        for clause in self._clauses:
+            self._actors[lemma(clause.subject.noun)].append(clause.subject)
         self._nouns = list(self._actors)
-        self._transitive = [each for each in transitive if lemma(each.subject.noun) in acts and _invertible(each)]
-        uses = Counter(each.verb for each in transitive)
-        on_actors = Counter(each.verb for each in transitive if each.object and lemma(each.object.noun) in acts)
+        self._transitive = [
+            clause for clause in transitive if lemma(clause.subject.noun) in acts and _invertible(clause)
+        ]
+        uses = Counter(clause.verb for clause in transitive)
+        on_actors = Counter(clause.verb for clause in transitive if clause.object and lemma(clause.object.noun) in acts)
         self._verbs = [verb for verb, n in on_actors.items() if n >= _LEAST_ACTOR_OBJECTS * uses[verb]]
 
     @property

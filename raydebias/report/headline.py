@@ -1,0 +1,100 @@
+"""What a reader needs first: what they had, what to use, what that gains and costs, and what to do next."""
+
+import shlex
+
+from raydebias.analysis.findings import Findings
+from raydebias.analysis.frontier import Point
+from raydebias.analysis.recommendation import objection, recommended
+from raydebias.analysis.verdict import BETTER, COLLAPSED
+from raydebias.report.cautions import bias_models_at_chance
+from raydebias.report.tables import percent, points, sentences, span
+
+_LEAST_SEEDS = 3
+
+
+def export_command(findings: Findings) -> str | None:
+    results = findings.results
+    if not (results.record and (config := recommended(findings))):
+        return None
+    if not all(run.exportable for run in results.record.where(config=config)):
+        return None
+    return shlex.join(["raydebias", "export", str(results.folder), "--out", "model"])
+
+
+def what_you_had(findings: Findings) -> str | None:
+    results, view = findings.results, findings.main
+    if not (point := view.point(results.reference)):
+        return None
+    x, y = map(results.names.measure, (view.across, view.up))
+    who = "The original model" if results.has_original else "The baseline, which is plain training,"
+    return f"{who} scores {percent(point.x)} on {x} and {percent(point.y)} on {y}."
+
+
+def _trade(findings: Findings, point: Point) -> str:
+    view = findings.main
+    x, y = map(findings.results.names.measure, (view.across, view.up))
+    if not findings.results.confirmed or point.verdict is None:
+        return f"{points(point.difference)} points on {y}, and {points(point.x_difference)} on {x}"
+    return (
+        f"{points(point.difference)} points on {y} (95% interval {span(point.low, point.high)}), "
+        f"and {points(point.x_difference)} on {x} ({span(point.x_low, point.x_high)})"
+    )
+
+
+def what_to_use(findings: Findings) -> str:
+    """It is about what was chosen beforehand, since the best test score is itself a choice made on the test set."""
+    results, view = findings.results, findings.main
+    pick, name = view.point(results.pick), f"“{results.names.config(results.pick)}”"
+    has_trade = pick is not None and pick.difference is not None
+    if not results.confirmed:
+        lead = f"the search has no pick but {results.the_reference}"
+        if pick and has_trade:
+            lead = f"the search picks {name}, with {_trade(findings, pick)}"
+        return f"Unconfirmed: {lead}. These are single runs on the selection sets, so any gain may be seed noise."
+    if against := objection(findings):
+        trade = f"It gives {_trade(findings, pick)}." if pick and has_trade else None
+        return sentences(f"Nothing is recommended: {against}.", trade)
+    assert pick
+    beyond = "and more than" if view.controls[pick.name].beyond_threshold else "but not clearly more than"
+    return (
+        f"Use {name}. It gives {_trade(findings, pick)}. That gain is more than noise, {beyond} moving "
+        f"{results.the_reference}'s decision threshold would give."
+    )
+
+
+def what_to_try(findings: Findings) -> str | None:
+    """Where nothing is recommended: the likeliest cause, with its remedy."""
+    results, view = findings.results, findings.main
+    pick, reference = view.point(results.pick), view.point(results.reference)
+    if not (reference and objection(findings)):
+        return None
+    in_domain = findings.differences.from_chance([reference.name], view.across)[reference.name]
+    if reference.verdict == COLLAPSED or (in_domain.difference < 0.1 and in_domain.verdict != BETTER):
+        return (
+            f"{results.the_reference.capitalize()} is near chance on {results.names.measure(view.across)}, so it has "
+            "not learnt the task. Try more rows or epochs, another train.lr, or a pretrained model."
+        )
+    has_pick = results.pick != results.reference
+    if has_pick and (pick is None or pick.verdict is None):
+        return f"One run cannot tell a gain from noise. Run the study's command again with --seeds {_LEAST_SEEDS}."
+    if pick and (pick.difference or 0) > 0:
+        chance = view.controls[pick.name].from_chance
+        if more := pick.more_seeds or (chance.difference > 0 and chance.more_seeds):
+            return f"There are too few seeds to tell. Run the study's command again with --seeds {pick.n + more}."
+    if clear := [point for point in view.points if point.verdict == BETTER and view.controls[point.name].above_chance]:
+        cheapest = max(clear, key=lambda point: point.x)
+        return (
+            f"“{results.label(cheapest.name)}” gains clearly, with {_trade(findings, cheapest)}. If that trade suits "
+            "you, name it to `raydebias export` with --config, or raise confirm.within in a new study."
+        )
+    if bias_models_at_chance(findings):
+        return "A bias model learnt nothing, so its method had no shortcut to remove. Try other search.bias_models."
+    return "Try more trials, another bias model, or added rows that go against the shortcut."
+
+
+def headline(findings: Findings) -> list[str]:
+    """Of a study that has a finished run."""
+    record = findings.results.record
+    generated = "This study ran on generated data." if record and record.manifest.generated else None
+    parts = [sentences(generated, what_you_had(findings)), what_to_use(findings), what_to_try(findings)]
+    return list(filter(None, parts))
