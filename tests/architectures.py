@@ -44,6 +44,8 @@ _SIZES = {
     0.2: "initializer_range init_std",  # wide, so that a leak from padding is large
 }
 _SMALL = {key: value for value, keys in _SIZES.items() for key in keys.split()}
+DEBERTA_V3 = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"], "pooler_dropout": 0.1}
+DEBERTA_V3 |= {"position_biased_input": False, "norm_rel_ebd": "layer_norm", "pooler_hidden_size": 32}
 _ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [1, 1, 2]}
 # transformers gives these their own class of tokenizer, whatever was saved.
 _BYTE_LEVEL = {"qwen2": transformers.Qwen2Tokenizer, "qwen3_5": transformers.Qwen3_5Tokenizer}
@@ -105,6 +107,8 @@ def small_tokenizer(config):
 
 def save_small(kind, folder, labels=("contradiction", "entailment", "neutral"), **changes):
     """A tuned classifier in which no weight has the value that a new one would be given."""
+    if kind == "deberta-v3":
+        kind, changes = "deberta-v2", DEBERTA_V3 | {"position_buckets": 16} | changes
     torch.manual_seed(1)
     config = small_config(kind, id2label=dict(enumerate(labels)), **changes)
     model = transformers.AutoModelForSequenceClassification.from_config(config).eval()

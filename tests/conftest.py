@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from unittest import mock
@@ -5,16 +6,46 @@ from unittest import mock
 import filelock
 import pytest
 import torch
-from support import DATA, QUICK, serial
+from support import DATA, FEW_ROWS, QUICK, WHOLE_ROWS, serial
 
+from raydebias.data import generated as generated_task
+from raydebias.data import sources
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.tracking import mirror
 from raydebias.train.inputs import prepare_inputs
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_data_and_trials():
+    """The generated task is scored on fewer rows, the real sets are read once, and a dry run's trial is brief."""
+    read, make = sources.load_named, generated_task.generate
+    real = functools.cache(read)
+    made = functools.cache(lambda split, rows: make(split))
+
+    def load_named(name, data_dir, also=()):
+        if name in sources.GENERATED:
+            return made(split := sources.GENERATED[name], generated_task.SPLIT_ROWS[split])
+        return real(name, data_dir, tuple(also)) if DATA and data_dir == DATA else read(name, data_dir, also)
+
+    with (
+        mock.patch.dict(generated_task.SPLIT_ROWS, FEW_ROWS),
+        mock.patch("raydebias.data.task.load_named", load_named),
+        mock.patch("raydebias.data.named.load_named", load_named),
+        mock.patch("raydebias.execution.probes._TIMED_SECONDS", 0.1),
+    ):
+        yield
+
+
+@pytest.fixture
+def whole_sets():
+    """For folders that another process writes."""
+    with mock.patch.dict(generated_task.SPLIT_ROWS, WHOLE_ROWS):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,5 +90,5 @@ def study(tmp_path_factory, worker_id):
     with filelock.FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         if not folder.with_suffix(".log").exists():
-            serial(folder, *QUICK, figure=True)
+            serial(folder, *QUICK, figure=True, tracked=True)
     return folder

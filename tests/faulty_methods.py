@@ -47,3 +47,11 @@ slow = raydebias.Method(_slow)
 asks_for_a_teacher = raydebias.Method(  # without saying so in `teachers`
     lambda logits, prepared: (logits - prepared).square().mean(), prepare=lambda training: training.teacher_logits()
 )
+
+
+def _scaled(logits, labels, scale=1.0, idle=1.0):
+    return scale * torch.nn.functional.cross_entropy(logits, labels)
+
+
+_SCALE = raydebias.Parameter(1, raydebias.Range(0, 1), meaning="what the loss is multiplied by")
+ignoring = raydebias.Method(_scaled, parameters={"scale": _SCALE, "idle": raydebias.Parameter(1)})

@@ -15,6 +15,7 @@ from unittest import mock
 import psutil
 
 from raydebias import cli
+from raydebias.data.generated import SPLIT_ROWS
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
 
@@ -24,6 +25,8 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 QUICK = ("--trials", 11, "--set", "search.methods=[poe, dfl, mce]", "--set", "confirm.pareto=0")
 SMALL = ("--set", "data.train_rows=300", "--set", "model={width: 8, layers: 1}")
 STUDY = (sys.executable, "-m", "raydebias.study")
+WHOLE_ROWS, FEW_ROWS = dict(SPLIT_ROWS), {"validation": 300, "test": 600, "challenge_dev": 300, "challenge": 600}
+WITH_FEW_ROWS = f"import raydebias.data.generated as task; task.SPLIT_ROWS.update({FEW_ROWS})"  # for another process
 
 # Tests talk to loopback only, whatever this machine is set up to use.
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RAYDEBIAS_STORAGE"):
@@ -58,13 +61,20 @@ def refusal(*words):
     return done.err
 
 
-def serial(folder, *words, study="demo", figure=False):
-    """Runs a study in this process, and returns its record. Its figure takes longer than its runs, so it is blank."""
+def serial(folder, *words, study="demo", figure=False, tracked=False):
+    """Runs a study in this process, and returns its record. The figure and MLflow take longer than its runs do."""
 
     def blank(scene, stem):
         return dict.fromkeys(Paths(stem.parent).figures, b"")
 
-    with contextlib.nullcontext() if figure else mock.patch("raydebias.report.figures.frontier_files", blank):
+    def untracked(record):
+        return mock.Mock(home=record.folder)
+
+    with contextlib.ExitStack() as patches:
+        if not figure:
+            patches.enter_context(mock.patch("raydebias.report.figures.frontier_files", blank))
+        if not tracked:
+            patches.enter_context(mock.patch("raydebias.study.monitor.Tracker", untracked))
         done = command("study", study, "--out", folder, "--serial", *words)
     assert done.code == 0, done.err
     folder.with_suffix(".log").write_text(done.err + done.out)
@@ -154,7 +164,7 @@ def mlflow_runs(folder, uri=None):
     return client, client.search_runs([e.experiment_id for e in client.search_experiments() if e.name.endswith(study)])
 
 
-def assert_records_agree(folder, uri=None):
+def assert_records_agree(folder, uri=None, tracked=True):
     """The results, trials.csv, Optuna and MLflow hold the same runs, once each, and none is running."""
     import optuna
     import pandas
@@ -173,6 +183,8 @@ def assert_records_agree(folder, uri=None):
     assert sorted((t.user_attrs["run_id"], t.values) for t in told) == sorted(
         (run.run_id, list(map(run.score, record.spec.data.objectives))) for run in searched
     )
+    if not tracked:
+        return record
     logged = [run for run in mlflow_runs(folder, uri)[1] if run.data.tags["stage"] != "summary"]
     assert sorted((run.data.tags["run_id"], run.info.status) for run in logged) == sorted(
         (run.run_id, {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}[run.status]) for run in runs

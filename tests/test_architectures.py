@@ -11,7 +11,7 @@ import transformers
 from architectures import ALL, LAYERS, PAIRS, POSITIONS, save_small, small_config
 
 from raydebias import RaydebiasError
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of

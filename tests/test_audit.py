@@ -52,6 +52,6 @@ def test_audit_writes_the_hard_set_and_probes_a_model(tmp_path):
         found["shortcuts"]["present"] == ["hypothesis_only"]
         and found["artifacts"]["entailment"][0]["word"] == "clearly"
     )
-    assert len(read_pairs(tmp_path / "hard.jsonl")) == round(2000 * (1 - found["shortcuts"]["hypothesis_only"]))
+    assert len(read_pairs(tmp_path / "hard.jsonl")) == round(600 * (1 - found["shortcuts"]["hypothesis_only"]))
     assert {f"probe/{label}" for label in NLI_LABELS} <= set(found["reliance"])
     assert "single-word probe" in command(*words).out

@@ -17,7 +17,8 @@ from raydebias.data import augment
 from raydebias.data.augment import ALL, Augmentation
 from raydebias.data.augment.clauses import parse
 from raydebias.data.augment.kinds import clause, phrase
-from raydebias.data.pairs import NLI_LABELS, Pairs, words
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs, words
 from raydebias.data.sources import load_named
 from raydebias.errors import RaydebiasError
 from raydebias.files import write_atomically
@@ -120,7 +121,7 @@ def test_kept_pairs_are_read_and_not_made_again(tmp_path):
 
 
 def test_too_few_sentences_other_labels_and_a_shortfall():
-    with pytest.raises(RaydebiasError, match="simple English sentences"):
+    with pytest.raises(RaydebiasError, match="too few sentences that it can use"):
         made("all", 10, TRAIN.take([0]))
     with pytest.raises(RaydebiasError, match="needs the labels"):
         made("all", 10, labels=("supports", "refutes"))
@@ -243,7 +244,7 @@ def test_hans_frontier_with_a_trivial_model(data_dir, tmp_path):
     changes.append("grid=[{method: poe, bias_model: overlap, augment: all, bias_augmented: true}]")
     options = [word for change in changes for word in ("--set", change)]
     folder = serial(tmp_path / "out", "--profile", "cpu", "--seeds", 1, *options, study="hans_frontier").folder
-    record = assert_records_agree(folder)
+    record = assert_records_agree(folder, tracked=False)
     assert len(pandas.read_parquet(folder / "augmentation.parquet")) == record.manifest.augmentation.rows
     groups = json.loads((folder / "frontier.json").read_text())["by_resemblance"]
     for run in record.where(stage="confirm"):

@@ -15,7 +15,8 @@ from support import TINY, refusal
 
 from raydebias import RaydebiasError
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 from raydebias.models import checkpoint, options
 from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Batching, PackedClassifier, classifier_for

@@ -148,8 +148,8 @@ def test_the_worst_group_has_one_definition():
     point, gap = findings.main.point("dro"), found["own/rows (worst_group)"]
     assert (gap["metric"], gap["b"], gap["verdict"]) == ("worst_group", pytest.approx(0.4), "better")
     assert (point.y, point.low, point.verdict) == (gap["b"], gap["low"], "better")
-    assert "The worst group of baseline is g0 (1,000 rows), and scores 10.0%." in answer(findings)
-    assert "depending on the run, and scores 40.0%." in answer(findings) and "66.7" not in answer(findings)
+    assert "The worst group of “baseline” is g0 (1,000 rows), and scores 10.0%." in answer(findings)
+    assert "depending on the run, and scores 40.0%." in answer(findings) and "scores 66.7%" not in answer(findings)
     assert group_tables(findings)[0][1].rows[-1][-2:] == ["10.0", "40.0"]
 
 

@@ -70,7 +70,7 @@ def publish(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("where", [("good.jsonl",), ("good.zip", "data/pairs.jsonl")])
-def test_a_download_is_checked_and_cached(publish, where):
+def test_a_download_is_checked_and_cached(publish, where, whole_sets):
     server = publish(*where)
     assert sources.load_named("snli/hard", None).digest() == generate("validation").digest()
     server.RequestHandlerClass = None

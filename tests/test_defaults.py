@@ -14,7 +14,7 @@ from support import SMALL, as_json, refusal, serial
 
 from raydebias import RaydebiasError, sealed
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.methods import Method, Parameter
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
@@ -32,7 +32,7 @@ FROZEN = Setting.of({"method": "poe", "bias_model": "hypothesis_ngrams", "frozen
 
 def inputs_of(train, bias_model="hypothesis_ngrams"):
     start, tokenizer = load_start(ModelConfig("scratch", width=8, layers=1), NLI_LABELS, train)
-    return prepare_inputs(start, tokenizer, NLI_LABELS, train, generate("validation").take(range(500)), [bias_model])
+    return prepare_inputs(start, tokenizer, NLI_LABELS, train, generate("validation"), [bias_model])
 
 
 def flipped(content):
@@ -85,7 +85,7 @@ def test_a_frozen_bias_model_converges_at_any_rate_and_memorises_nothing():
     train = generate("train").take(range(300))
     logits, fitted = frozen_logits(inputs := inputs_of(train), bias_lr=1e-9)
     chances = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
-    assert fitted.bias_accuracy > 0.8 and chances[range(800), inputs.labels].mean() > 0.65
+    assert fitted.bias_accuracy > 0.8 and chances[range(len(chances)), inputs.labels].mean() > 0.65
     # Each row has a word of its own, and its label is noise.
     labels = np.random.RandomState(0).choice(NLI_LABELS, 300).tolist()
     inputs = inputs_of(replace(train, hypothesis=[f"word{row}" for row in range(300)], label=labels))
@@ -111,9 +111,12 @@ def test_weights_that_do_not_fit_are_an_error(tmp_path):
         start, _ = load_start(ModelConfig(str(tmp_path), lora=lora), NLI_LABELS, PAIRS)
         trained = weights_of(start.build())
         fewer = {name: array for name, array in start.weights.items() if "layer.1" not in name}
+        headless = {name: array for name, array in start.weights.items() if name != "classifier.bias"}
         for unfit in (
             start.after(trained | {"renamed": np.zeros(1, np.float32)}),
-            start.after({name: array for name, array in trained.items() if name != "classifier.bias"}),
+            replace(start, weights=headless).after(
+                {name: trained[name] for name in trained if name != "classifier.bias"}
+            ),
             replace(start, weights=fewer),
         ):
             with pytest.raises(RaydebiasError, match="do not fit the model"):

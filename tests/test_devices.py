@@ -6,7 +6,7 @@ import torch
 from test_two_workers import CASES, assert_close, setting_of, trained
 
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start

@@ -15,7 +15,8 @@ import pytest
 from support import ROOT, command, wait_for
 
 from raydebias.data import augment
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 from raydebias.record.folder import Record
 
 EXAMPLES = ("make_replies.py", "make_comments.py")
@@ -40,7 +41,9 @@ def follow_the_tutorial(folder, venv):
 
 def assert_the_tutorials_results(folder):
     found = json.loads((folder / "runs/replies/frontier.json").read_text())
-    assert found["confirmed"] and not found["missing"] and len(found["configs"]) == 3
+    assert found["confirmed"] and not found["missing"] and found["recommended"]
+    scores = {config["name"]: config["y"] for config in found["configs"]}
+    assert scores[found["baseline"]] < 0.2 and scores[found["recommended"]] > 0.9
     predictions = list(csv.DictReader((folder / "predictions.csv").open()))
     assert len(predictions) == 600 and {row["prediction"] for row in predictions} == {"yes", "no"}
     found = json.loads((folder / "runs/comments/frontier.json").read_text())
@@ -78,9 +81,9 @@ def test_a_users_loss_reaches_workers_that_cannot_import_it(tmp_path):
 @pytest.mark.slow
 def test_from_a_loss_and_a_rivals_files_to_a_compiled_paper(tmp_path):
     (tmp_path / "mine.py").write_text(blocks("extending.md", "python")[0])
-    (tmp_path / "paper.tex").write_text(*blocks("paper.md", "latex"))
+    (tmp_path / "paper.tex").write_text(*blocks("report.md", "latex"))
     shutil.copy(ROOT / "docs/examples/make_rival.py", tmp_path)
-    script = "".join(blocks("paper.md", "bash")) + "pdflatex -halt-on-error paper < /dev/null"
+    script = "".join(blocks("report.md", "bash")) + "pdflatex -halt-on-error paper < /dev/null"
     assert shell(script, tmp_path).wait() == 0 and (tmp_path / "paper.pdf").exists()
     assert all("Discount (ours)" in (tmp_path / name).read_text() for name in ("results.tex", "frontier.svg"))
     assert "Rival (imported) & 3" in (tmp_path / "results.tex").read_text()
@@ -101,9 +104,12 @@ def test_the_package_is_found_from_beside_a_clone_of_its_name(tmp_path):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert (target := page.parent / name if name else page).exists(), (page, name)
+            if anchor:
+                headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], (page, anchor)
 
 
 @pytest.mark.slow

@@ -39,12 +39,12 @@ def test_a_passing_error_is_retried_and_a_repeated_one_waits_for_retry_failed(tm
     )
     assert serial(tmp_path / "thrice", *words).where()[1] == failed
     serial(tmp_path / "thrice", *words, "--retry-failed")
-    assert_resumed(assert_records_agree(tmp_path / "thrice"))
+    assert_resumed(assert_records_agree(tmp_path / "thrice", tracked=False))
 
 
 def test_failed_trials_are_recorded_and_the_study_goes_on(tmp_path):
     words = (*SMALL, "--trials", 1, "--seeds", 1, *grid("nan", "greedy"), "--storage", (tmp_path / "a b").as_uri())
-    record = assert_records_agree(serial(tmp_path / "study", *words).folder)
+    record = assert_records_agree(serial(tmp_path / "study", *words, tracked=True).folder)
     causes = {run.config.partition(":")[2]: run.cause for run in record.where(status="failed")}
     assert "NaN" in causes["nan"] and "Out of memory" in causes["greedy"]
     found = json.loads((record.folder / "frontier.json").read_text())

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from architectures import PAIRS
+from test_top_layers import small_inputs, with_stored_states
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 from raydebias.data.generated import generate
 from raydebias.data.groups import GROUP, SHORTCUT
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.models.classifier import classifier_for
@@ -48,7 +50,7 @@ def step_and_predict(method, bias_model="bow", plant=None):
         return FeatureBias(model, 8, inputs.features[name], NLI_LABELS, FAKE, encoder)
 
     prepared = {"conf_reg": logits, "ngram_reweight": logits[:, 0]}.get(method)
-    learner = Learner(classifier, list(map(bias, chosen.bias_models)), prepared, chosen, inputs, "fp32", FAKE)
+    learner = Learner(classifier, list(map(bias, chosen.bias_models)), prepared, chosen, inputs, "fp32", FAKE, logits)
     learner.to(FAKE.device).train()
     if plant:
         classifier.register_forward_hook(lambda _, __, outputs: outputs | {"logits": plant(outputs["logits"])})
@@ -75,6 +77,22 @@ def test_mce_ci_reads_only_to_end_its_newton_iterations(monkeypatch):
         step_and_predict("mce_ci")
     monkeypatch.setattr(torch.Tensor, "__bool__", lambda _: False)
     assert step_and_predict("mce_ci") == ({"meta"}, (12, 3))
+
+
+@pytest.mark.parametrize("top", [1, 2])
+@pytest.mark.parametrize("kind", ["bert", "deberta-v3"])
+def test_a_step_on_stored_layers_stays_on_the_device(tmp_path, monkeypatch, kind, top):
+    inputs, _ = small_inputs(kind, tmp_path, generated=replace(PAIRS.take([1, 3]), extra={"kind": ["a/b"] * 2}))
+    chosen = Setting.of({"anchor": 2, "mix": "a/b"})
+    inputs = replace(inputs, tokens=with_stored_states(inputs, (top,), Workers())).for_run(chosen.rows)
+    classifier, before = classifier_for(inputs.start.with_top(top).build()), np.zeros((7, 3), np.float32)
+    learner = Learner(classifier, [], None, chosen, inputs, "fp32", FAKE, before).train().to(FAKE.device)
+    monkeypatch.setattr("raydebias.models.resident.allowance", lambda _: 10**9)
+    monkeypatch.setattr("raydebias.models.tokens.StoredStates.read", None)
+    learner(np.arange(6), 0.5)  # the states move to the device
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        gradient = torch.autograd.grad(learner(np.arange(6), 0.5)["loss"], classifier.model.classifier.weight)[0]
+    assert gradient.device.type == "meta"
 
 
 def test_a_planted_host_tensor_and_a_planted_read_are_found():

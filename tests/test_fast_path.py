@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from architectures import DEBERTA_V3
 
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models import kernels
 from raydebias.models.checkpoint import load_checkpoint
 from raydebias.models.classifier import Classifier, PackedClassifier, classifier_for
@@ -33,6 +34,10 @@ CONFIGS = {
     "roberta": transformers.RobertaConfig(num_hidden_layers=2, **SHAPE),
     "xlm-roberta": transformers.XLMRobertaConfig(num_hidden_layers=2, **SHAPE),
     "electra": transformers.ElectraConfig(num_hidden_layers=2, embedding_size=16, **SHAPE),
+    "deberta-v3": transformers.DebertaV2Config(num_hidden_layers=3, position_buckets=16, **DEBERTA_V3, **SHAPE),
+    "deberta-v3 without buckets": transformers.DebertaV2Config(
+        num_hidden_layers=2, max_relative_positions=40, **DEBERTA_V3, **SHAPE
+    ),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -81,6 +86,9 @@ def test_bf16_stays_close_to_float32(device):
 def test_an_uncovered_architecture_uses_the_stock_forward_pass():
     config = transformers.DistilBertConfig(vocab_size=60, dim=32, n_heads=4, n_layers=1, hidden_dim=48)
     assert type(classifier_for(transformers.DistilBertForSequenceClassification(config))) is Classifier
+    for change in ({"conv_kernel_size": 3}, {"share_att_key": False}, {"position_biased_input": True}):
+        config = transformers.DebertaV2Config(num_hidden_layers=1, **DEBERTA_V3 | change, **SHAPE)
+        assert type(classifier_for(transformers.DebertaV2ForSequenceClassification(config))) is Classifier
 
 
 @pytest.mark.parametrize("name", CONFIGS)

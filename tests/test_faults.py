@@ -17,7 +17,7 @@ from support import (
     QUICK,
     ROOT,
     SMALL,
-    STUDY,
+    WITH_FEW_ROWS,
     alive,
     as_json,
     assert_records_agree,
@@ -34,7 +34,7 @@ from support import (
 )  # fmt: skip
 
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models.loading import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
@@ -44,6 +44,7 @@ from raydebias.tracking.store import ENVIRONMENT
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.setting import Setting
 
+pytestmark = pytest.mark.usefixtures("whole_sets")
 ONE_LONG_RUN = ("--trials", 0, "--seeds", 0, "--set", "train.epochs=6", "--set", "model.dropout=0.1")
 ONE_LONG_RUN += ("--set", "resources.checkpoint_seconds=0.2")
 LOOPBACK = {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
@@ -59,8 +60,8 @@ def listeners(processes):
     return found
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
-def test_kill_9_at_random_moments(tmp_path, kills, request):
+@pytest.mark.slow
+def test_kill_9_at_random_moments(tmp_path, request, kills=6):
     folder, draw, before = tmp_path / "study", random.Random(kills), {}
     words = ("--trials", 2 * kills, "--seeds", 2, "--set", "model.layers=1")
     for turn in range(1, kills + 1):
@@ -175,8 +176,8 @@ def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty_and_refuses_ot
     assert run.resumed_at[0] > 0 and np.allclose(logits, undisturbed(), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("one_dies", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_two_workers_under_ray_train_listen_on_loopback_only(tmp_path, one_dies):
+@pytest.mark.slow
+def test_two_workers_under_ray_train_listen_on_loopback_only_and_outlive_a_death(tmp_path):
     # As `ray down` or a crash leaves a head, with the settings that its network needed.
     (tmp_path / "ray_bootstrap_config.yaml").write_text(f"head_start_ray_commands: [ray start --temp-dir={tmp_path} ]")
     (tmp_path / "ray_current_cluster").write_text(f"127.0.0.1:{free_port()}")
@@ -190,8 +191,7 @@ def test_two_workers_under_ray_train_listen_on_loopback_only(tmp_path, one_dies)
         return process.poll() is not None
 
     try:
-        if one_dies:
-            psutil.Process(checkpointed_worker(folder, process)).kill()
+        psutil.Process(checkpointed_worker(folder, process)).kill()
         wait_for(ended, seconds=400)
         assert process.returncode == 0, process.output()
     finally:
@@ -200,7 +200,7 @@ def test_two_workers_under_ray_train_listen_on_loopback_only(tmp_path, one_dies)
     assert {(title, address) for title, address in seen if address not in LOOPBACK} == set()
     run, _ = only_run(folder)
     assert "raylet" not in process.output()
-    assert run.workers == 2 and bool(run.resumed_at) == one_dies and run.accuracy("generated/validation") > 0.85
+    assert run.workers == 2 and run.resumed_at and run.accuracy("generated/validation") > 0.85
 
 
 def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_new_process(study, tmp_path):
@@ -210,6 +210,7 @@ def test_a_moved_study_grows_in_an_open_ray_session_and_a_passing_error_gets_a_n
     changes["resources"] = {"checkpoint_seconds": 0.01, "max_concurrent": 1}
     changes["search.methods"] = ["poe", "dfl", "mce"]
     code = f"""
+{WITH_FEW_ROWS}
 import ray, ray._private.node, raydebias
 ray._private.node.Node.start_api_server = lambda *_, **__: None
 ray.init("local", include_dashboard=False, num_cpus=2, num_gpus=0)
@@ -284,12 +285,14 @@ def test_a_bucket_and_an_mlflow_server_that_is_down_for_a_while(tmp_path):
     assert not any(b"hunter2" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_message_and_keeps_earlier_results(study, tmp_path):
     (tmp_path / "disk").mkdir()
     script = """mount -t tmpfs -o size=64m full disk || exit 77
         cp -r "$0" disk/study; cat /dev/zero > disk/filler 2> /dev/null; truncate -s -30K disk/filler
         "$@"; code=$?; cp -r disk/study after; exit $code"""
-    words = [*STUDY, "demo", "--out", "disk/study", "--serial", *map(str, QUICK), "--trials", "15"]
+    study_command = (sys.executable, "-c", f"{WITH_FEW_ROWS}; import raydebias.cli; raydebias.cli.study_main()")
+    words = [*study_command, "demo", "--out", "disk/study", "--serial", *map(str, QUICK), "--trials", "15"]
     private = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace")

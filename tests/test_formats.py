@@ -13,6 +13,7 @@ import raydebias
 from raydebias.record.folder import Record
 from raydebias.record.values import FORMAT_VERSION
 
+pytestmark = pytest.mark.usefixtures("whole_sets")
 FORMATS = [path.name for path in sorted((ROOT / "tests/fixtures").glob("format-*"))]
 
 
@@ -37,7 +38,7 @@ def test_a_folder_opens_whole_and_extends(tmp_path, name):
     scores = as_json("evaluate", tmp_path / "model", "generated/test")["sets"]["generated/test"]
     assert scores["accuracy"] == pytest.approx(exported["metrics"]["generated/test/accuracy"], abs=1e-3)
     words, old = json.loads((folder / "study.json").read_text())["command"].split()[4:], Record.open(folder)
-    serial(folder, *words, "--seeds", 3, "--set", "data.also=[generated/test_test]")
+    serial(folder, *words, "--seeds", 3, "--set", "data.also=[generated/test_test]", tracked=True)
     record = assert_records_agree(folder)
     assert set(study.trials.run_id) < set(record.runs) and len(record.runs) == 8
     assert all(run.metrics.items() <= record.runs[run.run_id].metrics.items() for run in old.where())

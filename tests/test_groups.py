@@ -16,7 +16,8 @@ from support import ROOT, as_json, command, refusal, serial
 from raydebias import HeldOut, Preparation, RaydebiasError
 from raydebias.analysis.groups import interval
 from raydebias.data.groups import GROUP
-from raydebias.data.pairs import Layout, read_pairs
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import read_pairs
 from raydebias.data.task import Catalogue, load_task
 from raydebias.methods import find_method
 from raydebias.models.config import ModelConfig
@@ -78,7 +79,7 @@ def test_the_report_gives_each_group(planted, comments):
     assert [each["rows"] for each in groups] == by_group.size().tolist()
     assert [each["training_share"] for each in groups] == pytest.approx([0.025, 0.475, 0.475, 0.025], abs=0.015)
     worst = min(groups, key=lambda each: each["accuracy"])
-    assert worst["is_worst"] and f"The worst group of baseline is {worst['group']}" in found["answer"]
+    assert worst["is_worst"] and f"The worst group of “baseline” is {worst['group']}" in found["answer"]
     assert f"and scores {100 * found['configs'][0]['y']:.1f}%." in found["answer"]
     compared = as_json("compare", planted.folder, "baseline", "jtt")["sets"][f"{HOLDOUT} (worst_group)"]
     (jtt,) = (row for row in found["configs"] if row["name"].startswith("jtt"))

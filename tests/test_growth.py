@@ -24,7 +24,7 @@ WORDS = (*SMALL, "--trials", 0, "--seeds", 2, "--set", "grid=[{method: mce_ci, b
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    return serial(tmp_path_factory.mktemp("small") / "study", *WORDS).folder
+    return serial(tmp_path_factory.mktemp("small") / "study", *WORDS, tracked=True).folder
 
 
 @pytest.fixture
@@ -61,14 +61,14 @@ def test_a_new_set_is_scored_from_kept_weights_and_its_breakdown_follows_the_fil
     before, added = Record.open(folder), new_set(tmp_path / "new.jsonl")
     plan = command("study", "demo", "--out", folder, *WORDS, *added, "--dry-run").out
     assert plan.splitlines()[1] == "  Missing: own/new for 4 run(s), from kept weights and with no training"
-    record = serial(folder, *WORDS, *added)
+    record = serial(folder, *WORDS, *added, tracked=True)
     assert_scored_rightly(record)
     assert not trained and "own/new" in json.loads((folder / "frontier.json").read_text())["other_sets"]
     for old, new in zip(before.where(), record.where(), strict=True):
         assert old.metrics.items() <= new.metrics.items() and (old.seconds, old.curve) == (new.seconds, new.curve)
 
     new_set(tmp_path / "new.jsonl", topics="ac")
-    record = serial(folder, *WORDS)  # the set stays, though this command does not name it
+    record = serial(folder, *WORDS, tracked=True)  # the set stays, though this command does not name it
     logged = [run.data.metrics for run in mlflow_runs(folder)[1] if run.data.tags["stage"] == "confirm"]
     for metrics in (*logged, *(run.metrics for run in record.where(stage="confirm"))):
         assert "own/new/topic/c" in metrics and "own/new/topic/b" not in metrics
@@ -153,7 +153,7 @@ def test_a_searched_configuration_is_confirmed_once_the_grid_lists_it(study):
 
 
 def test_the_plan_states_the_disk_that_the_weights_need(study):
-    plan = as_json("study", "snli_hard", "--profile", "cpu", "--dry-run")
+    plan = as_json("study", "mnli_hard", "--profile", "cpu", "--dry-run")
     one = sum(array.nbytes for array in weights_of(load_checkpoint(TINY)[0]).values())
     assert plan["kept_weights"] == 30 and plan["weights_bytes"] == pytest.approx(30 * one, rel=1e-3)
     assert as_json("study", "demo", "--dry-run")["kept_weights"] >= len(Record.open(study).where(stage="confirm"))
@@ -198,7 +198,7 @@ def test_the_studys_command_mends_a_lost_or_damaged_file(folder, small, trained,
         assert "The search has finished 1 of its 2 runs." in as_json("report", folder)["missing"]
     elif name != "mlflow.db":
         assert "The study's command makes it again" in refusal("report", folder)
-    serial(folder, *WORDS)
+    serial(folder, *WORDS, tracked=True)
     assert trained == [("baseline", 0)] * (path.parent != folder)
     assert (folder / "frontier.json").read_text() == (small / "frontier.json").read_text()
     assert_records_agree(folder)
@@ -268,7 +268,7 @@ def test_an_edited_built_in_loss_is_refused_or_across_commits_reported(folder, m
     assert "the code of mce_ci was" in refusal("study", "demo", "--out", folder, *WORDS, "--serial")
     monkeypatch.setattr("raydebias.study.opening._commit", lambda: "a" * 40)
     assert serial(folder, *WORDS).manifest.earlier_versions[0]["commit"] == commit
-    assert "The code of mce_ci differs between those commits" in (folder / "report.html").read_text()
+    assert "The code of mce_ci was edited between those commits" in (folder / "report.html").read_text()
 
 
 def test_a_study_keeps_its_stored_spec_when_the_shipped_one_changes(folder, tmp_path, monkeypatch, trained):
@@ -287,8 +287,7 @@ def test_a_models_folder_starts_from_the_study_file(tmp_path):
     path = tmp_path / "studies/mine.yaml"
     path.write_text(json.dumps({"data": read_data(), "model": {"name": "../my_model"}}))
     assert "model.name '../my_model' is not a hub id" in refusal("study", path, "--dry-run")
-    (tmp_path / "my_model").mkdir()
-    (tmp_path / "my_model/config.json").write_text('{"model_type": "bert", "num_hidden_layers": 1}')
+    as_json("train", "generated/train", "--rows", 60, "--model", "scratch", "--out", tmp_path / "my_model")
     assert as_json("study", path, "--dry-run")["model"] == str(tmp_path / "studies/../my_model")
 
 

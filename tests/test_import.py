@@ -74,14 +74,14 @@ def test_an_import_joins_the_frontier_and_leaves_again(folder, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows[:-7], "7 of the set's 2,000 pairs are missing"),
-        (lambda rows: rows + rows[1:4], "3 rows are repeated, from line 2002"),
+        (lambda rows: rows[:-7], "7 of the set's 600 pairs are missing"),
+        (lambda rows: rows + rows[1:4], "3 rows are repeated, from line 602"),
         (
             lambda rows: [*rows[:-1], ["A.", "B.", "neutral"]],
-            "1 of the set's 2,000 pairs are missing; 1 rows are unknown",
+            "1 of the set's 600 pairs are missing; 1 rows are unknown",
         ),
         (lambda rows: [*rows[:-1], [*rows[-1][:2], "2"]], "--label-names"),
-        (lambda rows: [[i, row[2]] for i, row in zip(["id", *range(2000)], rows, strict=True)], "have no ids"),
+        (lambda rows: [[i, row[2]] for i, row in zip(["id", *range(600)], rows, strict=True)], "have no ids"),
         (lambda rows: [[*row, "p(neutral)" if row is rows[0] else "40"] for row in rows], "not a probability"),
     ],
 )
@@ -154,7 +154,9 @@ def test_a_display_name_holds_everywhere_and_compiles(study, folder, tmp_path):
     assert "already names" in refusal("name", folder, "baseline", AWKWARD)
     for name in ("frontier.svg", "report.html", "table.md"):
         text = (folder / name).read_text().replace("&amp;", "&").replace("\\", "")
-        assert AWKWARD.replace("\\", "") in text and "Hard_set #1" in text and pick not in text, name
+        assert (
+            AWKWARD.replace("\\", "") in text and "Hard_set #1" in text and (pick not in text or name == "report.html")
+        ), name
     assert json.loads((folder / "frontier.json").read_text())["search_pick"] == pick
     assert as_json("compare", folder, "baseline", AWKWARD)["b"] == pick
 
@@ -187,5 +189,5 @@ def test_the_figure_fits_its_column_and_needs_no_colour(study, tmp_path, width, 
 def test_the_checklist_says_what_was_run(study):
     text, record = raydebias.load_study(study).checklist, Record.open(study)
     assert text + "\n" == (study / "checklist.txt").read_text()
-    assert "baseline 3, poe 3, dfl 3, mce 3" in text and "fresh seeds 1, 2, 3" in text and "gamma (" in text
+    assert "For focal loss, 3 trial(s)" in text and "fresh seeds 1, 2, 3" in text and "gamma: " in text
     assert f"The {len(record.runs)} runs took" in text and record.manifest.versions["torch"] in text

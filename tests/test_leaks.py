@@ -8,7 +8,7 @@ import safetensors.numpy
 from support import SMALL, as_json, refusal, serial
 
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.files import to_json_lines
 
 TRAIN, SELECT, FRESH = (generate(split).records()[:300] for split in ("train", "challenge_dev", "challenge"))

@@ -14,7 +14,7 @@ from support import as_json, command, refusal, serial
 
 from raydebias import RaydebiasError
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models import adapters
 from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Batching, classifier_for
@@ -189,6 +189,7 @@ def test_a_mistake_is_named(change, cause, tmp_path):
     assert cause in refusal("study", "demo", "--out", tmp_path / "out", "--set", change)
 
 
+@pytest.mark.slow
 def test_a_study_over_a_decoder_with_lora_and_an_encoder(tmp_path):
     rows, folder = generate("train"), tmp_path / "study"
     source = save_untuned("gpt2", tmp_path / "source", rows.premise[:300] + rows.hypothesis[:300])

@@ -78,7 +78,7 @@ def test_value_and_gradient_flow(name):
 
 def test_every_method_has_a_value_test():
     elsewhere = {"mce_ci", "ngram_reweight", "adv_cls", "adv_dat", "z_filter", "forgotten"}
-    elsewhere |= {"group_balanced", "group_dro", "jtt", "dfr"}
+    elsewhere |= {"group_balanced", "group_dro", "jtt", "dfr", "poe_distil"}
     assert set(built_in("raydebias.methods")) == {*ROW, *elsewhere}
 
 

@@ -61,7 +61,9 @@ def test_a_database_with_merged_names_catches_up_and_keeps_a_users_note(folder):
 
     # A resumed study brings a deleted experiment back, without the run that was replaced.
     client.delete_experiment(old.experiment_id)
-    assert "MLflow" not in serial(folder, *QUICK).folder.with_suffix(".log").read_text().replace("MLflow: ", "")
+    assert "MLflow" not in serial(folder, *QUICK, tracked=True).folder.with_suffix(".log").read_text().replace(
+        "MLflow: ", ""
+    )
     assert_records_agree(folder)
 
 

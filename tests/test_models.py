@@ -30,7 +30,8 @@ def test_a_plain_pipeline_gives_the_recorded_accuracy(study, exported):
     right = np.array([each["label"] for each in answers]) == pairs.label
     assert right.mean() == pytest.approx(about["metrics"]["generated/test/accuracy"], abs=1e-3)
     assert "Generated data" in (out / "README.md").read_text()
-    assert "exists already" in refusal("export", study, "--out", out)
+    assert command("export", study, "--out", out).code == 0  # the same model again replaces nothing
+    assert "exists already" in refusal("export", study, "--out", out, "--config", "baseline")
 
 
 def test_export_by_rule_or_name_and_to_mlflow(study, tmp_path, monkeypatch):
@@ -53,7 +54,7 @@ def relabelled(source, folder, order, names):
     with torch.no_grad():
         for weight in model.classifier.parameters():
             weight.copy_(weight[order].clone())
-    model.config.id2label = dict(enumerate(names))
+    model.config.id2label, model.config.label2id = dict(enumerate(names)), {name: i for i, name in enumerate(names)}
     model.save_pretrained(shutil.copytree(source, folder))
     return folder
 

@@ -18,7 +18,8 @@ from raydebias.data import augment
 from raydebias.data.artifacts import word_test
 from raydebias.data.augment import Augmentation, edits
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 from raydebias.files import to_json_lines
 from raydebias.methods import Preparation, find_method
 from raydebias.methods.forgotten import forgettable

@@ -13,7 +13,8 @@ from raydebias.analysis.findings import find
 from raydebias.analysis.scores import SHIFTS, Scorer
 from raydebias.data.generated import generate
 from raydebias.data.groups import GROUP
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 from raydebias.data.published import PANEL
 from raydebias.data.task import EvalSet
 from raydebias.files import to_json_lines
@@ -94,7 +95,7 @@ def by_means(tmp_path_factory):
     sets = {f"own/{name}": {"path": str(folder / f"{name}.jsonl")} for name in ("dev", "a", "b")}
     data = {"sets": sets, "out_of_domain": axis | {"metric": "balanced_accuracy"}, "train_rows": 1000}
     words = ("--trials", 3, "--seeds", 2, "--set", "search.methods=[poe]", "--set", "search.racing=true")
-    return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}")
+    return serial(folder / "out", *words, "--set", f"data={json.dumps(data)}", tracked=True)
 
 
 def balanced(record, run, names):

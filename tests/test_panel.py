@@ -13,7 +13,8 @@ from raydebias.analysis.findings import find
 from raydebias.analysis.scores import Scorer
 from raydebias.data import splits
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS, Pairs, words
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs, words
 from raydebias.data.published import PANEL, PUBLISHED, Download
 from raydebias.data.task import Catalogue, named_eval_set
 from raydebias.files import to_json_lines
@@ -67,6 +68,7 @@ def test_balanced_scores_are_scikit_learns(name):
     assert found[PUBLISHED[name].metric] == pytest.approx(balanced_accuracy_score(*both))
 
 
+@pytest.mark.slow
 def test_a_finished_study_with_generated_pairs_takes_the_panel_in_one_line(data_dir, tmp_path):
     folder, words = tmp_path / "out", (*SMALL, "--data-dir", data_dir, "--profile", "cpu", "--trials", 1, "--seeds", 2)
     words += ("--set", "model.name=scratch", "--set", "search.stage_rows=200", "--set", "search.interpolate=[]")

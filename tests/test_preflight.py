@@ -36,7 +36,7 @@ def test_a_dry_run_counts_the_steps_that_the_study_then_takes(tmp_path):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_a_gpu_profile_is_priced_without_a_gpu_or_its_data(tmp_path):
-    words = ("study", "hans_sweep", "--profile", "gpu", "--data-dir", tmp_path, "--set", "model={name: scratch}")
+    words = ("study", "hans_second_stage", "--profile", "gpu", "--data-dir", tmp_path, "--set", "model={name: scratch}")
     one = ("--trials", 0, "--seeds", 0, "--dry-run")
     plan = as_json(*words, *one)
     assert plan["total_steps"] == 3 * -(-549_367 // 32) and plan["hours_basis"].startswith("not measured")
@@ -148,7 +148,9 @@ def test_a_spent_budget_stops_a_running_trial(tmp_path, monkeypatch):
     monkeypatch.setenv("STEP_SECONDS", "600")
     assert "is spent" in refusal("study", "demo", "--out", tmp_path / "out", "--serial", *words, "--hours", 0.002)
     monkeypatch.setenv("STEP_SECONDS", "0")
-    assert len(assert_records_agree(serial(tmp_path / "out", *words).folder).where(status="complete")) == 2
+    assert (
+        len(assert_records_agree(serial(tmp_path / "out", *words, tracked=True).folder).where(status="complete")) == 2
+    )
 
 
 def test_out_of_memory_is_retried_in_smaller_pieces_with_the_same_result(tmp_path):
@@ -186,7 +188,7 @@ def test_a_lost_folder_comes_back_from_the_storage_and_another_study_starts_afre
     before, first = results(folder), Record.open(folder)
     shutil.rmtree(folder)
     assert "has a copy" in as_json("study", "demo", "--out", folder, *words, "--dry-run")["notes"][0]
-    record = assert_records_agree(serial(folder, *words).folder)
+    record = assert_records_agree(serial(folder, *words, tracked=True).folder)
     assert len(before) == 4 and before.items() < results(folder).items() and record.manifest.id == first.manifest.id
     assert all(map(record.weights, record.where(stage="confirm")))
     copy = tmp_path / "bucket" / record.manifest.id / "record"
@@ -205,3 +207,4 @@ def test_gpu_check_needs_no_network_and_none_of_the_studys_libraries(tmp_path):
     words = ["make", "gpu-check", f"PYTHON={sys.executable}", "DEVICE=cpu", "ARGS=--steps 5 --rounds 1"]
     done = subprocess.run(words, cwd=ROOT, env=env | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True)
     assert done.returncode == 0 and "| trainer_tuned |" in done.stdout, done.stdout + done.stderr
+    assert "100 trials: " in done.stdout

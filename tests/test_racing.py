@@ -43,9 +43,10 @@ def test_a_set_that_is_scored_during_training_keeps_its_own_words(generated):
             assert torch.equal(classifier(tokens)["logits"], expected)
 
 
+@pytest.mark.slow
 def test_a_race_stops_some_trials_and_leaves_the_others_as_they_were(tmp_path):
     whole = serial(tmp_path / "whole", *WORDS)
-    raced = assert_records_agree(serial(tmp_path / "raced", *WORDS, "--set", "search.racing=true").folder)
+    raced = assert_records_agree(serial(tmp_path / "raced", *WORDS, "--set", "search.racing=true", tracked=True).folder)
     assert list(raced.runs) == list(whole.runs)
     assert Counter(run.arm for run in raced.where()) == {
         "baseline": 4,

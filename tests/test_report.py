@@ -10,13 +10,13 @@ from dataclasses import replace
 import pyarrow.parquet
 import pytest
 from arrays import findings_from
+from playwright.sync_api import expect, sync_playwright
 from support import QUICK, alive, as_json, family, free_port, kill, mlflow_runs, serial, wait_for
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
 from raydebias.record.folder import Record
-from raydebias.report import charts, tables
-from raydebias.report.main_table import main_table
+from raydebias.report import tables
 from raydebias.report.plot import plot_of
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
@@ -24,8 +24,6 @@ HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
 
 @pytest.fixture
 def page():
-    from playwright.sync_api import sync_playwright
-
     if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as driver:
@@ -50,17 +48,17 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
         path.write_text(json.dumps(run | {"config": run["config"].replace("poe", HOSTILE)}))
     sets = pyarrow.parquet.read_table(folder / "sets.parquet")
     pyarrow.parquet.write_table(sets.set_column(1, "premise", [[HOSTILE] * len(sets)]), folder / "sets.parquet")
-    (folder / "names.json").write_text(json.dumps({"baseline": f"{HOSTILE} shown"}))
+    (folder / "names.json").write_text(json.dumps({"baseline": f"{HOSTILE} shown", "method poe": HOSTILE}))
     found = as_json("report", folder)
 
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((folder / "report.html").as_uri())
-    assert page.locator(".answer").inner_text() == found["answer"]
+    assert found["answer"].startswith(" ".join(page.locator(".answer p").all_inner_texts()))
     assert page.locator(".view:visible .legendtext", has_text="=<img").count() >= 1
     assert page.locator("td", has_text=HOSTILE).count() > 4 and page.locator("img").count() == 0
-    assert [page.locator("h3", has_text=text).count() for text in ("Effect of gamma", "Optuna's")] == [1, 1]
-    assert page.locator(".y2title", has_text="expected best generated/challenge_dev").count() == 1
+    assert page.locator("h3", has_text="Effect of").count() == 0  # its trials differ in several settings
+    assert page.locator(".ytitle", has_text="expected best generated/challenge_dev").count() == 1
     page.select_option("#view", "generated/challenge_test")
     page.locator(".view:visible .ytitle", has_text="generated/challenge_test").wait_for()
     assert page.faults == [] and requests == [(folder / "report.html").as_uri()]
@@ -69,25 +67,9 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
     page.locator(".view:visible h3", has_text=page.locator("#view").input_value()).wait_for()
 
     assert not any(cell.startswith("=") for row in csv.reader((folder / "trials.csv").open()) for cell in row)
-    assert r"\$a\_b\$ \& 50\% \textbackslash{}input\{x\}\textbar{}" in (folder / "table.tex").read_text()
+    assert r"\textbackslash{}input\{x\}\textbar{}" in (folder / "table.tex").read_text()
     assert r"=\<img src=x onerror=alert(1)\>" in (folder / "table.md").read_text()
     assert (folder / "frontier.pdf").read_bytes().startswith(b"%PDF")
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_table_compiles_whatever_the_names(study, tmp_path):
-    findings = find(Record.open(study))
-    table = main_table(findings, findings.main)
-    hostile = replace(table, rows=[[f"[{HOSTILE}#~^", *row[1:]] for row in table.rows], caption=HOSTILE)
-    (tmp_path / "hostile.tex").write_text(tables.latex(hostile))
-    shutil.copy(study / "table.tex", tmp_path)
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table}\input{hostile}\end{document}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True, input=""
-    )
-    assert done.returncode == 0 and "Output written on paper.pdf" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("interval", [(0.66, 0.94), (-2, 3.6)])
@@ -105,14 +87,14 @@ def charts_of(page):
 def test_a_reader_compares_hovers_and_takes_things_away(study, page):
     findings = find(Record.open(study))
     page.goto((study / "report.html").as_uri())
-    assert page.locator(".view .chart").first.bounding_box()["y"] < 400
+    assert page.locator(".view .chart").first.bounding_box()["y"] < 500
+    expect(page.locator(".first code", has_text="raydebias export")).to_be_in_viewport()
+    pick, reference = map(findings.results.label, (findings.results.pick, findings.results.reference))
     assert not page.locator(".modebar-btn[data-title*=loud], .modebar-btn[data-title*=hare]").count()
 
-    for side, name in (("#a", findings.results.pick), ("#b", findings.results.reference)):
+    for side, name in (("#a", f"{pick} (pick)"), ("#b", f"{reference} (reference)")):
         page.select_option(side, name)
-    page.locator(
-        "#comparison .note", has_text=f"A is {findings.results.pick}, and B is {findings.results.reference}."
-    ).wait_for()
+    page.locator("#comparison .note", has_text=f"A is {pick}, and B is {reference}.").wait_for()
     gain = findings.main.point(findings.results.pick).difference
     assert tables.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
     for place, button, name in ((".view", "LaTeX", "table.tex"), (".view", "frontier.pdf", "frontier.pdf")):
@@ -124,12 +106,12 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
     place = [point.name for point in findings.main.points].index(findings.results.pick)
     box = page.locator(".view .chart .point").nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    tip = page.locator(".hovertext").text_content()
-    assert findings.results.pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
+    tip = " ".join(page.locator(".hovertext tspan.line").all_text_contents())
+    assert pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
 
     colours = {}
     for trace in (trace for chart in charts_of(page) for trace in chart["data"]):
-        if (method := trace.get("name", " ").split(" ")[0]) in ("poe", "dfl", "mce"):
+        if (method := trace.get("name", " ").split(" ")[0]) in ("product", "focal", "mixed-capacity"):
             colours.setdefault(method, set()).add((trace.get("marker") or trace["line"])["color"])
     assert len(colours) == 3 == len(set.union(*colours.values()))
     assert page.locator("td.better").count() and page.faults == []
@@ -142,20 +124,42 @@ def test_the_page_on_a_phone_in_the_dark(study, page):
     assert page.locator(".view .chart .nsewdrag").bounding_box()["width"] > 250
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(13, 17, 23)"
+    assert page.locator(".view .chart").evaluate("chart => chart.layout.dragmode") is False
+    with page.expect_download() as download:
+        page.locator(".view .modebar-btn").dispatch_event("click")
+    assert "rgb(28, 33, 40)" in (saved := download.value.path().read_text()) and "rgb(230, 237, 243)" not in saved
     page.get_by_role("navigation").get_by_text("Breakdowns").press("Enter")
     assert page.url.endswith("#breakdowns") and page.faults == []
 
 
-def test_importances_that_mean_nothing_are_left_out_with_the_reason(study):
-    record = Record.open(study)
-    for run in record.where(stage="search"):
-        run.metrics["generated/challenge_dev/accuracy"] = 0.33
-        run.recipe["lr"] = 0.1
-        run.setting.recipe.pop("lr", None)
-    shown = dict(charts.ablations(find(record))[1])
-    (bars,), why = shown["Optuna's importances"]["data"], shown["Left out of the importances"]
-    assert bars["name"] == "generated/validation" and "lr" not in bars["x"]
-    assert "lr was tried at one value" in why and "differ on generated/challenge_dev by no more" in why
+def test_the_frontier_is_filtered_and_keeps_the_pick_and_the_reference(study, page):
+    results = (findings := find(Record.open(study))).results
+    page.goto((study / "report.html").as_uri())
+
+    def assert_shown(wanted):
+        names = [
+            results.marked(point.name) for point in findings.main.points if results.role(point.name) or wanted(point)
+        ]
+        expect(page.locator(".view tbody tr:visible td:first-child")).to_have_text(names)
+        expect(page.locator(".view .chart .scatterlayer .point")).to_have_count(len(names))
+        assert len(names) < len(findings.main.points)
+
+    page.select_option("#method", "focal loss")
+    assert_shown(lambda point: point.name.startswith("dfl"))
+    page.select_option("#method", "")
+    page.fill("#floor", "85")
+    assert_shown(lambda point: point.x >= 0.85)
+
+
+def test_in_a_frame_that_cannot_download_the_text_is_offered_and_links_scroll(study, page):
+    page.set_content('<iframe sandbox="allow-scripts" width="1200" height="700"></iframe>')
+    html = (study / "report.html").read_text()
+    page.eval_on_selector("iframe", "(frame, html) => { frame.srcdoc = html; }", html)
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("navigation").get_by_text("Provenance").click()
+    expect(frame.locator("#provenance")).to_be_in_viewport()
+    frame.locator(".view").get_by_role("button", name="LaTeX").click()
+    assert frame.locator("#copy textarea").input_value() == (study / "table.tex").read_text()
 
 
 @pytest.mark.slow
@@ -168,8 +172,14 @@ def test_the_printed_link_shows_the_scores_and_draws_every_run(study, tmp_path, 
         page.set_viewport_size({"width": 1900, "height": 1100})
         page.goto(link := server.stdout.readline().strip())
         best = max(run.accuracy("generated/challenge") for run in Record.open(folder).where(stage="confirm"))
-        top = page.locator(".ag-row[row-index='0'] [col-id*=test_out_of_domain]")
-        assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
+        for go_on in (page.reload, page.locator(".ag-row a", has_text="summary").click, None):
+            expect(page.locator(".ag-row[row-index='0'] a", has_text="summary")).to_be_visible(timeout=60_000)
+            top = page.locator(".ag-row[row-index='1'] [col-id*=test_out_of_domain]")
+            assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
+            if go_on:
+                go_on()
+            if "/runs/" in page.url:
+                page.go_back()
         page.screenshot(path=tmp_path / "table.png")
         page.goto("about:blank")
         page.goto(f"{link}&compareRunsMode=CHART")

@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 import pandas
 import pytest
-from support import SMALL, as_json, command, serial
+from support import SMALL, as_json, serial
 
 from raydebias.analysis.effort import expected_best
 from raydebias.analysis.findings import find
@@ -97,8 +97,8 @@ def test_a_settings_recipe_is_the_one_that_trains(tmp_path):
     assert np.array_equal(other.logits(*other.where(), name), record.logits(runs["baseline lr=0.01"], name))
     trials = pandas.read_csv(tmp_path / "a/trials.csv")
     assert trials.lr.tolist() == [0.003, 0.01, 0.01, 0.003] and trials.batch_size.tolist() == [64, 64, 50, 256]
-    assert "mce_ci w=0.2 bow:300: batch_size 256" in (tmp_path / "a/report.html").read_text()
-    assert "The baseline was not tuned" in command("report", tmp_path / "b").out
+    assert "independent ensemble: batch_size 256" in (tmp_path / "a/report.html").read_text()
+    assert "The baseline was not tuned" in (tmp_path / "b/report.html").read_text()
     assert not json.loads((tmp_path / "b/frontier.json").read_text())["baseline_tuned"]
 
 
@@ -139,7 +139,7 @@ def test_verdicts_are_against_the_tuned_baseline_and_the_reports_command_repeats
     )
     untuned = findings.main.point("baseline")
     assert untuned.x_difference == pytest.approx(untuned.x - findings.main.points[0].x) and untuned.x_difference < -0.05
-    assert f"against the tuned baseline, {findings.results.reference}" in (tmp_path / "a/report.html").read_text()
+    assert "against the tuned baseline: the best on" in (tmp_path / "a/report.html").read_text()
 
     again = as_json("study", *shlex.split(record.manifest.command)[3:], "--out", tmp_path / "b", "--serial")
     assert again == json.loads((tmp_path / "a/frontier.json").read_text())

@@ -17,7 +17,7 @@ from raydebias.analysis.companions import control_of
 from raydebias.analysis.frontier import undominated
 from raydebias.data import splits
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.data.task import Catalogue, load_task
 from raydebias.files import to_json_lines
 from raydebias.models.config import ModelConfig
@@ -62,7 +62,7 @@ def staged(tmp_path_factory):
     folder = tmp_path_factory.mktemp("staged") / "study"
     with (trainings := Trainings()).watching():
         serial(folder, *WORDS)
-    return SimpleNamespace(folder=folder, record=assert_records_agree(folder), trainings=trainings)
+    return SimpleNamespace(folder=folder, record=assert_records_agree(folder, tracked=False), trainings=trainings)
 
 
 def summary(folder):
@@ -114,7 +114,7 @@ def test_the_control_stands_beside_every_second_stage_and_in_the_headline(staged
         if each["control"]:
             assert each["x_difference_from_control"] == pytest.approx(each["x"] - configs[CONTROL]["x"])
             assert each["difference_from_control"] == pytest.approx(each["y"] - configs[CONTROL]["y"])
-    assert "against a control that trains as long" in found["answer"]
+    assert "Against its control, which trains in the same way" in found["answer"]
     assert "diff. from control" in (staged.folder / "table.md").read_text()
 
 
@@ -233,6 +233,7 @@ def test_a_sample_is_stratified_nested_and_the_same_in_any_order(data_dir):
     assert sample == {label: round(100 * count / sum(counts.values())) for label, count in counts.items()}
 
 
+@pytest.mark.slow
 def test_hans_second_stage_with_a_trivial_model_says_what_each_part_contributes(data_dir, tmp_path):
     changes = [
         "model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=512",

@@ -90,8 +90,8 @@ def test_selection_measures_from_the_tuned_baseline():
         "baseline lr=1": ["tuned baseline"],
         "poe 1": ["the search's pick"],
         "poe 3": ["in-domain pick", "search frontier"],
-        "baseline lr=2": ["best baseline"],
-        "poe 2": ["best poe", "search frontier"],
+        "baseline lr=2": ["its method's best"],
+        "poe 2": ["its method's best", "search frontier"],
     }
 
 

@@ -23,6 +23,7 @@ from raydebias.record.values import Origin
 from raydebias.steps.graph import MissingStep, Step, in_order
 from raydebias.steps.results import StepResults
 from raydebias.steps.runs import step_of
+from raydebias.steps.stored_layers import LayerPlan
 from raydebias.storage import StorageError, Store
 from raydebias.train import fit
 from raydebias.train.recipe import TrainConfig
@@ -52,7 +53,7 @@ FIVE, ALONE = Sum(0, (TWO, THREE)), Sum(9)
 @pytest.fixture
 def queue(tmp_path):
     ledger, results = SimpleNamespace(record=None, store=Store(str(tmp_path))), StepResults(Store(str(tmp_path)), "")
-    return Queue(ledger, Needs(None, results), iter([Job(FIVE), Job(ALONE)]), print)
+    return Queue(ledger, Needs(None, results, LayerPlan()), iter([Job(FIVE), Job(ALONE)]), print)
 
 
 def one_round(queue):
@@ -155,14 +156,15 @@ def test_settings_that_round_to_one_name_are_two_configurations():
     assert [run.config for run in record.where()[-2:]] == ["baseline lr=0.1", "baseline lr=0.1 (2)"]
 
 
-def test_an_earlier_releases_second_stages_resume_to_the_logits_that_it_gave(tmp_path):
+def test_an_earlier_releases_second_stages_resume_to_the_logits_that_it_gave(tmp_path, whole_sets):
     """Its runs have a teacher, frozen and weak bias models, second stages and interpolations."""
     then = Record.open(ROOT / "tests/fixtures/second-stages-669dbb3")
     folder = shutil.copytree(then.folder, tmp_path / "study")
     for path in folder.glob("trials/*/result.json"):
         path.unlink()
     now = serial(folder, *shlex.split(then.manifest.command)[4:])
-    assert list(now.runs) == list(then.runs)
+    assert len(now.runs) == len(then.runs)
     for run in then.where():
+        (again,) = now.where(setting=run.setting, seed=run.seed)
         for name, logits in then.stored_logits(run).items():
-            assert now.logits(run, name) == pytest.approx(logits, abs=1e-4)
+            assert now.logits(again, name) == pytest.approx(logits, abs=1e-4)

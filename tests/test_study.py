@@ -97,13 +97,13 @@ def test_every_mlflow_run_has_each_axis_of_the_chart_and_its_own_loss(study):
             run.setting.values().get(key, -1) for key in ("gamma", "w", "bias_capacity")
         ]
         assert theirs.data.metrics["select_out_of_domain"] == run.accuracy("generated/challenge_dev")
-        assert theirs.info.run_name.startswith("search trial") == ("test_in_domain" not in theirs.data.metrics)
+        assert theirs.info.run_name.startswith("search: ") == ("test_in_domain" not in theirs.data.metrics)
         own = run.curve[-1]["loss"] - (run.curve[-1]["bias_loss"] if run.arm in ("poe", "dfl") else 0)
         assert theirs.data.metrics["train/loss"] == pytest.approx(own, abs=1e-5)
 
 
 def test_mlflows_experiment_can_be_given_a_path(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Shared/nli")
-    record = serial(tmp_path / "out", *SMALL, "--trials", 0, "--seeds", 0)
+    record = serial(tmp_path / "out", *SMALL, "--trials", 0, "--seeds", 0, tracked=True)
     client, runs = mlflow_runs(record.folder)
     assert client.get_experiment(runs[0].info.experiment_id).name == f"/Shared/nli {record.manifest.id}"

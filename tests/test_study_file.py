@@ -13,14 +13,14 @@ from raydebias.data.task import load_task
 from raydebias.spec.file import read_study, shipped_studies
 from raydebias.study.request import Request
 
-ON_MINILM = ("hans_frontier", "hans_second_stage", "robustness_panel", "decoder_lora")
+ON_MINILM = ("hans_frontier", "hans_second_stage", "decoder_lora")
 
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name):
     for model in Request(study=name).members or [None]:
         specs = read_study(name, model=model)
-        assert specs["cpu"].model.name in (TINY, "scratch") or name in ON_MINILM
+        assert specs["cpu"].model.name in (TINY, "scratch", "cross-encoder/nli-deberta-v3-xsmall") or name in ON_MINILM
         assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
         assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
 
@@ -55,7 +55,7 @@ def test_the_plan_has_each_methods_default_first():
         ("confirm.keep_weights=frist", "Did you mean 'first'"),
         ("search.stage_rows=3000", "augment_pairs must stay under it"),
         ("search.interpolate=[1]", "above 0 and under 1"),
-        ("grid=[{interpolate: 0.5}]", "interpolate needs from_baseline"),
+        ("grid=[{interpolate: 0.5}]", "give the setting from_baseline"),
         ("grid=[{from_baseline: true, further_rows: -1}]", "further_rows must be from 0"),
         ("data.in_domain.select=snli/test_sample100", "is a test set"),
         ("data.out_of_domain.select=hans/evaluation_sample100", "is a test set"),

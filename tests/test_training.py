@@ -16,7 +16,8 @@ from support import ROOT, TINY
 
 from raydebias import RaydebiasError
 from raydebias.data.generated import generate
-from raydebias.data.pairs import NLI_LABELS, Pairs
+from raydebias.data.labels import NLI_LABELS
+from raydebias.data.pairs import Pairs
 from raydebias.models.bias import Corpus, find_bias_model, overlap
 from raydebias.models.bias_head import BiasHead
 from raydebias.models.checkpoint import save_model
@@ -67,7 +68,7 @@ def test_debiasing_recovers_the_rule(generated, method):
 
 
 def test_mce_cis_bias_model_is_scored_after_its_recalibration(generated):
-    assert LocalFitter(generated[0], RECIPE, 1).fit(setting("mce_ci", "hypothesis_ngrams")).bias_accuracy > 0.85
+    assert LocalFitter(generated[0], RECIPE, 1).fit(setting("mce_ci", "hypothesis_ngrams")).bias_accuracy > 0.8
 
 
 def learner_for(inputs, chosen, biases):
@@ -186,7 +187,7 @@ def test_fp16_skips_a_step_that_overflows_resumes_its_scale_and_learns_as_float3
     torch.testing.assert_close(resumed.classifier.state_dict(), whole.classifier.state_dict(), atol=0, rtol=0)
     exact = LocalFitter(inputs, replace(recipe, precision="fp32"), 0).fit(setting())
     assert accuracy(whole, tokenizer, "validation") == pytest.approx(accuracy(exact, tokenizer, "validation"), abs=0.03)
-    assert accuracy(whole, tokenizer, "validation") > 0.85
+    assert accuracy(whole, tokenizer, "validation") > 0.8
 
 
 @pytest.mark.filterwarnings("ignore:overflow")

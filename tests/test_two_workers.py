@@ -18,7 +18,7 @@ from architectures import save_small
 from raydebias.data.augment import ALL
 from raydebias.data.generated import generate
 from raydebias.data.groups import GROUP, SHORTCUT
-from raydebias.data.pairs import NLI_LABELS
+from raydebias.data.labels import NLI_LABELS
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.loading import load_start, weights_of
 from raydebias.plugins import built_in
@@ -36,6 +36,14 @@ CASES = [
     *({"method": method} for method in ("none", "ngram_reweight", "adv_cls", "adv_dat", "z_filter", "forgotten")),
     *({"method": method} for method in ("group_balanced", "jtt", "dfr")),
     {"method": "group_dro", "eta": 0.5},
+    {
+        "method": "poe_distil",
+        "bias_model": "bow",
+        "from_baseline": True,
+        "top_layers": 1,
+        "anchor": 1,
+        "augment": "all",
+    },
     {"method": "poe", "bias_model": "columns"},
     {"method": "poe", "bias_model": "hypothesis", "from_baseline": True, "interpolate": 0.5, "lora": True},
     *({"method": method, "bias_model": "bow", "bias_capacity": 8} for method in BIASED),
@@ -80,7 +88,10 @@ def trained(case, workers):
         gradients.append(torch.cat([weight.grad.flatten() for weight in weights if weight.grad is not None]).cpu())
         return clip(weights, *rest, **more)
 
-    with mock.patch("torch.nn.utils.clip_grad_norm_", noting):
+    with (
+        mock.patch("torch.nn.utils.clip_grad_norm_", noting),
+        mock.patch("raydebias.train.converged_bias._MOST_CHECKS", 1),
+    ):
         fitted = LocalFitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, workers).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}

@@ -175,7 +175,7 @@ def test_the_link_opens_the_table_and_the_report_in_a_browser(ui, moved, tmp_pat
         page.set_default_timeout(90_000)
         page.on("response", lambda answer: answer.status == 403 and refused.add(urlsplit(answer.url).path))
         page.goto(ui.link)
-        top = page.locator(".ag-row[row-index='0'] [col-id*=test_out_of_domain]")
+        top = page.locator(".ag-row[row-index='1'] [col-id*=test_out_of_domain]")
         assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
         page.screenshot(path=tmp_path / "table.png")
         shown = page.locator("body").inner_text()

@@ -17,14 +17,12 @@ from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Split
 from raydebias.report import details
-from raydebias.report.answer import answer, picks
+from raydebias.report.answer import answer, lead
 from raydebias.report.build import headline_table
 from raydebias.report.cautions import cautions
-from raydebias.report.labels import full_label, short_labels
 from raydebias.report.main_table import main_table, points_table
 from raydebias.report.notes import drawn_from
 from raydebias.report.paper_table import paper_table
-from raydebias.train.setting import Setting
 
 
 def confirmed_as(pick, other=(0.89, 0.05), **more):
@@ -49,19 +47,19 @@ def test_only_a_confirmed_gain_is_recommended(pick, why):
     assert why in objection(findings) if why else objection(findings) is None
 
 
-def test_the_recommendation_or_its_objection_is_stated(study):
-    findings = find(Record.open(study))
-    assert picks(findings)[1].startswith("Recommended") and findings.results.pick in picks(findings)[1]
-    unconfirmed = replace(findings, results=replace(findings.results, confirmed=False))
-    assert (
-        picks(unconfirmed)[1].startswith("Nothing is recommended") and objection(unconfirmed) in picks(unconfirmed)[1]
+def test_the_first_screen_has_the_start_the_choice_and_both_intervals():
+    had, use = lead(confirmed_as((0.85, 0.9)))
+    assert had == "The baseline, which is plain training, scores 89.0 on own/easy and 5.0 on own/hard."
+    assert use.startswith(
+        "Use “poe”. It gives +85.0 points on own/hard (95% interval +83.7 to +86.3), "
+        "and −4.0 on own/easy (−4.8 to −3.2)."
     )
 
 
 def test_the_headline_leads_with_the_pick_and_counts_what_the_table_marks():
     findings = confirmed_as((0.85, 0.3), other=(0.88, 0.95))
     table = main_table(findings, findings.main)
-    assert answer(findings).startswith("The search's pick, poe, gives +25.0 points")
+    assert "pick, “poe”, does not clearly beat chance on own/hard. It gives +25.0 points" in answer(findings)
     assert "2 of 2 configurations" in answer(findings) and "1 of them without" in answer(findings)
     assert [row[table.header.index("verdict")] for row in table.rows[1:]] == ["better (may be chance)", "better"]
 
@@ -135,28 +133,19 @@ def test_a_bias_model_at_chance_is_named(study):
     assert warned(0.34) and not warned(0.5)
 
 
-def with_settings(*values):
-    settings = {setting.name: setting for setting in map(Setting.of, values)}
-    arms = {name: "baseline" if name.startswith("baseline") else own.method for name, own in settings.items()}
-    about = {name: {"arm": arms[name], "setting": own.values()} for name, own in settings.items()}
-    return findings_from(dict.fromkeys(settings, (0.9, 0.5)), about=about, pairs=30).results
-
-
-def test_short_names_keep_what_tells_two_apart():
-    stage = {"augment": "all", "augment_pairs": 2850, "from_baseline": True, "further_rows": 1750}
-    dfl = {"method": "dfl", "bias_model": "bow", "bias_capacity": 3}
-    results = with_settings(
-        {}, {"lr": 0.002}, stage, dfl | stage | {"interpolate": 0.5}, dfl | {"gamma": 1}, dfl, {"further_rows": 9}
-    )
-    short = ["baseline", "baseline lr=0.002", "pairs", "dfl + pairs, t=0.5", "dfl gamma=1", "dfl gamma=2", "control"]
-    assert list(short_labels(results, results.configs).values()) == short
-
-
-def test_tables_tell_a_frozen_bias_model_from_one_trained_alongside():
-    results = with_settings(*({"method": method, "bias_model": "hypothesis"} for method in ("poe", "reweight")))
-    labels = ["poe hypothesis:384", "reweight hypothesis:384 frozen"]
-    assert [full_label(results, config) for config in results.configs] == labels
-    assert results.config(labels[1]) == "reweight hypothesis:384"
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        ({"baseline": (0.34, 0.33), "poe": (0.34, 0.33)}, "near chance on own/easy, so it has not learnt the task"),
+        ({"baseline": (0.9, 0.4), "poe": ([0.9], [0.8])}, "again with --seeds 3"),
+        ({"baseline": (0.9, 0.4), "poe": (0.9, [0.45, 0.8, 0.6])}, "too few seeds to tell. Run the study's command"),
+        ({"baseline": (0.9, 0.4), "poe": (0.6, 0.9)}, "“poe” gains clearly, with +50.0 points on own/hard"),
+        ({"baseline": (0.9, 0.4), "poe": (0.9, 0.4)}, "Try more trials, another bias model"),
+    ],
+)
+def test_when_nothing_wins_the_first_screen_says_why_and_what_to_try(scores, said):
+    _, why, advice = lead(findings_from(scores, "poe"))
+    assert why.startswith("Nothing is recommended") and said in advice
 
 
 def test_a_sample_says_what_it_was_drawn_from():
