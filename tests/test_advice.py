@@ -21,6 +21,7 @@ PRINTED_BY = {
     "data/delimited.py": (*READERS, "frontier"),
     "data/alignment.py": PREDICTIONS,
     "data/sources.py": (*(name for name in READERS if name not in ("data check", "init")), "study"),
+    "data/suspected.py": ("audit", "init", "evaluate"),
     "data/summary_rows.py": ("frontier",),
     "analysis/predictions.py": PREDICTIONS,
     "analysis/user_files.py": ("frontier",),

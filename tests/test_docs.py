@@ -19,7 +19,7 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.pairs import Pairs
 from raydebias.record.folder import Record
 
-EXAMPLES = ("make_replies.py", "make_comments.py")
+EXAMPLES = ("make_replies.py", "make_reviews.py", "make_comments.py")
 
 
 def blocks(page, language):
@@ -49,6 +49,9 @@ def assert_the_tutorials_results(folder):
     found = json.loads((folder / "runs/comments/frontier.json").read_text())
     pick = next(each for each in found["configs"] if each["name"] == found["search_pick"])
     assert found["y"].endswith("/worst_group") and pick["difference"] > 0.3 and pick["verdict"] == "better"
+    found = json.loads((folder / "runs/reviews/frontier.json").read_text())
+    scores = {config["name"]: config["y"] for config in found["configs"]}
+    assert scores[found["baseline"]] < 0.6 and scores[found["recommended"]] > 0.75
     assert (folder / "moderator/model.safetensors").exists()
 
 

@@ -37,7 +37,7 @@ def autocast_knows_no_meta(monkeypatch):
 def step_and_predict(method, bias_model="bow", plant=None):
     chosen = Setting.of({"method": method, **({"bias_model": bias_model} if find_method(method).uses_bias else {})})
     sites = ["ab"[row % 2] for row in ROWS]
-    train = replace(generate("validation").take(ROWS), extra={GROUP: sites, SHORTCUT + "site": sites})
+    train = replace(generate("validation").take(ROWS), extra={GROUP: sites, SHORTCUT + "words": sites})
     config = ModelConfig("scratch", architecture="infersent" if method.startswith("adv_") else "transformer")
     inputs = prepare_inputs(*load_start(config, NLI_LABELS, train), NLI_LABELS, train, train, chosen.bias_models)
     classifier, logits = classifier_for(inputs.start.build()), np.zeros((len(ROWS), 3), np.float32)

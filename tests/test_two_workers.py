@@ -44,7 +44,7 @@ CASES = [
         "anchor": 1,
         "augment": "all",
     },
-    {"method": "poe", "bias_model": "columns"},
+    {"method": "poe", "bias_model": "columns+words"},
     {"method": "poe", "bias_model": "hypothesis", "from_baseline": True, "interpolate": 0.5, "lora": True},
     *({"method": method, "bias_model": "bow", "bias_capacity": 8} for method in BIASED),
     *({"method": "poe", "bias_model": bias} for bias in ("hypothesis", "overlap", "hypothesis_ngrams", "weak")),
@@ -74,7 +74,7 @@ def adapted_decoder():
 def trained(case, workers):
     train, chosen = generate("train").take(range(ROWS)), setting_of(case)
     sites = ["rare" if row % 4 == 0 else "usual" for row in range(ROWS)]
-    train = replace(train, extra={GROUP: sites, SHORTCUT + "site": sites})
+    train = replace(train, extra={GROUP: sites, SHORTCUT + "site": sites, SHORTCUT + "words": sites})
     architecture = "infersent" if chosen.method.startswith("adv_") else "transformer"
     start, tokenizer = load_start(ModelConfig("scratch", architecture=architecture, dropout=0), NLI_LABELS, train)
     if "lora" in case:
@@ -151,7 +151,7 @@ def resume_with_a_lagging_node(out, workers):
 
 def test_the_cases_cover_everything():
     assert {case["method"] for case in CASES} == set(built_in("raydebias.methods"))
-    assert {case.get("bias_model") for case in CASES} >= set(built_in("raydebias.models.bias"))
+    assert {name for case in CASES for name in setting_of(case).bias_models} >= set(built_in("raydebias.models.bias"))
 
 
 if __name__ == "__main__":

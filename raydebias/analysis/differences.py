@@ -13,6 +13,7 @@ from raydebias.analysis.frontier import Point, frontier
 from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.verdict import COLLAPSED, Difference, Estimate, Score, estimate, judge, judge_one_more
+from raydebias.data.groups import GROUP
 from raydebias.data.objective import Objective
 from raydebias.data.task import is_hans
 
@@ -42,6 +43,8 @@ class Differences:
         in_domain, *out_of_domain = results.axes[:2]
         gold = {name: results.scorers[name].gold for name in in_domain.sets if out_of_domain}
         varied = [name for name, own in gold.items() if np.bincount(own).max() < _NEARLY_ONE_CLASS * len(own)]
+        if varied and results.edited:  # a model that reads only the shortcut rightly gives one answer without it
+            varied.append(results.edited)
         if varied and any(self.one_answer_runs(config, varied)):
             return True
         judged = [axis for axis in (*out_of_domain, measure) if results.has(config, axis)]
@@ -110,6 +113,8 @@ class Differences:
     def columns(self, name: str) -> list[str]:
         """Those that a set is broken down by. A heuristic of HANS has as many pairs of each label, which hides both."""
         by = self.results.scorers[name].by
+        if name == self.results.edited:  # it has each row three times, so any other part's interval would be too narrow
+            return [GROUP]
         split = [f"heuristic{AND_LABEL}"] if "heuristic" in by and is_hans(self.results.pairs(name)) else []
         return list(dict.fromkeys(("label", *split, *by)))
 

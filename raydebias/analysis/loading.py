@@ -14,6 +14,7 @@ from raydebias.analysis.results import Ablation, Configuration, Names, Results, 
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import search_of
 from raydebias.data.objective import Objective
+from raydebias.data.shortcut import EDITED
 from raydebias.data.spec import declared, parts_of
 from raydebias.data.task import is_hans
 from raydebias.record import imported, names
@@ -66,6 +67,7 @@ def of_study(record: Record) -> Results:
         targeted=tuple(measure for measure in alone if _is_targeted(record, measure.sets[0])),
         untouched=tuple(measure for measure in alone if not _is_targeted(record, measure.sets[0])),
         ablation=_ablation(record, runs, baseline) if confirmed and baseline else None,
+        edited=next((name for name in axes[1].sets if data.edit_of(name) == EDITED), None),
         one_at_a_time=_one_at_a_time(record),
         usual=_usual(record),
         bias_logits=record.bias_logits,

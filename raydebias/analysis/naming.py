@@ -17,6 +17,7 @@ _METHODS = {
     "group_dro": "group DRO", "jtt": "just train twice", "dfr": "last-layer retraining",
 }  # fmt: skip
 _ADDED = {("augment",): "counterexamples", ("mix",): "mixed-in rows", ("augment", "mix"): "added rows"}
+_EDITED = {"remove": "words removed", "swap": "words swapped at random"}
 _PHRASES = {
     "bias_model": "{} bias", "bias_capacity": "capacity {}", "lr": "rate {}", "bias_lr": "bias rate {}",
     "epochs": "{} epochs", "batch_size": "batch {}", "augment": "kinds {}", "mix": "mix of {}",
@@ -52,7 +53,9 @@ def phrase(key: str, value: Any) -> str:
 
 def _kind(setting: Setting, given: Mapping[str, str], has_original: bool) -> str:
     words = method_name(setting.arm, given, has_original)
-    if added := _ADDED.get(tuple(part.key for part in setting.added)):
+    if setting.edit:
+        words = _EDITED[setting.edit] + (" + mixed-in rows" if setting.added_pairs else "")
+    elif added := _ADDED.get(tuple(part.key for part in setting.added)):
         words = added if setting.method == "none" else f"{words} + {added}"
     elif setting.arm == "none":
         words = "anchored training" if setting.anchor else "control" if setting.further_rows else "plain training again"

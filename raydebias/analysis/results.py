@@ -109,6 +109,7 @@ class Results:
     targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
     untouched: tuple[Objective, ...] = ()
     ablation: Ablation | None = None
+    edited: str | None = None  # the out-of-domain set, if it has each row with a shortcut kept, removed and swapped
     one_at_a_time: "Results | None" = None  # the runs of search.ablate, on the selection sets
     usual: Mapping[str, Any] = field(default_factory=dict)  # the value of each setting that a configuration omits
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """A model's logits on a set, as scores."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -86,29 +87,37 @@ class Scorer:
     def by_metric(self, logits: np.ndarray, metric: str) -> float:
         return self.of_ranking(logits)[AUC] if metric == AUC else self.score(self.predictions(logits), metric)
 
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        """Each prediction's probability."""
+        return special.softmax(self._merged(logits, "sum"), axis=1)[np.arange(len(logits)), self.predictions(logits)]
+
     def calibration_error(self, logits: np.ndarray) -> float:
         """The mean gap between confidence and accuracy, over equal bins of confidence (Guo et al. 2017)."""
-        predicted = self.predictions(logits)
-        confidence = special.softmax(self._merged(logits, "sum"), axis=1)[np.arange(len(logits)), predicted]
+        predicted, confidence = self.predictions(logits), self.confidence(logits)
         bins = np.ceil(confidence * _CALIBRATION_BINS).astype(int)
         return float(np.abs(np.bincount(bins, confidence - (predicted == self.gold))).sum() / len(logits))
+
+    @functools.cached_property
+    def _labels(self) -> dict[str, np.ndarray]:
+        return {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
+
+    def subsets(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each metric that is the accuracy on some of the rows, with their mask."""
+        yield from self._labels.items()
+        for column, (values, codes) in self.by.items():
+            for code, value in enumerate(values):
+                yield (name := f"{column}/{value}"), (inside := codes == code)
+                if self.halves and all((inside & rows).any() for rows in self._labels.values()):
+                    yield from ((f"{name}/{half}", inside & rows) for half, rows in self._labels.items())
 
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
         metrics = {"accuracy": right.mean(), "degenerate": len(self.classes) > 1 and top_share >= DEGENERATE_SHARE}
-        parts = {self.halves.get(label, f"label/{label}"): self.gold == i for i, label in enumerate(self.classes)}
         metrics |= {name: self.score(predicted, name) for name in self.metrics if name in _BALANCED}
         if GROUP in self.by:
             metrics[WORST_GROUP] = self.score(predicted, WORST_GROUP)
-        metrics |= {name: right[rows].mean() for name, rows in parts.items()}
-        for column, (values, codes) in self.by.items():
-            for code, value in enumerate(values):
-                inside = codes == code
-                name = f"{column}/{value}"
-                metrics[name] = right[inside].mean()
-                if self.halves and all((inside & rows).any() for rows in parts.values()):
-                    metrics |= {f"{name}/{half}": right[inside & rows].mean() for half, rows in parts.items()}
+        metrics |= {name: right[rows].mean() for name, rows in self.subsets()}
         return {name: float(value) for name, value in metrics.items()}
 
     def of_logits(self, logits: np.ndarray) -> dict[str, float]:

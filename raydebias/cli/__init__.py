@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from raydebias.cli import data, paper, results, scoring, studies, training
+from raydebias.cli import auditing, data, new_study, paper, results, scoring, studies, training
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
 from raydebias.garbage import collect_garbage_less_often
 from raydebias.storage import redact
@@ -43,8 +43,8 @@ def _run(app: typer.Typer, name: str) -> None:
 def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
-        studies.study, studies.doctor, studies.init, studies.ui, studies.report, studies.export, studies.prune,
-        training.train, scoring.predict, scoring.evaluate, results.frontier, data.audit,
+        studies.study, studies.doctor, new_study.init, studies.ui, studies.report, studies.export, studies.prune,
+        training.train, scoring.predict, scoring.evaluate, results.frontier, auditing.audit,
         paper.compare, paper.table, paper.figure, paper.name,
     ):  # fmt: skip
         app.command()(command)

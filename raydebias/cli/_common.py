@@ -35,6 +35,10 @@ Quoting = Annotated[
     Option(help="Where a tab-separated file could be either: csv if quotes wrap cells, none if they are text."),
 ]
 ModelLabels = Annotated[str | None, Option(help="The model's outputs in order, if it calls them LABEL_0 and so on.")]
+ShortcutWords = Annotated[
+    str | None,
+    Option(help="What should not matter: words or phrases as WORD,WORD, a file that lists them, or a column."),
+]
 
 
 def listed(text: str | None) -> list[str]:

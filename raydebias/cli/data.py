@@ -1,6 +1,5 @@
-"""Commands that look at a data set."""
+"""The command that shows how a file is read."""
 
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,34 +9,18 @@ from typer import Argument, Option
 
 from raydebias.cli._common import (
     AsJson,
-    DataDir,
-    ModelLabels,
-    is_file,
-    listed,
     print_json,
     print_table,
-    require_options_used,
     say,
-    sets_named,
-    tallies,
     warn,
 )
 from raydebias.cli._reading import reads_sets
-from raydebias.errors import RaydebiasError, require
-from raydebias.files import to_json_lines
-from raydebias.ownership import require_new, write_new
+from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:
     from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
 
-_HELD_OUT = {
-    "snli": "test",
-    "mnli": "validation_matched",
-    "fever": "validation",
-    "generated": "test",
-    "cad_imdb": "test",
-}
 _PREVIEW_ROWS = 5
 _TOKENISED_ROWS = 20_000
 
@@ -118,112 +101,3 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
         return None
     encoded = tokenizer(*filter(any, map(list, zip(*long, strict=True))))
     return sum(len(ids) > max_length for ids in encoded["input_ids"]) / len(counted)
-
-
-@reads_sets
-def audit(
-    layout: "Layout",
-    data: Annotated[str, Argument(help="A data set (snli), one of its splits (snli/train) or a file.")],
-    test: Annotated[str | None, Option(help="Held-out pairs. Default: the data set's own, or a fifth of DATA.")] = None,
-    model: Annotated[str | None, Option(help="Also measure this model's reliance on the artifacts.")] = None,
-    model_labels: ModelLabels = None,
-    top: Annotated[int, Option(min=1, help="Words to list for each label.")] = 20,
-    uniform: Annotated[bool, Option("--uniform", help="Test against 1 / labels, not each label's share.")] = False,
-    hard_set: Annotated[
-        Path | None, Option(help="Write the held-out pairs that a hypothesis-only classifier gets wrong, as .jsonl.")
-    ] = None,
-    out: Annotated[Path | None, Option(help="The folder for the plot. Default: runs/audit-DATA.")] = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
-    """Find the words and shortcuts that give labels away."""
-    from raydebias.audit import plot, shortcuts
-    from raydebias.data import artifacts
-    from raydebias.data.splits import sample, why_uncut
-    from raydebias.data.task import eval_set
-
-    if hard_set:
-        require(hard_set.suffix == ".jsonl", "--hard-set takes a new file ending in .jsonl.")
-        require_new(hard_set)
-    out = out or Path("runs", "audit-" + re.sub(r"\W+", "-", Path(data).stem if is_file(data) else data))
-    if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
-        data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
-    sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
-    require_options_used(sets, layout)
-    pairs = sets[data]
-    require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
-    words = artifacts.word_test(pairs, uniform)
-    plot.print_artifacts(words, out / "artifacts")
-    found: dict[str, Any] = {
-        "rows": len(pairs),
-        "generated": data.startswith("generated/"),
-        "threshold": words.threshold,
-        "significant": dict(zip(words.labels, (words.z > words.threshold).sum(axis=0).tolist(), strict=True)),
-        "artifacts": words.top(top),
-        "plot": str(out / "artifacts.png"),
-        "tally": tallies(sets),
-        "warnings": warnings,
-    }
-    # A hard set is a result to keep, so its classifier reads every row.
-    fitted = pairs if hard_set else sample(pairs, shortcuts.TRAINING_ROWS)
-    fitted, held = (fitted, sets[test]) if test else shortcuts.held_out_fifth(fitted)
-    enough = bool(held) and len(fitted.label_set()) > 1
-    if not enough:
-        cause = "the rows left to fit on have one label" if held and fitted else why_uncut(pairs)
-        problem = f"No rows of {data} can be held out to look for shortcuts: {cause}. Pass --test."
-        require(not (hard_set or model), problem)
-        warnings += warn([problem])
-    if enough:
-        classes = eval_set(held, pairs.label_set(), {}, (), layout.label_names.values()).classes if test else None
-        cues = shortcuts.find_shortcuts(fitted, held, classes)
-        sizes = {"training_rows": len(fitted), "held_out_rows": len(held)}
-        found["shortcuts"] = {**cues.accuracies, **sizes, "present": cues.present(len(held))}
-        if hard_set:
-            write_new(hard_set, to_json_lines(cues.hard.records()))
-    if model:
-        from raydebias.audit.reliance import Probe
-        from raydebias.train.trained import load_trained
-
-        trained = load_trained(model, listed(model_labels))
-        probe = Probe(pairs, trained.labels)
-        alone, logits = (trained.logits(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
-        found["reliance"] = probe.metrics(alone, held, logits)
-    if as_json:
-        print_json(found)
-    else:
-        _show_audit(found)
-
-
-def _show_audit(found: dict[str, Any]) -> None:
-    from raydebias.report.tables import percent, points
-
-    say(
-        f"{found['rows']:,} {'generated ' if found['generated'] else ''}rows. "
-        f"A word is an artifact if z is over {found['threshold']:.2f}."
-    )
-    for label, words in found["artifacts"].items():
-        print()
-        rows = [[entry["word"], f"{entry['n']:,}", percent(entry["p"]), f"{entry['z']:.1f}"] for entry in words]
-        print_table([f"{label} ({found['significant'][label]:,} artifacts)", "n", "p (%)", "z"], rows)
-    if cues := found.get("shortcuts"):
-        print()
-        rows = [[name, percent(cues[name])] for name in cues if isinstance(cues[name], float)]
-        print_table([f"classifier ({cues['held_out_rows']:,} held-out rows)", "accuracy (%)"], rows)
-        say(f"Shortcuts found: {', '.join(cues['present']) or 'none'}.")
-    if reliance := found.get("reliance"):
-        print()
-        print_table(
-            ["single-word probe", "points"], [[name, points(reliance[f"probe/{name}"])] for name in found["artifacts"]]
-        )
-        print()
-        parts = [key.removesuffix("/n") for key in reliance if key.startswith("artifacts/") and key.endswith("/n")]
-        rows = [
-            [
-                part,
-                f"{reliance[f'{part}/n']:,.0f}",
-                *(percent(reliance.get(f"{part}/{key}")) for key in ("accuracy", "miss")),
-            ]
-            for part in parts
-        ]
-        print_table(["rows with a label's top words, by gold label", "n", "accuracy (%)", "miss (%)"], rows)
-    say(f"Plot: {found['plot']}")

@@ -2,22 +2,25 @@
 
 import itertools
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from raydebias.cli._common import (
     AsJson,
     DataDir,
     ModelLabels,
+    ShortcutWords,
     assignments,
     is_file,
     listed,
+    plain,
     print_json,
     print_table,
     require_options_used,
+    say,
     sets_named,
     tallies,
     warn,
@@ -140,15 +143,20 @@ def evaluate(
         str | None, Option(help="Each label's answer. Default: entailment=yes,neutral=maybe,contradiction=no")
     ] = None,
     out: Annotated[Path | None, Option(help="A new folder for each set's predictions, as import takes them.")] = None,
+    shortcut: ShortcutWords = None,
+    floor: Annotated[
+        list[str] | None,
+        Option(help="Exit with status 1 below it: 80 for every set, SET=80, or worst_group=70. It may be repeated."),
+    ] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's checkpoint. Its labels are matched to the data's by name."""
 
+    from raydebias.analysis.one_model import extents, floors_of
     from raydebias.analysis.scores import Scorer
     from raydebias.data.spec import COLLAPSE_RULES, with_panel
     from raydebias.data.task import eval_set, named_eval_set
-    from raydebias.report.tables import percent
 
     if collapse not in COLLAPSE_RULES:
         raise unknown("--collapse rule", collapse, COLLAPSE_RULES)
@@ -158,6 +166,10 @@ def evaluate(
     names = [part for name in asked for part in ([name] if is_file(name) else with_panel([name]))]
     loaded, warnings = sets_named(names, data_dir, layout)
     require_options_used(loaded, layout)
+    origins = {name: name for name in loaded}
+    if shortcut is not None:
+        for (name, version), pairs in _edited(shortcut, loaded, layout).items():
+            loaded[f"{name}_{version}"], origins[f"{name}_{version}"] = pairs, name
     file_names = _file_names(loaded)
     if out:  # before the scoring, which can take long
         own = {path.name for path in others_in(out)} <= set(file_names.values())
@@ -172,17 +184,21 @@ def evaluate(
     warnings += warn(coverage_warnings(trained.tokenizer, loaded))
     matched = {
         name: eval_set(pairs, trained.labels, {}, layout.by, layout.label_names.values())
-        if is_file(name)
-        else named_eval_set(name, pairs, trained.labels, {})
+        if is_file(origins[name])
+        else named_eval_set(origins[name], pairs, trained.labels, {})
         for name, pairs in loaded.items()
     }
-    scores, files = {}, {}
+    scorers, scores, intervals, confidence, files = {}, {}, {}, {}, {}
     for name, scored in matched.items():
         columns = dict.fromkeys((*scored.by, *(column for column in layout.by if column in scored.pairs.extra)))
-        scored = replace(scored, by=tuple(columns))
-        scorer = Scorer(scored, trained.labels, collapse)
+        scorers[name] = Scorer(replace(scored, by=tuple(columns)), trained.labels, collapse)
+    floors = floors_of(floor or (), scorers)
+    for name, scorer in scorers.items():
+        scored = scorer.scored
         logits = trained.logits(scored.pairs.premise, scored.pairs.hypothesis)
         scores[name] = {"n": len(scored.pairs), **scorer.of_logits(logits)}
+        intervals[name] = {metric: asdict(extent) for metric, extent in extents(scorer, logits).items()}
+        confidence[name] = float(scorer.confidence(logits).mean())
         warnings += warn(outside_labels(name, scored, scorer, logits))
         if out:
             files[file_names[name]] = to_csv(_predictions(scored.pairs, trained.labels, logits, ()))
@@ -190,20 +206,62 @@ def evaluate(
         with new_folder(out, repeatable=True) as folder:
             for file_name, content in files.items():
                 (folder / file_name).write_bytes(content.encode())
+    checks = [asdict(one) | {"score": scores[one.set][one.metric]} for one in floors]
+    checks = [check | {"passed": round(check["score"], 12) >= check["floor"]} for check in checks]
     if as_json:
-        about = {"tally": tallies(loaded), "warnings": warnings}
-        print_json({"labels": trained.labels, "collapse": collapse, "sets": scores, **about})
-        return
-    unasked = () if "subcase" in layout.by else ("subcase/",)  # HANS has thirty
-    for name, found in scores.items():
-        hidden = ("n", "degenerate")
-        shown = [(key, value) for key, value in found.items() if key not in hidden and not key.startswith(unasked)]
-        print_table(
-            [f"{name} ({found['n']:,} {loaded[name].noun})", "%"], [[key, percent(value)] for key, value in shown]
+        about = {"intervals": intervals, "mean_confidence": confidence, "floors": checks, "tally": tallies(loaded)}
+        print_json({"labels": trained.labels, "collapse": collapse, "sets": scores, **about, "warnings": warnings})
+    else:
+        for name, found in scores.items():
+            heading = f"{name} ({found['n']:,} {loaded[name].noun})"
+            _show_scores(heading, found, intervals[name], confidence[name], "subcase" in layout.by)
+    failed = [check for check in checks if not check["passed"]]
+    for check in failed:
+        said = (
+            f"{check['metric']} on {check['set']} is {100 * check['score']:.2f}, and {100 * check['floor']:g} is needed"
         )
-        if found["degenerate"]:
-            print("Degenerate: 99% or more of the predictions are one class.")
-        print()
+        print(f"Below the floor: {plain(said)}.", file=sys.stderr)
+    if failed:
+        raise Exit(1)
+    if checks and not as_json:
+        say(f"All {len(checks)} floor(s) are met.")
+
+
+def _edited(given: str, sets: dict[str, "Pairs"], layout: "Layout") -> dict[tuple[str, str], "Pairs"]:
+    """Each set without the words, and with them swapped. Its own rows say which label each word points to."""
+    from raydebias.data.shortcut import REMOVED, SWAPPED, Shortcut, require_telling
+    from raydebias.data.suspected import other_columns, suspected
+
+    found: dict[tuple[str, str], Pairs] = {}
+    for name, pairs in sets.items():
+        meant = suspected(given, pairs, other_columns(Path(name), layout) if is_file(name) else {})
+        require(meant.words, f"The values of {meant.column} are not in the text. Use --group-by {meant.column},label.")
+        require_telling(meant.words, pairs)
+        negations = [f"“{word}” is a negation, so an edited row's label may be wrong." for word in meant.negations[:1]]
+        warn([*meant.notes, *negations])
+        shortcut = Shortcut(meant.words, pairs)
+        found |= {(name, version): shortcut.edited(pairs, version) for version in (REMOVED, SWAPPED)}
+    return found
+
+
+def _show_scores(
+    heading: str, scores: dict[str, float], intervals: dict[str, dict[str, Any]], confidence: float, subcases: bool
+) -> None:
+    from raydebias.report.tables import percent
+
+    rows = [
+        [key, percent(value), f"{own['n']:,}", f"{percent(own['low'])} to {percent(own['high'])}"]
+        for key, value in scores.items()
+        if (own := intervals.get(key)) and (subcases or not key.startswith("subcase/"))  # HANS has thirty
+    ]
+    print_table([heading, "%", "rows", "95% interval"], rows)
+    say(
+        f"Its mean confidence is {percent(confidence)}%. The calibration error, which is the mean gap between "
+        f"confidence and accuracy, is {percent(scores['calibration_error'])} points."
+    )
+    if scores["degenerate"]:
+        print("Degenerate: 99% or more of the predictions are one class.")
+    print()
 
 
 def outside_labels(name: str, scored: "EvalSet", scorer: "Scorer", logits: "np.ndarray") -> list[str]:

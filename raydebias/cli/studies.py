@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -14,20 +13,16 @@ from raydebias.cli._common import (
     AsJson,
     DataDir,
     Folder,
-    ModelLabels,
     Storage,
-    listed,
     plain,
     print_json,
     say,
 )
-from raydebias.cli._reading import reads_sets
 from raydebias.cli._summaries import show_findings, show_plan
 from raydebias.errors import require
-from raydebias.ownership import require_new, write_new
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
+    pass
 
 Study = Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")]
 Out = Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")]
@@ -224,34 +219,3 @@ def export(
         )
         for line in lines:
             say(line)
-
-
-@reads_sets
-def init(
-    layout: "Layout",
-    train: Annotated[Path | None, Option(help="The training rows. With --model, the default is SNLI and HANS.")] = None,
-    model: Annotated[str | None, Option(help="A trained classifier to make more robust: a folder or a hub id.")] = None,
-    model_labels: ModelLabels = None,
-    validation: Annotated[
-        Path | None, Option(help="In-domain rows. Without --test, a fifth selects. Default: --train is cut in three.")
-    ] = None,
-    test: Annotated[Path | None, Option(help="In-domain test pairs.")] = None,
-    challenge: Annotated[
-        list[Path] | None, Option(help="Out-of-domain pairs; may be repeated. Default: the hard part of the others.")
-    ] = None,
-    out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
-) -> None:
-    """Write a commented study file for your own data, or to repair your own model."""
-    from raydebias.spec.repair_template import nli_study_file
-    from raydebias.spec.template import study_file
-
-    require_new(out)
-    require(validation or not test, "--test needs --validation. With neither, --train is cut in three.")
-    require(model or not model_labels, "--model-labels needs --model.")
-    if train:
-        text = study_file(out, train, validation, test, challenge or [], layout, model, listed(model_labels))
-    else:
-        require(model and not (validation or challenge), "Give --train, or --model alone for a study of SNLI and HANS.")
-        text = nli_study_file(out, str(model), listed(model_labels))
-    write_new(out, text)
-    say(f"Wrote {out}. Look it over, then run: python -m raydebias.study {shlex.quote(str(out))}")

@@ -1,6 +1,7 @@
 """The z-test for words that give a label away (Gardner et al. 2021)."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,11 +59,11 @@ def words_in(pairs: Pairs) -> Any:
     return (set(words(f"{premise} {hypothesis}")) for premise, hypothesis in pairs.texts())
 
 
-def word_test(pairs: Pairs, uniform: bool = False) -> WordTest:
-    """`uniform` takes p0 as 1 / labels, as the paper does, in place of each label's share."""
+def word_test(pairs: Pairs, uniform: bool = False, contents: Iterable[set[str]] | None = None) -> WordTest:
+    """`uniform` takes p0 as 1 / labels, as the paper does. `contents` stands in for each row's words."""
     labels = pairs.label_set()
     seen = {label: Counter[str]() for label in labels}
-    for label, found in zip(pairs.label, words_in(pairs), strict=True):
+    for label, found in zip(pairs.label, words_in(pairs) if contents is None else contents, strict=True):
         seen[label].update(found)
     vocabulary = sorted(set().union(*seen.values()))
     counts = np.array([[seen[label][word] for word in vocabulary] for label in labels], float).T

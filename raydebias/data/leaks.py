@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raydebias.data import augment
 from raydebias.data.labels import canonical, label_key
 from raydebias.data.pairs import Pairs
 from raydebias.data.published import PUBLISHED
 from raydebias.data.spec import DataSpec
-from raydebias.data.task import EvalSet, Task, pair_keys
+from raydebias.data.task import EvalSet, Task, for_comparing, pair_keys
 from raydebias.errors import require
 
 ENOUGH_ROWS, LEAST_SHARE = 100, 0.1
@@ -55,11 +55,13 @@ class SeenPairs:
 
 def find_leaks(spec: DataSpec, task: Task, added: Pairs | None) -> dict[str, Leak]:
     """Refuses a set of which too little would be left."""
-    trained, selected = SeenPairs([task.train, task.further]), SeenPairs(task.sets[n].pairs for n in spec.selection)
-    sentences = augment.sentences_of([added] if added else [])
+    sets = {name: replace(own, pairs=for_comparing(own.pairs, task.shortcut)) for name, own in task.sets.items()}
+    trained = SeenPairs(for_comparing(pairs, task.shortcut) for pairs in (task.train, task.further))
+    selected = SeenPairs(sets[name].pairs for name in spec.selection)
+    sentences = augment.sentences_of([for_comparing(augment.new_rows(added), task.shortcut)] if added else [])
     on_an_axis = {spec.whole(name) for objective in spec.test_objectives for name in objective.sets}
     leaks = {}
-    for name, scored in task.sets.items():
+    for name, scored in sets.items():
         texts = enumerate(scored.pairs.texts() if sentences else [])
         near_added = frozenset(row for row, pair in texts if augment.shares_a_sentence(pair, sentences))
         in_selection = frozenset() if name in spec.selection else selected.rows_of(scored)

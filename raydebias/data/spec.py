@@ -9,6 +9,7 @@ from raydebias.data.groups import WORST_GROUP
 from raydebias.data.layout import Layout
 from raydebias.data.objective import METRICS, OWN_METRIC, Objective
 from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
+from raydebias.data.shortcut import EDITED, REMOVED, SUFFIXES, SWAPPED, VERSIONS, require_few
 from raydebias.data.sources import GENERATED
 from raydebias.data.splits import THREE_WAYS
 from raydebias.errors import require, unknown
@@ -19,6 +20,7 @@ COLLAPSE_RULES = ("argmax", "sum")
 _RESERVED = ("snli/", "hans/", "mnli/", "fever/", "generated/")
 # The share of its rows that each cut keeps. That of `hard` is only usual.
 _CUT_SHARES = {"select": 0.2, "test": 0.8, "hard": 0.35} | {cut: len(fifths) / 5 for cut, fifths in THREE_WAYS.items()}
+_CUT_SHARES |= {REMOVED: 1, SWAPPED: 1, EDITED: len(VERSIONS)}
 MAX_SETS = 200
 _SAMPLE = re.compile(r"(.+)_sample([1-9][0-9]{0,8})")
 
@@ -67,8 +69,10 @@ class DataSpec:
     collapse: str = "argmax"
     sets: dict[str, OwnSet] = field(default_factory=dict)
     confident_first: dict[str, str] = field(default_factory=dict)  # a mixed set -> the bias model that orders its rows
+    shortcut: tuple[str, ...] = ()  # words and phrases that should not matter
 
     def __post_init__(self) -> None:
+        require_few(self.shortcut)
         require(
             self.train_rows is None or self.train_rows > 1, f"data.train_rows must be over 1, not {self.train_rows}."
         )
@@ -91,6 +95,7 @@ class DataSpec:
                 f"{name} is a test set, so nothing may be trained or selected on it.",
             )
         require_for_training(self.train, self.sets)
+        require(not self.edit_of(self.train), "data.train cannot be an edited set. Use augment: remove or swap.")
         for name in self.tests:
             parts_of(name, self.sets)
         require(
@@ -104,8 +109,10 @@ class DataSpec:
                 require(len(set(map(self.whole, sets))) == len(sets), f"A mean has one set twice: {', '.join(sets)}.")
         for name in (*self.selection, *self.tests):
             self._require_alike(name)
+            require(self.shortcut or not self.edit_of(name), f"{name} needs data.shortcut, to say which words to edit.")
+            has_groups = declared(name, self.sets).layout.group_by or self.edit_of(name) == EDITED
             require(
-                declared(name, self.sets).layout.group_by or WORST_GROUP not in self.metrics_of(name),
+                has_groups or WORST_GROUP not in self.metrics_of(name),
                 f"{name} is scored by its worst group, so it needs group_by, such as group_by: [site, label].",
             )
 
@@ -128,6 +135,9 @@ class DataSpec:
         scored = map(self.whole, (*self.selection, *self.tests))
         require(not name.startswith("hans/"), "mix: HANS is a test of shortcuts and is never trained on.")
         require(self.whole(name) not in scored, f"{name} is scored in this study, so it cannot be mixed in.")
+
+    def edit_of(self, name: str) -> str | None:
+        return edit_of(name, self.sets)
 
     def whole(self, name: str) -> str:
         return sample_of(name, self.sets)[0]
@@ -156,8 +166,9 @@ class DataSpec:
 
     @property
     def validation(self) -> str:
-        """The set on which a bias model is scored."""
-        return self.in_domain.sets("select")[0]
+        """The set on which a bias model is scored, and by which a method stops early."""
+        edited = (name for name in self.selection if self.edit_of(name) == EDITED)
+        return next(edited, self.in_domain.sets("select")[0])
 
     @property
     def selection(self) -> tuple[str, ...]:
@@ -194,7 +205,12 @@ def parts_of(name: str, own: dict[str, OwnSet]) -> tuple[str, list[str]]:
         if cut not in _CUT_SHARES:
             raise unknown("data set", name, [*stored, *HANS_PARTS])
         cuts.insert(0, cut)
+    require(set(cuts[:-1]).isdisjoint(SUFFIXES), f"In {name}, only _sampleN may follow _removed, _swapped or _edited.")
     return base, cuts
+
+
+def edit_of(name: str, own: dict[str, OwnSet]) -> str | None:
+    return next((cut for cut in parts_of(name, own)[1] if cut in SUFFIXES), None)
 
 
 def declared(name: str, own: dict[str, OwnSet]) -> Published:
@@ -216,6 +232,6 @@ def require_for_training(name: str, own: dict[str, OwnSet]) -> None:
 
 
 def is_held_out(name: str, own: dict[str, OwnSet]) -> bool:
-    about, cuts = declared(name, own), parts_of(name, own)[1]
+    about, cuts = declared(name, own), [cut for cut in parts_of(name, own)[1] if cut not in SUFFIXES]
     for_development = sample_of(name, own)[0] == "hans/select" or (about.no_development_split and cuts == ["select"])
     return ("test" in cuts or "holdout" in cuts or about.held_out) and not for_development

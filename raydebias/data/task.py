@@ -12,8 +12,9 @@ from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
 from raydebias.data.pairs import Pairs, read_pairs, words
+from raydebias.data.shortcut import EDITED, REMOVED, Shortcut, require_telling
 from raydebias.data.sources import load_hub, load_named
-from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, parts_of, sample_of
+from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, edit_of, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 
 MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
@@ -44,9 +45,15 @@ class Task:
     drawn_from: dict[str, int] = field(default_factory=dict)  # a sampled set's labelled rows, before sampling
     mixed: dict[str, Pairs] = field(default_factory=dict)  # the sets that runs mix in
     held_out: tuple[Pairs, ...] = ()  # every scored set, whole: no added pair may have a sentence of these
+    shortcut: Shortcut | None = None
 
     def rows_for_bias(self, most: int | None) -> Pairs:
         return splits.sample(self.whole_train, most)
+
+
+def for_comparing(pairs: Pairs, shortcut: Shortcut | None) -> Pairs:
+    """Rows that differ only in the shortcut's words are one row."""
+    return shortcut.edited(pairs, REMOVED) if shortcut else pairs
 
 
 class Catalogue:
@@ -56,6 +63,7 @@ class Catalogue:
         self.data_dir = data_dir
         self.own = own or {}
         self.stored = functools.cache(self._read)
+        self.shortcut: Shortcut | None = None  # once the training set has been read
 
     def _read(self, name: str) -> Pairs:
         if name not in self.own:
@@ -65,6 +73,11 @@ class Catalogue:
 
     def pairs(self, name: str, train: Pairs | None = None) -> Pairs:
         whole, rows = sample_of(name, self.own)
+        if edit := edit_of(name, self.own):  # after any sample, so that every version has the same rows
+            if not self.shortcut:
+                raise RaydebiasError(f"{name} exists only in a study with data.shortcut. Use evaluate's --shortcut.")
+            unedited = self.pairs(whole.removesuffix(f"_{edit}") + name.removeprefix(whole), train)
+            return self.shortcut.edited(self.shortcut.marked(unedited), edit)
         if rows:
             pairs = self.pairs(whole, train)
             return splits.stratified(pairs, rows, is_hans(pairs))
@@ -176,7 +189,11 @@ def load_task(
         data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
     )
     whole = catalogue.pairs(spec.train)
-    train = splits.sample(whole, spec.train_rows)
+    if spec.shortcut:
+        require_telling(spec.shortcut, catalogue.stored(parts_of(spec.train, spec.sets)[0]))
+        catalogue.shortcut = Shortcut(spec.shortcut, whole)
+        whole = catalogue.shortcut.grouped(catalogue.shortcut.marked(whole))
+    train, shortcut = splits.sample(whole, spec.train_rows), catalogue.shortcut
     require_trainable(train)
     wanted, most = further_rows(len(train)), _SPARE_FURTHER_ROWS + _MOST_PASSES * len(whole)
     require(
@@ -195,7 +212,9 @@ def load_task(
         base = parts_of(name, spec.sets)[0]
         if base in spec.sets:  # a cut may lack a label by chance, so the whole decides
             named_eval_set(base, catalogue.stored(base), labels, spec.sets)
-        found = named_eval_set(name, catalogue.pairs(name, train), labels, spec.sets)
+        pairs = catalogue.pairs(name, train)
+        pairs = shortcut.marked(pairs) if shortcut and not spec.edit_of(name) else pairs
+        found = named_eval_set(name, pairs, labels, spec.sets)
         sets[name] = replace(found, metrics=(*spec.metrics_of(name), *found.metrics))
         require(len(found.classes) > 1 or "auc" not in sets[name].metrics, f"{name} has one label, so it has no AUC.")
     others = {name: catalogue.pairs(name, train) for name in mixed}
@@ -203,21 +222,20 @@ def load_task(
         require_not_hans(pairs)
     uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
-    keys = {name: pair_keys(scored.pairs) for name, scored in sets.items()}
+    keys = {name: pair_keys(for_comparing(scored.pairs, shortcut)) for name, scored in sets.items()}
     _require_separate(spec, keys)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     warnings = (*left_out, *_imbalances(train, sets), *_lacking_labels(sets, labels))
     sizes = {"The training set": train.group_sizes()} | {
-        name: scored.pairs.group_sizes() for name, scored in sets.items()
+        name: scored.pairs.group_sizes() for name, scored in sets.items() if spec.edit_of(name) != EDITED
     }
     warnings += tuple(group_warnings({name: own for name, own in sizes.items() if own}))
     held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
     drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
     drawn_from[spec.train] = len(whole)
-    return Task(
-        train, whole, further, labels, sets, dict(full_rows), warnings, drawn_from, others, (*held_out.values(),)
-    )
+    barred = tuple(held_out.values())
+    return Task(train, whole, further, labels, sets, dict(full_rows), warnings, drawn_from, others, barred, shortcut)
 
 
 def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:

@@ -56,6 +56,14 @@ class Parameter:
     meaning: str = ""  # completes "NAME is …" in the report
 
 
+RESTRAINTS = {
+    "l2": Parameter(
+        0.1, Range(0.01, 1, log=True), meaning="the penalty on the weights' distance from where they start"
+    ),
+    "checks": Parameter(6, maximum=100, meaning="how often the validation rows are scored, to keep the best weights"),
+}
+
+
 @dataclass(frozen=True)
 class Preparation:
     """What a method may use before training. Everything covers the training rows, in order."""
@@ -101,14 +109,19 @@ class Method:
     refit: Callable[[HeldOut], tuple[ndarray, ndarray]] | None = field(default=None, kw_only=True)
     teachers: tuple[str, ...] = field(default=(), kw_only=True)  # those of a Preparation's logits that it asks for
     needs_groups: bool = field(default=False, kw_only=True)  # in the training rows
+    restrained: bool = field(default=False, kw_only=True)  # training obeys its parameters of RESTRAINTS
     balanced_batch: int | None = field(default=None, kw_only=True)
     version: int = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
         for name in self.parameters:
             require(name not in (*INPUTS, *GROUP_INPUTS, *RESERVED), f"A method's parameter cannot be named {name!r}.")
-            read_elsewhere = self.prepare or self.sample or self.refit
+            read_elsewhere = self.prepare or self.sample or self.refit or self.restrained
             require(name in self.arguments or read_elsewhere, f"The loss takes no argument for the parameter {name!r}.")
+        require(
+            not self.restrained or RESTRAINTS.keys() <= self.parameters.keys(),
+            f"A restrained method needs the parameters {' and '.join(RESTRAINTS)}.",
+        )
         known = (*INPUTS, *GROUP_INPUTS * self.needs_groups, *self.parameters)
         for name, argument in inspect.signature(self.loss).parameters.items():
             if name not in known and argument.default is argument.empty:

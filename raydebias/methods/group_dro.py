@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from raydebias.methods._math import cross_entropy
-from raydebias.methods._protocol import Method, Parameter
+from raydebias.methods._protocol import RESTRAINTS, Method, Parameter
 from raydebias.methods.group_balanced import equal_groups
 from raydebias.ranges import Range
 
@@ -26,8 +26,10 @@ DEFINITION = Method(
     parameters={
         "eta": Parameter(
             0.01, Range(0.001, 0.1, log=True), meaning="how fast weight moves to the groups with the highest loss"
-        )
+        ),
+        **RESTRAINTS,
     },
     sample=equal_groups,
     needs_groups=True,
+    restrained=True,
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from raydebias.methods._protocol import Method, Parameter, Preparation
+from raydebias.methods._protocol import RESTRAINTS, Method, Parameter, Preparation
 from raydebias.methods.none import none
 from raydebias.ranges import Range
 
@@ -24,8 +24,10 @@ DEFINITION = Method(
             Range(1, 316, log=True),
             minimum=1,
             meaning="how many times more often it trains on the rows that an early model gets wrong",
-        )
+        ),
+        **RESTRAINTS,
     },
     sample=mistakes_again,
     teachers=("early_logits",),
+    restrained=True,
 )

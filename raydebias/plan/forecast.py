@@ -52,7 +52,7 @@ class Forecast:
         self.layers = layers or LayerPlan()
         self.making, self.scoring = functools.cache(making), scoring
         self._selection, self._all_sets = sets_of(spec, Stage.SEARCH), sets_of(spec, Stage.CONFIRM)
-        self._longer = [setting for setting in self.space.reachable() if setting.from_baseline or setting.added]
+        self._longer = [setting for setting in self.space.reachable() if setting.from_baseline or setting.added_pairs]
         self._ablation_runs = len(Ablations(self.space).wanted()) * ABLATION_VALUES * ABLATION_SEEDS
         self._finished_before = {run.run_id for run in record.where() if run.finished} if record else set()
         self._incomplete = {run.run_id for run in incomplete(spec, record, record.where())} if record else set()

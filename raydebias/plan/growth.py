@@ -10,13 +10,14 @@ import numpy as np
 
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
+from raydebias.methods._protocol import RESTRAINTS
 from raydebias.plan.identity import is_built_in, parts_of
 from raydebias.record.folder import Record
 from raydebias.record.values import Manifest, Origin, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import plain
 from raydebias.spec.space import Space
-from raydebias.train.setting import BASELINE
+from raydebias.train.setting import BASELINE, Setting
 
 _FREE = (
     "name", "description", "published", "resources", "probe", "grid", "data.also", "search.trials", "search.methods",
@@ -57,6 +58,18 @@ def _with_recorded_defaults(asked: StudySpec, old: StudySpec) -> StudySpec:
     )
 
 
+def _with_recorded_restraints(asked: StudySpec, record: Record) -> StudySpec:
+    """A grid entry that ran with no penalty or early stopping, when that was the default, goes on meaning that."""
+    ran, grid = {run.setting for run in record.where()}, Space(asked).grid
+
+    def as_it_ran(setting: Setting) -> Setting:
+        off = replace(setting, parameters={k: v for k, v in setting.parameters.items() if k not in RESTRAINTS})
+        return off if off in ran and record.manifest.model.began_in_old_format else setting
+
+    recorded = list(map(as_it_ran, grid))
+    return asked if recorded == grid else replace(asked, grid=tuple(setting.as_given() for setting in recorded))
+
+
 def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     """The spec that was asked for, with whatever else the record has results of."""
     old, done = record.spec, record.where(status=Status.COMPLETE)
@@ -75,13 +88,14 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     methods = asked.search.methods + tuple(
         method for method in dict.fromkeys(tried) if method not in asked.search.methods
     )
+    asked = _with_recorded_restraints(asked, record)
     listed = set(Space(asked).grid)
     return replace(
         asked,
         data=replace(asked.data, also=also, sets=old.data.sets | asked.data.sets),
         search=replace(asked.search, methods=methods, trials=max(asked.search.trials, _least_trials(record, asked))),
         grid=asked.grid
-        + tuple(run.setting.values() for run in done if run.origin == Origin.GRID and run.setting not in listed),
+        + tuple(run.setting.as_given() for run in done if run.origin == Origin.GRID and run.setting not in listed),
         probe=old.probe or asked.probe,
     )
 

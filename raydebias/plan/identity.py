@@ -18,7 +18,7 @@ from raydebias.train.setting import Definition, Setting
 
 _LIBRARIES = {"torch", "numpy", "scipy", "sklearn", "transformers", *sys.stdlib_module_names}
 _NOT_CODE = ("parameters", "capacity", "search", "version", "needs", "needs_groups", "teachers")
-_ONLY_IF_SET = ("sample", "refit")  # older studies hold hashes made without these fields
+_ONLY_IF_SET = ("sample", "refit", "restrained")  # older studies hold hashes made without these fields
 # The weights' hash covers the first four, and the others change no result.
 _NOT_THE_MODEL = ("name", "revision", "vectors", "labels", "gradient_checkpointing", "trained_on")
 _IN_EVERY_ID = (  # the fields that format 2 had. Never add to them

@@ -91,7 +91,7 @@ def most_confirmed(spec: StudySpec) -> int:
     """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's, with companions."""
     space, search, confirm = Space(spec), spec.search, spec.confirm
     drawn = min(search.trials, 3 + len(space.arms) * confirm.each_method + confirm.pareto)
-    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.added]
+    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.added_pairs]
     controls = sum(setting in longer for setting in space.grid)
     if len(longer) > controls or {"epochs", "batch_size"} & space.recipe_ranges.keys():
         controls += 1 if search.stage_rows and not {"epochs", "batch_size"} & space.recipe_ranges.keys() else drawn

@@ -41,6 +41,10 @@ def draw(space: Space, arm: str, trial: Any) -> Setting:
     values: dict[str, Any] = {k: _number(trial, k, span, SEARCHABLE[k]) for k, span in space.recipe_ranges.items()}
     if arm == BASELINE:
         return space.setting(values)
+    if arm == "none" and space.edits:
+        edit = trial.suggest_categorical("edit", (*space.edits, *(["none"] if space.adding else [])))
+        if edit != "none":
+            return space.setting(values | {"augment": edit})
     values |= {name: _number(trial, f"{arm}.{name}", span) for name, span in space.method_ranges(arm).items()}
     if find_method(arm).uses_bias:
         bias = values["bias_model"] = trial.suggest_categorical("bias_model", space.search.bias_models)
@@ -71,6 +75,7 @@ def as_drawn(space: Space, setting: Setting) -> optuna.trial.FixedTrial | None:
         **{part.key: spelt.get(part.kinds) for part in setting.added},
         **{f"{part.key}_pairs": part.pairs for part in setting.added},
         "method": arm,
+        "edit": setting.edit or "none",
         "anchor": setting.anchor,
         "bias_model": setting.bias_model,
         "bias_capacity": setting.bias_capacity,
@@ -122,7 +127,7 @@ class Search:
 
     def _next_of(self, arm: str, runs: list[Run]) -> tuple[Setting, Origin] | None:
         taken, own = {run.setting for run in runs}, [run for run in runs if run.arm == arm]
-        if (default := self.space.default(arm)) not in taken:
+        if default := next((setting for setting in self.space.defaults(arm) if setting not in taken), None):
             return default, Origin.DEFAULT
         seed = zlib.crc32(f"{self.space.search.seed} {arm} {len(own)}".encode())
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)

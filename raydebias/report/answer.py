@@ -143,7 +143,7 @@ def tuning(findings: Findings) -> str:
 def use_of_groups(findings: Findings) -> str | None:
     """Labelling every training row's group costs more than labelling a selection set's."""
     study = findings.record.manifest
-    if not any(about.groups for about in study.splits.values()):
+    if study.spec.data.shortcut or not any(about.groups for about in study.splits.values()):
         return None
     trained, others = dict[str, None](), dict[str, None]()
     for run in findings.record.where(status=Status.COMPLETE):

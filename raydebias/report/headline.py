@@ -4,8 +4,11 @@ import shlex
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.recommendation import objection, recommended
+from raydebias.analysis.recommendation import objection, objection_to_words, recommended
+from raydebias.analysis.shortcut import leans_on_words
 from raydebias.analysis.verdict import BETTER, COLLAPSED
+from raydebias.data.spec import parts_of
+from raydebias.report import shortcut
 from raydebias.report.cautions import bias_models_at_chance
 from raydebias.report.tables import percent, points, sentences, span
 
@@ -27,12 +30,29 @@ def what_you_had(findings: Findings) -> str | None:
         return None
     x, y = map(results.names.measure, (view.across, view.up))
     who = "The original model" if results.has_original else "The baseline, which is plain training,"
+    if results.edited:
+        words = shortcut.named(findings.record.spec.data.shortcut)
+        return f"The shortcut is {words}. {who} {shortcut.scores_in_words(findings, point.name)}."
     return f"{who} scores {percent(point.x)} on {x} and {percent(point.y)} on {y}."
+
+
+def _may_have_seen(findings: Findings) -> str | None:
+    """Nothing says which rows a user's model was trained on, and most often it is the one file that they have."""
+    if not (findings.results.has_original and findings.results.record):
+        return None
+    data = findings.record.spec.data
+    file, tested = (parts_of(name, data.sets)[0] for name in (data.train, data.in_domain.sets("test")[0]))
+    if file != tested or file not in data.sets:
+        return None
+    return (
+        "The test rows are cut from the training file. If that model was trained on it, every score here is too high."
+    )
 
 
 def _trade(findings: Findings, point: Point) -> str:
     view = findings.main
     x, y = map(findings.results.names.measure, (view.across, view.up))
+    y = "the lowest of those three scores" if findings.results.edited else y
     if not findings.results.confirmed or point.verdict is None:
         return f"{points(point.difference)} points on {y}, and {points(point.x_difference)} on {x}"
     return (
@@ -55,6 +75,11 @@ def what_to_use(findings: Findings) -> str:
         trade = f"It gives {_trade(findings, pick)}." if pick and has_trade else None
         return sentences(f"Nothing is recommended: {against}.", trade)
     assert pick
+    if results.edited:
+        return (
+            f"Use {name}, provided that the words say nothing real about the label. It "
+            f"{shortcut.scores_in_words(findings, pick.name)}. It gives {_trade(findings, pick)}."
+        )
     beyond = "and more than" if view.controls[pick.name].beyond_threshold else "but not clearly more than"
     return (
         f"Use {name}. It gives {_trade(findings, pick)}. That gain is more than noise, {beyond} moving "
@@ -69,11 +94,16 @@ def what_to_try(findings: Findings) -> str | None:
     if not (reference and objection(findings)):
         return None
     in_domain = findings.differences.from_chance([reference.name], view.across)[reference.name]
-    if reference.verdict == COLLAPSED or (in_domain.difference < 0.1 and in_domain.verdict != BETTER):
+    is_at_chance = in_domain.difference < 0.1 and in_domain.verdict != BETTER
+    if results.edited and results.confirmed:  # a model that has learnt only the words is at chance without them
+        is_at_chance = is_at_chance and not leans_on_words(findings.differences, reference.name)
+    if reference.verdict == COLLAPSED or is_at_chance:
         return (
             f"{results.the_reference.capitalize()} is near chance on {results.names.measure(view.across)}, so it has "
             "not learnt the task. Try more rows or epochs, another train.lr, or a pretrained model."
         )
+    if objection_to_words(findings):
+        return shortcut.instead(findings)
     has_pick = results.pick != results.reference
     if has_pick and (pick is None or pick.verdict is None):
         return f"One run cannot tell a gain from noise. Run the study's command again with --seeds {_LEAST_SEEDS}."
@@ -96,5 +126,9 @@ def headline(findings: Findings) -> list[str]:
     """Of a study that has a finished run."""
     record = findings.results.record
     generated = "This study ran on generated data." if record and record.manifest.generated else None
-    parts = [sentences(generated, what_you_had(findings)), what_to_use(findings), what_to_try(findings)]
+    parts = [
+        sentences(generated, what_you_had(findings), _may_have_seen(findings)),
+        what_to_use(findings),
+        what_to_try(findings),
+    ]
     return list(filter(None, parts))

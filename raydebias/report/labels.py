@@ -53,7 +53,9 @@ def described(results: Results, config: str) -> str:
     rows = [] if is_second and further else ["the training rows"]
     if further:
         rows.append(f"{further:,} further rows of the training set")
-    if "augment" in setting:
+    if edited := {"remove": "removed", "swap": "swapped at random"}.get(str(setting.get("augment"))):
+        rows[0] += f" with the shortcut's words {edited}"
+    elif "augment" in setting:
         rows.append(f"{number(setting['augment_pairs'])} generated counterexamples")
     if "mix" in setting:
         rows.append(f"{number(setting['mix_pairs'])} rows of {' and '.join(setting['mix'].split('+'))}")

@@ -29,6 +29,7 @@ _COMMANDS = {
 
 
 @functools.cache
+@functools.cache
 def _character(character: str) -> str:
     """One that pdflatex's standard fonts lack is shown by its code, so that the paper still compiles."""
     if character in _ESCAPES or (character.isascii() and character.isprintable()) or character in _LETTERS:
@@ -47,6 +48,7 @@ def escaped(text: str) -> str:
     return "".join(map(_character, unicodedata.normalize("NFC", one_line(text))))
 
 
+@functools.lru_cache(maxsize=2**16)  # a long table has the same few pieces in every row
 def _width(text: str) -> float:
     """A little over that of bold Computer Modern."""
 

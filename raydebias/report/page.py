@@ -113,9 +113,9 @@ def _links(findings: Findings) -> dict[str, str]:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes]) -> str:
@@ -130,4 +130,6 @@ def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes
     if results.record:
         parts |= _of_training(findings)
     encoded = {name: base64.b64encode(content).decode() for name, content in figures.items()}
-    return _template().render(parts, figures=encoded, plotly=get_plotlyjs() if plots else "", downloads=_downloads)
+    return template("report.html").render(
+        parts, figures=encoded, plotly=get_plotlyjs() if plots else "", downloads=_downloads
+    )

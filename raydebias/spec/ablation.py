@@ -53,15 +53,17 @@ class Ablations:
         names = [*setting.parameters, *(name for name in SEARCHABLE if name != BIAS_LR)]
         if setting.bias_model:
             names += ["bias_model", "bias_capacity", *([] if setting.frozen else [BIAS_LR])]
-        names += [f"{added.key}_pairs" for added in setting.added if added.key in self.space.adding]
-        return [*names, "anchor"] if setting.added else names
+        names += [
+            f"{added.key}_pairs" for added in setting.added if added.key in self.space.adding and not added.replaces
+        ]
+        return [*names, "anchor"] if setting.added and not setting.edit else names
 
     def around(self, centre: Setting, name: str) -> list[Setting]:
         """Settings that differ only in that parameter."""
         found = []
         for value in self._values(centre, name):
             with contextlib.suppress(RaydebiasError):  # such as a warm-up of more than all the steps
-                found.append(self.space.setting(centre.values() | {name: value}))
+                found.append(self.space.setting(centre.as_given() | {name: value}))
         return list(dict.fromkeys(found))
 
     def _values(self, centre: Setting, name: str) -> list[Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from raydebias.data.labels import NLI_LABELS
 
-_ENOUGH_STEPS, _MOST_EPOCHS, _BATCH = 200, 10, 32
+_ENOUGH_STEPS, _MOST_EPOCHS, _MOST_WHOLE_EPOCHS, _BATCH = 200, 10, 5, 32
 CPU_ROWS = 4000
 
 _NLI_DATA = """\
@@ -40,7 +40,7 @@ _MODEL = """\
 # The report calls this model `original`, and compares everything with it. `baseline` is plain further training.
 model: {model}
 train:
-  top_layers: 1  # only the last layer and the head train. What the others compute is stored, so a trial takes seconds
+  {layers}
   epochs: {epochs}
   lr: 2.0e-4
   bias_lr: 0.05
@@ -56,17 +56,33 @@ profiles:  # gpu is chosen where there is one
 """
 
 
-def model_part(out: Path, name: str, outputs: Sequence[str], labels: Sequence[str], rows: int, ranges: str = "") -> str:
-    """Refuses a checkpoint that is not trained for these labels."""
+_TOP_LAYER = "top_layers: 1  # only the last layer and the head train. What the others compute is stored, to save time"
+_WHOLE = "# This model is so small that all of it trains. With top_layers: 1, only the last layer and the head would."
+_SMALL = 100_000  # layers times the square of the width, where BERT-tiny has 33,000 and BERT-base 7,000,000
+
+
+def model_part(
+    out: Path,
+    name: str,
+    outputs: Sequence[str],
+    labels: Sequence[str],
+    rows: int,
+    ranges: str = "",
+    relearns: bool = False,
+) -> str:
+    """Refuses a checkpoint that is not trained for these labels. One that `relearns` may know only a shortcut."""
     from raydebias.models.checkpoint import load_config
     from raydebias.models.head import kept_outputs
 
-    kept_outputs(name, load_config(name), outputs, labels)
+    kept_outputs(name, config := load_config(name), outputs, labels)
+    shape = config.get_text_config()
+    is_small = relearns and getattr(shape, "num_hidden_layers", 1) * shape.hidden_size**2 < _SMALL
     model = {"name": os.path.relpath(name, out.parent) if Path(name).is_dir() else name}
     steps = -(-min(rows, CPU_ROWS) // _BATCH)
     return _MODEL.format(
         model=json.dumps(model | ({"labels": list(outputs)} if outputs else {}), ensure_ascii=False),
-        epochs=min(_MOST_EPOCHS, -(-_ENOUGH_STEPS // steps)),
+        layers=_WHOLE if is_small else _TOP_LAYER,
+        epochs=min(_MOST_WHOLE_EPOCHS if is_small else _MOST_EPOCHS, -(-_ENOUGH_STEPS // steps)),
         rows=min(rows, CPU_ROWS) if ranges else CPU_ROWS,
         ranges=f"{{lr: {{low: 3.0e-5, high: 1.0e-3, log: true}}{ranges}}}",
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from raydebias.data.augment import DEFAULT_PAIRS, KEYS, kinds_in
+from raydebias.data.augment import DEFAULT_PAIRS, KEYS, is_edit, kinds_in
 from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
@@ -26,11 +26,13 @@ class Space:
 
     def __init__(self, spec: StudySpec) -> None:
         self.spec, self.search = spec, spec.search
-        self.choices: dict[str, tuple[str, ...]] = {key: own for key in KEYS if (own := getattr(self.search, key))}
+        self.edits = tuple(filter(is_edit, self.search.augment))  # only `none` tries these, each alone
+        listed = {key: tuple(itertools.filterfalse(is_edit, getattr(self.search, key))) for key in KEYS}
+        self.choices: dict[str, tuple[str, ...]] = {key: own for key, own in listed.items() if own}
         some = {key: [kinds for kinds in own if kinds != "none"] for key, own in self.choices.items()}
         self.adding = {key: own for key, own in some.items() if own}
         # With added pairs, `none` is more than the baseline.
-        self.methods = [method for method in dict.fromkeys(self.search.methods) if method != "none" or self.adding]
+        self.methods = [m for m in dict.fromkeys(self.search.methods) if m != "none" or self.adding or self.edits]
         self.arms = [BASELINE, *self.methods]
         self.parameters = [name for method in self.methods for name in find_method(method).parameters]
         given = self.search.ranges
@@ -56,10 +58,16 @@ class Space:
             "search.stage_rows counts the added pairs, so "
             f"{' plus '.join(f'search.ranges.{key}_pairs' for key in self.adding)} must stay under it.",
         )
+        require(
+            not self.edits or ("none" in self.methods and not self.search.stage_rows),
+            "With remove or swap in search.augment, search.methods must list none, and stage_rows must not be set.",
+        )
         for method in self.search.default_bias_model:
             find_method(method)
         for setting in self.reachable():
-            require_fits(setting, self.spec.model, self.spec.train, self.spec.data.layout)
+            require_fits(
+                setting, self.spec.model, self.spec.train, self.spec.data.layout, bool(self.spec.data.shortcut)
+            )
         for name, bias_model in self.spec.data.confident_first.items():
             find_bias_model(bias_model)
             require(name in self.mixed_sets(), f"data.confident_first names {name}, which no run mixes in.")
@@ -79,7 +87,7 @@ class Space:
 
     def deepened(self, setting: Setting) -> Setting:
         changes = {key: value for key, value in vars(self.search.deeper).items() if value is not None and key != "best"}
-        return self.setting(setting.values() | changes)
+        return self.setting(setting.as_given() | changes)
 
     def top_layers(self) -> tuple[int, ...]:
         """Every number of them that a run can train."""
@@ -101,7 +109,15 @@ class Space:
     def capacity_range(self, bias_model: str) -> Range:
         return self.search.ranges.get("bias_capacity") or find_bias_model(bias_model.split("+")[0].strip()).search
 
+    def defaults(self, arm: str) -> list[Setting]:
+        """An arm's first trials."""
+        edits = [self.setting({"augment": edit}) for edit in self.edits if arm == "none"]
+        return edits if edits and not self.adding else [*edits, self._as_published(arm)]
+
     def default(self, arm: str) -> Setting:
+        return self.defaults(arm)[0]
+
+    def _as_published(self, arm: str) -> Setting:
         """A method as published. That of `none` is the first choice of added pairs, alone.
 
         A loss that reads no label has nothing to learn from rows that the model has fitted, so it gets the most text.
@@ -144,7 +160,8 @@ class Space:
 
     def reachable(self) -> list[Setting]:
         """The fixed settings, and whatever can be drawn at both ends of its ranges, so that all are checked early."""
-        found, added = [*self.grid, *map(self.default, self.arms)], itertools.product(*self.choices.values())
+        found = [*self.grid, *(setting for arm in self.arms for setting in self.defaults(arm))]
+        added = itertools.product(*self.choices.values())
         for method, bias, kinds, end in itertools.product(
             ["none", *self.methods], self.search.bias_models, added, ("low", "high")
         ):

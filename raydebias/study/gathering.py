@@ -36,7 +36,9 @@ def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) 
     if wanted := [addition for setting in settings for addition in setting.added]:
         kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
         ordered = ordered_for_mixing(task, spec.data.confident_first)
-        added = augment.generate(task.train, task.labels, wanted, kept, task.held_out, ordered, task.whole_train)
+        added = augment.generate(
+            task.train, task.labels, wanted, kept, task.held_out, ordered, task.whole_train, task.shortcut
+        )
         warnings += augment.shortfalls(added, wanted)
     leaks = find_leaks(spec.data, task, added)
     warnings += [

@@ -13,9 +13,11 @@ from raydebias.train.recipe import RANK, TrainConfig
 from raydebias.train.setting import Setting
 
 
-def require_fits(setting: Setting, model: ModelConfig, recipe: TrainConfig, data: Layout) -> None:
+def require_fits(
+    setting: Setting, model: ModelConfig, recipe: TrainConfig, data: Layout, has_shortcut: bool = False
+) -> None:
     """`data` says how the training set is read."""
-    _require_data(setting, data)
+    _require_data(setting, data, has_shortcut)
     require(
         model.architecture != "infersent" or not data.text, "InferSent compares two texts, and these rows have one."
     )
@@ -38,21 +40,24 @@ def require_fits(setting: Setting, model: ModelConfig, recipe: TrainConfig, data
         require(not setting.from_baseline, f"A second stage goes on with the baseline's adapters, so it has no {RANK}.")
 
 
-def _require_data(setting: Setting, data: Layout) -> None:
-    has = {"text": True, "pair": not data.text, "columns": bool(data.shortcut_columns)}
+def _require_data(setting: Setting, data: Layout, has_shortcut: bool) -> None:
+    has = {"text": True, "pair": not data.text, "columns": bool(data.shortcut_columns), "shortcut": has_shortcut}
     lacks = {"pair": "two texts a row", "columns": "a training set with shortcut or group_by, to name its columns"}
+    lacks["shortcut"] = "a study with data.shortcut, to name its words"
     for name in setting.bias_models:
         if not has[needs := find_bias_model(name).needs]:
             fitting = [other for other in built_in("raydebias.models.bias") if has[find_bias_model(other).needs]]
             raise RaydebiasError(f"The bias model {name} needs {lacks[needs]}. These fit: {', '.join(fitting)}.")
     for kind in augment.kinds_in(setting.added, "augment"):
+        needs = find_transformation(kind).needs
         require(
-            has[find_transformation(kind).needs],
-            f"The transformation {kind} needs two texts a row, as all built-in ones do. These fit: mix, with a "
-            'file of counterexamples, or your own transformation with needs="text".',
+            has[needs],
+            f"The transformation {kind} needs {lacks.get(needs)}. These fit: mix, with a file of counterexamples, or "
+            'your own transformation with needs="text".',
         )
     if find_method(setting.method).needs_groups:
         require(
-            data.group_by, f"{setting.method} needs groups in the training rows: give that set group_by, or use jtt."
+            data.group_by or has_shortcut,
+            f"{setting.method} needs groups in the training rows: give that set group_by, or use jtt.",
         )
         require(not setting.added, f"{setting.method} needs every row's group, and added rows have none.")

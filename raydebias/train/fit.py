@@ -21,6 +21,7 @@ from raydebias.train.learner import FeatureBias, FrozenBias, Learner, combine
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
 from raydebias.train.predict import map_rows, predict
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.restraint import Drift, EarlyStopping
 from raydebias.train.setting import Setting
 from raydebias.train.used_words import only_used_words
 from raydebias.train.workers import Workers
@@ -105,13 +106,27 @@ class Fitter:
         decay = np.prod(1 - config.rate * config.weight_decay * rate_factors(len(batches), config.warmup))
 
         def watch(history: History) -> None:
+            if learner.stopping:
+                learner.stopping.check(history)
             if self.watch:
                 self.watch(history, lambda: self._finished(setting, classifier, history, batches))
 
         with only_used_words(classifier, ids, float(decay)):
+            self._restrain(learner, setting, config.precision)
             history = optimise(learner, classifier, batches, config, workers, self.checkpoints, watch)
+            if learner.stopping:
+                learner.stopping.go_back()
         bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
         return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
+
+    def _restrain(self, learner: Learner, setting: Setting, precision: str) -> None:
+        def logits(rows: np.ndarray) -> np.ndarray:
+            return predict(learner.classifier, self.inputs.tokens.take(rows), self.workers, precision)
+
+        if learner.method.restrained and setting.parameters.get("l2"):
+            learner.drift = Drift(learner.classifier)
+        if learner.method.restrained and (checks := round(setting.parameters.get("checks", 0))):
+            learner.stopping = EarlyStopping(learner.classifier, self.inputs, checks, logits)
 
     def _restored(self, setting: Setting, weights: Arrays) -> Classifier:
         start = self.inputs.start.after(weights) if weights else replace(self.inputs.start, lora=None)

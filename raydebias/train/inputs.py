@@ -93,7 +93,8 @@ def prepare_inputs(
     hypotheses = train.hypothesis + validation.hypothesis + further.hypothesis + generated.hypothesis
     parts = (train, validation, further, generated)
 
-    numbers = {group: i for i, group in enumerate(dict.fromkeys([*train.group_sizes(), *further.group_sizes()]))}
+    groups = dict.fromkeys(group for pairs in (train, further, validation) for group in pairs.group_sizes())
+    numbers = {group: number for number, group in enumerate(groups)}
     features = features_of(bias_models, parts, len(train), tokenizer, start.embeddings())
     whole_set = frozen and BiasRows.of(frozen[1], frozen[0], parts, labels, tokenizer, start.embeddings())
     ids = {label: i for i, label in enumerate(labels)}

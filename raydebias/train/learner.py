@@ -18,6 +18,7 @@ from raydebias.models.tokens import Ragged
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
 from raydebias.train.predict import evaluating
+from raydebias.train.restraint import Drift, EarlyStopping
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
@@ -115,6 +116,8 @@ class Learner(nn.Module):
             self.group_state = nn.Buffer(torch.zeros(self.groups.max() + 1))
         self.prepared, self.setting, self.inputs = prepared, setting, inputs
         self.precision, self.workers = precision, workers
+        self.drift: Drift | None = None
+        self.stopping: EarlyStopping | None = None
 
     def forward(self, rows: np.ndarray, progress: float) -> dict[str, Tensor]:
         method, workers = self.method, self.workers
@@ -148,6 +151,8 @@ class Learner(nn.Module):
             sharpness = 1 - (1 - ANNEAL_TO) * progress if self.setting.anneal else 1.0
             offered["bias_logits"] = together if method.bias == "joint" else sharpness * together.detach()
         loss = self._anchored(offered, rows) if self.setting.anchor else self._methods_loss(offered)
+        if self.drift:
+            loss = loss + self.setting.parameters["l2"] / 2 * self.drift()
         if of_biases and method.bias != "joint" and not self.setting.frozen:
             measures["main_loss"], loss = loss, loss + measures["bias_loss"]
         return {"loss": loss, **measures}

@@ -39,8 +39,9 @@ class Sizes:
         return rows.further + (self.sample if rows.with_sample else 0)
 
     def added(self, rows: Rows) -> int:
-        asked = [share for addition in rows.added for share in addition.shares().items()]
-        return sum(count if self.made is None else min(count, self.made.get(kind, 0)) for kind, count in asked)
+        asked = [share for part in rows.added if not part.replaces for share in part.shares().items()]
+        new = sum(count if self.made is None else min(count, self.made.get(kind, 0)) for kind, count in asked)
+        return new + sum(self.sample for part in rows.added if part.replaces)
 
     def count(self, rows: Rows) -> int:
         """In one epoch, as are `tokens`."""

@@ -11,6 +11,7 @@ from raydebias.data.augment import Augmentation
 from raydebias.data.augment.kinds import Transformation, find_transformation
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import Method, find_method
+from raydebias.methods._protocol import RESTRAINTS
 from raydebias.models.bias import BiasModel, find_bias_model
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE, TOP_LAYERS, TrainConfig
@@ -71,12 +72,20 @@ class Setting:
             key: _number(f"{name}'s {key}", values.get(key, parameter.default), parameter.minimum, parameter.maximum)
             for key, parameter in method.parameters.items()
         }
+        if method.restrained and not any(parameters[key] for key in RESTRAINTS):  # as with a switch that is off
+            parameters = {key: value for key, value in parameters.items() if key not in RESTRAINTS}
         switches: dict[str, Any] = {key: _switch(key, values.get(key, False)) for key in _SWITCHES}
         added = tuple(filter(None, (_augmentation(values, key) for key in augment.KEYS)))
         recipe = _recipe({key: values[key] for key in SEARCHABLE if key in values})
         require(added or not switches["bias_augmented"], "bias_augmented needs augment, such as augment: all.")
         common = {"added": added, "recipe": recipe, **_stage(values)}
         common["anchor"] = _number("anchor", values.get("anchor", 0), 0, MAX_ANCHOR)
+        require(
+            not any(part.replaces for part in added)
+            or (name == "none" and not common["anchor"] + common["further_rows"]),
+            f"augment: {values.get('augment')} takes the shortcut out of every training row, so it goes with the "
+            "method none, and not with anchor or further_rows.",
+        )
         require(method.uses_bias or BIAS_LR not in recipe, f"{name} has no bias model, so it takes no {BIAS_LR}.")
         if not method.uses_bias:
             return Setting(name, parameters, None, None, **common, **switches)
@@ -109,16 +118,18 @@ class Setting:
     def stored(values: Mapping[str, Any]) -> "Setting":
         """From what `values` gave. It looks up no method, so reading a folder runs none of the code that it names."""
         own = {key: values[key] for key in _STORED_AS_THEY_ARE if key in values}
-        added = (Augmentation.of(values[key], values[f"{key}_pairs"], key) for key in augment.KEYS if key in values)
+        added = (Augmentation.of(values[k], values.get(f"{k}_pairs", 0), k) for k in augment.KEYS if k in values)
         recipe = {key: values[key] for key in SEARCHABLE if key in values}
         parameters = {key: value for key, value in values.items() if key not in (*own, *recipe, *_ANY_METHODS)}
         return Setting(**own, parameters=parameters, added=tuple(added), recipe=recipe)
 
     def __hash__(self) -> int:
-        return hash((self.method, self.bias_model, self.bias_capacity, self.added, *sorted(self.parameters.items())))
+        """Trials often differ only in a rate, and a search's sets of them would be slow if those hashed alike."""
+        numbers = frozenset([*self.parameters.items(), *self.recipe.items()])
+        return hash((self.method, self.bias_model, self.bias_capacity, self.added, self.anchor, numbers))
 
     def values(self) -> dict[str, Any]:
-        """The inverse of `of`. Switches that are off are left out, so that new ones never change a run's id."""
+        """The inverse of `stored`. Switches that are off are left out, so that new ones never change a run's id."""
         bias = {"bias_model": self.bias_model, "bias_capacity": self.bias_capacity} if self.bias_model else {}
         return {
             "method": self.method,
@@ -133,9 +144,18 @@ class Setting:
             **({"interpolate": self.interpolate} if self.interpolate < 1 else {}),
         }
 
+    def as_given(self) -> dict[str, Any]:
+        """What `of` takes to give this setting, where it would otherwise fill in a default."""
+        return (dict.fromkeys(RESTRAINTS, 0) if find_method(self.method).restrained else {}) | self.values()
+
     @property
     def rows(self) -> Rows:
-        return Rows(not (self.from_baseline and self.further_rows), self.further_rows, self.added)
+        return Rows(not (self.edit or (self.from_baseline and self.further_rows)), self.further_rows, self.added)
+
+    @property
+    def edit(self) -> str | None:
+        """What it does to the shortcut's words in the training rows."""
+        return next((part.name for part in self.added if part.replaces), None)
 
     @cached_property
     def arm(self) -> str:
@@ -158,13 +178,13 @@ class Setting:
     def on_ordinary_rows(self, sizes: Sizes) -> "Setting":
         """With as many rows, none of them added."""
         further = self.further_rows
-        if added := sizes.added(self.rows):
+        if added := sizes.added(self.rows) - (sizes.sample if self.edit else 0):
             further = sizes.count(self.rows) if self.from_baseline else further + added
         return replace(self, added=(), bias_augmented=False, anchor=0.0, further_rows=further)
 
     @property
     def added_pairs(self) -> int:
-        return sum(part.pairs for part in self.added)
+        return sum(part.pairs for part in self.added if not part.replaces)
 
     @property
     def bias_models(self) -> list[str]:
@@ -182,7 +202,7 @@ class Setting:
             if method.parameters[key].search or value != method.parameters[key].default
         ]
         bias = [f"{self.bias_model}:{self.bias_capacity}"] if self.bias_model else []
-        added = [f"{part.key}={part.name}:{part.pairs}" for part in self.added]
+        added = [f"{part.key}={part.name}" + ("" if part.replaces else f":{part.pairs}") for part in self.added]
         implied = {"frozen": "frozen", "joint": "bias_augmented"}.get(str(method.bias))
         switches = [key for key in _SWITCHES if getattr(self, key) and key != implied]
         rows = [f"further_rows={self.further_rows}"] if self.further_rows else []
@@ -265,6 +285,10 @@ def _augmentation(values: Mapping[str, Any], key: str) -> Augmentation | None:
     if (kinds := str(values.get(key, "none"))) == "none":
         return None
     added = Augmentation.of(kinds, pairs, key)
+    require(
+        not any(map(augment.is_edit, added.kinds)) or (added.replaces and key == "augment" and amount not in values),
+        f"remove and swap edit every training row, so each stands alone under augment, with no {amount}.",
+    )
     for kind in augment.kinds_in([added], "augment"):
         find_transformation(kind)
     return added

@@ -17,14 +17,17 @@ from raydebias.data import splits
 from raydebias.data.augment.kinds import Row, find_transformation
 from raydebias.data.labels import NLI_LABELS, canonical
 from raydebias.data.layout import Layout
+from raydebias.data.limits import MAX_ROWS
 from raydebias.data.pairs import Pairs, read_pairs, words
+from raydebias.data.shortcut import Shortcut
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.files import to_parquet
 
 VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
 ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies
 KEYS = ("augment", "mix")  # the settings that add pairs. KEY_pairs is the amount
-DEFAULT_PAIRS, MAX_PAIRS = 4000, 200_000
+EDITS = ("remove", "swap")  # these give each training row once, edited, and a run trains on them in its place
+DEFAULT_PAIRS, MAX_PAIRS, EVERY_ROW = 4000, 200_000, MAX_ROWS
 _USUALLY_ENOUGH = 1000
 _REJECTED_TO_GIVE_UP = 10_000  # in a row, since a transformation may never end
 
@@ -34,6 +37,10 @@ _Kept = tuple[str, str, str, str]  # a row and its kind
 
 def _place(kind: str) -> tuple[int, str]:
     return ALL.index(kind) if kind in ALL else len(ALL), kind
+
+
+def is_edit(kinds: str) -> bool:
+    return kinds.strip() in EDITS
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,18 @@ class Augmentation:
     @staticmethod
     def of(kinds: str, pairs: int, key: str = "augment") -> "Augmentation":
         names = {kind for part in map(str.strip, kinds.split("+")) for kind in (ALL if part == "all" else [part])}
-        return Augmentation(tuple(sorted(names, key=_place)), pairs, key)
+        return Augmentation(tuple(sorted(names, key=_place)), EVERY_ROW if is_edit(kinds) else pairs, key)
+
+    @property
+    def replaces(self) -> bool:
+        return is_edit(self.name)
 
     @property
     def name(self) -> str:
         return "+".join(["all", *self.kinds[len(ALL) :]] if self.kinds[: len(ALL)] == ALL else self.kinds)
 
     def values(self) -> dict[str, Any]:
-        return {self.key: self.name, f"{self.key}_pairs": self.pairs}
+        return {self.key: self.name} | ({} if self.replaces else {f"{self.key}_pairs": self.pairs})
 
     def shares(self) -> dict[str, int]:
         return {kind: len(range(place, self.pairs, len(self.kinds))) for place, kind in enumerate(self.kinds)}
@@ -88,6 +99,7 @@ def generate(
     held_out: Iterable[Pairs] = (),
     mixed: Mapping[str, Pairs] | None = None,
     whole: Pairs | None = None,
+    shortcut: Shortcut | None = None,
 ) -> Pairs:
     """Enough pairs for any of `wanted`, or as many as there are. Those in the file `kept` come first.
 
@@ -98,6 +110,10 @@ def generate(
     lacking = _needed(wanted) - Counter(row[3] for row in rows)
     barred, training = (sentences_of(held_out), _rows_of(train)) if lacking else (set(), ())
     for kind, count in lacking.items():
+        if is_edit(kind):  # these are training rows, so none is dropped, and a test row that repeats one does not count
+            rows = [row for row in rows if row[3] != kind]
+            rows += [(*row, kind) for row in find_transformation(kind).make(training, Random(kind), shortcut)]
+            continue
         source = _rows_of(mixed[kind]) if kind in mixed else _made(kind, training)
         seen = {row[:2] for row in rows if row[3] == kind}
         usable = islice(_unseen(source, seen, barred), count)
@@ -182,8 +198,13 @@ def shortfalls(generated: Pairs, wanted: Iterable[Augmentation]) -> list[str]:
         f"There are only {made[kind]:,} of the {count:,} {kind} pairs that are asked for, once any with a held-out "
         "sentence are left out."
         for kind, count in _needed(wanted).items()
-        if made[kind] < count
+        if made[kind] < count and not is_edit(kind)
     ]
+
+
+def new_rows(generated: Pairs) -> Pairs:
+    """Without the edited training rows."""
+    return generated.take(row for row, kind in enumerate(generated.extra["kind"]) if not is_edit(kind))
 
 
 def as_parquet(generated: Pairs) -> bytes:

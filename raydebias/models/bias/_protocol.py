@@ -38,7 +38,7 @@ class BiasModel:
     detects: str | None = None
     reads: Literal["features", "encoder", "pair"] = "features"
     version: int = 1
-    needs: Literal["text", "pair", "columns"] = "text"  # of the data
+    needs: Literal["text", "pair", "columns", "shortcut"] = "text"  # of the data
 
     def __post_init__(self) -> None:
         require(

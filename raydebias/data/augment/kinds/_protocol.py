@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from random import Random
 from typing import Literal
 
 Row = tuple[str, str, str]  # premise, hypothesis and label
@@ -13,7 +12,7 @@ Rows = tuple[Row, ...]
 class Transformation:
     """`make` yields new rows from the training rows, and a study takes its first. docs/extending.md has an example."""
 
-    make: Callable[[Rows, Random], Iterable[Row]]
+    make: Callable[..., Iterable[Row]]  # of Rows and a Random, and of a Shortcut if it needs one
     imitates: tuple[str, ...] = field(default=(), kw_only=True)  # data sets, which then count as targeted
     version: int = field(default=1, kw_only=True)
-    needs: Literal["text", "pair"] = field(default="pair", kw_only=True)  # a single text has an empty premise
+    needs: Literal["text", "pair", "shortcut"] = field(default="pair", kw_only=True)  # one text has no premise

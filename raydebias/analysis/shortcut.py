@@ -1,0 +1,51 @@
+"""What the edited rows show of a shortcut's words: whether a model leans on them, and whether they carry meaning."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raydebias.analysis.differences import Differences
+from raydebias.analysis.results import Results
+from raydebias.analysis.verdict import WORSE, Score, estimate, judge
+from raydebias.data.groups import GROUP
+from raydebias.data.shortcut import KEPT, REMOVED, SWAPPED, VERSIONS, version_group
+
+_LEAST_ROWS, _LARGE_DROP, _STANDARD_ERRORS = 20, 0.1, 3
+
+
+def by_version(differences: Differences, config: str) -> dict[str, Score]:
+    scores = differences.by_value(config, str(differences.results.edited), GROUP)
+    return {version: scores[version_group(version)] for version in VERSIONS}
+
+
+def leans_on_words(differences: Differences, config: str) -> bool:
+    """Whether removing or swapping them clearly lowers the accuracy of its models at hand, whatever others would do."""
+    scores = {version: replace(score, fixed=True) for version, score in by_version(differences, config).items()}
+    changes = judge({edit: estimate(scores[KEPT], scores[edit]) for edit in (REMOVED, SWAPPED)})
+    return any(change.verdict == WORSE for change in changes.values())
+
+
+@dataclass(frozen=True)
+class LostMeaning:
+    """Accuracies once the words are removed, with each label weighing the same in both."""
+
+    had_words: float
+    never_had: float
+
+
+def lost_meaning(results: Results, config: str) -> LostMeaning | None:
+    """A row that loses a mere tag is as easy as any other. One that loses a "not" now argues for another label."""
+    pairs, right = results.pairs(str(results.edited)), results.right(config, str(results.edited)).mean(axis=0)
+    kept, removed = (np.flatnonzero(np.array(pairs.extra[GROUP]) == version_group(own)) for own in (KEPT, REMOVED))
+    had = np.array(
+        [one != other for one, other in zip(pairs.take(kept).texts(), pairs.take(removed).texts(), strict=True)]
+    )
+    labels, right = np.array(pairs.label)[removed], right[removed]
+    sides = [[right[(labels == label) & (had == has)] for has in (True, False)] for label in pairs.label_set()]
+    if not (sides := [both for both in sides if min(map(len, both)) >= _LEAST_ROWS]):
+        return None
+    weights = np.array([len(with_words) for with_words, _ in sides]) / sum(len(both[0]) for both in sides)
+    had_words, never_had = (weights @ [[side.mean() for side in both] for both in sides]).tolist()
+    error = np.sqrt(weights**2 @ [sum(side.var(ddof=1) / len(side) for side in both) for both in sides])
+    is_clear = never_had - had_words > max(_LARGE_DROP, _STANDARD_ERRORS * error)
+    return LostMeaning(had_words, never_had) if is_clear else None

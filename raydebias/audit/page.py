@@ -1,0 +1,99 @@
+"""The audit's tables, and its page."""
+
+import base64
+from typing import Any
+
+from raydebias.audit.diagnosis import Diagnosis, ModelFindings
+from raydebias.audit.flips import ROWS_AN_EDIT, Flips
+from raydebias.audit.slices import LEAST_ROWS
+from raydebias.audit.suspects import Suspect
+from raydebias.report.page import template
+from raydebias.report.tables import NOTHING, Table, percent
+
+CANNOT_TELL = (
+    "Statistics cannot tell a shortcut from real evidence: a source's tag and the word “wonderful” both predict the "
+    "label. Ask whether a person would give the same label with the word removed or swapped."
+)
+_LONGEST_TEXT = 400
+
+
+def _cut(text: str) -> str:
+    """Tags are most often at either end."""
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 2 :]}"
+
+
+def _flipped(flips: Flips | None) -> str:
+    return f"{flips.flipped} of {flips.rows}" if flips else NOTHING
+
+
+def suspects_table(found: Diagnosis) -> Table:
+    def row(suspect: Suspect) -> list[str]:
+        flips = found.model.flips[suspect.name].values() if found.model else ()
+        name = f"{suspect.name} *" if suspect.sign else suspect.name
+        shares = percent(suspect.share), percent(suspect.usual_share)
+        return [name, suspect.label, f"{suspect.rows:,}", *shares, *map(_flipped, flips)]
+
+    header = ["suspect", "points to", "rows", "% with that label", "% among all rows"]
+    caption = "The strongest comes first. A star marks one that looks more like a shortcut than like evidence."
+    if found.model:
+        header += ["flips if removed", "flips if swapped"]
+        caption += f" A flip is a changed prediction, among up to {ROWS_AN_EDIT} rows that have the suspect."
+    strong = [bool(suspect.sign) for suspect in found.suspects]
+    return Table(header, list(map(row, found.suspects)), caption, strong, text_columns=2)
+
+
+def slices_table(model: ModelFindings) -> Table:
+    rows = [
+        [
+            one.name,
+            f"{one.rows:,}",
+            percent(one.accuracy),
+            f"{percent(one.low)} to {percent(one.high)}",
+            percent(one.others),
+        ]
+        for one in model.slices.worst
+    ]
+    caption = (
+        f"{model.slices.tried:,} slices were tried. Each is {LEAST_ROWS} or more rows of one label that share a word, "
+        "the lack of one, a column's value or a length. "
+    )
+    if rows:
+        caption += "These are clearly worse than their label's other rows. Tests and intervals allow for all the tries."
+    else:
+        caption += "Allowing for that many tries, none is clearly worse than its label's other rows."
+    return Table(["worst slices", "rows", "accuracy (%)", "95% interval", "the label's other rows (%)"], rows, caption)
+
+
+def harmless_table(model: ModelFindings) -> Table:
+    rows = [
+        [one.edit, _flipped(one), percent(one.flipped / one.rows), f"{percent(one.low)} to {percent(one.high)}"]
+        for one in model.harmless_edits
+    ]
+    return Table(["edits that should change nothing", "flips", "%", "95% interval"], rows)
+
+
+def _examples(flips: list[Flips | None]) -> Table:
+    rows = [
+        [own.edit, _cut(one.before), one.answer_before, _cut(one.after), one.answer_after]
+        for own in filter(None, flips)
+        for one in own.examples
+    ]
+    return Table(["edit", "before", "prediction", "after", "prediction"], rows)
+
+
+def page(name: str, found: Diagnosis, lines: list[str], command: str | None, plot: bytes) -> str:
+    """`lines` are the findings in words."""
+    model = found.model
+    parts: dict[str, Any] = {"title": name, "lines": lines, "command": command, "cannot_tell": CANNOT_TELL}
+    parts["examples"] = [
+        (
+            suspect,
+            Table(["text", "label"], [[_cut(text), label] for text, label in found.examples[suspect.name]]),
+            _examples(list(model.flips[suspect.name].values()) if model else []),
+        )
+        for suspect in found.suspects
+    ]
+    if model:
+        parts |= {"slices": slices_table(model), "harmless": harmless_table(model)}
+        parts["harmless_examples"] = _examples(list(model.harmless_edits))
+    return template("audit.html").render(parts, suspects=suspects_table(found), plot=base64.b64encode(plot).decode())

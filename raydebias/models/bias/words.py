@@ -1,0 +1,12 @@
+"""Which of the words in `data.shortcut` a row has. It sees nothing else of the text."""
+
+from raydebias.models.bias._protocol import BiasModel, Corpus, bags
+from raydebias.models.tokens import Ragged
+from raydebias.ranges import Range
+
+
+def features(corpus: Corpus) -> Ragged:
+    return bags([found.splitlines() or [""] for found in corpus.columns["words"]], corpus.training_rows, 10_000)
+
+
+DEFINITION = BiasModel(features, capacity=0, search=Range(4, 64, log=True), needs="shortcut")
