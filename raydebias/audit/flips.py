@@ -65,11 +65,12 @@ def shown(texts: tuple[str, str]) -> str:
 
 
 def of_suspect(answers: Answers, suspect: Suspect, suspects: Sequence[Suspect]) -> dict[str, Flips | None]:
-    """It is swapped for the strongest suspect that points to another label."""
+    """It is swapped for the strongest of its kind that points to another label, lest a tag's flips pass for its own."""
     if not suspect.editable:
         return {"removed": None, "swapped": None}
     phrases = Phrases([suspect.text])
-    rival = next((other.text for other in suspects if other.editable and other.label != suspect.label), None)
+    alike = [other for other in suspects if other.editable and bool(other.sign) == bool(suspect.sign)]
+    rival = next((other.text for other in alike if other.label != suspect.label), None)
     return {
         "removed": answers.flips("removed", lambda text: phrases.replaced(text, None)),
         "swapped": answers.flips(f"swapped for “{rival}”", lambda text: phrases.replaced(text, rival))
