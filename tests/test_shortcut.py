@@ -232,7 +232,7 @@ def test_audit_names_the_tags_counts_flips_and_prints_a_command_that_works(mende
     flips = found["model"]["flips"]
     assert flips["forum"]["swapped"]["flipped"] > 75 > 30 > flips[found["suspects"][-1]["text"]]["removed"]["flipped"]
     assert any(tag in found["model"]["slices"]["worst"][0]["name"] for tag in TAGS.split(","))
-    assert flips["wonderful"]["swapped"]["edit"] != "swapped for “forum”"
+    assert not any(tag in flips[found["suspects"][-1]["text"]]["swapped"]["edit"] for tag in TAGS.split(","))
     assert found["model"]["harmless_edits"][0]["flipped"] == 0
     assert "cannot tell a shortcut from real evidence" in (tmp_path / "audit.html").read_text()
     assert command(*shlex.split(found["next_command"])[1:], "--out", tmp_path / "study.yaml").code == 0
