@@ -28,6 +28,7 @@ from raydebias.data import sources
 from raydebias.data.generated import generate
 from raydebias.data.labels import FEVER_LABELS, NLI_LABELS
 from raydebias.data.layout import Layout
+from raydebias.data.leaks import find_leaks
 from raydebias.data.pairs import Pairs
 from raydebias.data.published import PUBLISHED, Download, Published
 from raydebias.data.spec import Axis, DataSpec, OwnSet
@@ -179,12 +180,14 @@ def own_task(tmp_path, **files):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     sets = {f"own/{name}": OwnSet(path=str(tmp_path / f"{name}.jsonl")) for name in files}
     out_of_domain = Axis("generated/challenge_dev", "generated/challenge")
-    return load_task(DataSpec("own/train", Axis("own/dev", "own/test"), out_of_domain, sets=sets), None)
+    spec = DataSpec("own/train", Axis("own/dev", "own/test"), out_of_domain, sets=sets)
+    find_leaks(spec, task := load_task(spec, None), None)
+    return task
 
 
 def test_leaks_and_imbalance_are_reported(tmp_path):
     rows = generate("train").records()
-    warnings = own_task(tmp_path, train=rows[:30] + rows[30:300:3], dev=rows[20:50:1][:10], test=rows[600:700]).warnings
+    warnings = own_task(tmp_path, train=rows[:30] + rows[30:300:3], dev=rows[500:510], test=rows[600:700]).warnings
     assert any("training set are far from balanced" in warning for warning in warnings)
     with pytest.raises(RaydebiasError, match="shares 100 pairs with the test set"):
         own_task(tmp_path, train=rows[:30], dev=rows[600:700], test=rows[600:700])

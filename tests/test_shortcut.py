@@ -6,6 +6,7 @@ import random
 import runpy
 import shlex
 from collections import Counter
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -18,11 +19,12 @@ from raydebias.analysis.findings import find
 from raydebias.analysis.one_model import extents
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.scores import Scorer
-from raydebias.audit.diagnosis import diagnose, examine, with_columns
+from raydebias.audit.diagnosis import diagnose, examine, remembering
 from raydebias.audit.slices import worst_slices
 from raydebias.data import augment
 from raydebias.data.groups import GROUP
-from raydebias.data.pairs import Pairs
+from raydebias.data.layout import Layout
+from raydebias.data.pairs import OTHER, Pairs, read_each
 from raydebias.data.phrases import Phrases
 from raydebias.data.shortcut import Shortcut
 from raydebias.data.sources import load_named
@@ -247,9 +249,8 @@ def test_audit_keeps_a_users_text_as_text(tmp_path):
 
 def test_real_reviews_have_no_shortcut_until_one_is_planted(data_dir):
     pairs, draw = load_named("cad_imdb/train", data_dir), random.Random(0)
-    noise = with_columns(
-        pairs, {"id": list(map(str, range(len(pairs)))), "day": [draw.choice("abc") for _ in pairs.label]}
-    )
+    others = {"id": list(map(str, range(len(pairs)))), "day": [draw.choice("abc") for _ in pairs.label]}
+    noise = replace(pairs, extra={OTHER + name: cells for name, cells in others.items()})
     assert (clean := diagnose(noise, ())).suspects and not clean.out_of_place
 
     def signed(text, label):
@@ -288,7 +289,8 @@ def test_the_search_for_slices_finds_a_real_one_and_rarely_a_false_one():
 
 def test_a_score_has_its_own_size_and_wilsons_interval():
     pairs = Pairs("", [""] * 100, ["t"] * 100, ["a"] * 80 + ["b"] * 20, {GROUP: ["x"] * 80 + ["y"] * 20})
-    found = extents(Scorer(eval_set(pairs, "ab", {}, ()), "ab"), np.eye(2)[[0] * 90 + [1] * 10])
+    scorer, logits = Scorer(eval_set(pairs, "ab", {}, ()), "ab"), np.eye(2)[[0] * 90 + [1] * 10]
+    found = extents(scorer, logits, scorer.of_logits(logits))
     assert (found["accuracy"].n, found["label/b"].n, found["worst_group"].n) == (100, 20, 20)
     assert (found["accuracy"].low, found["accuracy"].high) == pytest.approx((0.8256, 0.9448), abs=1e-4)
     assert found["worst_group"].low <= 0.2993 and found["worst_group"].high >= 0.7007
@@ -324,3 +326,23 @@ def test_early_stopping_goes_back_to_the_best_worst_group_across_a_checkpoint():
     assert drift().item() == 9
     own.go_back()
     assert model.weight.item() == 1
+
+
+def test_a_files_other_columns_are_those_that_an_option_could_name(tmp_path):
+    file = tmp_path / "rows.csv"
+    file.write_text("site,text,,note,Note,label,id\na,good,x,1,2,pos,7\nb,what,x,1,2,,8\nc,bad,x,1,2,neg,9\n")
+    for layout in (Layout(text="text"), Layout(text="text", group_by=("site", "label"))):
+        assert read_each([file], layout, others=True)[file][0].other_columns() == {"site": ["a", "c"], "id": ["7", "9"]}
+        assert read_each([file], layout)[file][0].other_columns() == {}
+
+
+def test_an_audit_predicts_no_row_twice():
+    asked = []
+
+    def lengths(premises, hypotheses):
+        asked.extend(hypotheses)
+        return np.array([[len(premise), len(text)] for premise, text in zip(premises, hypotheses, strict=True)])
+
+    logits = remembering(lengths)
+    assert logits(["", "", "p"], ["aa", "aa", "aa"]).tolist() == [[0, 2], [0, 2], [1, 2]]
+    assert logits(["", "p"], ["b", "aa"]).tolist() == [[0, 1], [1, 2]] and asked == ["aa", "aa", "b"]

@@ -18,6 +18,7 @@ from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results
+from raydebias.analysis.shortcut import objection_to_words
 from raydebias.analysis.threshold import Shifted, best_shift, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
 from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
@@ -136,6 +137,14 @@ class Findings:
                 | {"imported": config.imported}
             )
         return rows
+
+    @cached_property
+    def objection_to_words(self) -> str | None:
+        results = self.results
+        reference, pick = self.main.point(results.reference), self.main.point(results.pick)
+        if not (results.edited and results.confirmed and reference):
+            return None
+        return objection_to_words(self.differences, reference.name, pick.name if pick else None)
 
     @cached_property
     def transfer(self) -> Transfer | None:

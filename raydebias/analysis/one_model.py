@@ -21,11 +21,11 @@ class Extent:
     high: float
 
 
-def extents(scorer: Scorer, logits: np.ndarray) -> dict[str, Extent]:
+def extents(scorer: Scorer, logits: np.ndarray, scores: Mapping[str, float]) -> dict[str, Extent]:
     right = scorer.is_right(scorer.predictions(logits))
     parts = {"accuracy": right} | {name: right[rows] for name, rows in scorer.subsets()}
     found = {name: Extent(len(own), *groups.interval(own[None])) for name, own in parts.items()}
-    for name, value in scorer.of_logits(logits).items():
+    for name, value in scores.items():
         if name not in (*found, *_NO_SCORES):
             own = Score(np.array([value]), noise=scorer.noise([logits], name), fixed=True)
             about = estimate(Score(np.zeros(1), fixed=True), own).found

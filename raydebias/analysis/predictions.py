@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.data.alignment import plain_id, rows_by_key
-from raydebias.data.columns import ColumnRoles, Names, key
+from raydebias.data.columns import REST, ColumnRoles, Names, key
 from raydebias.data.labels import FEVER_LABELS, NLI_LABELS, canonical, label_among, label_key, renamed
 from raydebias.data.layout import USUAL_NAMES, Layout
 from raydebias.data.pairs import Pairs
@@ -83,7 +83,7 @@ class PredictionFile:
 
     @cached_property
     def _probability_columns(self) -> dict[str, re.Match[str]]:
-        others = {role: canonical(name) for role, name in self.table.found.items() if role.startswith("column ")}
+        others = {role: canonical(name) for role, name in self.table.found.items() if role.startswith(REST)}
         return {role: found for role, name in others.items() if (found := _PROBABILITY_COLUMN.fullmatch(name))}
 
     def further_labels(self, labels: Sequence[str]) -> list[str]:

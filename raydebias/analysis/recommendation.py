@@ -1,7 +1,6 @@
 """Whether confirmation bore out the search's pick. Without a confirmed gain, nothing is recommended."""
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.shortcut import leans_on_words, lost_meaning
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 
@@ -19,8 +18,8 @@ def objection(findings: Findings) -> str | None:
         return "no run of the baseline has finished"
     if reference.verdict == COLLAPSED:
         return f"{results.the_reference} collapsed to one answer, so there is nothing sound to compare with"
-    if against_words := objection_to_words(findings):
-        return against_words
+    if findings.objection_to_words:
+        return findings.objection_to_words
     if results.pick == results.reference:
         return f"the search found nothing better than {results.the_reference} at that cost"
     if not results.confirmed or point is None or point.verdict is None:
@@ -34,20 +33,4 @@ def objection(findings: Findings) -> str | None:
         return f"{pick} does not clearly beat chance on {y}"
     if (cost := 100 * (reference.x - point.x)) > results.search.within + 100 * LEAST_DIFFERENCE:
         return f"{pick} costs {cost:.1f} points on {x}, and {results.search.within:g} are allowed"
-    return None
-
-
-def objection_to_words(findings: Findings) -> str | None:
-    """Why a study's shortcut is nothing to remove, whatever any configuration scores."""
-    results = findings.results
-    reference, pick = findings.main.point(results.reference), findings.main.point(results.pick)
-    if not (results.edited and results.confirmed and reference):
-        return None
-    if not leans_on_words(findings.differences, reference.name):
-        return f"{results.the_reference} does not clearly lean on these words, so there is nothing to mend"
-    if pick and (lost := lost_meaning(results, pick.name)):
-        return (
-            f"these words seem to carry meaning. Once they are removed, the search's pick is right on "
-            f"{lost.had_words:.0%} of the rows that had them, and on {lost.never_had:.0%} of the rows that never did"
-        )
     return None

@@ -49,3 +49,16 @@ def lost_meaning(results: Results, config: str) -> LostMeaning | None:
     error = np.sqrt(weights**2 @ [sum(side.var(ddof=1) / len(side) for side in both) for both in sides])
     is_clear = never_had - had_words > max(_LARGE_DROP, _STANDARD_ERRORS * error)
     return LostMeaning(had_words, never_had) if is_clear else None
+
+
+def objection_to_words(differences: Differences, reference: str, pick: str | None) -> str | None:
+    """Why a study's shortcut is nothing to remove, whatever any configuration scores."""
+    results = differences.results
+    if not leans_on_words(differences, reference):
+        return f"{results.the_reference} does not clearly lean on these words, so there is nothing to mend"
+    if pick and (lost := lost_meaning(results, pick)):
+        return (
+            f"these words seem to carry meaning. Once they are removed, the search's pick is right on "
+            f"{lost.had_words:.0%} of the rows that had them, and on {lost.never_had:.0%} of the rows that never did"
+        )
+    return None

@@ -1,6 +1,6 @@
 """A data set's suspects, and what a model makes of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from raydebias.data.phrases import Phrases, plain
 from raydebias.data.task import EvalSet
 
 ROWS_FOR_SUSPECTS, ROWS_FOR_MODEL = 50_000, 2000
-_COLUMN = "column "  # starts the name of a file's other column, among a set's extra ones
+Logits = Callable[[Sequence[str], Sequence[str]], np.ndarray]  # of premises and hypotheses
 
 
 @dataclass(frozen=True)
@@ -40,28 +40,20 @@ class Diagnosis:
         return [suspect for suspect in self.suspects if suspect.sign]
 
 
-def with_columns(pairs: Pairs, columns: Mapping[str, list[str]]) -> Pairs:
-    return replace(pairs, extra=pairs.extra | {_COLUMN + name: cells for name, cells in columns.items()})
-
-
-def _columns(pairs: Pairs) -> dict[str, list[str]]:
-    return {name.removeprefix(_COLUMN): cells for name, cells in pairs.extra.items() if name.startswith(_COLUMN)}
-
-
 def diagnose(pairs: Pairs, asked: Sequence[str]) -> Diagnosis:
     pairs = splits.sample(pairs, ROWS_FOR_SUSPECTS)
-    words, values = suspect_words(pairs, asked), suspect_values(pairs, _columns(pairs))
+    words, values = suspect_words(pairs, asked), suspect_values(pairs, pairs.other_columns())
     as_words = {word.text for word in words}
     values = [value for value in values if not (value.editable and plain(value.text) in as_words)]
     suspects = sorted([*words, *values], key=lambda suspect: -suspect.z)
-    return Diagnosis(len(pairs), suspects, {suspect.name: _examples(suspect, pairs) for suspect in suspects})
-
-
-def _examples(suspect: Suspect, pairs: Pairs) -> list[tuple[str, str]]:
-    """The shortest row of each label that has it."""
     texts = list(map(flips.shown, pairs.texts()))
+    return Diagnosis(len(pairs), suspects, {suspect.name: _examples(suspect, pairs, texts) for suspect in suspects})
+
+
+def _examples(suspect: Suspect, pairs: Pairs, texts: list[str]) -> list[tuple[str, str]]:
+    """The shortest row of each label that has it."""
     if suspect.column:
-        has = (cell == suspect.text for cell in _columns(pairs)[suspect.column])
+        has = (cell == suspect.text for cell in pairs.other_columns()[suspect.column])
     else:
         has = map(Phrases([suspect.text]).is_in, texts)  # type: ignore[assignment]
     rows = sorted(((text, label) for text, label, own in zip(texts, pairs.label, has, strict=True) if own), key=_length)
@@ -72,12 +64,20 @@ def _length(row: tuple[str, str]) -> int:
     return len(row[0])
 
 
-def examine(
-    found: Diagnosis,
-    scored: EvalSet,
-    labels: Sequence[str],
-    logits: Callable[[Sequence[str], Sequence[str]], np.ndarray],
-) -> Diagnosis:
+def remembering(logits: Logits) -> Logits:
+    """An audit's parts try the model on many of the same rows."""
+    known: dict[tuple[str, str], np.ndarray] = {}
+
+    def of(premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+        rows = list(zip(premises, hypotheses, strict=True))
+        if new := [row for row in dict.fromkeys(rows) if row not in known]:
+            known.update(zip(new, logits(*map(list, zip(*new, strict=True))), strict=True))
+        return np.array([known[row] for row in rows])
+
+    return of
+
+
+def examine(found: Diagnosis, scored: EvalSet, labels: Sequence[str], logits: Logits) -> Diagnosis:
     """`scored` has the rows to try the model on, whose outputs are `labels`."""
     pairs = splits.sample(splits.shuffled(scored.pairs), ROWS_FOR_MODEL)
     scorer = Scorer(replace(scored, pairs=pairs, by=()), labels)
@@ -91,7 +91,7 @@ def examine(
         len(pairs),
         float(right.mean()),
         {suspect.name: flips.of_suspect(answers, suspect, found.suspects) for suspect in found.suspects},
-        worst_slices(pairs, right, _columns(pairs)),
+        worst_slices(pairs, right, pairs.other_columns()),
         flips.of_harmless_edits(answers),
     )
     return replace(found, model=model)

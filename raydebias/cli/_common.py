@@ -58,14 +58,19 @@ def is_file(name: str) -> bool:
     return named.is_file(name)
 
 
-def sets_named(names: Sequence[str], data_dir: Path | None, layout: Layout) -> tuple[dict[str, Pairs], list[str]]:
-    """Files and named sets, and the warnings that were printed about how they were read."""
+def sets_named(
+    names: Sequence[str], data_dir: Path | None, layout: Layout, others: bool = False
+) -> tuple[dict[str, Pairs], list[str]]:
+    """Files and named sets, and the warnings that were printed about how they were read.
+
+    With `others`, a file's other columns are read too.
+    """
     from raydebias.data.named import NamedSets
     from raydebias.data.pairs import read_each
     from raydebias.data.spec import parts_of
 
-    files, catalogue = read_each([Path(name) for name in names if is_file(name)], layout), NamedSets(data_dir, layout)
-    sets, notes = {}, []
+    files = read_each([Path(name) for name in names if is_file(name)], layout, others)
+    catalogue, sets, notes = NamedSets(data_dir, layout), {}, []
     for name in names:
         if is_file(name):
             sets[name], own = files[Path(name)]

@@ -63,7 +63,7 @@ def audit(
     from raydebias.data import artifacts
     from raydebias.data.shortcut import require_telling
     from raydebias.data.splits import sample, why_uncut
-    from raydebias.data.suspected import other_columns, suspected
+    from raydebias.data.suspected import suspected
     from raydebias.data.task import eval_set
 
     if hard_set:
@@ -72,13 +72,11 @@ def audit(
     out = out or Path("runs", "audit-" + re.sub(r"\W+", "-", Path(data).stem if is_file(data) else data))
     if not is_file(data) and (name := data.removesuffix("/train")) in _HELD_OUT:
         data, test = f"{name}/train", test or f"{name}/{_HELD_OUT[name]}"
-    sets, warnings = sets_named([data, test] if test else [data], data_dir, layout)
+    sets, warnings = sets_named([data, test] if test else [data], data_dir, layout, others=True)
     require_options_used(sets, layout)
-    columns = {name: other_columns(Path(name), layout) for name in sets if is_file(name)}
-    sets = {name: diagnosis.with_columns(own, columns.get(name, {})) for name, own in sets.items()}
     pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
-    if asked := () if shortcut is None else suspected(shortcut, pairs, columns.get(data, {})).words:
+    if asked := () if shortcut is None else suspected(shortcut, pairs).words:
         require_telling(asked, pairs)
     words, diagnosed = artifacts.word_test(pairs, uniform), diagnosis.diagnose(pairs, asked)
     plot.print_artifacts(words, out / "artifacts")
@@ -113,14 +111,15 @@ def audit(
         from raydebias.train.trained import load_trained
 
         trained = load_trained(model, listed(model_labels))
-        probe = Probe(pairs, trained.labels)
-        alone, logits = (trained.logits(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
+        probe, logits_of = Probe(pairs, trained.labels), diagnosis.remembering(trained.logits)
+        alone, logits = (logits_of(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
         found["reliance"] = probe.metrics(alone, held, logits)
         scored = eval_set(sets[test or data], trained.labels, {}, (), layout.label_names.values())
-        diagnosed = diagnosis.examine(diagnosed, scored, trained.labels, trained.logits)
+        diagnosed = diagnosis.examine(diagnosed, scored, trained.labels, logits_of)
     command = _next_command(diagnosed, asked, data, test, layout, model, model_labels)
     lines = _in_words(diagnosed, found.get("shortcuts"), test or data, is_held_out=bool(test))
-    found |= {"suspects": asdict(diagnosed)["suspects"], "model": asdict(diagnosed)["model"], "next_command": command}
+    found |= {key: value for key, value in asdict(diagnosed).items() if key in ("suspects", "model")}
+    found["next_command"] = command
     found |= {"shortcuts_found": _names(diagnosed, found.get("shortcuts")), "page": str(out / "audit.html")}
     write_outputs({out / "audit.html": page.page(data, diagnosed, lines, command, Path(found["plot"]).read_bytes())})
     if as_json:

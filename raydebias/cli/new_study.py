@@ -70,12 +70,12 @@ def _against(
     given: str, meaningful: bool, train: Path, layout: "Layout"
 ) -> tuple["Layout", tuple[str, ...], list[str]]:
     """The words to edit, or else a layout whose groups stand for the shortcut, with what the user should know."""
-    from raydebias.data.pairs import read_pairs
+    from raydebias.data.pairs import read_each, read_pairs
     from raydebias.data.shortcut import require_telling
-    from raydebias.data.suspected import other_columns, suspected
+    from raydebias.data.suspected import suspected
 
-    pairs = read_pairs(train, layout)
-    found = suspected(given, pairs, other_columns(train, layout))
+    pairs = read_each([train], layout, others=True)[train][0]
+    found = suspected(given, pairs)
     notes = list(found.notes)
     if found.column:
         notes.append(

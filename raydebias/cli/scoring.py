@@ -164,11 +164,11 @@ def evaluate(
     require(sets or not layout.text, "With --text, name the files to score.")
     asked = sets or ("snli/test", "snli/hard", "hans/evaluation")
     names = [part for name in asked for part in ([name] if is_file(name) else with_panel([name]))]
-    loaded, warnings = sets_named(names, data_dir, layout)
+    loaded, warnings = sets_named(names, data_dir, layout, others=shortcut is not None)
     require_options_used(loaded, layout)
     origins = {name: name for name in loaded}
     if shortcut is not None:
-        for (name, version), pairs in _edited(shortcut, loaded, layout).items():
+        for (name, version), pairs in _edited(shortcut, loaded).items():
             loaded[f"{name}_{version}"], origins[f"{name}_{version}"] = pairs, name
     file_names = _file_names(loaded)
     if out:  # before the scoring, which can take long
@@ -196,8 +196,9 @@ def evaluate(
     for name, scorer in scorers.items():
         scored = scorer.scored
         logits = trained.logits(scored.pairs.premise, scored.pairs.hypothesis)
-        scores[name] = {"n": len(scored.pairs), **scorer.of_logits(logits)}
-        intervals[name] = {metric: asdict(extent) for metric, extent in extents(scorer, logits).items()}
+        measured = scorer.of_logits(logits)
+        scores[name] = {"n": len(scored.pairs), **measured}
+        intervals[name] = {metric: asdict(extent) for metric, extent in extents(scorer, logits, measured).items()}
         confidence[name] = float(scorer.confidence(logits).mean())
         warnings += warn(outside_labels(name, scored, scorer, logits))
         if out:
@@ -227,14 +228,14 @@ def evaluate(
         say(f"All {len(checks)} floor(s) are met.")
 
 
-def _edited(given: str, sets: dict[str, "Pairs"], layout: "Layout") -> dict[tuple[str, str], "Pairs"]:
+def _edited(given: str, sets: dict[str, "Pairs"]) -> dict[tuple[str, str], "Pairs"]:
     """Each set without the words, and with them swapped. Its own rows say which label each word points to."""
     from raydebias.data.shortcut import REMOVED, SWAPPED, Shortcut, require_telling
-    from raydebias.data.suspected import other_columns, suspected
+    from raydebias.data.suspected import suspected
 
     found: dict[tuple[str, str], Pairs] = {}
     for name, pairs in sets.items():
-        meant = suspected(given, pairs, other_columns(Path(name), layout) if is_file(name) else {})
+        meant = suspected(given, pairs)
         require(meant.words, f"The values of {meant.column} are not in the text. Use --group-by {meant.column},label.")
         require_telling(meant.words, pairs)
         negations = [f"“{word}” is a negation, so an edited row's label may be wrong." for word in meant.negations[:1]]

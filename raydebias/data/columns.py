@@ -10,6 +10,7 @@ from raydebias.data.limits import require_few_columns
 from raydebias.errors import RaydebiasError, require
 
 HEADER_SEARCH_ROWS = 30
+REST = "column "  # with its number, the role of a column that fills no other
 
 Names = Sequence[str | tuple[str, ...]]  # best first; those in a tuple are equally good, so only one may be present
 Row = tuple[int, list[str]]  # line number and cells
@@ -83,7 +84,7 @@ class ColumnRoles:
                 )
         if self.rest:
             taken = set(found.values())
-            found |= {f"column {i + 1}": i for i in range(len(header)) if i not in taken}
+            found |= {f"{REST}{i + 1}": i for i in range(len(header)) if i not in taken}
         return found
 
     def _how(self, role: str) -> str:

@@ -8,11 +8,13 @@ from raydebias.data import augment
 from raydebias.data.labels import canonical, label_key
 from raydebias.data.pairs import Pairs
 from raydebias.data.published import PUBLISHED
+from raydebias.data.shortcut import REMOVED, Shortcut
 from raydebias.data.spec import DataSpec
-from raydebias.data.task import EvalSet, Task, for_comparing, pair_keys
+from raydebias.data.task import EvalSet, Task, pair_keys
 from raydebias.errors import require
 
 ENOUGH_ROWS, LEAST_SHARE = 100, 0.1
+MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,15 @@ class SeenPairs:
         return frozenset(row for row, key in keys if any(is_same(row, *seen) for seen in self._rows.get(key, ())))
 
 
+def for_comparing(pairs: Pairs, shortcut: Shortcut | None) -> Pairs:
+    """Rows that differ only in the shortcut's words are one row."""
+    return shortcut.edited(pairs, REMOVED) if shortcut else pairs
+
+
 def find_leaks(spec: DataSpec, task: Task, added: Pairs | None) -> dict[str, Leak]:
     """Refuses a set of which too little would be left."""
     sets = {name: replace(own, pairs=for_comparing(own.pairs, task.shortcut)) for name, own in task.sets.items()}
+    _require_separate(spec, sets)
     trained = SeenPairs(for_comparing(pairs, task.shortcut) for pairs in (task.train, task.further))
     selected = SeenPairs(sets[name].pairs for name in spec.selection)
     sentences = augment.sentences_of([for_comparing(augment.new_rows(added), task.shortcut)] if added else [])
@@ -73,6 +81,19 @@ def find_leaks(spec: DataSpec, task: Task, added: Pairs | None) -> dict[str, Lea
 
 def is_published(spec: DataSpec, name: str) -> bool:
     return spec.whole(name) in PUBLISHED and spec.whole(name) not in spec.sets
+
+
+def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
+    for test in (name for objective in spec.test_objectives for name in objective.sets):
+        tested = set(pair_keys(sets[test].pairs))
+        for name in spec.selection:
+            selected = set(pair_keys(sets[name].pairs))
+            shared = len(selected & tested)
+            require(
+                shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),
+                f"The selection set {name} shares {shared:,} pairs with the test set {test}. To cut one set in "
+                "two, add _select and _test to its name.",
+            )
 
 
 def _require_enough(name: str, scored: EvalSet, leak: Leak) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from raydebias.data.columns import HEADER_SEARCH_ROWS, key
+from raydebias.data.columns import HEADER_SEARCH_ROWS, REST, key
 from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
 from raydebias.data.layout import Layout, is_usual_name
@@ -16,6 +16,8 @@ from raydebias.data.table import Table
 from raydebias.data.tables import read_table
 from raydebias.data.tally import Tally
 from raydebias.errors import RaydebiasError, require
+
+OTHER = "other "  # starts the name of a file's other column, among a set's extra ones
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class Pairs:
 
     def shortcut_columns(self) -> dict[str, list[str]]:
         return {name.removeprefix(SHORTCUT): cells for name, cells in self.extra.items() if name.startswith(SHORTCUT)}
+
+    def other_columns(self) -> dict[str, list[str]]:
+        """Those of its file beside the texts and the label, if they were asked for."""
+        return {name.removeprefix(OTHER): cells for name, cells in self.extra.items() if name.startswith(OTHER)}
 
     def take(self, rows: Iterable[int]) -> "Pairs":
         chosen = list(rows)
@@ -105,10 +111,11 @@ def read_pairs(path: Path, layout: Layout | None = None, id_column: str | None =
     return pairs_of(read_table(path, layout.wanted(id_column=id_column), layout.quoting), layout)
 
 
-def read_each(paths: Sequence[Path], layout: Layout) -> dict[Path, tuple[Pairs, Layout]]:
+def read_each(paths: Sequence[Path], layout: Layout, others: bool = False) -> dict[Path, tuple[Pairs, Layout]]:
     """Each file's pairs, and the layout that reads it. One that lacks a named column uses the usual names."""
     paths = list(dict.fromkeys(paths))
-    tables = {path: read_table(path, layout.wanted(or_usual=len(paths) > 1), layout.quoting) for path in paths}
+    wanted = replace(layout.wanted(or_usual=len(paths) > 1), rest=others)
+    tables = {path: read_table(path, wanted, layout.quoting) for path in paths}
     layouts = {path: layout.as_found(table) for path, table in tables.items()}
     for role, name in layout.named().items():
         require(  # else a misspelt name would be ignored
@@ -118,12 +125,23 @@ def read_each(paths: Sequence[Path], layout: Layout) -> dict[Path, tuple[Pairs, 
         for path, table in tables.items():
             if role not in layouts[path].named():
                 _require_no_near_miss(table, role, name)
+    tables = {path: _naming_others(table, layout) if others else table for path, table in tables.items()}
     return {path: (pairs_of(table, layout), layouts[path]) for path, table in tables.items()}
+
+
+def _naming_others(table: Table, layout: Layout) -> Table:
+    """Only a column that an option could name counts: it has a heading, and no other column has the same."""
+    barred = {"", "label", *(key(table.found[role]) for role in layout.roles)}
+    free = {name for name, count in Counter(map(key, table.header)).items() if count == 1} - barred
+    cells = {name: table.columns[role] for role, name in table.found.items()}
+    others = {OTHER + name: cells[name] for name in table.header if table.headed and key(name) in free}
+    return replace(table, columns=table.columns | others)
 
 
 def _require_no_near_miss(table: Table, role: str, name: str) -> None:
     """A usual name stands in for a named column, unless the file may have that column under another spelling."""
-    unread = {key(column): column for column in table.header if column not in table.found.values()}
+    read = {column for own, column in table.found.items() if not own.startswith(REST)}
+    unread = {key(column): column for column in table.header if column not in read}
     if near := difflib.get_close_matches(key(name), unread, n=1, cutoff=0.7):
         raise RaydebiasError(
             f"--{role} {name}: {table.source} has no such column, and either {unread[near[0]]!r} or "

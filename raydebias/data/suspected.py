@@ -6,11 +6,9 @@ from pathlib import Path
 
 from raydebias.data.columns import key
 from raydebias.data.labels import MISSING, canonical
-from raydebias.data.layout import Layout
-from raydebias.data.pairs import Pairs, read_pairs
+from raydebias.data.pairs import Pairs
 from raydebias.data.phrases import Phrases, plain
 from raydebias.data.shortcut import MAX_CHARACTERS, MAX_WORDS, require_few, rows_with
-from raydebias.data.tables import read_table
 from raydebias.errors import RaydebiasError, require
 
 _AS_WORD = "word:"
@@ -29,17 +27,6 @@ class Suspected:
     @property
     def negations(self) -> list[str]:
         return [word for word in self.words if any(w in NEGATIONS or w.endswith("n't") for w in plain(word).split())]
-
-
-def other_columns(path: Path, layout: Layout) -> dict[str, list[str]]:
-    """Those of a file beside its texts and label, for its labelled rows."""
-    table = read_table(path, layout.wanted(or_usual=True), layout.quoting)
-    layout = layout.as_found(table)
-    own = {table.found[role] for role in layout.roles}
-    names = [name for name in table.header if table.headed and name not in own and name.strip()]
-    names = [name for name in names if key(name) != "label" and list(map(key, table.header)).count(key(name)) == 1]
-    pairs = read_pairs(path, replace(layout, by=tuple(names), group_by=()))
-    return {name: pairs.extra[name] for name in names}
 
 
 def is_in_text(cells: Sequence[str], pairs: Pairs) -> bool:
@@ -86,9 +73,9 @@ def _those_that_occur(words: list[str], pairs: Pairs, origin: str) -> Suspected:
     return Suspected(tuple(word for word in words if counts[word]), notes=notes)
 
 
-def suspected(given: str, pairs: Pairs, columns: dict[str, list[str]]) -> Suspected:
+def suspected(given: str, pairs: Pairs) -> Suspected:
     """A column's name comes before a word that is spelt the same."""
-    given = given.strip()
+    given, columns = given.strip(), pairs.other_columns()
     if not given.startswith(_AS_WORD):
         if column := next((name for name in columns if key(name) == key(given)), None):
             cells, note = columns[column], f"{column} is read as a column. For the word, write {_AS_WORD}{given}."

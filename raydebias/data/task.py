@@ -12,12 +12,11 @@ from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
 from raydebias.data.pairs import Pairs, read_pairs, words
-from raydebias.data.shortcut import EDITED, REMOVED, Shortcut, require_telling
+from raydebias.data.shortcut import EDITED, Shortcut, require_telling
 from raydebias.data.sources import load_hub, load_named
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, edit_of, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 
-MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
 _SPARE_FURTHER_ROWS, _MOST_PASSES = 500_000, 10  # further rows are held in memory, repeats included
 IMBALANCE_WARNING = 2.0  # commonest label over rarest
 
@@ -49,11 +48,6 @@ class Task:
 
     def rows_for_bias(self, most: int | None) -> Pairs:
         return splits.sample(self.whole_train, most)
-
-
-def for_comparing(pairs: Pairs, shortcut: Shortcut | None) -> Pairs:
-    """Rows that differ only in the shortcut's words are one row."""
-    return shortcut.edited(pairs, REMOVED) if shortcut else pairs
 
 
 class Catalogue:
@@ -222,8 +216,6 @@ def load_task(
         require_not_hans(pairs)
     uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
-    keys = {name: pair_keys(for_comparing(scored.pairs, shortcut)) for name, scored in sets.items()}
-    _require_separate(spec, keys)
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
     warnings = (*left_out, *_imbalances(train, sets), *_lacking_labels(sets, labels))
@@ -255,19 +247,6 @@ def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
     """Equal for pairs that differ only in case, spacing, punctuation or how an accent is encoded."""
     plain = functools.cache(lambda text: " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip())
     return [(plain(premise), plain(hypothesis)) for premise, hypothesis in pairs.texts()]
-
-
-def _require_separate(spec: DataSpec, keys: dict[str, list[tuple[str, str]]]) -> None:
-    for test in (name for objective in spec.test_objectives for name in objective.sets):
-        tested = set(keys[test])
-        for name in spec.selection:
-            selected = set(keys[name])
-            shared = len(selected & tested)
-            require(
-                shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),
-                f"The selection set {name} shares {shared:,} pairs with the test set {test}. To cut one set in "
-                "two, add _select and _test to its name.",
-            )
 
 
 def _imbalances(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:

@@ -4,7 +4,7 @@ import shlex
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.recommendation import objection, objection_to_words, recommended
+from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.shortcut import leans_on_words
 from raydebias.analysis.verdict import BETTER, COLLAPSED
 from raydebias.data.spec import parts_of
@@ -102,7 +102,7 @@ def what_to_try(findings: Findings) -> str | None:
             f"{results.the_reference.capitalize()} is near chance on {results.names.measure(view.across)}, so it has "
             "not learnt the task. Try more rows or epochs, another train.lr, or a pretrained model."
         )
-    if objection_to_words(findings):
+    if findings.objection_to_words:
         return shortcut.instead(findings)
     has_pick = results.pick != results.reference
     if has_pick and (pick is None or pick.verdict is None):

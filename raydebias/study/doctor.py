@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from raydebias.data.task import Task, load_task
+from raydebias.data.task import Task
 from raydebias.errors import cause_of, require
 from raydebias.execution import probes
 from raydebias.execution.fault import Fault, Kind
@@ -21,6 +21,7 @@ from raydebias.plan.outline import outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.storage import Store, redact
+from raydebias.study.gathering import gather_data
 from raydebias.study.pricing import inputs_for
 from raydebias.study.request import Request
 from raydebias.tracking.store import check_server
@@ -90,7 +91,7 @@ class Doctor:
 
     @cached_property
     def _task(self) -> Task:
-        return load_task(self.spec.data, self.request.data_dir)
+        return gather_data(self.spec, self.request.data_dir, self.record).task
 
     @cached_property
     def _longest_batches(self) -> Inputs:
