@@ -18,6 +18,7 @@ from raydebias.execution.needs import Needs
 from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.trial import MARKER, Workload
 from raydebias.models.size import model_size
+from raydebias.pacing import Paced
 from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
 from raydebias.plan.forecast import steps_of
@@ -37,7 +38,6 @@ from raydebias.study.budget import Budget
 from raydebias.study.measure import Measure
 from raydebias.study.monitor import Monitor
 from raydebias.study.opening import OpenStudy
-from raydebias.study.pacing import Paced
 from raydebias.study.publish import publish
 from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
 from raydebias.train.scored_sets import TokenisedSets

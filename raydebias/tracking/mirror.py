@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.loading import short_names_of
+from raydebias.analysis.running_names import RunningNames
 from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.record.folder import Record
@@ -35,10 +35,10 @@ def _losses(point: dict[str, float]) -> dict[str, float]:
     return losses | {"loss": point.get("main_loss", point["loss"])}
 
 
-def _run_name(run: Run, names: Mapping[str, str]) -> str:
+def _run_name(run: Run, short_name: str) -> str:
     """The seed comes first, since MLflow's column cuts a long name."""
     first = {Stage.SEARCH: "search", Stage.CONFIRM: f"seed {run.seed}", Stage.ABLATE: f"ablation {run.seed}"}
-    return f"{first[run.stage]}: {names.get(run.config, run.config)}"
+    return f"{first[run.stage]}: {short_name}"
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Tracker:
         self.experiment = ""
         self._logged: dict[str, _Logged] = {}
         self._unused: dict[str, str] = {}
-        self._names: Mapping[str, str] = {}
+        self._names = RunningNames(record)
 
     def _experiments(self, client: Any) -> list[Any]:
         """The study's, deleted or not."""
@@ -119,8 +119,6 @@ class Tracker:
                 logged = self._logged.get(run.run_id, _Logged("", ""))
                 stale = logged.run is not run or logged.status != wanted or self._unused.keys() - logged.params.keys()
                 if logged.status != "DELETED" and (stale or not run.finished):
-                    if run.config not in self._names:
-                        self._names = short_names_of(self.record)
                     self._update(run, wanted, run.curve or progress.get(run.run_id, {}).get("curve", []))
 
     def _created(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _Logged:
@@ -165,7 +163,7 @@ class Tracker:
         inherited = self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
         tags["on_frontier"] = "false"
-        logged = self._created(run.run_id, _run_name(run, self._names), run.started, inherited | tags)
+        logged = self._created(run.run_id, _run_name(run, self._names.of(run)), run.started, inherited | tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
         if logged.status != status or not run.finished:
@@ -238,7 +236,7 @@ class Tracker:
         before_short_names = f"{run.config} seed {run.seed}", f"search trial: {run.config}"
         if logged.tags.get(_NAME) in (logged.tags.get(_OUR_NAME), *before_short_names):
             for key in (_NAME, _OUR_NAME):
-                self._set_tag(logged, key, _run_name(run, names))
+                self._set_tag(logged, key, _run_name(run, names.get(run.config, run.config)))
 
     def opening_view(self) -> dict[str, Any]:
         """With the summary pinned above the runs."""
