@@ -7,7 +7,8 @@ from pathlib import Path
 
 from raydebias.data.labels import NLI_LABELS
 
-_ENOUGH_STEPS, _MOST_EPOCHS, _MOST_WHOLE_EPOCHS, _BATCH = 200, 10, 5, 32
+_ENOUGH_STEPS, _MOST_EPOCHS, _MOST_WHOLE_EPOCHS, _BATCH = 200, 10, 3, 32
+_TOP_RATE, _WHOLE_RATE = "2.0e-4", "6.0e-4"  # three epochs at the second do as well as five at the first
 CPU_ROWS = 4000
 
 _NLI_DATA = """\
@@ -42,7 +43,7 @@ model: {model}
 train:
   {layers}
   epochs: {epochs}
-  lr: 2.0e-4
+  lr: {lr}
   bias_lr: 0.05
   bias_rows: 30000
 
@@ -82,6 +83,7 @@ def model_part(
     return _MODEL.format(
         model=json.dumps(model | ({"labels": list(outputs)} if outputs else {}), ensure_ascii=False),
         layers=_WHOLE if is_small else _TOP_LAYER,
+        lr=_WHOLE_RATE if is_small else _TOP_RATE,
         epochs=min(_MOST_WHOLE_EPOCHS if is_small else _MOST_EPOCHS, -(-_ENOUGH_STEPS // steps)),
         rows=min(rows, CPU_ROWS) if ranges else CPU_ROWS,
         ranges=f"{{lr: {{low: 3.0e-5, high: 1.0e-3, log: true}}{ranges}}}",
