@@ -14,7 +14,6 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from raydebias.analysis.running_names import RunningNames
 from raydebias.errors import cause_of
 from raydebias.execution.queue import Queue
 from raydebias.execution.trial import PROGRESS
@@ -37,7 +36,6 @@ class Monitor:
         self.record, self.store, self.console, self._clock = ledger.record, ledger.store, console, clock
         self.tracker, self._objectives = Tracker(self.record), self.record.spec.data.objectives
         self.queue: Queue | None = None
-        self._names = RunningNames(self.record)
         self._live = live and console.is_terminal  # it would write over a debugger's prompt
         self._runs = Forecast(self.record.spec, self.record, scoring=lambda *_: 1)
         self._progress: dict[str, dict[str, Any]] = {}
@@ -108,14 +106,16 @@ class Monitor:
             scores = f"failed: {run.cause}" if run.cause else "stopped early"
             if run.status == Status.COMPLETE:
                 scores = ", ".join(f"{axis.name} {run.score(axis):.1%}" for axis in self._objectives)
-            self.console.print(f"[{self._status()}] {run.stage}: {self._names.of(run)}, seed {run.seed}: {scores}")
+            self.console.print(
+                f"[{self._status()}] {run.stage}: {self.tracker.names.of(run)}, seed {run.seed}: {scores}"
+            )
 
     def _cells(self, run: Run) -> list[str]:
         progress = self._progress.get(run.run_id)
         running = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"
         state = {"complete": f"{run.seconds:.0f} s", "unfinished": running}.get(run.status, run.status)
         scores = [f"{run.score(axis):.1%}" if run.status == Status.COMPLETE else "" for axis in self._objectives]
-        return [run.stage, self._names.of(run), str(run.seed), state, *scores]
+        return [run.stage, self.tracker.names.of(run), str(run.seed), state, *scores]
 
     def _finished_runs(self) -> int:
         return sum(bool(run.finished) for run in self.record.where())
