@@ -81,3 +81,13 @@ def test_no_two_marks_are_alike_and_a_narrow_figure_holds_its_legend():
     matplotlib.backends.backend_agg.FigureCanvasAgg(figure := frontier_figure(plot, "one")).draw()
     box = figure.legends[0].get_window_extent()
     assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1)
+
+
+def test_the_references_label_stays_inside_the_axes_from_a_corner():
+    findings = findings_from({"baseline": (0.95, 0.02), "poe": (0.6, 0.9)}, pairs=100)
+    for width in ("one", "two"):
+        figure = frontier_figure(plot_of(findings, findings.main), width)
+        matplotlib.backends.backend_agg.FigureCanvasAgg(figure).draw()
+        (axes,) = figure.axes
+        (box,) = (text.get_window_extent() for text in axes.texts if text.get_text() == "reference")
+        assert axes.bbox.contains(*box.p0) and axes.bbox.contains(*box.p1)

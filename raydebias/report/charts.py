@@ -97,9 +97,16 @@ def frontier(plot: FrontierPlot) -> Chart:
         "yaxis": axis_of(plot.axes[1].axis_title, range=in_percent(y_limits)),
     }
     notes = [
-        {"x": 100 * mark.point.x, "y": 100 * mark.point.y, "text": f"<b>{mark.role}</b>", "ax": 36, "ay": 24}
+        {
+            "x": 100 * mark.point.x,
+            "y": 100 * mark.point.y,
+            "text": f"<b>{mark.role}</b>",
+            "ax": 36 * right,
+            "ay": -24 * up,
+        }
         for mark in plot.marks
         if mark.role
+        for right, up in [plot.label_side(mark.point)]
     ]
     return chart_of(traces, max(460, 21 * len(traces) + 60), annotations=notes, **axes)
 

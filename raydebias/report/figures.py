@@ -94,8 +94,12 @@ def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
             axes.errorbar(*place, **bars, fmt="none", color=mark.colour, elinewidth=0.6, capsize=1.5, capthick=0.6)
             face = mark.colour if point.on_frontier else "none"
             if mark.role:
-                axes.annotate(mark.role, place, (7, -7), textcoords="offset points", va="top", weight="bold")
-            handles += axes.plot(*place, mark.shape, color=mark.colour, mfc=face, ms=5.5, zorder=3)
+                right, up = plot.label_side(point)
+                anchor = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+                axes.annotate(
+                    mark.role, place, (7 * right, 7 * up), textcoords="offset points", weight="bold", **anchor
+                )
+            handles += axes.plot(*place, mark.shape, color=mark.colour, mfc=face, ms=5.5, zorder=4 if mark.role else 3)
         x_limits, y_limits = 100 * np.array(plot.limits)
         titles = [wrapped(axis.axis_title, 44) for axis in plot.axes]
         axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)

@@ -26,6 +26,7 @@ SHAPES = {
     "*": "star", "<": "triangle-left", ">": "triangle-right", "p": "pentagon", "d": "diamond-tall", "h": "hexagon",
 }  # fmt: skip
 _MOST_MARKED = 26
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.3, 0.15  # as shares of the narrowest plot
 _LESS_BIAS = (
     "The dash-dotted curve is its logits less alpha times a bias model's log-probabilities, for alpha from 0 to 1.5. "
     "That needs the bias model at test time."
@@ -65,6 +66,12 @@ class FrontierPlot:
         xs = [value for point in points for value in (point.x, *(point.x_interval or ()))]
         ys = [value for point in points for value in (point.y, *(point.y_interval or ()))]
         return _limits(xs), _limits([*ys, chance] if min(ys) - chance < 0.1 else ys)
+
+    def label_side(self, point: Point) -> tuple[int, int]:
+        """Rightwards and upwards, as 1 or -1. A label goes right and below, unless an edge is too near."""
+        (left, right), (bottom, top) = self.limits
+        across, up = (point.x - left) / (right - left), (point.y - bottom) / (top - bottom)
+        return 1 if across < 1 - _LABEL_WIDTH else -1, -1 if up > _LABEL_HEIGHT else 1
 
 
 def _limits(values: list[float]) -> tuple[float, float]:
