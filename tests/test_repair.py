@@ -17,6 +17,7 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.pairs import words as words_of
 from raydebias.execution import trial
 from raydebias.files import to_json_lines
+from raydebias.plan.forecast import Forecast
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
 from raydebias.steps.stored_layers import TRAINING, StoredLayers
@@ -154,3 +155,11 @@ def test_init_writes_a_study_of_snli_and_hans_for_a_model_alone(tmp_path):
     assert (spec.model.name, spec.data.train, spec.train.top_layers) == (str(tmp_path / "nli"), "snli/train", 1)
     save_small("bert", tmp_path / "moods", labels=("sad", "glad"))
     assert "sad, glad" in refusal("init", "--model", tmp_path / "moods", "--out", tmp_path / "t.yaml")
+
+
+def test_the_forecast_counts_a_deeper_trys_confirmation_before_that_try_ends(repair):
+    whole = Record.open(repair[0] / "study")
+    record = Record(whole.folder, whole.manifest)
+    record.runs = {run.run_id: run for run in whole.where(stage="search") if run.origin != "deeper"}
+    deep_runs = Forecast(record.spec, record, scoring=lambda _, setting: setting.recipe.get("top_layers") == 2)
+    assert deep_runs.left(len(record.searched())) == 1 + 2 * 2  # the try, and two seeds of it and of its control

@@ -68,6 +68,8 @@ class Forecast:
         if sum(bool(run.finished) for run in searched) >= search_runs:
             settings = [*deeper_tries(record), *interpolations(record)] if record else []
             known += [(step_of(*run), self._selection) for run in (ablation_runs(spec, record) if record else [])]
+            if record and (deeper_tries(record) or not all(run.finished for run in record.where(origin=Origin.DEEPER))):
+                guessed = self._deeper_tries(0)
         else:
             begun = {run.setting for run in searched}
             settings = [setting for setting in (Setting(), *self.space.grid) if setting not in begun]
@@ -106,11 +108,21 @@ class Forecast:
         # About the square root of the second stages are on the frontier, and so are interpolated.
         mixes = math.isqrt(search_runs) * self._interpolated(self._selection)
         rest = mixes + len(self.spec.fresh_seeds) * self._unchosen()
-        if (deeper := self.spec.search.deeper) and self.space.methods:  # one is confirmed, with its control
-            setting = self.space.deepened(self.space.default(self.space.methods[0]))
-            rest += deeper.best * (self._own_step(setting) + self.scoring(self._selection, setting))
-            rest += 2 * len(self.spec.fresh_seeds) * (self._own_step(setting) + self.scoring(self._all_sets, setting))
+        if deeper := self.spec.search.deeper:
+            rest += self._deeper_tries(deeper.best)
         return (trials + self._ablation_runs) * (trial + self.scoring(self._selection, Setting())) + rest
+
+    def _deeper_tries(self, count: int) -> float:
+        """So many, and the confirmation of one with its control. A blend's loss and rows are also confirmed alone."""
+        spec, space = self.spec, self.space
+        if not space.methods:
+            return 0
+        setting = space.deepened(space.default(space.methods[0]))
+        confirmed = 1 + spec.confirm.controls * (3 if space.adding and spec.search.interpolate else 1)
+        searching, confirming = (
+            self._own_step(setting) + self.scoring(sets, setting) for sets in (self._selection, self._all_sets)
+        )
+        return count * searching + confirmed * len(spec.fresh_seeds) * confirming
 
     def _own_step(self, setting: Setting) -> float:
         """A trial's, which shares the rest with its method's first."""
@@ -146,7 +158,8 @@ class Forecast:
         bests = len(space.methods) if spec.confirm.each_method else 0
         chosen = min(spec.search.trials, bests + (2 + spec.confirm.pareto) / 2)
         if spec.confirm.controls:
-            chosen += (1 if self._longer else 0) + (2 if space.adding else 0)
+            # Trials that add rows differ in length, so each has a control of its own.
+            chosen += chosen + 2 if space.adding else 1 if self._longer else 0
         likely = plain * (2 if space.recipe_ranges and spec.search.trials else 1) + method * chosen
         likely += sum(price(setting) + scoring for setting in space.grid) + self._interpolated(self._all_sets)
         settled = confirmed_settings(spec, self.record) if self.record else []

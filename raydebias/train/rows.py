@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from raydebias.data.augment import Augmentation
 
-_FORWARD_SHARE, _LAST_LAYER_TOKENS = 1 / 3, 2
+_FORWARD_SHARE, _LAST_LAYER_TOKENS = 1 / 3, 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Sizes:
     stored_tokens: Mapping[str, float] = field(default_factory=dict)  # of the texts whose frozen layers are stored
 
     def share(self, top_layers: int | None) -> float:
-        """Of the whole model's work on a token. The last layer works for one token of a row."""
+        """Of the whole model's work on a token. The last layer costs as much as a few tokens of a row."""
         if not (top_layers and self.row_tokens):
             return 1
         frozen = 0 if self.stored_tokens else _FORWARD_SHARE * (self.layers - top_layers)
