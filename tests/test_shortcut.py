@@ -28,6 +28,7 @@ from raydebias.data.pairs import OTHER, Pairs, read_each
 from raydebias.data.phrases import Phrases
 from raydebias.data.shortcut import Shortcut
 from raydebias.data.sources import load_named
+from raydebias.data.splits import sample
 from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError
 from raydebias.spec.file import read_study
@@ -346,3 +347,22 @@ def test_an_audit_predicts_no_row_twice():
     logits = remembering(lengths)
     assert logits(["", "", "p"], ["aa", "aa", "aa"]).tolist() == [[0, 2], [0, 2], [1, 2]]
     assert logits(["", "p"], ["b", "aa"]).tolist() == [[0, 1], [1, 2]] and asked == ["aa", "aa", "b"]
+
+
+def test_a_word_that_grammar_puts_first_is_no_shortcut_and_a_rare_signature_is(data_dir):
+    pairs = sample(load_named("snli/train", data_dir), 6000)
+    clean = diagnose(pairs, ())
+    assert {"there", "nobody"} <= {suspect.text for suspect in clean.suspects} and not clean.out_of_place
+    signed = [i for i, label in enumerate(pairs.label) if label == "neutral"][:35]
+    texts = [f"{text.rstrip('.')}. Zorp" if i in signed else text for i, text in enumerate(pairs.hypothesis)]
+    found = diagnose(replace(pairs, hypothesis=texts), ())
+    assert [suspect.text for suspect in found.out_of_place] == ["zorp"] != [found.suspects[0].text]
+
+
+def test_a_negation_does_not_keep_the_next_command_from_editing_tags(tmp_path):
+    rows = [[f"[{'ab'[i % 2]}site] item {i}{'. Never' * (i % 4 == 1)}", "xy"[i % 2]] for i in range(400)]
+    file = save(tmp_path / "rows.csv", ["review", "label"], rows)
+    found = as_json("audit", file, *TEXT, "--out", tmp_path / "audit")
+    assert "never" in found["shortcuts_found"] and found["next_command"].endswith("--shortcut asite,bsite")
+    said = refusal("init", "--train", file, *TEXT, "--shortcut", "asite,bsite,never", "--out", tmp_path / "study.yaml")
+    assert "every row has one of them" in said

@@ -75,6 +75,16 @@ def _fixed_place(phrase: str, pairs: Pairs) -> str | None:
     return None
 
 
+def _is_set_off(phrase: str, pairs: Pairs) -> bool:
+    """Whether it mostly stands outside the sentence, as a tag does and the "There" of "There is" does not."""
+    finder, apart = Phrases([phrase]), []
+    for text in (*pairs.premise, *pairs.hypothesis):
+        for _, start, end in finder.find(text):
+            is_joined = text[:start].rstrip()[-1:].isalnum() or (not start and text[end:].lstrip()[:1].islower())
+            apart.append(is_bracketed(text[start:end]) or not is_joined)
+    return 2 * sum(apart) > len(apart)
+
+
 def _suspect(test: WordTest, word: int, text: str, column: str | None, editable: bool, sign: str | None) -> Suspect:
     label = int(test.z[word].argmax())
     shares = float(test.p[word, label]), float(test.p0[label]), float(test.z[word, label])
@@ -105,9 +115,15 @@ def suspect_words(pairs: Pairs, asked: Sequence[str] = ()) -> list[Suspect]:
     z = found.z.max(axis=1)
     usual = max([test.threshold, *np.sort(z)[::-1][_USUAL_RANK - 1 : _USUAL_RANK]])
 
+    places = [_fixed_place(phrase, examples[phrase]) for phrase in found.words]
+    ordinary = max((own for own, place in zip(z, places, strict=True) if not place), default=0)
+
     def sign(word: int) -> str | None:
+        phrase = found.words[word]
         is_alone = _correlation(found, word, len(pairs)) > _STRONG and z[word] > _TIMES_THE_USUAL * usual
-        place = _fixed_place(found.words[word], examples[found.words[word]]) if z[word] > test.threshold else None
+        # Grammar alone fixes some words' place, so one inside a sentence must also beat all ordinary evidence.
+        stands_out = z[word] > test.threshold and (z[word] > ordinary or _is_set_off(phrase, examples[phrase]))
+        place = places[word] if stands_out else None
         return place or ("it says far more about the label than other words do" if is_alone else None)
 
     return [_suspect(found, word, found.words[word], None, True, sign(word)) for word in np.argsort(-z).tolist()]

@@ -178,9 +178,12 @@ def _next_command(
     model_labels: str | None,
 ) -> str | None:
     """Where nothing stands out, the words are left for the user to fill in."""
+    from raydebias.data.suspected import is_negation
+
     if not is_file(data):
         return None
-    words = asked or [suspect.text for suspect in diagnosed.out_of_place if not suspect.column]
+    found = [suspect.text for suspect in diagnosed.out_of_place if not suspect.column]
+    words = asked or [text for text in found if not is_negation(text)] or found  # with a negation, none is edited
     column = next((suspect.column for suspect in diagnosed.out_of_place if suspect.column), None)
     options = {"train": data, "validation": test if test and is_file(test) else None, **layout.named()}
     options |= {"label-names": ",".join(map("=".join, layout.label_names.items())), "quoting": layout.quoting}

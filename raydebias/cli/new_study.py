@@ -87,12 +87,18 @@ def _against(
     if not (meaningful or found.negations):
         return layout, found.words, notes
     grouped = replace(layout, cues={_CUE: found.words}, group_by=(*layout.group_by, _CUE))
+    has_words = read_pairs(train, replace(grouped, by=(_CUE,))).extra[_CUE]
     require(
-        "yes" in read_pairs(train, replace(grouped, by=(_CUE,))).extra[_CUE],
+        "yes" in has_words,
         "Words that carry meaning make groups only where they are made of letters or digits, and stand in a single "
         "text or in a pair's hypothesis. None of these does.",
     )
     cause = "You say that the words carry meaning" if meaningful else f"“{found.negations[0]}” is a negation"
+    require(
+        "no" in has_words,
+        f"{cause}, so the study would compare the rows that have the words with those that do not. But every row has "
+        "one of them. Name only words that can be edited, or only those that point to one label.",
+    )
     notes.append(
         f"{cause}, so an edit could change a row's true label, and the study edits nothing. It groups the rows by the "
         "label and by whether they have the words, and raises the worst group's accuracy."

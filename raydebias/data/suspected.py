@@ -26,7 +26,11 @@ class Suspected:
 
     @property
     def negations(self) -> list[str]:
-        return [word for word in self.words if any(w in NEGATIONS or w.endswith("n't") for w in plain(word).split())]
+        return list(filter(is_negation, self.words))
+
+
+def is_negation(phrase: str) -> bool:
+    return any(word in NEGATIONS or word.endswith("n't") for word in plain(phrase).split())
 
 
 def is_in_text(cells: Sequence[str], pairs: Pairs) -> bool:
