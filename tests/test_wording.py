@@ -59,7 +59,7 @@ def test_the_first_screen_has_the_start_the_choice_and_both_intervals():
 def test_the_headline_leads_with_the_pick_and_counts_what_the_table_marks():
     findings = confirmed_as((0.85, 0.3), other=(0.88, 0.95))
     table = main_table(findings, findings.main)
-    assert "pick, “poe”, does not clearly beat chance on own/hard. It gives +25.0 points" in answer(findings)
+    assert "pick, “poe”, does not clearly beat chance on own/hard. The pick gives +25.0 points" in answer(findings)
     assert "2 of 2 configurations" in answer(findings) and "1 of them without" in answer(findings)
     assert [row[table.header.index("verdict")] for row in table.rows[1:]] == ["better (may be chance)", "better"]
 

@@ -72,7 +72,7 @@ def what_to_use(findings: Findings) -> str:
             lead = f"the search picks {name}, with {_trade(findings, pick)}"
         return f"Unconfirmed: {lead}. These are single runs on the selection sets, so any gain may be seed noise."
     if against := objection(findings):
-        trade = f"It gives {_trade(findings, pick)}." if pick and has_trade else None
+        trade = f"The pick gives {_trade(findings, pick)}." if pick and has_trade else None
         return sentences(f"Nothing is recommended: {against}.", trade)
     assert pick
     if results.edited:
