@@ -84,10 +84,10 @@ def is_published(spec: DataSpec, name: str) -> bool:
 
 
 def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
+    selection = {name: set(pair_keys(sets[name].pairs)) for name in spec.selection}
     for test in (name for objective in spec.test_objectives for name in objective.sets):
         tested = set(pair_keys(sets[test].pairs))
-        for name in spec.selection:
-            selected = set(pair_keys(sets[name].pairs))
+        for name, selected in selection.items():
             shared = len(selected & tested)
             require(
                 shared <= MAX_SHARED_WITH_TEST * min(len(selected), len(tested)),
