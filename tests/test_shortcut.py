@@ -10,6 +10,7 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -366,3 +367,11 @@ def test_a_negation_does_not_keep_the_next_command_from_editing_tags(tmp_path):
     assert "never" in found["shortcuts_found"] and found["next_command"].endswith("--shortcut asite,bsite")
     said = refusal("init", "--train", file, *TEXT, "--shortcut", "asite,bsite,never", "--out", tmp_path / "study.yaml")
     assert "every row has one of them" in said
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_a_column_of_lists_does_not_keep_the_others_from_being_read(tmp_path, suffix):
+    rows = pd.DataFrame({"text": ["good", "bad"], "label": ["pos", "neg"], "site": ["a", "b"], "tags": [["x"], []]})
+    file = tmp_path / f"rows.{suffix}"
+    rows.to_parquet(file) if suffix == "parquet" else rows.to_json(file, orient="records", lines=True)
+    assert read_each([file], Layout(text="text"), others=True)[file][0].other_columns()["site"] == ["a", "b"]

@@ -133,8 +133,8 @@ def _naming_others(table: Table, layout: Layout) -> Table:
     """Only a column that an option could name counts: it has a heading, and no other column has the same."""
     barred = {"", "label", *(key(table.found[role]) for role in layout.roles)}
     free = {name for name, count in Counter(map(key, table.header)).items() if count == 1} - barred
-    cells = {name: table.columns[role] for role, name in table.found.items()}
-    others = {OTHER + name: cells[name] for name in table.header if table.headed and key(name) in free}
+    found = table.found.items() if table.headed else ()
+    others = {OTHER + name: table.columns[role] for role, name in found if key(name) in free}
     return replace(table, columns=table.columns | others)
 
 
