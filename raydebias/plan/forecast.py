@@ -66,9 +66,10 @@ class Forecast:
         searched = record.searched() if record else []
         known, guessed = self._under_way(record) if record else [], 0.0
         if sum(bool(run.finished) for run in searched) >= search_runs:
-            settings = [*deeper_tries(record), *interpolations(record)] if record else []
+            deeper = deeper_tries(record) if record else []
+            settings = [*deeper, *interpolations(record)] if record else []
             known += [(step_of(*run), self._selection) for run in (ablation_runs(spec, record) if record else [])]
-            if record and (deeper_tries(record) or not all(run.finished for run in record.where(origin=Origin.DEEPER))):
+            if deeper or (record and not all(run.finished for run in record.where(origin=Origin.DEEPER))):
                 guessed = self._deeper_tries(0)
         else:
             begun = {run.setting for run in searched}
@@ -157,9 +158,10 @@ class Forecast:
         method = statistics.mean([self._typical(arm, price) + scoring for arm in space.methods] or [plain])
         bests = len(space.methods) if spec.confirm.each_method else 0
         chosen = min(spec.search.trials, bests + (2 + spec.confirm.pareto) / 2)
-        if spec.confirm.controls:
-            # Trials that add rows differ in length, so each has a control of its own.
-            chosen += chosen + 2 if space.adding else 1 if self._longer else 0
+        if spec.confirm.controls and space.adding:
+            chosen = 2 * chosen + 2  # each has a control of its own length, and one's loss and rows are also run alone
+        elif spec.confirm.controls and self._longer:
+            chosen += 1
         likely = plain * (2 if space.recipe_ranges and spec.search.trials else 1) + method * chosen
         likely += sum(price(setting) + scoring for setting in space.grid) + self._interpolated(self._all_sets)
         settled = confirmed_settings(spec, self.record) if self.record else []

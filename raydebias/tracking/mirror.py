@@ -163,7 +163,8 @@ class Tracker:
         inherited = self._retire_if_wrong(run, params, scores)
         tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
         tags["on_frontier"] = "false"
-        logged = self._created(run.run_id, _run_name(run, self.names.of(run)), run.started, inherited | tags)
+        if not (logged := self._logged.get(run.run_id)):
+            logged = self._created(run.run_id, _run_name(run, self.names.of(run)), run.started, inherited | tags)
         theirs = logged.mlflow_id
         metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
         if logged.status != status or not run.finished:
