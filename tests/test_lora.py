@@ -127,7 +127,7 @@ def test_resuming_and_gradient_checkpointing_change_no_weight(tmp_path):
         fitter_for(source, lora=Lora(2, dropout=0), gradient_checkpointing=on)[0].fit(Setting()).classifier.model
         for on in (False, True)
     )
-    assert lean.is_activation_checkpointing
+    assert lean.is_gradient_checkpointing
     torch.testing.assert_close(weights_of(lean), weights_of(plain), atol=1e-3, rtol=0)
 
 

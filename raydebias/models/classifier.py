@@ -137,6 +137,6 @@ def classifier_for(model: Any) -> Classifier:
     if getattr(model.config, BATCHING, None) == Batching.END_TO_END:
         return DecoderClassifier(model)
     # The packed pass reads the layers' weights, and calls none of them.
-    stock = hasattr(model.config, BATCHING) or has_adapters(model) or model.is_activation_checkpointing
+    stock = hasattr(model.config, BATCHING) or has_adapters(model) or model.is_gradient_checkpointing
     fast = packed.covers(model.config) and not stock
     return PackedClassifier(model) if fast else Classifier(model)

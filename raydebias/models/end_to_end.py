@@ -52,7 +52,7 @@ def _last_block_only_at(base: Any, cells: Tensor, shape: tuple[int, int]) -> Ite
     layers = max((module for module in base.modules() if isinstance(module, nn.ModuleList)), key=len)
     block = getattr(layers[-1], "mlp", None)
     # Checkpointing runs the layer again later, when the hooks are gone.
-    if block is None or base.is_activation_checkpointing:
+    if block is None or base.is_gradient_checkpointing:
         yield
         return
 

@@ -63,7 +63,7 @@ class InitialWeights:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
             load_into(model, _tensors(self.weights), self._needed_by(model))
         if self.gradient_checkpointing:
-            model.activation_checkpointing_enable({"use_reentrant": False})
+            model.gradient_checkpointing_enable({"use_reentrant": False})
         return model
 
     def quickly_built(self) -> Any:
