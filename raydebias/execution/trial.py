@@ -179,7 +179,7 @@ class _Trial:
             OUTCOME,
             fitted.history,
             hardware={"device": hardware.describe(workers.device)["device"], "nodes": len(set(nodes))},
-            metrics={} if fitted.bias_accuracy is None else {"bias/accuracy": fitted.bias_accuracy},
+            metrics=fitted.bias_metrics,
             exportable=fitted.finish is None,
         )
 

@@ -12,6 +12,7 @@ from raydebias.models import end_to_end, packed, relative
 from raydebias.models.adapters import has_adapters
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
+from raydebias.models.recomputing import recomputes_activations
 from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import frozen_part, without_dropout_below
 
@@ -137,6 +138,6 @@ def classifier_for(model: Any) -> Classifier:
     if getattr(model.config, BATCHING, None) == Batching.END_TO_END:
         return DecoderClassifier(model)
     # The packed pass reads the layers' weights, and calls none of them.
-    stock = hasattr(model.config, BATCHING) or has_adapters(model) or model.is_gradient_checkpointing
+    stock = hasattr(model.config, BATCHING) or has_adapters(model) or recomputes_activations(model)
     fast = packed.covers(model.config) and not stock
     return PackedClassifier(model) if fast else Classifier(model)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 
 from raydebias.models.kernels import QuickDropout, to_device
+from raydebias.models.recomputing import recomputes_activations
 from raydebias.models.tokens import Ragged
 
 _LINE_TOKENS = 64  # attention grows with the square of a line, and short lines fill unevenly
@@ -52,7 +53,7 @@ def _last_block_only_at(base: Any, cells: Tensor, shape: tuple[int, int]) -> Ite
     layers = max((module for module in base.modules() if isinstance(module, nn.ModuleList)), key=len)
     block = getattr(layers[-1], "mlp", None)
     # Checkpointing runs the layer again later, when the hooks are gone.
-    if block is None or base.is_gradient_checkpointing:
+    if block is None or recomputes_activations(base):
         yield
         return
 

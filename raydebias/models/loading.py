@@ -23,6 +23,7 @@ from raydebias.models.contract import Contract, trying
 from raydebias.models.fitting import load_into, require_fit
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.rate import suited_rate
+from raydebias.models.recomputing import recompute_activations
 from raydebias.models.top_layers import freeze, frozen_part
 
 SCRATCH_WORDS = 20_000
@@ -63,7 +64,7 @@ class InitialWeights:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
             load_into(model, _tensors(self.weights), self._needed_by(model))
         if self.gradient_checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            recompute_activations(model)
         return model
 
     def quickly_built(self) -> Any:

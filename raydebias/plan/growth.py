@@ -54,7 +54,12 @@ def _with_recorded_defaults(asked: StudySpec, old: StudySpec) -> StudySpec:
         model=replace(
             model, max_length=model.max_length or old.model.max_length, labels=model.labels or old.model.labels
         ),
-        train=replace(train, lr=train.lr or old.train.lr, bias_epochs=train.bias_epochs or old.train.bias_epochs),
+        train=replace(
+            train,
+            lr=train.lr or old.train.lr,
+            bias_lr=train.bias_lr or old.train.bias_lr,
+            bias_epochs=train.bias_epochs or old.train.bias_epochs,
+        ),
     )
 
 
@@ -88,12 +93,15 @@ def grown_spec(record: Record, asked: StudySpec) -> StudySpec:
     methods = asked.search.methods + tuple(
         method for method in dict.fromkeys(tried) if method not in asked.search.methods
     )
+    was_ablated = any(run.origin == Origin.ABLATION for run in done)
+    ablate = tuple(dict.fromkeys([*(old.search.ablate if was_ablated else ()), *asked.search.ablate]))
     asked = _with_recorded_restraints(asked, record)
+    trials = max(asked.search.trials, _least_trials(record, asked))
     listed = set(Space(asked).grid)
     return replace(
         asked,
         data=replace(asked.data, also=also, sets=old.data.sets | asked.data.sets),
-        search=replace(asked.search, methods=methods, trials=max(asked.search.trials, _least_trials(record, asked))),
+        search=replace(asked.search, methods=methods, trials=trials, ablate=ablate),
         grid=asked.grid
         + tuple(run.setting.as_given() for run in done if run.origin == Origin.GRID and run.setting not in listed),
         probe=old.probe or asked.probe,

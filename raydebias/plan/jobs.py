@@ -104,6 +104,10 @@ def deeper_tries(record: Record) -> list[Setting]:
     return [setting for setting in deeper if setting not in begun]
 
 
+# What the search tries after its trials, in order. Each looks at the results of those before it.
+FOLLOW_UPS = {Origin.DEEPER: deeper_tries, Origin.INTERPOLATED: interpolations}
+
+
 def ablation_runs(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:
     """Those not yet begun, seed by seed."""
     if not spec.search.ablate:

@@ -34,6 +34,8 @@ class Origin(StrEnum):
     SAMPLED = "sampled"
     DEEPER = "deeper"  # a good trial again, with more layers
     INTERPOLATED = "interpolated"
+    COMBINED = "combined"  # the best loss, on the best added rows
+    TWIN = "twin"  # of the best run, which has a loss: the same training with the usual loss
     CONFIRM = "confirm"
     ABLATION = "ablation"
 

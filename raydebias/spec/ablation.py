@@ -90,7 +90,9 @@ class Ablations:
             own = find_method(centre.method).parameters[name]
             value, least, most = centre.parameters[name], own.minimum, own.maximum
         else:
-            value, least, most = getattr(centre.training(space.spec.train), name), int(name in _WHOLE), np.inf
+            recipe = centre.training(space.spec.train)
+            value = recipe.bias_rate if name == BIAS_LR else getattr(recipe, name)
+            least, most = int(name in _WHOLE), np.inf
         low, high = max(least, value / _REACH), min(most, value * _REACH if value > 0 else 0.5)
         high = max(high, low + ABLATION_VALUES - 1) if name in _WHOLE else high
         return Range(max(0, low), max(0, low, high), log=low > 0)

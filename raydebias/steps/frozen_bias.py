@@ -44,7 +44,8 @@ class FrozenBiasLogits(Step):
 
     def _over_features(self, fitter: Fitter, taught: int) -> np.ndarray:
         inputs, recipe, model = fitter.inputs, fitter.config, find_bias_model(self.name)
-        if (whole := inputs.whole_set) and self.name in whole.features:
+        whole = inputs.whole_set
+        if whole and self.name in whole.features and recipe.bias_epochs is None:
             added = whole.places[inputs.bias_rows(with_added=False) : taught]
             return converged_logits(
                 self.name, self.capacity, whole, inputs.label_names, self.seed, fitter.workers, added

@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from raydebias.methods import find_method
+from raydebias.models.bias import find_bias_model
+from raydebias.steps.bias_start import BiasStart
 from raydebias.steps.frozen_bias import FrozenBiasLogits
 from raydebias.steps.graph import Step, Work, Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.row_values import RowValues
 from raydebias.steps.untouched import StartLogits
 from raydebias.train.fit import HELD_OUT_OF, Fitted, Supplied
-from raydebias.train.recipe import RANK, TrainConfig
+from raydebias.train.recipe import BIAS_LR, RANK, TrainConfig
 from raydebias.train.rows import Sizes
 from raydebias.train.setting import Setting
 
@@ -32,6 +34,14 @@ class Training(ModelStep):
         return [FrozenBiasLogits(name, *about) for name in setting.bias_models if setting.frozen]
 
     @property
+    def _bias_starts(self) -> list[BiasStart]:
+        setting = self.setting
+        if setting.frozen or BIAS_LR in setting.recipe:
+            return []
+        names = [name for name in setting.bias_models if find_bias_model(name).reads == "features"]
+        return [BiasStart(name, setting.bias_capacity or 0, self.seed) for name in names]
+
+    @property
     def _row_values(self) -> dict[str, RowValues]:
         """By the method's function that gives them."""
         setting, method = self.setting, find_method(self.setting.method)
@@ -47,7 +57,8 @@ class Training(ModelStep):
 
     @cached_property
     def needs(self) -> tuple[Step, ...]:
-        return *filter(None, [self._first_stage, self._start_logits]), *self._biases, *self._row_values.values()
+        starts = filter(None, [self._first_stage, self._start_logits])
+        return *starts, *self._biases, *self._bias_starts, *self._row_values.values()
 
     def model(self, bench: Workbench) -> Fitted:
         start = bench.inputs.start.with_rank(self.setting.recipe.get(RANK))
@@ -58,7 +69,8 @@ class Training(ModelStep):
         fitter, start_logits = bench.fitter(self.setting.rows, self.seed), None
         if self._start_logits:
             start_logits = bench.result_of(self._start_logits)["logits"][fitter.inputs.source_rows]
-        supplied = Supplied(start, biases, values.get("prepare"), values.get("sample"), start_logits)
+        bias_weights = {step.name: bench.result_of(step) for step in self._bias_starts}
+        supplied = Supplied(start, biases, values.get("prepare"), values.get("sample"), start_logits, bias_weights)
         return fitter.fit(self.setting, supplied, None if self.only_rows is None else np.array(self.only_rows))
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:

@@ -23,7 +23,7 @@ from raydebias.plan.clock import Clock
 from raydebias.plan.database import SearchDatabase
 from raydebias.plan.forecast import steps_of
 from raydebias.plan.identity import steps_basis, users_definitions
-from raydebias.plan.jobs import Job, ablation_jobs, confirm_jobs, deeper_tries, interpolations, search_jobs, sets_of
+from raydebias.plan.jobs import FOLLOW_UPS, Job, ablation_jobs, confirm_jobs, search_jobs, sets_of
 from raydebias.plan.layers import plan_layers
 from raydebias.plan.search import Search
 from raydebias.plan.sizes import StudySizes
@@ -73,10 +73,9 @@ class Conductor:
                 self.database = SearchDatabase(search)
                 self._run_stage(Stage.SEARCH, search_jobs(record, self._affordable(search.settings())))
                 self._close_search()
-                deeper = [(setting, Origin.DEEPER) for setting in deeper_tries(record)]
-                self._run_stage(Stage.SEARCH, search_jobs(record, deeper))
-                mixed = [(setting, Origin.INTERPOLATED) for setting in interpolations(record)]
-                self._run_stage(Stage.SEARCH, search_jobs(record, mixed))
+                for origin, settings_of in FOLLOW_UPS.items():
+                    due = [(setting, origin) for setting in settings_of(record)]
+                    self._run_stage(Stage.SEARCH, search_jobs(record, due))
                 self._run_stage(Stage.CONFIRM, itertools.chain(confirm_jobs(record), ablation_jobs(record)))
             save_bias_logits(self.study)
             ledger.clear_work()

@@ -1,4 +1,4 @@
-"""The whole training set's features, on which a frozen bias model is fitted however few rows a run trains on."""
+"""The whole training set's features, on which a bias model is fitted however few rows a run trains on."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -65,10 +65,16 @@ class BiasRows:
         names: Iterable[str], whole: Pairs, asked: Sequence[Pairs], labels: Sequence[str], *model: Any
     ) -> "BiasRows":
         """`model` is the tokenizer and the embeddings."""
-        known = {texts: row for row, texts in enumerate(whole.texts())}
+
+        def contents(pairs: Pairs) -> Iterable[tuple[str, ...]]:
+            """Two rows with one text can differ in the columns that a bias model reads."""
+            columns = [column([pairs], SHORTCUT + name) for name in whole.shortcut_columns()]
+            return zip(pairs.premise, pairs.hypothesis, *columns, strict=True)
+
+        known = {content: row for row, content in enumerate(contents(whole))}
         others, places = list[Pairs](), list[int]()
         for pairs in asked:
-            first, found = len(whole) + sum(map(len, others)), [known.get(texts) for texts in pairs.texts()]
+            first, found = len(whole) + sum(map(len, others)), [known.get(content) for content in contents(pairs)]
             others.append(pairs.take(row for row, place in enumerate(found) if place is None))
             fresh = iter(range(first, first + len(others[-1])))
             places += [next(fresh) if place is None else place for place in found]

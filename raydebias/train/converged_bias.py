@@ -1,4 +1,4 @@
-"""Fits a frozen bias model until it converges, and gives each row the logits of a fit that did not see it."""
+"""Fits a bias model alone until it converges, either to freeze it or to start it off beside the main model."""
 
 import copy
 import itertools
@@ -39,6 +39,23 @@ def out_of_fold_logits(new_bias: Callable[[], FeatureBias], labels: np.ndarray, 
     return logits
 
 
+def fit_once(bias: FeatureBias, labels: np.ndarray, taught: int, seed: int) -> None:
+    """Fits it on the first `taught` rows, less a fold that says when to stop."""
+    random = np.random.RandomState(seed)
+    held, *others = np.array_split(random.permutation(taught), min(FOLDS, taught))
+    _converge(bias, labels, np.concatenate(others), held[:_MOST_HELD_ROWS], random)
+
+
+def following_rates(bias: FeatureBias) -> dict[nn.Parameter, float]:
+    """Each weight's rate once the bias model has converged, and goes on training beside the main model."""
+    return _rates(bias, _RATE_SHARES[-1])
+
+
+def _rates(bias: FeatureBias, share: float) -> dict[nn.Parameter, float]:
+    layers = list(bias.head.layers)[::2]
+    return {weight: share * _rate(layer, len(layers) == 1) for layer in layers for weight in layer.parameters()}
+
+
 def _on(bias: FeatureBias, rows: np.ndarray) -> Callable[[np.ndarray], torch.Tensor]:
     return lambda part: bias(rows[part])
 
@@ -58,11 +75,11 @@ def _converge(
     def loss_on(batch: np.ndarray) -> torch.Tensor:
         return nn.functional.cross_entropy(bias(batch), to_device(labels[batch], bias.workers.device))
 
-    layers, per_epoch = list(bias.head.layers)[::2], -(-len(rows) // _BATCH)
+    per_epoch = -(-len(rows) // _BATCH)
     batches = (batch for _ in itertools.count() for batch in np.array_split(random.permutation(rows), per_epoch))
     least, best = np.inf, copy.deepcopy(bias.state_dict())
     for share in _RATE_SHARES:
-        groups = [{"params": layer.parameters(), "lr": share * _rate(layer, len(layers) == 1)} for layer in layers]
+        groups = [{"params": [weight], "lr": rate} for weight, rate in _rates(bias, share).items()]
         optimiser, waited = torch.optim.Adam(groups, fused=True), 0
         for _ in range(_MOST_CHECKS):
             for batch in itertools.islice(batches, int(np.clip(per_epoch // 4, *_STEPS_A_CHECK))):

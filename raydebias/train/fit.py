@@ -12,9 +12,10 @@ from raydebias.models.bias import find_bias_model
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.loading import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
-from raydebias.train import output_layer
+from raydebias.train import bias_quality, output_layer
 from raydebias.train.batches import Batches, in_proportion
 from raydebias.train.checkpoints import Checkpoints
+from raydebias.train.converged_bias import following_rates
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner, combine
@@ -43,8 +44,12 @@ class Fitted:
     history: History
     workers: Workers
     precision: str  # of its predictions
-    bias_accuracy: float | None = None  # on the validation rows
+    bias_metrics: dict[str, float] = field(default_factory=dict)
     finish: Callable[[torch.Tensor], torch.Tensor] | None = None
+
+    @property
+    def bias_accuracy(self) -> float | None:
+        return self.bias_metrics.get(bias_quality.ACCURACY)
 
     def logits(self, tokens: Ragged) -> np.ndarray:
         logits = predict(self.classifier, tokens, self.workers, self.precision)
@@ -64,6 +69,7 @@ class Supplied:
     prepared: np.ndarray | None = None  # by the method, for its loss
     draws: np.ndarray | None = None  # how often the method draws each ordinary row
     start_logits: np.ndarray | None = None
+    bias_weights: Mapping[str, Arrays] = field(default_factory=dict)  # that each other bias model starts from
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,12 @@ class Fitter:
             classifier, biases, supplied.prepared, setting, inputs, config.precision, workers, supplied.start_logits
         )
         learner.to(workers.device)
+        bias_rates = {
+            weight: rate
+            for name, bias in zip(setting.bias_models, biases, strict=True)
+            if isinstance(bias, FeatureBias) and supplied.bias_weights.get(name)
+            for weight, rate in following_rates(bias).items()
+        }
         batches = self._batches(setting, rows)
         # The hypothesis alone can keep words that truncation cuts from the pair.
         read = [inputs.tokens, *(bias.features for bias in biases if isinstance(bias, FeatureBias) and bias.shared)]
@@ -113,11 +125,11 @@ class Fitter:
 
         with only_used_words(classifier, ids, float(decay)):
             self._restrain(learner, setting, config.precision)
-            history = optimise(learner, classifier, batches, config, workers, self.checkpoints, watch)
+            history = optimise(learner, classifier, batches, config, workers, self.checkpoints, watch, bias_rates)
             if learner.stopping:
                 learner.stopping.go_back()
-        bias_accuracy = self._bias_accuracy(biases, find_method(setting.method), _finish_rows(batches))
-        return replace(self._finished(setting, classifier, history, batches), bias_accuracy=bias_accuracy)
+        bias_metrics = self._bias_metrics(biases, find_method(setting.method), _finish_rows(batches))
+        return replace(self._finished(setting, classifier, history, batches), bias_metrics=bias_metrics)
 
     def _restrain(self, learner: Learner, setting: Setting, precision: str) -> None:
         def logits(rows: np.ndarray) -> np.ndarray:
@@ -171,15 +183,20 @@ class Fitter:
         model, inputs = find_bias_model(name), self.inputs
         encoder = classifier if model.reads == "encoder" else None
         capacity = setting.bias_capacity or 0
-        return FeatureBias(model, capacity, inputs.features[name], inputs.label_names, self.workers, encoder)
+        if not (inputs.whole_set and supplied.bias_weights.get(name)):
+            return FeatureBias(model, capacity, inputs.features[name], inputs.label_names, self.workers, encoder)
+        features, places = inputs.whole_set.features[name], inputs.whole_set.places
+        bias = FeatureBias(model, capacity, features, inputs.label_names, self.workers, places=places)
+        bias.load_state_dict({key: torch.tensor(array) for key, array in supplied.bias_weights[name].items()})
+        return bias
 
-    def _bias_accuracy(
+    def _bias_metrics(
         self, biases: list[FeatureBias | FrozenBias], method: Method, sample: np.ndarray
-    ) -> float | None:
+    ) -> dict[str, float]:
         labels, lengths = self.inputs.labels, self.inputs.tokens.lengths
         held = np.arange(self.inputs.training_rows, len(labels))
         if not biases or not len(held):
-            return None
+            return {}
 
         def run(bias: FeatureBias | FrozenBias, rows: np.ndarray) -> torch.Tensor:
             in_bf16 = bias.uses_encoder and self.inputs.start.lora and self.config.precision == "bf16"
@@ -193,7 +210,10 @@ class Fitter:
 
             return torch.from_numpy(map_rows(together, lengths[rows], self.workers))
 
-        scores = logits(held)
+        on_held, on_sample = logits(held), logits(sample)
         if method.finish and method.bias == "joint":  # like the main head, it was trained only through that step
-            scores = method.finish(logits(sample), torch.from_numpy(labels[sample]))(scores)
-        return float((scores.argmax(1).numpy() == labels[held]).mean())
+            finish = method.finish(on_sample, torch.from_numpy(labels[sample]))
+            on_held, on_sample = finish(on_held).detach(), finish(on_sample).detach()
+        against = bias_quality.share_against(on_sample.numpy(), labels[sample])
+        rows_against = {bias_quality.ROWS_AGAINST: round(against * self.inputs.training_rows)}
+        return bias_quality.on_validation_rows(on_held.numpy(), labels[held]) | rows_against

@@ -20,6 +20,7 @@ def local_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and our batches have hundreds
+    torch.backends.cudnn.allow_tf32 = False  # or its LSTM would round float32 to ten bits
     return torch.device("cuda", torch.cuda.current_device())
 
 

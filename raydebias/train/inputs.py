@@ -35,7 +35,7 @@ class Inputs:
     further_rows: int = 0
     groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # from 0, or -1 where a row has none
     added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
-    whole_set: BiasRows | None = None  # for frozen bias models
+    whole_set: BiasRows | None = None  # for bias models that are fitted until they converge
     source_rows: np.ndarray | None = None  # where a run's rows stood before `for_run`
 
     def bias_rows(self, with_added: bool) -> int:
@@ -116,6 +116,11 @@ def prepare_inputs(
 
 def frozen_on(rows: Pairs, settings: Iterable[Setting], recipe: TrainConfig) -> tuple[Pairs, list[str]] | None:
     """Those rows, with the bias models that are fitted on them. One that needs the main model keeps to a run's rows."""
-    frozen = sorted({name for setting in settings if setting.frozen for name in setting.bias_models})
-    names = [name for name in frozen if find_bias_model(name).reads == "features"]
-    return (rows, names) if names and recipe.bias_epochs is None else None
+    converging = {
+        name
+        for setting in settings
+        for name in setting.bias_models
+        if (recipe.bias_epochs if setting.frozen else setting.training(recipe).bias_lr) is None
+    }
+    names = sorted(name for name in converging if find_bias_model(name).reads == "features")
+    return (rows, names) if names else None

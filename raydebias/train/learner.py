@@ -37,9 +37,10 @@ class FeatureBias(nn.Module):
         labels: tuple[str, ...],
         workers: Workers,
         encoder: Classifier | None = None,
+        places: np.ndarray | None = None,  # where each row's features are, if not at the row's own number
     ) -> None:
         super().__init__()
-        self.features, self.workers = features, workers
+        self.features, self.workers, self.places = features, workers, places
         self.shared = [encoder] if encoder else []  # in a list, so that its weights are not counted as this module's
         if encoder or isinstance(features, np.ndarray):
             width = encoder.width if encoder else np.shape(features[0])[0]
@@ -48,6 +49,8 @@ class FeatureBias(nn.Module):
         self.head = BiasHead(model, capacity, width, not encoder and isinstance(features, Ragged), labels)
 
     def forward(self, rows: np.ndarray) -> Tensor:
+        if self.places is not None:
+            rows = self.places[rows]
         if isinstance(self.features, np.ndarray):
             return self.head(to_device(self.features[rows], self.workers.device))
         if not self.shared:

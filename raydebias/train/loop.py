@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,11 +51,15 @@ def optimise(
     workers: Workers,
     checkpoints: Checkpoints | None = None,
     watch: Callable[[History], None] | None = None,
+    bias_rates: Mapping[nn.Parameter, float] | None = None,
 ) -> History:
-    """Minimises `learner(rows, progress)["loss"]`. Weights outside `main` learn at the bias rate, unclipped."""
+    """Minimises `learner(rows, progress)["loss"]`.
+
+    A weight outside `main` is not clipped. It learns at its entry in `bias_rates`, or else at the recipe's bias rate.
+    """
     keep_freed_memory()
     main_weights = [weight for weight in main.parameters() if weight.requires_grad]
-    optimiser = _optimiser(learner, main_weights, config)
+    optimiser = _optimiser(learner, main_weights, config, bias_rates or {})
     scaler = torch.amp.GradScaler(workers.device.type, enabled=config.precision == "fp16")
     history = History(len(batches))
     if checkpoints and (notes := checkpoints.restore(learner, optimiser)):
@@ -111,13 +115,16 @@ def _due(workers: Workers, waited: float, seconds: float) -> bool:
     return workers.rank == 0 and waited >= seconds
 
 
-def _optimiser(learner: nn.Module, main: list[nn.Parameter], config: TrainConfig) -> torch.optim.Optimizer:
+def _optimiser(
+    learner: nn.Module, main: list[nn.Parameter], config: TrainConfig, bias_rates: Mapping[nn.Parameter, float]
+) -> torch.optim.Optimizer:
     in_main = set(main)
     others = [weight for weight in learner.parameters() if weight.requires_grad and weight not in in_main]
     groups = [
         {"params": [w for w in main if w.ndim > 1], "peak_lr": config.rate, "weight_decay": config.weight_decay},
         {"params": [w for w in main if w.ndim <= 1], "peak_lr": config.rate, "weight_decay": 0.0},
-        {"params": others, "peak_lr": config.bias_lr, "weight_decay": 0.0},
+        {"params": [w for w in others if w not in bias_rates], "peak_lr": config.bias_rate, "weight_decay": 0.0},
+        *({"params": [weight], "peak_lr": rate, "weight_decay": 0.0} for weight, rate in bias_rates.items()),
     ]
     return torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
 

@@ -11,6 +11,7 @@ TUNABLE: dict[str, type] = {"lr": float, "epochs": int, "batch_size": int, "weig
 RANK, TOP_LAYERS, BIAS_LR = "lora_rank", "top_layers", "bias_lr"
 SEARCHABLE = TUNABLE | {RANK: int, TOP_LAYERS: int, BIAS_LR: float}  # the baseline is tuned over all but the last
 _MOST = {"epochs": 10_000, "bias_epochs": 10_000, "batch_size": 65_536}
+_USUAL_BIAS_LR = 1e-3
 MAX_STEPS = 10_000_000  # of a run
 
 
@@ -22,7 +23,7 @@ class TrainConfig:
     weight_decay: float = 0.01
     warmup: float = 0.06
     max_grad_norm: float = 1.0
-    bias_lr: float = 1e-3
+    bias_lr: float | None = None  # None fits a bias model first, and then trains it at a rate that suits its width
     bias_epochs: int | None = None  # of a frozen bias model; None fits it until it converges
     precision: str = "auto"
     score_in_fp32: bool = True  # or else in the training precision
@@ -50,6 +51,11 @@ class TrainConfig:
     def rate(self) -> float:
         assert self.lr, "with_default_rate comes first"
         return self.lr
+
+    @property
+    def bias_rate(self) -> float:
+        """The rate of a bias model or a method's head that starts from random weights."""
+        return self.bias_lr or _USUAL_BIAS_LR
 
     def steps(self, rows: int, epochs: int | None = None) -> int:
         return (epochs or self.epochs) * -(-rows // self.batch_size)
