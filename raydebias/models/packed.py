@@ -88,9 +88,10 @@ def lower_states(base: Any, tokens: Ragged, tops: Sequence[int]) -> dict[int, Te
 def _below(base: Any, tokens: Ragged, frozen: Frozen) -> Tensor:
     if not (tokens.stored and frozen.lower_is_original and frozen.top in tokens.stored.pieces[0]):
         return lower_states(base, tokens, [frozen.top])[frozen.top]
-    states = resident.states_of(tokens, frozen.top, base.device).float()
-    filler = -len(states) % token_multiple(base.device) if frozen.top > 1 else 0
-    return functional.pad(states, (0, 0, 0, filler)) if filler else states
+    states = resident.states_of(tokens, frozen.top, base.device)
+    if frozen.top == 1:  # the last layer widens them a group at a time, which keeps them in the processor's cache
+        return states
+    return functional.pad(states.float(), (0, 0, 0, -len(states) % token_multiple(base.device)))
 
 
 def first_token_states(base: Any, tokens: Ragged, frozen: Frozen | None = None) -> Tensor:
@@ -103,7 +104,7 @@ def first_token_states(base: Any, tokens: Ragged, frozen: Frozen | None = None) 
     is_worth_grouping = frozen and device.type == "cpu"  # otherwise this layer is a small part of the work
     bounds = _group_bounds(tokens.lengths * _FROM_FIRST_COST) if is_worth_grouping else [0, len(tokens)]
     padding = _pad(base, tokens, bounds, len(states))
-    first = states.index_select(0, to_device(tokens.offsets[:-1], device))
+    first = states.index_select(0, to_device(tokens.offsets[:-1], device)).float()
     first = _after_attention(last, first, _attend_from_first(last.attention.self, first, states, padding))
     return first.index_select(0, to_device(order.argsort(), device))
 
@@ -170,28 +171,32 @@ def _attend_from_first(attention: Any, first: Tensor, states: Tensor, padding: _
     ask, key, value = _projections(attention)
     scale = (size * (relative.TERMS if padding.distances else 1)) ** -0.5
     key_weight, key_bias = key.weight.view(heads, size, -1), key.bias.view(heads, size)
+    value_weight, value_bias = value.weight.view(heads, size, -1), value.bias.view(heads, size)
     counts, gathered, totals = [len(mask) for mask in padding.masks], [], []
+    # Every product below takes its operands as they lie. einsum would copy them into another order first.
     with torch.autocast(first.device.type, enabled=False):
-        query = linear(first.float(), ask.weight, ask.bias).view(-1, heads, size) * scale
-        by_row, offsets = torch.einsum("bhs,hsw->bwh", query, key_weight), (query * key_bias).sum(-1, keepdim=True)
+        query = linear(first, ask.weight, ask.bias).view(-1, heads, size) * scale
+        by_row = (query.transpose(0, 1) @ key_weight).transpose(0, 1)  # [rows, heads, width]
+        offsets = (query * key_bias).sum(-1, keepdim=True)
         if padding.distances:
             of_queries, of_keys = padding.distances.projected(attention, from_first=True)
-            by_place = torch.einsum("lhs,hsw->lhw", scale * of_queries, key_weight)
-            offsets = offsets + torch.einsum("bhs,lhs->bhl", query, of_keys) + scale * (of_queries * key_bias).sum(-1).T
-        groups = states.index_select(0, padding.spread).float().split([mask.numel() for mask in padding.masks])
-        for group, mask, own, offset in zip(
-            groups, padding.masks, by_row.split(counts), offsets.split(counts), strict=True
+            of_queries = scale * of_queries
+            by_place = (of_queries.transpose(0, 1) @ key_weight).transpose(0, 1)  # [places, heads, width]
+            offsets = offsets + torch.einsum("bhs,lhs->bhl", query, of_keys) + (of_queries * key_bias).sum(-1).T
+        cells = padding.spread.split([mask.numel() for mask in padding.masks])
+        for group_cells, mask, group_queries, offset in zip(
+            cells, padding.masks, by_row.split(counts), offsets.split(counts), strict=True
         ):
-            rows = group.view(len(mask), length := mask.shape[-1], -1)
-            # With `rows` on the left, both of its gradients have one layout, and add quickly.
-            scores = (rows @ own).mT + offset[..., :length] + mask[:, 0]
+            length = mask.shape[-1]
+            rows = states.index_select(0, group_cells).float().view(len(mask), length, -1)
+            scores = group_queries @ rows.mT + offset[..., :length] + mask[:, 0]
             if padding.distances:
-                scores = scores + torch.einsum("blw,lhw->bhl", rows, by_place[:length])
+                scores = scores + (by_place[:length] @ rows.permute(1, 2, 0)).permute(2, 1, 0)
             weights = dropout(scores.softmax(-1), attention.dropout)
             gathered.append(weights @ rows)
             totals.append(weights.sum(-1, keepdim=True))
-        mixed = torch.einsum("bhw,hsw->bhs", torch.cat(gathered), value.weight.view(heads, size, -1))
-        return (mixed + torch.cat(totals) * value.bias.view(heads, size)).flatten(1)
+        mixed = (torch.cat(gathered).transpose(0, 1) @ value_weight.mT).transpose(0, 1)
+        return (mixed + torch.cat(totals) * value_bias).flatten(1)
 
 
 def _after_attention(layer: Any, states: Tensor, mixed: Tensor) -> Tensor:
