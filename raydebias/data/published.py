@@ -103,12 +103,24 @@ PUBLISHED = {
     "mnli_groups/train": _mnli_groups("train", 392_702),
     "mnli_groups/validation_matched": _mnli_groups("validation_matched", 9_815),
     "mnli_groups/validation_mismatched": _mnli_groups("validation_mismatched", 9_832),
-    "wanli/train": Published(Hub("alisawuffles/WANLI", "train"), 102_885, layout=Layout(label="gold")),
+    "wanli/train": Published(
+        Hub("alisawuffles/WANLI", "train", "61c95318fd71c55b6ba355d76253254615f387ec"),
+        102_885,
+        layout=Layout(label="gold"),
+    ),
     "fever/train": Published(None, None),
     "fever/validation": Published(None, 16_664),
     "fever/symmetric": Published(_SYMMETRIC, 717, held_out=True),
     "fever/symmetric_v2_dev": Published(_SYMMETRIC_V2_DEV, 708),
     "fever/symmetric_v2_test": Published(_SYMMETRIC_V2_TEST, 712, held_out=True),
+    "fm2/test": Published(None, 1_380, held_out=True),  # its publisher's file has the evidence as a list of records
+    "scitail/test": Published(
+        Hub("allenai/scitail", "test", "0cc4353235b289165dfde1c7c5d1be983f99ce44", "tsv_format"),
+        2_126,
+        held_out=True,
+        layout=Layout(label_names={"entails": "entailment", "neutral": "non-entailment"}),
+        metric="balanced_accuracy",
+    ),
     "breaking_nli/test": _challenge(
         _github(
             "BIU-NLP/Breaking_NLI/8a7658c1ce6b732f4e8af3b06560f1a13b8b18b0/breaking_nli_dataset.zip",

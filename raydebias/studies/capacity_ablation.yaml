@@ -7,12 +7,12 @@ grid:
   - {method: mce, bias_model: bow, w: [0.1, 0.5, 2], bias_capacity: [0, 30, 300]}
 profiles:
   cpu:
-    model: {name: cross-encoder/nli-deberta-v3-xsmall}  # trained on SNLI and MNLI already
+    model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
     data:
-      train_rows: 5000
-      in_domain: {select: snli/validation_sample500, test: snli/test_sample3000}
-      out_of_domain: {select: snli/validation_hard_sample300}
-    train: {top_layers: 1, epochs: 2, batch_size: 64, lr: 3.0e-4, bias_lr: 1.0e-2, bias_rows: 30000}
+      train_rows: 12000
+      in_domain: {select: snli/validation_sample1000, test: snli/test_sample3000}
+      out_of_domain: {select: snli/validation_hard_sample600}
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
   gpu:
     model: {name: google/electra-small-discriminator}
     train: {epochs: 3, lr: 5.0e-5, weight_decay: 0.01, batch_size: 16}

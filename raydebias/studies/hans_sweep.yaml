@@ -1,51 +1,45 @@
-description: Which loss, bias model and added rows raise a model's HANS accuracy, and at what cost on SNLI?
+description: Which loss, at which setting, keeps a model that learns SNLI from failing HANS, and at what cost on SNLI?
 data:
   train: snli/train
 search:
-  # A loss's first trial has no added rows, as in its paper. `none` is the added rows without a loss.
+  methods: [poe, dfl, mce, rubi, rubi_log, rubi_norm]
   default_bias_model: {mce: bow}
+  ranges:
+    gamma: {low: 0, high: 5}
+    alpha: {low: 0, high: 2}
+    w: {low: 0.05, high: 10, log: true}
+    bias_capacity: {low: 1, high: 512, log: true}
+confirm: {within: 1, pareto: 0}
 profiles:
-  cpu:  # repairs the top of a model that was trained on SNLI and MNLI
-    model: {name: cross-encoder/nli-deberta-v3-xsmall}
+  cpu:  # trains the top layer
+    model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
     data:
-      train_rows: 2500
+      train_rows: 12000
       in_domain: {select: snli/validation_sample1500, test: snli/test_sample3000}
       out_of_domain: {select: hans/select_sample1200, test: hans/test_sample3000}
-      also: [mnli/validation_matched_sample1500]
-      confident_first: {wanli/train: overlap}
-    train: {top_layers: 1, epochs: 2, batch_size: 64, lr: 3.0e-4, bias_lr: 3.0e-2, bias_rows: 30000}
+      also: [scitail/test, panel_sample300]  # nothing selects on these
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
+    grid:
+      - {method: [poe, dfl], bias_model: overlap}  # as published
+      # The rival: generated counterexamples and no loss. The best of these is also tried with the best loss.
+      - {method: none, augment: all, augment_pairs: [1000, 3000], lr: [3.0e-4, 8.0e-4]}
     search:
-      trials: 100
-      methods: [none, poe_distil, poe, rubi, rubi_log, rubi_norm, dfl, mce]
+      trials: 104  # with the baseline's first run, fifteen each
       bias_models: [overlap, hypothesis_ngrams, bow]
-      augment: [all, none]
-      mix: [wanli/train+mnli/train, wanli/train+mnli/train+cad/train]  # MNLI's rows keep what the model knows of it
       ranges:
-        lr: {low: 5.0e-5, high: 1.0e-3, log: true}
-        bias_lr: {low: 1.0e-3, high: 0.3, log: true}
-        alpha: {low: 0, high: 1.5}
-        anchor: {low: 0, high: 3}
-        augment_pairs: {low: 250, high: 2500}
-        mix_pairs: {low: 300, high: 3600}
+        lr: {low: 1.0e-4, high: 1.0e-3, log: true}
       ablate: [gamma, w, alpha, bias_capacity]
-      deeper: {best: 2, top_layers: 3, lr: 2.0e-4, batch_size: 32}
-      interpolate: [0.8]
-    confirm: {within: 0.3, pareto: 0}  # a confirmed cost may be half a point more
   gpu:  # fine-tunes a whole base model
     model: {name: FacebookAI/roberta-base}
     data:
       in_domain: {select: snli/validation, test: snli/test}
       out_of_domain: {select: hans/select, test: hans/test}
-      also: [snli/hard, hans/evaluation]
-    confirm: {within: 2}
-    train: {epochs: 3, lr: 2.0e-5}
+      also: [snli/hard, hans/evaluation, scitail/test, panel]
+    train: {epochs: 2, lr: 2.0e-5}
+    grid:
+      - {method: none, augment: all, augment_pairs: [4000, 16000]}
     search:
-      trials: 47  # six each
-      methods: [none, poe, rubi, rubi_log, rubi_norm, dfl, mce]
+      trials: 41  # six each
       bias_models: [overlap, hypothesis, bow]
-      augment: [all]
-      interpolate: [0.5, 0.65, 0.85]
-      stage_rows: 32000
       ranges:
         lr: {low: 5.0e-6, high: 5.0e-5, log: true}
-        augment_pairs: {low: 2000, high: 16000, log: true}

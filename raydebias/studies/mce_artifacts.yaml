@@ -11,9 +11,13 @@ grid:
   - {method: none, from_baseline: true}
 profiles:
   cpu:
-    model: {name: google/bert_uncased_L-2_H-128_A-2}
-    data: {train_rows: 10000}
-    train: {epochs: 1, lr: 3.0e-4}
+    model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
+    data:
+      train_rows: 12000
+      in_domain: {select: snli/validation_sample1000, test: snli/test_sample3000}
+      out_of_domain: {select: hans/select_sample600, test: hans/test_sample3000}
+      also: []
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
   gpu:
     model: {name: google/electra-small-discriminator}
     train: {epochs: 3, lr: 5.0e-5, weight_decay: 0.01, batch_size: 16}

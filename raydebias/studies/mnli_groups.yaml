@@ -10,7 +10,7 @@ confirm: {within: 10, pareto: 0}
 profiles:
   cpu:
     data: {train_rows: 22000}
-    train: {epochs: 1, lr: 3.0e-4, bias_lr: 3.0e-2}
+    train: {epochs: 1, lr: 3.0e-4}
     search:
       trials: 11  # with the baseline's first run, two each
       ranges:

@@ -3,20 +3,23 @@ data:
   train: snli/train
   in_domain: {select: snli/validation, test: snli/test}
   out_of_domain: {select: snli/validation_hard, test: snli/hard}
-grid:
-  - method: [poe, dfl, rubi, rubi_log, rubi_norm, mce, reweight, learned_mixin, conf_reg]
-    bias_model: hypothesis
 profiles:
   cpu:
-    model: {name: cross-encoder/nli-deberta-v3-xsmall}  # trained on SNLI and MNLI already
+    model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
     data:
-      train_rows: 5000
-      in_domain: {select: snli/validation_sample500, test: snli/test_sample3000}
-      out_of_domain: {select: snli/validation_hard_sample300}
-    train: {top_layers: 1, epochs: 2, batch_size: 64, lr: 3.0e-4, bias_lr: 3.0e-3, bias_rows: 30000}
+      train_rows: 12000
+      in_domain: {select: snli/validation_sample1000, test: snli/test_sample3000}
+      out_of_domain: {select: snli/validation_hard_sample600}
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4}
+    grid:
+      - method: [poe, dfl, rubi, rubi_log, rubi_norm, mce, reweight, learned_mixin, conf_reg]
+        bias_model: hypothesis_ngrams
   gpu:
     model: {name: google-bert/bert-base-uncased}
     train: {epochs: 3, lr: 2.0e-5}
+    grid:
+      - method: [poe, dfl, rubi, rubi_log, rubi_norm, mce, reweight, learned_mixin, conf_reg]
+        bias_model: hypothesis
 published:
   source: Karimi Mahabadi and Henderson
   model: google-bert/bert-base-uncased
