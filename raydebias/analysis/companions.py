@@ -1,10 +1,11 @@
-"""What a study confirms so that its own choices can be read: step-matched controls, and ablations."""
+"""What a study confirms so that its own choices can be read: each loss's twin, and the pick's control."""
 
 from dataclasses import dataclass, replace
 
 from raydebias.analysis.selection import search_of
+from raydebias.analysis.twins import twin_of
 from raydebias.record.folder import Record
-from raydebias.record.values import Origin, Run, Stage
+from raydebias.record.values import Run, Stage
 from raydebias.train.recipe import SEARCHABLE, TOP_LAYERS
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
@@ -38,29 +39,16 @@ def control_of(record: Record, run: Run, baseline: Run) -> Setting | None:
     return None if control == run.setting else control
 
 
-def ablations_of(record: Record, run: Run) -> tuple[Setting, Setting, Setting]:
-    """Its loss alone, its pairs alone, and both, all for the same steps and before any interpolation."""
-    both = run.setting.uninterpolated
-    return both.on_ordinary_rows(record.manifest.sizes), both.without_loss, both
-
-
-def ablated(record: Record) -> Run | None:
-    """The search's choice among the runs that have both a method and added pairs."""
-    runs = {name: own[0] for name, own in record.by_config(Stage.SEARCH).items()}
-    both = [name for name, run in runs.items() if run.setting.method != "none" and run.setting.added]
-    both = [name for name in both if runs[name].origin != Origin.DEEPER]  # which would cost three more of its size
-    return runs.get(str(search_of(record).preferred(both)))
-
-
 def companions(record: Record, wanted: bool) -> list[Companion]:
-    runs = {name: own[0] for name, own in record.by_config(Stage.SEARCH).items()}
+    """Only the pick gets a control, since no other's could change the answer. Without added rows, a twin is one."""
+    runs = {name: seeds[0] for name, seeds in record.by_config(Stage.SEARCH).items()}
     search = search_of(record)
     if not wanted or (baseline := search.tuned_baseline()) is None:
         return []
-    found, chosen = [], [runs[name] for name in search.to_confirm()]
-    if whole := ablated(record):
-        chosen.append(whole)
-        parts = zip(ablations_of(record, whole), ("the loss alone", "the pairs alone", "both"), strict=True)
-        found += [Companion(setting, f"ablation of {whole.config}, with {part}") for setting, part in parts]
-    controls = filter(None, (control_of(record, run, runs[baseline]) for run in chosen))
-    return [*(Companion(setting, "step-matched control") for setting in controls), *found]
+    confirmed = [*(runs[name] for name in search.to_confirm()), *record.where(stage=Stage.CONFIRM)]
+    twins = dict.fromkeys(filter(None, (twin_of(record, run) for run in confirmed)))
+    needed = [Companion(twin, "twin of a loss") for twin in twins]
+    pick = runs.get(str(search.pick))
+    if pick and pick.setting.added and (control := control_of(record, pick, runs[baseline])):
+        needed.append(Companion(control, "step-matched control"))
+    return needed

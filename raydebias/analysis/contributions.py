@@ -1,4 +1,4 @@
-"""What longer training, the generated pairs, the loss and the threshold each add, from confirmed runs."""
+"""What plain training, added rows and the loss each add to the pick's gain, and what a threshold alone would."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,9 @@ from raydebias.analysis.differences import Differences
 from raydebias.analysis.results import Results
 from raydebias.analysis.threshold import Shifted, best_shift
 from raydebias.analysis.verdict import Difference, estimate
+
+TRAINING, ROWS = "training longer", "the pairs alone"
+LOSS, LOSS_WITH_ROWS = "the loss alone", "the loss, on top of the pairs"
 
 
 @dataclass(frozen=True)
@@ -21,21 +24,27 @@ class Contribution:
 
 
 def contributions(differences: Differences) -> list[Contribution]:
-    results, parts = differences.results, differences.results.ablation
-    if not parts:
+    """The steps from the reference to the pick, as far as the configurations between them are confirmed."""
+    results, reference = differences.results, differences.results.reference
+    pick = results.configs.get(str(results.pick))
+    if not (pick and reference and results.confirmed and results.pick != reference):
         return []
+    without_loss = pick.twin if pick.has_loss else pick.name
+    plain = without_loss
+    if pick.has_added_rows:
+        plain = pick.control or reference
     steps = [
-        ("training longer", parts.control, results.reference),
-        ("the loss alone", parts.loss, parts.control),
-        ("the pairs alone", parts.pairs, parts.control),
-        ("the loss, on top of the pairs", parts.both, parts.pairs),
+        (TRAINING, plain, reference),
+        (ROWS, without_loss, plain),
+        (LOSS_WITH_ROWS if pick.has_added_rows else LOSS, pick.name, without_loss),
     ]
-    shifts = [
-        (f"{results.the_reference}'s threshold alone", results.reference),
-        ("the threshold, on top of the pairs", parts.pairs),
+    shifts = {f"{results.the_reference}'s threshold alone": reference}
+    if pick.has_added_rows and pick.twin:
+        shifts["the threshold, on top of the pairs"] = pick.twin
+    parts = [
+        _between(differences, of, after, before) for of, after, before in steps if after and before and after != before
     ]
-    found = [_between(differences, of, config, against) for of, config, against in steps if config and against]
-    return found + [_threshold(results, of, config, parts.both) for of, config in shifts if config and parts.both]
+    return parts + [_threshold(results, of, config, pick.name) for of, config in shifts.items()]
 
 
 def _interval(found: Difference) -> tuple[float, float] | None:

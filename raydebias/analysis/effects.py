@@ -87,7 +87,8 @@ def _slices(results: Results, among: Iterable[str], parameters: tuple[str, ...])
     grouped: dict[frozenset[Any], dict[tuple[Any, ...], str]] = defaultdict(dict)
     for config in among:
         values = {**results.usual, **results.configs[config].setting}
-        if None not in (varied := tuple(values.pop(name, None) for name in parameters)):
+        varied = tuple(values.pop(name, None) for name in parameters)
+        if None not in varied and not results.configs[config].bias_at_chance:
             grouped[frozenset(values.items())][varied] = config
     found = [_Slice(results, parameters, configs) for configs in grouped.values()]
     return [one for one in found if all(len(one.levels(place)) > 1 for place in range(len(parameters)))]

@@ -16,6 +16,7 @@ from raydebias.analysis.effects import Effect, HeatMap, effects, heat_maps
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
+from raydebias.analysis.losses import LossGain, loss_gains
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results
 from raydebias.analysis.shortcut import objection_to_words
@@ -58,6 +59,7 @@ class View:
     controls: dict[str, Controls]
     curve: np.ndarray | None  # the reference under each shift: x and y
     less_bias: np.ndarray | None  # the original with more and more of a bias model taken off
+    losses: list[LossGain]
 
     @property
     def sets(self) -> tuple[str, ...]:
@@ -117,9 +119,8 @@ class Findings:
             return Controls(from_chance[name], from_threshold.get(name), from_control, one_answer)
 
         by_name = {point.name: controls(point.name) for point in points}
-        return View(
-            x, y, results.chance(y), points, by_name, curve, None if curve is None else less_bias(results, x, y)
-        )
+        without_bias = None if curve is None else less_bias(results, x, y)
+        return View(x, y, results.chance(y), points, by_name, curve, without_bias, loss_gains(differences, x, y))
 
     def rows(self, view: View) -> list[dict[str, Any]]:
         """A view's configurations, as frontier.json has them."""

@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from raydebias.analysis.companions import ablated, ablations_of, control_of
+from raydebias.analysis.bias_at_chance import configs_at_chance
+from raydebias.analysis.companions import control_of
 from raydebias.analysis.naming import method_key, short_names
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
-from raydebias.analysis.results import Ablation, Configuration, Names, Results, Row, require_same_set
+from raydebias.analysis.results import Configuration, Names, Results, Row, require_same_set
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import search_of
+from raydebias.analysis.twins import twin_of
 from raydebias.data.objective import Objective
 from raydebias.data.shortcut import EDITED
 from raydebias.data.spec import declared, parts_of
@@ -48,11 +50,16 @@ def of_study(record: Record) -> Results:
     axes = _test_axes(record, [run for own in runs.values() for run in own]) if confirmed else data.objectives
     sets = dict.fromkeys(name for axis in axes for name in axis.sets)
 
+    at_chance = configs_at_chance(record, runs)
+
     def configuration(name: str, own: list[Run]) -> Configuration:
+        twin = config_with(runs, twin_of(record, own[0]))
         matched = control_of(record, own[0], runs[baseline][0]) if baseline else None
         is_repair = reference == ORIGINAL and own[0].arm not in (ORIGINAL, BASELINE)
         control = config_with(runs, matched) if matched else baseline if is_repair else None
-        return replace(_configuration(record, own), control=control)
+        if twin and not own[0].setting.added:
+            control = None if twin == reference else twin
+        return replace(_configuration(record, own), control=control, twin=twin, bias_at_chance=name in at_chance)
 
     alone = [_by_own_metric(record, axis) for axis in axes[1:] if axis.only_set and confirmed]
     results = Results(
@@ -66,7 +73,7 @@ def of_study(record: Record) -> Results:
         confirmed=bool(confirmed),
         targeted=tuple(measure for measure in alone if _is_targeted(record, measure.sets[0])),
         untouched=tuple(measure for measure in alone if not _is_targeted(record, measure.sets[0])),
-        ablation=_ablation(record, runs, baseline) if confirmed and baseline else None,
+        start_saw_training_set=_data_set(record, data.train) in record.manifest.model.trained_on,
         edited=next((name for name in axes[1].sets if data.edit_of(name) == EDITED), None),
         one_at_a_time=_one_at_a_time(record),
         usual=_usual(record),
@@ -103,7 +110,8 @@ def _usual(record: Record) -> dict[str, Any]:
 def _one_at_a_time(record: Record) -> Results | None:
     if not (runs := record.by_config(Stage.ABLATE)):
         return None
-    configs, data = {name: _configuration(record, own) for name, own in runs.items()}, record.spec.data
+    at_chance, data = configs_at_chance(record, runs), record.spec.data
+    configs = {name: replace(_configuration(record, runs[name]), bias_at_chance=name in at_chance) for name in runs}
     return Results(_scorers(record, data.selection), configs, {}, data.objectives, usual=_usual(record))
 
 
@@ -115,7 +123,8 @@ def of_models(folder: Path, studies: Mapping[str, Results]) -> Results:
         for name in {name for axis in own.axes[:2] for name in axis.sets} & set(scorers):
             require_same_set(name, first or own, own)
         scorers = own.scorers | scorers
-        configs |= {key_in(model, key): replace(one, model=model, control=None) for key, one in own.configs.items()}
+        for key, config in own.configs.items():
+            configs[key_in(model, key)] = replace(config, model=model, control=None, twin=None)
         references[model] = key_in(model, str(own.reference))
     return Results(scorers, configs, references, first.axes[:2] if first else (), folder.resolve().name, folder)
 
@@ -147,25 +156,20 @@ def _by_own_metric(record: Record, axis: Objective) -> Objective:
     return Objective(axis.sets, (declared(axis.sets[0], record.spec.data.sets).metric,)) if axis.is_plain else axis
 
 
+def _data_set(record: Record, set_name: str) -> str:
+    """The data set of which it is a split, a cut or a sample."""
+    own_sets = record.spec.data.sets
+    stored = parts_of(set_name, own_sets)[0]
+    return stored if stored in own_sets else stored.partition("/")[0]
+
+
 def _is_targeted(record: Record, name: str) -> bool:
     """Whether the checkpoint or the study trained or selected on any part of its data set, or pairs imitate it."""
-    data = record.spec.data
-
-    def data_set(part: str) -> str:
-        stored = parts_of(part, data.sets)[0]
-        return stored if stored in data.sets else stored.partition("/")[0]
-
+    data, data_set = record.spec.data, functools.partial(_data_set, record)
     # A single test set is what the selection sets stand in for. A mean may have sets that nothing stands in for.
     used = (data.train, *record.manifest.mixed_sets, *data.selection, *filter(None, [data.test_objectives[1].only_set]))
     imitated = name.partition("/")[0] in record.manifest.imitated or is_imitated_hans(record, name)
     return imitated or data_set(name) in (*map(data_set, used), *record.manifest.model.trained_on)
-
-
-def _ablation(record: Record, runs: dict[str, list[Run]], baseline: str) -> Ablation | None:
-    if not (whole := ablated(record)):
-        return None
-    settings = control_of(record, whole, runs[baseline][0]), *ablations_of(record, whole)
-    return Ablation(*(config_with(runs, setting) for setting in settings))
 
 
 def _imported_row(files: Mapping[str, Imported], scorers: Mapping[str, Scorer], number: int) -> Row:

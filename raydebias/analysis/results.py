@@ -55,7 +55,18 @@ class Configuration:
     imported: bool = False
     fixed: bool = False  # one given model, and not a way to train, so it has no seed noise
     control: str | None = None  # plain training for as many steps, where that is not the reference
+    twin: str | None = None  # the same training with the usual loss
+    bias_at_chance: bool = False
     model: str = ""  # in a study over several
+
+    @property
+    def has_loss(self) -> bool:
+        """Whether it has a method of its own, in place of the usual loss."""
+        return self.setting.get("method", "none") != "none"
+
+    @property
+    def has_added_rows(self) -> bool:
+        return "augment" in self.setting or "mix" in self.setting
 
     def mean(self, metric: str) -> float | None:
         known = all(metric in row.metrics for row in self.rows)
@@ -84,16 +95,6 @@ class Names:
         return measure.shown_as(self.others).name
 
 
-@dataclass(frozen=True)
-class Ablation:
-    """The configurations that take one with both a method and added pairs apart. Any may be missing."""
-
-    control: str | None
-    loss: str | None
-    pairs: str | None
-    both: str | None
-
-
 @dataclass(frozen=True, eq=False)
 class Results:
     scorers: dict[str, Scorer]  # by set
@@ -108,7 +109,7 @@ class Results:
     confirmed: bool = True  # otherwise the rows are the search's, on the selection sets
     targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
     untouched: tuple[Objective, ...] = ()
-    ablation: Ablation | None = None
+    start_saw_training_set: bool = False  # the checkpoint's card or the study file says so
     edited: str | None = None  # the out-of-domain set, if it has each row with a shortcut kept, removed and swapped
     one_at_a_time: "Results | None" = None  # the runs of search.ablate, on the selection sets
     usual: Mapping[str, Any] = field(default_factory=dict)  # the value of each setting that a configuration omits
@@ -202,9 +203,10 @@ class Results:
 
     @functools.cached_property
     def controls(self) -> set[str]:
-        """The configurations that are there only to be compared with others."""
-        named = {config.control for config in self.configs.values()} - {self.pick}
-        return {key for key, config in self.configs.items() if key in named and config.arm == "none"}
+        """The controls and twins that are there only to be compared with others."""
+        chosen = self.search.to_confirm() if self.search else {}
+        compared = {other for config in self.configs.values() for other in (config.control, config.twin) if other}
+        return compared - {self.pick, self.reference, *chosen}
 
     def marked(self, config: str) -> str:
         """Its label, with its role."""

@@ -3,11 +3,15 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from raydebias.analysis.bias_at_chance import configs_at_chance, is_at_chance
 from raydebias.analysis.frontier import undominated
+from raydebias.analysis.statistics import LEAST_DIFFERENCE
+from raydebias.analysis.twins import twin_of
+from raydebias.data.groups import WORST_GROUP
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
@@ -23,8 +27,11 @@ class Candidate:
     y: float
     in_grid: bool = False
     uninterpolated: object = None  # the same for a run and its interpolations
-    is_deeper: bool = False  # only some methods get such a try, so it is no method's best
+    is_follow_up: bool = False  # only some methods get a deeper try, a blend or more rows, so it is no method's best
     has_extra_tries: bool = False  # it is from a grid that gives its method more runs than the others had
+    is_combined: bool = False  # it is the best loss, on the best added rows
+    bias_at_chance: bool = False  # then its loss was not really tried, and nothing chooses it
+    twin: "Candidate | None" = None  # if the search has run it
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Search:
     within: float  # the points in domain that the pick may cost
     each_method: bool = False
     pareto: int = 0
+    selection_rows: int | None = None  # that the score out of domain rests on
 
     def _among(self, names: Collection[str] | None) -> list[Candidate]:
         return self.candidates if names is None else [one for one in self.candidates if one.name in names]
@@ -50,53 +58,90 @@ class Search:
         """What the user has: the untouched checkpoint where that is trained for the task, or else plain training."""
         return next((one.name for one in self._among(among) if one.arm == ORIGINAL), None) or self.tuned_baseline(among)
 
+    @property
+    def _choosable(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if not candidate.bias_at_chance]
+
+    def _floor(self, points: float) -> float:
+        """The lowest score in domain that is within `points` of the reference's."""
+        reference = self._among([str(self.reference())])
+        return reference[0].x - points / 100 - 1e-9 if reference else np.inf
+
     def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
         """The best out of domain, of those within `points` of the reference in domain."""
-        floor = min((one.x for one in self._among([str(self.reference())])), default=np.inf) - points / 100 - 1e-9
-        return _best([one for one in self._among(among) if one.x >= floor])
+        floor = self._floor(points)
+        return _best([one for one in self._among(among) if one.x >= floor and not one.bias_at_chance])
 
     def preferred(self, among: Collection[str]) -> str | None:
         """By the study's rule or, where all of them cost too much, the best out of domain."""
         return self.best_within(self.within, among) or self.best_within(100, among)
 
+    def best_of(self, arm: str, among: Collection[str] | None = None) -> str | None:
+        """A method's best. Confirmation, the tables and the appendix all ask here, and ablations use the same rule."""
+        if arm == BASELINE:
+            return self.tuned_baseline(among)
+        return self.preferred({one.name for one in self._among(among) if one.arm == arm and not one.is_follow_up})
+
+    @property
+    def front_runner(self) -> Candidate | None:
+        """The best by the study's rule, before it is held against its twin."""
+        name = self.best_within(self.within, {one.name for one in self.candidates if not one.has_extra_tries})
+        return next((candidate for candidate in self.candidates if candidate.name == name), None)
+
+    def _ties(self, twin: Candidate, with_loss: Candidate) -> bool:
+        """Whether the loss's lead is within the sampling error of its own score, at no real cost to the twin."""
+        variance = with_loss.y * (1 - with_loss.y) / self.selection_rows if self.selection_rows else 0
+        margin = max(LEAST_DIFFERENCE, 1.96 * variance**0.5)
+        is_affordable = twin.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
+        return is_affordable and with_loss.y - twin.y < margin
+
+    @property
+    def _picked(self) -> Candidate | None:
+        leader = self.front_runner
+        return leader.twin if leader and leader.twin and self._ties(leader.twin, leader) else leader
+
     @property
     def pick(self) -> str | None:
-        return self.best_within(self.within, {one.name for one in self.candidates if not one.has_extra_tries})
+        return self._picked.name if self._picked else None
 
     @property
     def in_domain_pick(self) -> str | None:
-        return max(self.candidates, key=lambda one: one.x).name if self.candidates else None
+        return max(self._choosable, key=lambda one: one.x).name if self._choosable else None
+
+    @property
+    def untried_methods(self) -> list[str]:
+        """Those whose bias model was at chance in every run."""
+        tried = {candidate.arm for candidate in self._choosable}
+        return list(dict.fromkeys(candidate.arm for candidate in self.candidates if candidate.arm not in tried))
 
     def _thinned_frontier(self) -> list[str]:
-        if not self.candidates:
+        if not self._choosable:
             return []
-        on_frontier = undominated(np.array([(one.x, one.y) for one in self.candidates]))
-        front = sorted(itertools.compress(self.candidates, on_frontier), key=lambda one: (one.x, one.y))
+        on_frontier = undominated(np.array([(one.x, one.y) for one in self._choosable]))
+        front = sorted(itertools.compress(self._choosable, on_frontier), key=lambda one: (one.x, one.y))
         return [front[i].name for i in np.linspace(0, len(front) - 1, min(len(front), self.pareto)).round().astype(int)]
 
     def to_confirm(self) -> dict[str, list[str]]:
         """Each configuration to confirm, with the reasons."""
-        by_name, pick = {one.name: one for one in self.candidates}, self.pick
-        chosen: list[tuple[str | None, str]] = [(ORIGINAL, "the untouched model"), (BASELINE, "baseline")]
+        picked, names = self._picked, {candidate.name for candidate in self.candidates}
+        references = {ORIGINAL: "the untouched model", BASELINE: "baseline"}
+        chosen: list[tuple[str | None, str]] = [(name, why) for name, why in references.items() if name in names]
         if len(self.baselines) > 1:
             chosen.append((self.tuned_baseline(), "tuned baseline"))
-        chosen += [(pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
+        chosen += [(self.pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
         chosen += [(one.name, "grid") for one in self.candidates if one.in_grid]
-        if pick and (end := by_name[pick].uninterpolated):
-            others = [one.name for one in self.candidates if one.uninterpolated == end and one.name != pick]
+        if picked and picked.uninterpolated:
+            blends = [one for one in self.candidates if one.uninterpolated == picked.uninterpolated]
+            others = [blend.name for blend in blends if blend.name != picked.name]
             chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
         if self.each_method:
-            for arm in dict.fromkeys(one.arm for one in self.candidates if one.name not in (BASELINE, ORIGINAL)):
-                chosen.append(
-                    (
-                        _best([one for one in self.candidates if one.arm == arm and not one.is_deeper]),
-                        "its method's best",
-                    )
-                )
+            methods = dict.fromkeys(one.arm for one in self.candidates if one.arm not in (BASELINE, ORIGINAL))
+            chosen += [(self.best_of(method), "its method's best") for method in methods]
+        chosen += [(one.name, "the best loss on the best added rows") for one in self._choosable if one.is_combined]
         chosen += [(name, "search frontier") for name in self._thinned_frontier()]
         reasons: dict[str, list[str]] = {}
         for name, reason in chosen:
-            if name and name in by_name:
+            if name:
                 reasons.setdefault(name, []).append(reason)
         return reasons
 
@@ -113,14 +158,22 @@ def with_extra_tries(record: Record) -> list[str]:
     return [arm for arm in runs if trials and runs[arm] > max(trials.values()) + 1]
 
 
+def _selection_rows(record: Record) -> int:
+    """A worst group's score rests on one group's rows."""
+    objective, rows = record.spec.data.objectives[1], 0
+    for name, metric in zip(objective.sets, objective.metrics, strict=True):
+        split = record.manifest.splits[name]
+        rows += min(split.groups.values()) if metric == WORST_GROUP and split.groups else split.rows
+    return rows
+
+
 def search_of(record: Record) -> Search:
     (x, y), confirm = record.spec.data.objectives, record.spec.confirm
-
-    favoured, deeper = with_extra_tries(record), {run.setting for run in record.where(origin=Origin.DEEPER)}
+    by_config = record.by_config(Stage.SEARCH)
+    favoured, at_chance = with_extra_tries(record), configs_at_chance(record, by_config)
 
     def candidate(run: Run) -> Candidate:
         in_grid = run.origin == Origin.GRID or run.config in record.manifest.grid_configs
-        extra = run.origin == Origin.GRID and run.arm in favoured
         return Candidate(
             run.config,
             run.arm,
@@ -128,16 +181,36 @@ def search_of(record: Record) -> Search:
             run.score(y),
             in_grid,
             run.setting.uninterpolated,
-            run.setting.uninterpolated in deeper,
-            extra,
+            is_follow_up=not (run.is_trial or in_grid),
+            has_extra_tries=run.origin == Origin.GRID and run.arm in favoured,
+            is_combined=run.origin == Origin.COMBINED,
+            bias_at_chance=run.config in at_chance,
         )
 
-    candidates = [candidate(runs[0]) for runs in record.by_config(Stage.SEARCH).values()]
-    return Search(candidates, confirm.within, confirm.each_method, confirm.pareto)
+    runs = [seeds[0] for seeds in by_config.values()]
+    plain = {run.setting: candidate(run) for run in runs if run.setting.method == "none"}
+
+    def with_twin(run: Run) -> Candidate:
+        twin = twin_of(record, run)
+        return replace(candidate(run), twin=plain.get(twin)) if twin else plain[run.setting]
+
+    # A twin is run after the choice that it tests. As a rival it could change that choice, or the tuned baseline.
+    rivals = [with_twin(run) for run in runs if run.origin != Origin.TWIN or plain[run.setting].in_grid]
+    return Search(rivals, confirm.within, confirm.each_method, confirm.pareto, _selection_rows(record))
 
 
 def to_confirm(record: Record) -> dict[str, list[str]]:
     return search_of(record).to_confirm()
+
+
+def to_combine(record: Record) -> tuple[Run, Run] | None:
+    """The best loss without added rows, and the best added rows without a loss, if no run of the search has both."""
+    runs = {run.config: run for run in record.searched() if run.status == Status.COMPLETE and not run.setting.edit}
+    losses = {config for config, run in runs.items() if run.setting.method != "none"}
+    with_rows = {config for config, run in runs.items() if run.setting.added}
+    search = search_of(record)
+    loss, rows = search.preferred(losses), search.preferred(with_rows)
+    return (runs[loss], runs[rows]) if loss and rows and not losses & with_rows else None
 
 
 def to_deepen(record: Record) -> list[Run]:
@@ -159,6 +232,7 @@ def can_interpolate(record: Record, setting: Setting) -> bool:
 def to_interpolate(record: Record) -> list[Run]:
     """Of the runs that can be, those that no other one dominates."""
     runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE)
-    runs = [run for run in runs if can_interpolate(record, run.setting)]
+    runs = [run for run in runs if can_interpolate(record, run.setting) and run.origin != Origin.TWIN]
+    runs = [run for run in runs if not is_at_chance(record, [run])]
     scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []

@@ -10,12 +10,12 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 
 from raydebias.plan.jobs import (
+    FOLLOW_UPS,
     ablation_runs,
     confirmations,
     confirmed_settings,
     deeper_tries,
     incomplete,
-    interpolations,
     remaining_work,
     sets_of,
 )
@@ -67,7 +67,7 @@ class Forecast:
         known, guessed = self._under_way(record) if record else [], 0.0
         if sum(bool(run.finished) for run in searched) >= search_runs:
             deeper = deeper_tries(record) if record else []
-            settings = [*deeper, *interpolations(record)] if record else []
+            settings = [setting for due in FOLLOW_UPS.values() for setting in due(record)] if record else []
             known += [(step_of(*run), self._selection) for run in (ablation_runs(spec, record) if record else [])]
             if deeper or (record and not all(run.finished for run in record.where(origin=Origin.DEEPER))):
                 guessed = self._deeper_tries(0)
@@ -114,12 +114,12 @@ class Forecast:
         return (trials + self._ablation_runs) * (trial + self.scoring(self._selection, Setting())) + rest
 
     def _deeper_tries(self, count: int) -> float:
-        """So many, and the confirmation of one with its control. A blend's loss and rows are also confirmed alone."""
+        """So many, and the confirmation of one with its twin and, if it has added rows, its control."""
         spec, space = self.spec, self.space
         if not space.methods:
             return 0
         setting = space.deepened(space.default(space.methods[0]))
-        confirmed = 1 + spec.confirm.controls * (3 if space.adding and spec.search.interpolate else 1)
+        confirmed = 1 + spec.confirm.controls * (2 if space.adding else 1)
         searching, confirming = (
             self._own_step(setting) + self.scoring(sets, setting) for sets in (self._selection, self._all_sets)
         )
@@ -158,8 +158,8 @@ class Forecast:
         method = statistics.mean([self._typical(arm, price) + scoring for arm in space.methods] or [plain])
         bests = len(space.methods) if spec.confirm.each_method else 0
         chosen = min(spec.search.trials, bests + (2 + spec.confirm.pareto) / 2)
-        if spec.confirm.controls and space.adding:
-            chosen = 2 * chosen + 2  # each has a control of its own length, and one's loss and rows are also run alone
+        if spec.confirm.controls and (space.adding or space.recipe_ranges):
+            chosen = 2 * chosen + 1  # each has a twin of its own, and the pick may have a control
         elif spec.confirm.controls and self._longer:
             chosen += 1
         likely = plain * (2 if space.recipe_ranges and spec.search.trials else 1) + method * chosen

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from raydebias.analysis import selection
 from raydebias.analysis.companions import companions
+from raydebias.analysis.twins import twin_of
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
 from raydebias.record.values import PROBE, Origin, Run, Stage, Status
@@ -17,7 +18,7 @@ from raydebias.steps.graph import Step, in_order
 from raydebias.steps.model_step import ModelStep, Restored
 from raydebias.steps.runs import step_of
 from raydebias.steps.stored_layers import LayerPlan
-from raydebias.train.recipe import TUNABLE
+from raydebias.train.recipe import BIAS_LR, TUNABLE
 from raydebias.train.setting import Setting
 
 
@@ -104,8 +105,37 @@ def deeper_tries(record: Record) -> list[Setting]:
     return [setting for setting in deeper if setting not in begun]
 
 
+def combinations(record: Record) -> list[Setting]:
+    """Where a search tries the losses alone and the grid lists added rows: the best of each together, if not begun.
+
+    It trains as the added rows' own run did, which is therefore its twin.
+    """
+    space = Space(record.spec)
+    if space.adding or not space.search.trials or not (best := selection.to_combine(record)):
+        return []
+    loss, rows = (run.setting for run in best)
+    bias_rate = {key: value for key, value in loss.recipe.items() if key == BIAS_LR}
+    training = {key: getattr(rows, key) for key in ("added", "from_baseline", "further_rows", "anchor")}
+    both = space.setting(replace(loss, recipe=rows.recipe | bias_rate, **training).as_given())
+    return [] if record.where(stage=Stage.SEARCH, setting=both) else [both]
+
+
+def front_runners_twin(record: Record) -> list[Setting]:
+    """If it is not yet begun. The search needs its selection scores, to tell whether the loss adds anything."""
+    leader = selection.search_of(record).front_runner
+    if not (leader and record.spec.confirm.controls):
+        return []
+    twin = twin_of(record, record.by_config(Stage.SEARCH)[leader.name][0])
+    return [twin] if twin and not record.where(stage=Stage.SEARCH, setting=twin) else []
+
+
 # What the search tries after its trials, in order. Each looks at the results of those before it.
-FOLLOW_UPS = {Origin.DEEPER: deeper_tries, Origin.INTERPOLATED: interpolations}
+FOLLOW_UPS = {
+    Origin.COMBINED: combinations,
+    Origin.DEEPER: deeper_tries,
+    Origin.INTERPOLATED: interpolations,
+    Origin.TWIN: front_runners_twin,
+}
 
 
 def ablation_runs(spec: StudySpec, record: Record) -> list[tuple[Setting, int]]:

@@ -9,6 +9,7 @@ from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Stage, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
+from raydebias.train.setting import Setting
 
 _MOST_NAMED = 40
 
@@ -92,12 +93,12 @@ def most_confirmed(spec: StudySpec) -> int:
     space, search, confirm = Space(spec), spec.search, spec.confirm
     drawn = min(search.trials, 3 + len(space.arms) * confirm.each_method + confirm.pareto)
     longer = [setting for setting in space.reachable() if setting.from_baseline or setting.added_pairs]
-    controls = sum(setting in longer for setting in space.grid)
-    if len(longer) > controls or {"epochs", "batch_size"} & space.recipe_ranges.keys():
-        controls += 1 if search.stage_rows and not {"epochs", "batch_size"} & space.recipe_ranges.keys() else drawn
-    ablations = 3 * any(setting.added and setting.method != "none" for setting in longer)
+    has_added_rows = any(setting.added_pairs for setting in longer)
+    drawn += bool(search.trials and has_added_rows and not space.adding)  # the best loss on the best added rows
     mixed = (drawn + len(search.interpolate)) * bool(search.interpolate and longer)
-    return 1 + len(space.grid) + drawn + mixed + (controls + ablations) * confirm.controls
+    twins = len({setting.without_loss for setting in space.grid if setting.method != "none"} - {Setting(), *space.grid})
+    twins += (drawn + mixed) * bool(longer or space.recipe_ranges)
+    return 1 + len(space.grid) + drawn + mixed + (twins + has_added_rows) * confirm.controls
 
 
 def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:

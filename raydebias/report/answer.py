@@ -44,7 +44,6 @@ def further(findings: Findings) -> str:
     large = {name: overlap for name, overlap in results.overlaps.items() if overlap.share >= _LARGE_OVERLAP}
     return sentences(
         _against_chance(view, results.names),
-        _against_control(findings),
         _count_of_gains(findings) if results.confirmed else None,
         *worst_groups(findings),
         *(transfer.in_words(findings, findings.transfer) if findings.transfer else ()),
@@ -83,17 +82,6 @@ def _against_chance(view: View, names: Names) -> str | None:
     else:
         claim = f"Nothing beats {chance} by more than noise"
     return f"{claim}: scores run from {percent(min(scores))} to {percent(max(scores))}."
-
-
-def _against_control(findings: Findings) -> str | None:
-    view, controls = findings.main, findings.main.controls.get(str(findings.results.pick))
-    if not (controls and controls.from_control):
-        return None
-    (cost, gain), (x, y) = controls.from_control, map(findings.results.names.measure, (view.across, view.up))
-    return (
-        f"Against its control, which trains in the same way on ordinary rows, the pick gives {points(gain.difference)} "
-        f"on {y} and {points(cost.difference)} on {x}."
-    )
 
 
 def _count_of_gains(findings: Findings) -> str:

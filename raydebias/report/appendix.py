@@ -8,7 +8,6 @@ from raydebias.analysis.naming import number
 from raydebias.analysis.selection import search_of
 from raydebias.record.values import Run, Stage
 from raydebias.report.tables import NOTHING, Table
-from raydebias.train.setting import ORIGINAL
 
 
 def _values(run: Run) -> dict[str, Any]:
@@ -33,11 +32,13 @@ def _range(findings: Findings, key: str, tried: set[Any], is_drawn: bool) -> str
 
 def appendix(findings: Findings) -> Table:
     record, search, rows = findings.record, search_of(findings.record), []
-    searched = {run.config: run for run in record.where(stage=Stage.SEARCH) if run.finished}
-    for arm in dict.fromkeys(run.arm for run in searched.values() if run.arm != ORIGINAL):
+    searched = {run.config: run for run in record.searched() if run.finished}
+    confirmed = record.by_config(Stage.CONFIRM)
+    for arm in dict.fromkeys(run.arm for run in searched.values()):
         own = {config: run for config, run in searched.items() if run.arm == arm}
         varied, is_drawn = _varied(list(own.values())), any(run.is_trial for run in own.values())
-        best = own.get(str(search.tuned_baseline(own) or search.preferred(own)))
+        # The values must be those behind the scores, so a best that is yet to be confirmed gives way to one that is.
+        best = own.get(str(search.best_of(arm, confirmed) or search.best_of(arm)))
         chosen = {k: v for k, v in _values(best).items() if k in varied or k in best.setting.values()} if best else {}
         minutes = sum(run.seconds * run.workers for run in record.where(arm=arm)) / 60
         rows.append(
@@ -45,7 +46,8 @@ def appendix(findings: Findings) -> Table:
                 findings.results.names.method(arm),
                 "; ".join(_range(findings, key, tried, is_drawn) for key, tried in varied.items()) or NOTHING,
                 "; ".join(f"{key}: {number(value)}" for key, value in chosen.items()) or NOTHING,
-                str(len(own)),
+                str(findings.efforts[arm].trials),
+                str(findings.efforts[arm].grid),
                 f"{minutes:,.1f}",
             ]
         )
@@ -54,4 +56,4 @@ def appendix(findings: Findings) -> Table:
         "values that were tried. The chosen values are the method's best on the selection sets, by the study's rule. "
         "Minutes are of one worker, and include confirmation and ablations."
     )
-    return Table(["method", "ranges", "chosen values", "trials", "minutes"], rows, caption, text_columns=3)
+    return Table(["method", "ranges", "chosen values", "trials", "grid runs", "minutes"], rows, caption, text_columns=3)

@@ -52,10 +52,11 @@ def summary(findings: Findings) -> dict[str, Any]:
     results, found = findings.results, dict[str, Any](answer=answer(findings))
     if findings.across_models:
         return found | across_models.as_json(findings.across_models)
-    found |= {"baseline": results.reference, "x": None, "y": None, "configs": []}
+    found |= {"baseline": results.reference, "x": None, "y": None, "configs": [], "losses": []}
     for view in findings.views[:1]:
         found |= {"x": view.across.key, "y": view.up.key, "configs": findings.rows(view), "chance": view.chance}
         found["less_bias"] = None if view.less_bias is None else np.column_stack([ALPHAS, view.less_bias]).tolist()
+        found["losses"] = [loss.as_json() for loss in view.losses]
         found["x_is_mean_of"], found["y_is_mean_of"] = ([p.key for p in axis.parts] for axis in (view.across, view.up))
     if results.search:
         found |= _of_search(findings, results.search)
@@ -70,6 +71,7 @@ def summary(findings: Findings) -> dict[str, Any]:
             name: {config: list(map(asdict, scores)) for config, scores in own.items()}
             for name, own in findings.groups.items()
         },
+        "losses_on_other_sets": {view.up.name: [loss.as_json() for loss in view.losses] for view in findings.views[1:]},
         "other_sets": {view.up.name: findings.rows(view) for view in findings.views[1:]},
     }
 

@@ -8,7 +8,6 @@ from raydebias.analysis.selection import to_confirm
 from raydebias.record.folder import Record
 from raydebias.record.values import Stage, Status
 from raydebias.report.notes import drawn_from, rows_noun, sample_note
-from raydebias.report.tables import percent
 from raydebias.train.setting import ORIGINAL
 
 _MOST_LISTED = 8
@@ -46,15 +45,9 @@ def missing(findings: Findings) -> list[str]:
     return notes
 
 
-def bias_models_at_chance(findings: Findings) -> list[str]:
-    """Those within two standard errors of always giving the commonest label."""
-    if not findings.results.record:
-        return []
-    names = findings.results.names
-    held = findings.record.manifest.splits[findings.record.spec.data.validation]
-    ceiling = max(held.labels.values()) / held.rows + 2 * (0.25 / held.rows) ** 0.5
-    scores = {names.config(key): config.mean("bias/accuracy") for key, config in findings.results.configs.items()}
-    return [f"{name} ({percent(score)}%)" for name, score in scores.items() if score is not None and score <= ceiling]
+def _bias_models_at_chance(findings: Findings) -> list[str]:
+    names, configs = findings.results.names, findings.results.configs
+    return [names.config(key) for key, config in configs.items() if config.bias_at_chance]
 
 
 def _of_rows(findings: Findings) -> list[str]:
@@ -68,11 +61,14 @@ def _of_rows(findings: Findings) -> list[str]:
             )
     if one_class := sum(controls.degenerate_runs for controls in view.controls.values()):
         notes.append(f"{one_class} run(s) give one answer to 99% or more of {y}, and are marked one-class.")
-    if idle := bias_models_at_chance(findings):
+    if idle := _bias_models_at_chance(findings):
         listed = idle if len(idle) <= _MOST_LISTED else [*idle[:_MOST_LISTED], f"and {len(idle) - _MOST_LISTED} more"]
         notes.append(
-            f"The bias model is at chance in {'; '.join(listed)}. A result there says little about any shortcut."
+            f"The bias model is at chance in {'; '.join(listed)}. A result there is no evidence about its loss."
         )
+    trials = findings.results.search.candidates if findings.results.search and findings.results.confirmed else []
+    if idle_trials := sum(trial.bias_at_chance for trial in trials):
+        notes.append(f"In {idle_trials} of the search's runs the bias model learnt nothing, so none was chosen.")
     return notes
 
 

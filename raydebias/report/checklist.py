@@ -10,8 +10,9 @@ from raydebias.report.tables import sentences
 
 def _by_method(findings: Findings) -> list[str]:
     return [
-        f"For {method}, {trials} trial(s) and {minutes} worker-minutes; ranges ({ranges}); chosen ({chosen})."
-        for method, ranges, chosen, trials, minutes in appendix(findings).rows
+        f"For {method}, {trials} trial(s), {grid} grid run(s) and {minutes} worker-minutes; ranges ({ranges}); "
+        f"chosen ({chosen})."
+        for method, ranges, chosen, trials, grid, minutes in appendix(findings).rows
     ]
 
 

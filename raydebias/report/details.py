@@ -7,6 +7,7 @@ from raydebias.analysis.comparison import changes
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.results import Results
+from raydebias.data.spec import sample_of
 from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.report.breakdowns import shown_configs
@@ -69,7 +70,7 @@ def causes(findings: Findings) -> Table | None:
             points(part.difference),
             span(*part.interval) if part.interval else NOTHING,
             part.verdict or NOTHING,
-            NOTHING if part.auc_difference is None else f"{part.auc_difference:+.2f}",
+            points(part.auc_difference),
             names.config(part.config),
             names.config(part.against),
         ]
@@ -77,7 +78,7 @@ def causes(findings: Findings) -> Table | None:
     ]
     caption = (
         "Mean differences in points, with the 95% intervals and verdicts that comparing those two gives. A threshold "
-        "is one shift of a logit that costs no more in domain than the loss and the pairs together. It is chosen on "
+        "is one shift of a logit that costs no more in domain than the pick. It is chosen on "
         "the test set, so it has no verdict. It teaches a model nothing, so a gain that it matches is no new skill."
     )
     header = ["", *map(names.measure, (view.across, view.up)), "its interval", "verdict", "AUC", "of", "against"]
@@ -95,10 +96,18 @@ def reliance(findings: Findings) -> list[Table]:
     return [_by_metric(findings, names, prefix, captions[prefix]) for prefix, names in groups.items() if names]
 
 
+def _scored_part(results: Results, set_name: str) -> str:
+    """The set itself or, where the study scored only a sample of it, that sample."""
+    samples = [name for name in results.scorers if sample_of(name, {})[0] == set_name]
+    return samples[0] if samples and set_name not in results.scorers else set_name
+
+
 def _on_all_rows(results: Results, config: str | None, metric: str) -> float | None:
     """A published score leaves out no row, even one that training also has."""
     if config is None:
         return None
+    set_name, _, kind = metric.rpartition("/")
+    metric = f"{_scored_part(results, set_name)}/{kind}"
     whole = results.configs[config].mean(f"{metric}_on_all_rows")
     return results.configs[config].mean(metric) if whole is None else whole
 
@@ -126,12 +135,13 @@ def published(findings: Findings) -> Table | None:
     }
     listed = " and ".join(part for part, does in differs.items() if does)
     whole = [metric for metric in metrics if f"{metric}_on_all_rows" in known]
+    noted_sets = [metric.rpartition("/")[0] for metric in metrics if metric not in whole]
     caption = sentences(
         f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}.",
         data_label(record),
         f"Ours differs in {listed}, so compare trends and not figures." if listed else None,
         f"As in the paper, {', '.join(whole)} here includes the rows that other tables leave out." if whole else None,
-        set_notes(results, dict.fromkeys(metric.rpartition("/")[0] for metric in metrics if metric not in whole)),
+        set_notes(results, dict.fromkeys(_scored_part(results, name) for name in noted_sets)),
     )
     return Table(["configuration", *metrics], rows, caption)
 

@@ -2,14 +2,15 @@
 
 import shlex
 
+from raydebias.analysis.contributions import LOSS, LOSS_WITH_ROWS, ROWS, TRAINING
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.shortcut import leans_on_words
-from raydebias.analysis.verdict import BETTER, COLLAPSED
+from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 from raydebias.data.spec import parts_of
 from raydebias.report import shortcut
-from raydebias.report.cautions import bias_models_at_chance
+from raydebias.report.losses import losses_in_words
 from raydebias.report.tables import percent, points, sentences, span
 
 _LEAST_SEEDS = 3
@@ -87,6 +88,31 @@ def what_to_use(findings: Findings) -> str:
     )
 
 
+def what_causes_it(findings: Findings) -> str | None:
+    """The recommended model's gain, part by part. Each part is measured against the same training without it."""
+    results = findings.results
+    if not recommended(findings):
+        return None
+    words = {TRAINING: "plain training", ROWS: "the edited rows" if results.edited else "the added rows"}
+    words |= dict.fromkeys((LOSS, LOSS_WITH_ROWS), "the loss")
+    parts = [part for part in findings.contributions if part.of in words]
+    pick = results.configs[str(results.pick)]
+    if pick.has_loss and not pick.twin:
+        return "Its loss has not been compared with the same training without it, so the gain may have another cause."
+    causes = [words[part.of] for part in parts if part.verdict == BETTER]
+    lead = f"The gain comes from {' and '.join(causes)}." if causes else "No one part of it gives a clear gain."
+    steps = [
+        f"{points(part.difference)} from {words[part.of]}" + ("" if part.verdict in (BETTER, WORSE) else " (unclear)")
+        for part in parts
+    ]
+    shares = f"Step by step, it is {', then '.join(steps)}." if len(steps) > 1 else None
+    leader = results.search.front_runner if results.search else None
+    if not leader or leader.name == results.pick:
+        return sentences(lead, shares)
+    tie = f"The method “{results.names.method(leader.arm)}” on top of that was no clear gain on the selection sets."
+    return sentences(lead, shares, tie)
+
+
 def what_to_try(findings: Findings) -> str | None:
     """Where nothing is recommended: the likeliest cause, with its remedy."""
     results, view = findings.results, findings.main
@@ -117,8 +143,6 @@ def what_to_try(findings: Findings) -> str | None:
             f"“{results.label(cheapest.name)}” gains clearly, with {_trade(findings, cheapest)}. If that trade suits "
             "you, name it to `raydebias export` with --config, or raise confirm.within in a new study."
         )
-    if bias_models_at_chance(findings):
-        return "A bias model learnt nothing, so its method had no shortcut to remove. Try other search.bias_models."
     return "Try more trials, another bias model, or added rows that go against the shortcut."
 
 
@@ -128,7 +152,8 @@ def headline(findings: Findings) -> list[str]:
     generated = "This study ran on generated data." if record and record.manifest.generated else None
     parts = [
         sentences(generated, what_you_had(findings), _may_have_seen(findings)),
-        what_to_use(findings),
+        sentences(what_to_use(findings), what_causes_it(findings)),
+        losses_in_words(findings),
         what_to_try(findings),
     ]
     return list(filter(None, parts))

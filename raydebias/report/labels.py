@@ -27,7 +27,7 @@ def with_frozen(name: str, setting: Mapping[str, Any]) -> str:
 def method_of(results: Results, config: str) -> str:
     arm = results.configs[config].arm
     if config in results.controls:
-        return "control"
+        return "controls and twins"
     return results.names.method(arm) if arm else results.label(config)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
-from raydebias.analysis.verdict import BETTER
+from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_sd
@@ -28,10 +28,10 @@ def _on_frontier(point: Point) -> str:
     return "maybe" if likely != point.on_frontier else "yes" if likely else "no"
 
 
-def _beyond_shift(controls: Controls) -> str:
-    if controls.from_threshold is None or controls.beyond_threshold is None:
+def beyond_shift(from_threshold: Difference | None) -> str:
+    if from_threshold is None or from_threshold.verdict is None:
         return NOTHING
-    return "yes" if controls.beyond_threshold else "unclear" if controls.from_threshold.difference > 0 else "no"
+    return "yes" if from_threshold.verdict == BETTER else "unclear" if from_threshold.difference > 0 else "no"
 
 
 def _in_domain(found: Sequence[Point], x: str) -> list[_Column]:
@@ -113,10 +113,10 @@ def main_table(findings: Findings, view: View) -> Table:
         ("gain over control", [points(row["difference_from_control"]) for row in rows]),
         ("verdict against control", [row["verdict_from_control"] or NOTHING for row in rows]),
         ("frontier", list(map(_on_frontier, found))),
-        ("beyond shift", list(map(_beyond_shift, controls))),
+        ("beyond shift", [beyond_shift(checks.from_threshold) for checks in controls]),
         ("entailed", [percent(row["entailed"]) for row in rows]),
         ("not entailed", [percent(row["non_entailed"]) for row in rows]),
-        ("AUC", [NOTHING if row["auc"] is None else f"{row['auc']:.2f}" for row in rows]),
+        ("AUC", [percent(row["auc"]) for row in rows]),
         ("one-class runs", [str(own.degenerate_runs or NOTHING) for own in controls]),
     ]
     table = _table(columns, found, _caption(results, view), f"seeds and test {results.pairs(view.up.sets[0]).noun}")
@@ -124,7 +124,7 @@ def main_table(findings: Findings, view: View) -> Table:
 
 
 def brief_table(findings: Findings, most_rows: int) -> Table:
-    """For a terminal. It leaves out the controls. The reference and the pick always have a place."""
+    """For a terminal. It leaves out the controls and twins. The reference and the pick always have a place."""
     results, view = findings.results, findings.main
     listed = [point for point in view.points if point.name not in results.controls]
     ranked = sorted(listed, key=lambda point: (not results.role(point.name), not point.on_frontier, -point.y))

@@ -24,6 +24,7 @@ from raydebias.report.comparison import overall_table, rivals_table
 from raydebias.report.groups import group_tables
 from raydebias.report.headline import export_command
 from raydebias.report.labels import described, key_table
+from raydebias.report.losses import losses_table
 from raydebias.report.main_table import main_table
 from raydebias.report.notes import data_label
 from raydebias.report.paper_table import FORMATS, marked_up, paper_table
@@ -57,6 +58,7 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
             "chart": charts.frontier(plot),
             "caption": plot.caption,
             "table": main_table(findings, plot.view),
+            "losses": losses_table(findings, plot.view),
         }
         for plot in plots
     ]

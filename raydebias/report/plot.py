@@ -107,7 +107,7 @@ def _caption(results: Results, view: View, has_others: bool) -> str:
     return sentences(
         "Means over runs, with 95% intervals over seeds, which stop at 0 and 100." if several else "Single runs.",
         "Filled marks lie on the frontier of means. The dotted line is chance.",
-        "Small grey dots are controls and other runs." if has_others else None,
+        "Small grey dots are controls, twins and other runs." if has_others else None,
         None if view.curve is None else f"The dashed curve is {results.the_reference} with its threshold shifted.",
         None if view.less_bias is None else _LESS_BIAS,
         *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
