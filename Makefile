@@ -25,11 +25,7 @@ cluster-test: .venv/installed-dev
 # It installs nothing, so that it runs in a GPU machine's own Python, offline. DEVICE=cpu rehearses it.
 DEVICE ?= cuda
 gpu-check:
-	$(PYTHON) -c "import torch; torch.zeros(1, device='$(DEVICE)')"
-	HF_HUB_OFFLINE=1 PYTHONPATH=.:$$PYTHONPATH $(PYTHON) -m pytest -q --noconftest -m "" -k "$(DEVICE) and not pretrained" \
-		tests/test_fast_path.py tests/test_top_layers.py tests/test_devices.py tests/test_two_workers.py
-	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/train_speed.py --offline $(ARGS)
-	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/repair_speed.py --offline $(ARGS)
+	$(PYTHON) benchmarks/gpu_check.py --device $(DEVICE) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

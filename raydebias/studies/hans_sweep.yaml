@@ -35,11 +35,11 @@ profiles:
       in_domain: {select: snli/validation, test: snli/test}
       out_of_domain: {select: hans/select, test: hans/test}
       also: [snli/hard, hans/evaluation, scitail/test, panel]
-    train: {epochs: 2, lr: 2.0e-5}
+    train: {epochs: 2, batch_size: 256, lr: 5.0e-5}  # a smaller batch would not pay for the exchange of gradients
     grid:
       - {method: none, augment: all, augment_pairs: [4000, 16000]}
     search:
       trials: 41  # six each
       bias_models: [overlap, hypothesis, bow]
       ranges:
-        lr: {low: 5.0e-6, high: 5.0e-5, log: true}
+        lr: {low: 1.0e-5, high: 1.0e-4, log: true}
