@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from raydebias.analysis.bias_at_chance import configs_at_chance, is_at_chance
+from raydebias.analysis.bias_at_chance import configs_at_chance
 from raydebias.analysis.frontier import undominated
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.twins import twin_of
@@ -233,6 +233,5 @@ def to_interpolate(record: Record) -> list[Run]:
     """Of the runs that can be, those that no other one dominates."""
     runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE)
     runs = [run for run in runs if can_interpolate(record, run.setting) and run.origin != Origin.TWIN]
-    runs = [run for run in runs if not is_at_chance(record, [run])]
     scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
     return list(itertools.compress(runs, undominated(scores))) if runs else []
