@@ -21,6 +21,16 @@ torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
+def empty_working_folder(tmp_path_factory):
+    """A study without --out opens runs/NAME, and the checkout's may be the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        if DATA:
+            patch.setenv("RAYDEBIAS_DATA", str(DATA))
+        patch.chdir(tmp_path_factory.mktemp("working"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def quick_data_and_trials():
     """The generated task is scored on fewer rows, the real sets are read once, and a dry run's trial is brief."""
     read, make = sources.load_named, generated_task.generate

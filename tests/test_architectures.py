@@ -12,6 +12,7 @@ from architectures import ALL, LAYERS, PAIRS, POSITIONS, save_small, small_confi
 
 from raydebias import RaydebiasError
 from raydebias.data.labels import NLI_LABELS
+from raydebias.files import write_atomically
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start, weights_of
@@ -83,7 +84,8 @@ def test_an_architecture_meets_the_contract(kind, tmp_path):
     with torch.no_grad():
         logits = classifier.eval()(tokens)["logits"]
     assert (logits - expected).abs().max() > 1e-3
-    start.save_description(tmp_path / "trained")
+    for name, content in start.description().items():
+        write_atomically(tmp_path / "trained" / name, content)
     safetensors.numpy.save_file(weights_of(classifier.model), tmp_path / "trained/model.safetensors")
     classify = transformers.pipeline("text-classification", str(tmp_path / "trained"), device="cpu", top_k=None)
     answers = classify([{"text": a, "text_pair": b} for a, b in PAIRS.texts()])

@@ -210,11 +210,8 @@ def tokenizer_files(tokenizer: Any) -> dict[str, bytes]:
             tokenizer.save_pretrained(scratch)
         except Exception as error:  # tokenizers raises a bare Exception for a full disk
             raise RaydebiasError(f"Cannot write a tokenizer to {scratch}: {cause_of(error)}") from error
-        return files_in(Path(scratch))
-
-
-def files_in(folder: Path) -> dict[str, bytes]:
-    return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+        paths = filter(Path.is_file, sorted(Path(scratch).rglob("*")))
+        return {str(path.relative_to(scratch)): path.read_bytes() for path in paths}
 
 
 def data_sets_on_card(name: str, revision: str | None) -> list[str]:

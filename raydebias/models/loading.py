@@ -16,7 +16,14 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.files import write_if_changed
 from raydebias.models import adapters, coverage, head, options, packed, template, vocabulary
-from raydebias.models.checkpoint import commit_of, files_in, load_checkpoint, ready_to_score, tokenizer_files
+from raydebias.models.checkpoint import (
+    commit_of,
+    load_checkpoint,
+    load_config,
+    load_tokenizer,
+    ready_to_score,
+    tokenizer_files,
+)
 from raydebias.models.classifier import POOLS_LAST
 from raydebias.models.config import IF_SPELT_ALIKE, MAX_LENGTH, NEW_HEAD, SCRATCH, Lora, ModelConfig
 from raydebias.models.contract import Contract, trying
@@ -92,10 +99,9 @@ class InitialWeights:
         for name, content in self.tokenizer_files.items():
             write_if_changed(folder / name, content)
 
-    def save_description(self, folder: Path) -> None:
-        """Everything but the weights."""
-        write_if_changed(folder / "config.json", self.config.to_json_string().encode())
-        self.save_tokenizer(folder)
+    def description(self) -> dict[str, bytes]:
+        """The checkpoint's files, but for its weights."""
+        return {"config.json": self.config.to_json_string().encode(), **self.tokenizer_files}
 
     def with_rank(self, rank: int | None) -> "InitialWeights":
         return replace(self, lora=self.lora.with_rank(rank)) if self.lora and rank else self
@@ -159,12 +165,10 @@ def load_start(
 
 
 def load_description(folder: Path) -> InitialWeights:
-    """What `save_description` wrote."""
-    files = files_in(folder)
-    del files["config.json"]
-    return InitialWeights(
-        transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False), tokenizer_files=files
-    )
+    """Reads the files of a `description`, and none that a user has put beside them."""
+    names = tokenizer_files(load_tokenizer(str(folder)))
+    files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+    return InitialWeights(load_config(str(folder)), tokenizer_files=files)
 
 
 def length_to_cover(sets: Sequence[Pairs]) -> int:

@@ -1,5 +1,6 @@
 """Token ids in flat arrays, which Ray shares among trials without copies."""
 
+import hashlib
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,11 @@ class Ragged:
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    def digest(self) -> str:
+        hashed = hashlib.sha256(self.lengths.astype(np.int64).data)
+        hashed.update(np.ascontiguousarray(self.values).data)
+        return hashed.hexdigest()[:16]
 
     def positions(self) -> np.ndarray:
         """Each value's place in its row."""

@@ -1,7 +1,7 @@
 """How a study with runs may change: it can grow, and nothing that its runs saw can differ."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from raydebias.errors import require
 from raydebias.methods._protocol import RESTRAINTS
 from raydebias.plan.identity import is_built_in, parts_of
 from raydebias.record.folder import Record
-from raydebias.record.values import Manifest, Origin, Status
+from raydebias.record.values import Manifest, Origin, Split, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import plain
 from raydebias.spec.space import Space
@@ -132,24 +132,41 @@ def changed_parts(old: Manifest, new: Manifest) -> dict[str, tuple[str, Any, Any
     }
 
 
-def grown_manifest(record: Record, new: Manifest, generated: Pairs | None, further: Pairs) -> Manifest:
-    """Refuses other data, weights or code than the record's runs had."""
+def config_changes(old: dict[str, Any], new: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    """There are none where the old values were not recorded."""
+    return [(f"{key} in the model's config.json", was, now) for key, was, now in _differences(old or new, new)]
+
+
+def _row_changes(name: str, old: Split, rows: str, tokens: str | None) -> list[tuple[str, Any, Any]]:
+    if old.hash != rows:
+        return [(name, old.hash, rows)]
+    return [(f"the tokenizer's output for {name}", old.tokens, tokens)] if old.tokens else []
+
+
+def grown_manifest(
+    record: Record, new: Manifest, generated: Pairs | None, further: Pairs, hash_of_tokens: Callable[[Pairs], str]
+) -> Manifest:
+    """Refuses other data, tokens, weights, configuration or code than the record's runs had."""
     old, done = record.manifest, record.where(status=Status.COMPLETE)
-    seen = {name for name in old.splits if name not in old.spec.data.also or record.has_scored(name)}
-    changes: list[tuple[str, Any, Any]] = [
-        (f"the {what} in {name}", getattr(old.splits[name], key), getattr(new.splits[name], key))
-        for name in old.splits
-        for what, key in (("data", "hash"), ("grouping of labels", "classes"))
-        if name in seen
-    ]
     model = "model.vectors, cut to the words of every set," if old.spec.model.vectors else "model.name"
-    changes += [(f"the hash of the weights of {model}", old.model.hash, new.model.hash)]
+    changes: list[tuple[str, Any, Any]] = [(f"the hash of the weights of {model}", old.model.hash, new.model.hash)]
+    changes += config_changes(old.model.config, new.model.config)
+    for name, split in old.splits.items():
+        if name not in old.spec.data.also or record.has_scored(name):
+            changes += _row_changes(f"the data in {name}", split, new.splits[name].hash, new.splits[name].tokens)
+            changes += [(f"the grouping of labels in {name}", split.classes, new.splits[name].classes)]
+    if old.bias_rows_hash and new.bias_rows_hash:
+        changes += [("the hash of the frozen bias models' rows", old.bias_rows_hash, new.bias_rows_hash)]
     if old.further and any(run.setting.further_rows for run in record.where()):
-        changes += [("the further rows' hash", old.further.hash, further.take(range(old.further.rows)).digest())]
+        rows_used = further.take(range(old.further.rows))
+        changes += _row_changes(
+            "the sample of further rows", old.further, rows_used.digest(), hash_of_tokens(rows_used)
+        )
     if generated and old.augmentation:
         kinds = np.array(generated.extra["kind"])
         rows = [row for kind, n in (old.augmentation.kinds or {}).items() for row in np.flatnonzero(kinds == kind)[:n]]
-        changes += [("the generated pairs' hash", old.augmentation.hash, generated.take(rows).digest())]
+        stored = generated.take(rows)
+        changes += _row_changes("the set of generated pairs", old.augmentation, stored.digest(), hash_of_tokens(stored))
     # Another release or commit vouches for its own methods by their version numbers, so that is only noted.
     used = {part for run in done for part in parts_of(run.setting)}
     used |= {f"transformation {kind}" for kind in (old.augmentation and old.augmentation.kinds) or ()}  # its pairs stay

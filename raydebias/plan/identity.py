@@ -42,9 +42,10 @@ def run_id(manifest: Manifest, setting: Setting, seed: int) -> str:
 
 
 def steps_basis(manifest: Manifest) -> str:
-    """A hash of all that a study's steps share: the rows, the model and the recipe."""
-    rows = [about.hash for about in (*manifest.splits.values(), manifest.further, manifest.augmentation) if about]
-    return digest([run_id(manifest, Setting(), 0), rows])
+    """A hash of all that a study's steps share: the rows and their tokens, the model and the recipe."""
+    splits = filter(None, [*manifest.splits.values(), manifest.further, manifest.augmentation])
+    rows = [[split.hash, split.tokens] for split in splits]
+    return digest([run_id(manifest, Setting(), 0), manifest.model.config, rows, manifest.bias_rows_hash])
 
 
 def _identifying(part: Any) -> dict[str, Any]:

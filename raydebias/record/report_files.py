@@ -21,8 +21,9 @@ def replace_report(folder: Path, files: Mapping[Path, Content]) -> None:
 
 def adopt_older_report(folder: Path) -> None:
     """Formats 1 and 2 kept no note of their report's files, so those are known by their names."""
-    paths, has_transfer = Paths(folder), False
+    paths, is_older, has_transfer = Paths(folder), False, False
     with contextlib.suppress(RaydebiasError, AttributeError):
+        is_older = read_json(paths.manifest).get("format_version") in (1, 2)
         has_transfer = bool(read_json(paths.summary).get("transfer"))
-    if paths.summary.is_file() or paths.trials.is_file():
+    if is_older and (paths.summary.is_file() or paths.trials.is_file()):
         adopt_report(folder, [path for path in paths.report if has_transfer or path not in paths.transfer])

@@ -14,7 +14,7 @@ FORMAT_VERSION = 3
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
 _OPTIONAL = (  # left out of study.json where they do not apply
     "classes", "by", "kinds", "in_training", "near_added", "left_out", "drawn_from", "groups", "augmentation",
-    "further",
+    "further", "tokens", "bias_rows_hash",
 )  # fmt: skip
 
 
@@ -64,6 +64,7 @@ class Split:
     left_out: tuple[int, ...] | None = None  # its rows that count towards no score, though their logits are stored
     drawn_from: int | None = None  # the rows that were read, before any sampling
     groups: dict[str, int] | None = None  # each one's rows
+    tokens: str | None = None  # a hash of the rows as the model reads them
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class StartingModel:
     # special tokens as text, and keeps a head only if its labels are spelt like the data's.
     began_in_old_format: bool = True
     trained_on: tuple[str, ...] = ()  # the data sets that its card or the study file names
+    config: dict[str, Any] = field(default_factory=dict)  # the values of its config.json that can change a result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +97,7 @@ class Manifest:
     imitated: tuple[str, ...] = ()  # the data sets that its transformations say they imitate
     reads_groups: tuple[str, ...] = ()  # its methods and bias models that train with them, or with a shortcut's columns
     further: Split | None = None  # the rows after the training sample, for second stages and controls
+    bias_rows_hash: str | None = None  # of the rows that frozen bias models are fitted on
     warnings: tuple[str, ...]
     model: StartingModel
     has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched

@@ -1,7 +1,7 @@
 """What the frozen lower layers give for each token. It never changes, so it is computed once, in shards."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,7 +20,10 @@ BYTES_A_VALUE = 2
 
 @dataclass(frozen=True)
 class StoredLayers(Step):
-    """Of every `shards`-th row of some texts. It has an array for each number of top layers."""
+    """Of every `shards`-th row of some texts. It has an array for each number of top layers.
+
+    An array has no columns where float16 cannot hold the states. Those layers are then computed at every use.
+    """
 
     reads_training_rows = False  # it waits for no stored layers
 
@@ -28,18 +31,20 @@ class StoredLayers(Step):
     shard: int
     shards: int
     tops: tuple[int, ...]
+    tokens_hash: str  # of all the texts, since a row's states are found by its place among them
 
     def make(self, bench: Workbench) -> Arrays:
         whole, workers = bench.texts[self.texts], bench.workers
         tokens = whole.take(np.arange(self.shard, len(whole), self.shards))
         base = bench.inputs.start.with_top(self.tops[0]).build().base_model.to(workers.device)
-        found = {top: np.zeros((len(tokens.values), base.config.hidden_size), np.float16) for top in self.tops}
+        by_top = {top: np.zeros((len(tokens.values), base.config.hidden_size), np.float16) for top in self.tops}
         places = Ragged(np.arange(len(tokens.values)), tokens.offsets)
         with evaluating(base), autocast(workers.device, "fp32" if bench.recipe.score_in_fp32 else bench.precision):
             for rows in similar_lengths(tokens.lengths, workers)[workers.rank :: workers.size]:
                 for top, states in packed.lower_states(base, tokens.take(rows), self.tops).items():
-                    found[top][places.take(rows).values] = states[: tokens.lengths[rows].sum()].half().cpu().numpy()
-        return {str(top): workers.total_of_array(states) for top, states in found.items()}
+                    by_top[top][places.take(rows).values] = states[: tokens.lengths[rows].sum()].half().cpu().numpy()
+        totals = {str(top): workers.total_of_array(states) for top, states in by_top.items()}
+        return {top: states if np.isfinite(states).all() else states[:, :0] for top, states in totals.items()}
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
         lower = (sizes.layers - self.tops[0]) / max(1, sizes.layers - 1)
@@ -53,10 +58,18 @@ class LayerPlan:
     tops: tuple[int, ...] = ()  # in rising order
     shards: int = 1
     bias_texts: tuple[str, ...] = ()
+    tokens_hashes: Mapping[str, str] = field(default_factory=dict)  # by text. An estimate needs none
+
+    def for_texts(self, texts: Mapping[str, Ragged]) -> "LayerPlan":
+        return replace(self, tokens_hashes={name: tokens.digest() for name, tokens in texts.items() if self.tops})
 
     def steps(self, texts: Iterable[str]) -> tuple[StoredLayers, ...]:
         shards = range(self.shards if self.tops else 0)
-        return tuple(StoredLayers(name, shard, self.shards, self.tops) for name in texts for shard in shards)
+        return tuple(
+            StoredLayers(name, shard, self.shards, self.tops, self.tokens_hashes.get(name, ""))
+            for name in texts
+            for shard in shards
+        )
 
     def texts_for(self, step: Step, scores: bool, scores_tests: bool) -> list[str]:
         """Those that a step runs the model on."""
@@ -77,5 +90,7 @@ class LayerPlan:
                 starts[first + rows] = lengths.cumsum() - lengths
                 pieces.append({int(top): states for top, states in mapped(step).items()})
             first += len(tokens)
+        overflowed = {top for piece in pieces for top, states in piece.items() if not states.shape[1]}
+        pieces = [{top: states for top, states in piece.items() if top not in overflowed} for piece in pieces]
         names = tuple(f"{run} {step.key}" for step in self.steps(texts))
         return replace(whole, stored=StoredStates(names, pieces, piece_of, starts)) if pieces else whole

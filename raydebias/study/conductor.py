@@ -115,10 +115,14 @@ class Conductor:
             yield setting, origin
 
     def _run_stage(self, stage: Stage, jobs: Iterator[Job]) -> None:
-        queue = self.monitor.queue = Queue(self.ledger, self.needs, jobs, self._finished)
+        if (first := next(jobs, None)) is None:  # a finished stage tokenises nothing
+            return
+        load = self._workload(stage)
+        self.needs.layers = load.layers
+        queue = self.monitor.queue = Queue(self.ledger, self.needs, itertools.chain([first], jobs), self._finished)
         if queue.has_next():
             try:
-                self.machine.run(queue, self._workload(stage))
+                self.machine.run(queue, load)
             finally:
                 with contextlib.suppress(OSError, RaydebiasError):  # a full disk has its own message
                     write_trials(self.record)
@@ -126,7 +130,7 @@ class Conductor:
     def _workload(self, stage: Stage) -> Workload:
         """The search's workers are never sent a test set."""
         study, spec = self.study, self.spec
-        return Workload(
+        load = Workload(
             inputs=self.inputs,
             sets=TokenisedSets.of(
                 {name: study.sets[name] for name in sets_of(spec, stage)}, study.tokenizer, spec.data.selection
@@ -140,6 +144,7 @@ class Conductor:
             plugins=users_definitions(study.data.settings),
             selection_scores=Measure(spec.data, study.data, spec.data.selection).selection_scores,
         )
+        return replace(load, layers=self.layers.for_texts(load.texts))
 
     def _finished(self, run: Run) -> None:
         self._write_trials()

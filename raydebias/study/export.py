@@ -45,6 +45,11 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
         require(
             config, f"No confirmed configuration is within {points:g} points of the reference. Name one with --config."
         )
+        require(
+            not confirmed[str(config)][0].setting.untouched,
+            "The search found nothing better than the original model at that cost, so there is no repaired model to "
+            f"write. Name a configuration with --config: {'; '.join(confirmed)}.",
+        )
     config = {with_frozen(name, runs[0].setting.values()): name for name, runs in confirmed.items()}.get(
         str(config), config
     )
@@ -114,6 +119,7 @@ def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False)
     precision = "fp32" if record.spec.train.score_in_fp32 else study.precision
     with new_folder(out, repeatable=True) as folder:
         start, notes = _start(record, run)
+        _require_same_start(record, start)
         with record.reading(path := record.paths.of_run(run.run_id, WEIGHTS)):
             trained = {} if run.setting.untouched else safetensors.numpy.load_file(path)
         start = replace(start, lora=None) if run.setting.untouched else start
@@ -141,12 +147,30 @@ def _start(record: Record, run: Run) -> tuple["InitialWeights", list[str]]:
         ]
 
 
+def _require_same_start(record: Record, start: "InitialWeights") -> None:
+    """A few rows' logits are checked on delivery, and a change might not show in those."""
+    from raydebias.plan.growth import config_changes
+    from raydebias.study.same_start import config_values, with_todays_defaults
+
+    if recorded := record.manifest.model.config:
+        changes = config_changes(with_todays_defaults(recorded, start.config), config_values(start.config))
+        listed = "; ".join(f"{name} was {was} and is now {now}" for name, was, now in changes)
+        require(not changes, f"The model has changed since the study ran: {listed}. Undo the change, then export it.")
+
+
 def _from_checkpoint(record: Record) -> "InitialWeights":
     from raydebias.models.loading import load_start
+    from raydebias.study.same_start import hash_of_tokens
 
     study, name = record.manifest, record.spec.model.name
-    start, _ = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
+    start, tokenizer = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
     require(start.digest() == study.model.hash, f"The weights of {name} are not those that the study started from.")
+    for set_name, scored in record.stored_sets.items():
+        if (recorded := study.splits[set_name].tokens) and not study.model.began_in_old_format:
+            require(
+                hash_of_tokens(tokenizer, scored.pairs) == recorded,
+                f"The tokenizer of {name} no longer reads {set_name} as it did in the study. Undo the change.",
+            )
     return start
 
 

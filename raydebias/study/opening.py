@@ -27,6 +27,7 @@ from raydebias.models.checkpoint import data_sets_on_card
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import InitialWeights
+from raydebias.ownership import write_report_file
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, reached_code, versions_and_code
 from raydebias.plan.outline import search_runs
@@ -41,6 +42,8 @@ from raydebias.study.gathering import StudyData
 from raydebias.study.measure import Measure
 from raydebias.study.pricing import require_few_steps
 from raydebias.study.request import Request
+from raydebias.study.same_start import as_recorded, config_values, hash_of_tokens
+from raydebias.train.inputs import frozen_on
 from raydebias.train.starting import Hardware, get_ready
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
@@ -85,13 +88,25 @@ def open_study(
     sets = {name: scored.pairs for name, scored in task.sets.items()}
     warnings = [*data.warnings, *coverage_warnings(tokenizer, {"the training set": task.train, **sets})]
     train, kinds = spec.data.train, augment.kinds_in(added, "augment")
-    splits = {train: _split(task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train])}
-    splits |= {name: _split(pairs, None) for name, pairs in task.mixed.items()}
+    tokens_of = functools.partial(hash_of_tokens, tokenizer)
+    splits = {
+        train: _split(
+            task.train, task.full_rows.get(train), drawn_from=task.drawn_from[train], tokens=tokens_of(task.train)
+        )
+    }
+    splits |= {name: _split(pairs, None) for name, pairs in task.mixed.items()}  # their used rows are the added pairs
     for name, scored in task.sets.items():
         leak = data.leaks[name]
         about = {"classes": scored.classes, "by": scored.by, "in_training": len(leak.in_training)}
         about |= {"near_added": len(leak.near_added) or None, "left_out": leak.left_out or None}
+        about |= {"tokens": tokens_of(scored.pairs)}
         splits[name] = _split(scored.pairs, task.full_rows.get(name), drawn_from=task.drawn_from.get(name), **about)
+    augmentation = None
+    if generated:
+        augmentation = _split(
+            generated, None, kinds=dict(Counter(generated.extra["kind"])), tokens=tokens_of(generated)
+        )
+    frozen = frozen_on(task.rows_for_bias(spec.train.bias_rows), settings, spec.train)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
         spec=spec,
@@ -102,13 +117,20 @@ def open_study(
         labels=task.labels,
         generated=parts_of_set(spec.data.train, spec.data.sets)[0] in GENERATED,
         splits=splits,
-        augmentation=_split(generated, None, kinds=dict(Counter(generated.extra["kind"]))) if generated else None,
+        augmentation=augmentation,
         imitated=tuple(sorted({name for kind in kinds for name in find_transformation(kind).imitates})),
         reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
-        further=_split(task.further, None) if task.further else None,
+        further=_split(task.further, None, tokens=tokens_of(task.further)) if task.further else None,
+        bias_rows_hash=frozen[0].digest() if frozen else None,
         warnings=tuple(warnings),
         model=StartingModel(
-            start.commit, start.digest(), start.template, start.outputs, is_old, _trained_on(model, start, earlier)
+            start.commit,
+            start.digest(),
+            start.template,
+            start.outputs,
+            is_old,
+            _trained_on(model, start, earlier),
+            config_values(start.config),
         ),
         has_original=earlier.manifest.has_original
         if earlier
@@ -128,7 +150,11 @@ def open_study(
         hardware=hardware,
         command=request.command(profile, spec, earlier),
     )
-    record = Record(folder, grown_manifest(earlier, manifest, generated, task.further) if earlier else manifest)
+    if earlier:
+        earlier.manifest = as_recorded(earlier, start.config, tokenizer, sets | {train: task.train})
+    record = Record(
+        folder, grown_manifest(earlier, manifest, generated, task.further, tokens_of) if earlier else manifest
+    )
     # Studies can share one bucket, so each has its own corner.
     storage = Store.at(request.storage) if request.storage else None
     store = storage / record.manifest.id if storage else Store.at(str(folder))
@@ -147,7 +173,8 @@ def open_study(
     if generated:
         write_if_changed(record.paths.generated, augment.as_parquet(generated))
     record.paths.scratch.mkdir()
-    start.save_description(record.paths.model)
+    for name, content in start.description().items():
+        write_report_file(record.paths.model / name, content)
     ledger.refresh_scores()
     sets |= {PROBE: probe.pairs} if probe else {}
     return OpenStudy(ledger, data, start, tokenizer, sets)
