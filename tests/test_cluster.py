@@ -69,8 +69,8 @@ def cluster_of(present, scalable=()):
     [
         ([1, 1, 1, 1], None, 1, True, 4),
         ([1, 1, 1, 1], 2, 2, False, 2),
-        ([3, 3], None, 2, True, 2),
-        ([4, 1, 1], None, 2, True, 2),
+        ([3, 3], 2, 2, True, 2),
+        ([4, 1, 1], 2, 2, True, 2),
         ([4, 4], 8, 8, False, 1),
     ],
 )
@@ -85,7 +85,7 @@ def test_the_aws_file_trains_data_parallel_on_one_node_in_one_zone():
     gpu = config["available_node_types"]["gpu"]
     node = Nodes(gpu["resources"]["CPU"], gpu["resources"]["GPU"])
     cluster = cluster_of([Nodes(0, 0)], [replace(node, count=gpu["max_workers"])])
-    fitted = cluster.fit(Resources(gpus=1))
+    fitted = cluster.fit(Resources(workers=2, gpus=1))
     assert fitted.workers == 2 and cluster.share_a_node(fitted) and node.workers(fitted, 2) >= 2
     assert re.fullmatch(config["provider"]["region"] + "[a-z]", config["provider"]["availability_zone"])
 
@@ -161,12 +161,13 @@ def test_logical_gpus_are_paired_on_one_node_and_never_replaced_by_a_cpu(tmp_pat
     words = [sys.executable, ROOT / "tests/lab/gpu_nodes.py"]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as nodes:
         where = ["--address", nodes.stdout.readline().strip()]
-        doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", "--set", "resources.gpus=1", *where]
+        doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", "--set", "resources.gpus=1", "--workers", "2"]
+        doctor += where
         found = subprocess.run(doctor, cwd=tmp_path, capture_output=True, text=True, timeout=400).stdout
         assert "1 trial(s) at once, 2 worker(s) each" in found and found.count("FAILED device") == 2, found
         refused = run_study(tmp_path / "gpu", *where)
         assert refused.returncode == 2 and "asks for a GPU, but torch" in refused.output()
         finished_study(
-            tmp_path / "cpu", *where, *SMALL, "--profile", "cpu", "--workers", 2, "--trials", 0, "--seeds", 0
+            tmp_path / "cpu", *where, *SMALL, "--set", "resources.gpus=0", "--workers", 2, "--trials", 0, "--seeds", 0
         )
         assert ["STRICT_PACK", 2] in json.loads(nodes.communicate("")[0].splitlines()[-1])

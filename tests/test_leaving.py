@@ -144,6 +144,8 @@ def test_a_folder_whose_head_was_redrawn_unasked_resumes(tmp_path):
     record = serial(folder := tmp_path / "study", "--set", "model.labels=new", "--seeds", 0, study=file)
     about = json.loads((folder / "study.json").read_text())
     del about["spec"]["model"]["labels"], about["model"]["outputs"], about["model"]["began_in_old_format"]
+    for split in about["splits"].values():
+        del split["tokens"]
     (folder / "study.json").write_text(json.dumps(about))
     assert set(record.runs) < set(serial(folder, study=file).runs)
 

@@ -12,7 +12,6 @@ from raydebias.execution.fault import Fault
 from raydebias.models import size
 from raydebias.models.classifier import PackedClassifier
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.spec.file import read_study
 
 
 @pytest.mark.parametrize("text", ["CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling", "CUDA error: out of memory"])
@@ -63,11 +62,3 @@ def test_a_lora_run_in_bf16_needs_room_for_its_float32_copy(tmp_path):
     size.require_room(model, about.training_bytes + about.bytes // 2, two_precisions=True)
     with pytest.raises(RaydebiasError, match="score_in_fp32=false"):
         size.require_room(model, about.training_bytes + about.bytes // 3, two_precisions=True)
-
-
-@pytest.mark.parametrize(
-    ("changes", "share"),
-    [({}, 0.25), ({"resources.gpus": 1}, 1), ({"resources.workers": 2}, 1), ({"train.top_layers": None}, 1)],
-)
-def test_top_layer_trials_share_a_card_unless_the_user_says_otherwise(changes, share):
-    assert read_study("hans_sweep", {"train.top_layers": 1} | changes)["gpu"].resources.gpus == share

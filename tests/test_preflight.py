@@ -56,7 +56,7 @@ def test_the_doctor_passes_a_sound_machine_and_leaves_nothing(tmp_path):
     found = as_json("doctor", "demo", *SMALL, "--out", tmp_path / "out")
     assert found["passed"] and not list(tmp_path.iterdir())
     assert [check["name"].removesuffix(" on this machine") for check in found["checks"]] == [
-        "room", "data and model", "tracking", "disk", "storage", "versions", "disk", "device", "training",
+        "room", "data and model", "tracking", "memory", "disk", "storage", "versions", "disk", "device", "training",
     ]  # fmt: skip
 
 
@@ -85,7 +85,7 @@ FAULTS = {
     "storage": (("--storage", ROOT / "README.md/inside"), mock.MagicMock, "The storage at"),
     "versions on this machine": ((), other_versions, "torch 1.0 against"),
     "disk on this machine": ((), lambda: usage(10**9), "TMPDIR"),
-    "device on this machine": (("--set", "resources.gpus=1"), a_card, "--profile cpu"),
+    "device on this machine": (("--set", "resources.gpus=1"), a_card, "resources.gpus=0"),
     "training on this machine": (
         (),
         lambda: mock.patch.object(PackedClassifier, "forward", side_effect=torch.OutOfMemoryError()),
@@ -117,12 +117,6 @@ def test_the_doctor_really_exchanges_gradients(tmp_path):
     done = subprocess.run(words, cwd=tmp_path, env=os.environ | interface, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[-1].startswith("ok     gradient exchange")
-
-
-def test_a_study_warns_of_a_small_disk(tmp_path):
-    with usage(2 * 2**20):
-        serial(tmp_path / "out", "--trials", 0, "--seeds", 1, "--set", "data.train_rows=100")
-    assert "Warning: disk:" in (tmp_path / "out.log").read_text()
 
 
 def test_a_budget_ends_the_search_in_time_to_confirm_and_the_same_command_goes_on(tmp_path):

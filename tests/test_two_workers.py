@@ -71,7 +71,7 @@ def adapted_decoder():
         return load_start(ModelConfig(folder, max_length=48, lora=Lora(2, dropout=0)), NLI_LABELS, train)
 
 
-def trained(case, workers):
+def trained(case, workers, precision="fp32"):
     train, chosen = generate("train").take(range(ROWS)), setting_of(case)
     sites = ["rare" if row % 4 == 0 else "usual" for row in range(ROWS)]
     train = replace(train, extra={GROUP: sites, SHORTCUT + "site": sites, SHORTCUT + "words": sites})
@@ -92,7 +92,7 @@ def trained(case, workers):
         mock.patch("torch.nn.utils.clip_grad_norm_", noting),
         mock.patch("raydebias.train.converged_bias._MOST_CHECKS", 1),
     ):
-        fitted = LocalFitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision="fp32"), 1, workers).fit(chosen)
+        fitted = LocalFitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision=precision), 1, workers).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}
     return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}
@@ -134,6 +134,17 @@ def test_two_workers_equal_one(together, number):
         assert_close(first[name], expected, name, CASES[number])
 
 
+def test_two_workers_that_send_16_bits_stay_near_one(together):
+    folder, device = together
+    alone = trained(CASES[0], Workers(device), "bf16")
+    first, second = (safetensors.numpy.load_file(folder / f"bf16-{rank}") for rank in (0, 1))
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+    gradient = torch.from_numpy(first["gradient"])
+    assert torch.equal(gradient, gradient.bfloat16().float())
+    assert np.linalg.norm(first["gradient"] - alone["gradient"]) < 0.02 * np.linalg.norm(alone["gradient"])
+    np.testing.assert_allclose(first["logits"], alone["logits"], atol=0.02)
+
+
 def test_workers_that_read_different_checkpoints_stop(together):
     assert all("different checkpoints" in (together[0] / f"lagging-{rank}").read_text() for rank in (0, 1))
 
@@ -164,5 +175,7 @@ if __name__ == "__main__":
     torch.distributed.init_process_group(backend, init_method=f"file://{out}/meet", rank=rank, world_size=2)
     for i, each in enumerate(CASES):
         safetensors.numpy.save_file(trained(each, Workers(torch.device(kind), rank, 2)), f"{out}/{i}-{rank}")
+    in_16_bits = trained(CASES[0], Workers(torch.device(kind), rank, 2), "bf16")
+    safetensors.numpy.save_file(in_16_bits, f"{out}/bf16-{rank}")
     resume_with_a_lagging_node(out, Workers(torch.device(kind), rank, 2))
     torch.distributed.destroy_process_group()

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 Study = Annotated[str, Argument(help="A shipped study's name, such as hans_sweep or demo, or a YAML file.")]
 Out = Annotated[Path | None, Option(help="Default: runs/NAME. The same command again resumes.")]
-Profile = Annotated[str | None, Option(help="cpu or gpu. Default: by the cluster's resources.")]
+Profile = Annotated[
+    str | None, Option(help="cpu or gpu. Default: gpu with several cards. The cpu profile uses a card too.")
+]
 WorkerCount = Annotated[int | None, Option(help="Data-parallel workers a trial.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any field of the study file.")]
 Address = Annotated[str | None, Option(help="A running Ray cluster.")]

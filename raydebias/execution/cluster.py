@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import os
 import signal
 import sys
@@ -41,7 +42,7 @@ _ENVIRONMENT = {
 
 
 def _nodes(resources: Any, count: int = 1) -> Nodes:
-    return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count)
+    return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count, resources.get("memory", math.inf))
 
 
 class Cluster(Machine):
@@ -54,6 +55,8 @@ class Cluster(Machine):
         self._say = say
         self._scalable: list[Nodes] = []
         self._slots, self._looked, self._had_room = 1, -float("inf"), time.monotonic()
+        self._most_trials: float = math.inf  # each death lowers it
+        self._nodes_up = 0
         require(
             not self._address.startswith("ray://"),
             "Ray Client is not supported. Use `ray job submit`, or run on a node.",
@@ -76,7 +79,7 @@ class Cluster(Machine):
                 sys.modules["ray"].shutdown()
                 sys.modules["ray._private.worker"].__dict__["_worker_logs_enabled"] = True
 
-    def _start(self) -> None:
+    def _start(self, resources: Resources) -> None:
         if len(os.fsencode(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())) > _LONGEST_TEMPORARY_PATH:
             os.environ["RAY_TMPDIR"] = "/tmp"
         import ray
@@ -84,11 +87,13 @@ class Cluster(Machine):
         import ray._private.ray_constants
 
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported earlier
+        # Ray starts a process for each CPU, used or not.
+        cpus = self.here.within_memory(resources, self.demand.worker_bytes).cpus
         node = ray._private.node.Node
         # The API server asks three clouds' metadata addresses where it is, whatever the settings.
         api_server, node.start_api_server = node.start_api_server, lambda *_, **__: None
         try:
-            self._init(num_cpus=int(self.here.cpus), num_gpus=int(self.here.gpus), include_dashboard=False)
+            self._init(num_cpus=int(cpus), num_gpus=int(self.here.gpus), include_dashboard=False)
         finally:
             node.start_api_server = api_server
 
@@ -144,20 +149,40 @@ class Cluster(Machine):
     def possible(self) -> list[Nodes]:
         return [*self.present(), *self._scalable]
 
-    def workers(self, resources: Resources, scaled_up: bool = True) -> int:
+    def cards(self) -> int:
+        return int(max(sum(kind.count * kind.gpus for kind in nodes) for nodes in (self.present(), self._scalable)))
+
+    def workers(self, resources: Resources, worker_bytes: int = 0, scaled_up: bool = True) -> int:
         """How many workers fit now or, by default, once the cluster has grown."""
         choices = [self.present(), self._scalable if scaled_up else []]
         together = (resources.workers or 1) if self.share_a_node(resources) else 1
-        return max(sum(kind.workers(resources, together) for kind in nodes) for nodes in choices)
+        return max(
+            sum(kind.within_memory(resources, worker_bytes).workers(resources, together) for kind in nodes)
+            for nodes in choices
+        )
 
-    def _slots_now(self, resources: Resources) -> int:
+    def slots_now(self, resources: Resources) -> int:
         """Gives up on a cluster that has had no room for too long."""
         if (now := time.monotonic()) - self._looked > _LOOK_SECONDS:
             self._looked, self._slots = now, self.slots(resources)
+            self._nodes_up = max(self._nodes_up, len(self.present()))
             if self.workers(resources, scaled_up=False) >= (resources.workers or 1):
                 self._had_room = now
             require(now - self._had_room <= 60 * resources.wait_minutes, _no_room(resources))
-        return self._slots
+        return int(min(self._slots, self._most_trials))
+
+    def note_death(self, in_flight: int) -> None:
+        """A process that dies on a living node was probably killed for memory, so fewer run beside the next."""
+        most = min(self._most_trials, in_flight) - 1
+        if most >= 1 and len(self.present()) >= self._nodes_up:
+            self._most_trials = most
+            self._say(f"A trial's process died, perhaps for lack of memory. From now on, {most:g} run(s) at once.")
+
+    def reserved_bytes(self) -> int:
+        """What a worker asks Ray for, so that no one node gets too many. A node that lacks it could never start one."""
+        kinds = [kind for kind in self.possible() if kind.cpus]
+        all_have_it = all(self.demand.worker_bytes <= kind.memory < math.inf for kind in kinds)
+        return self.demand.worker_bytes if all_have_it and not self.local else 0
 
     def nodes(self, resources: Resources) -> list[Node]:
         if self.local:
@@ -168,7 +193,7 @@ class Cluster(Machine):
         for node in ray.nodes():
             if node["Alive"] and (size := _nodes(node["Resources"])).workers(resources):
                 cards = frozenset(name for name in node["Resources"] if name.startswith("accelerator_type:"))
-                found.append(Node(node["NodeManagerAddress"], node["NodeID"], (size, cards)))
+                found.append(Node(node["NodeManagerAddress"], node["NodeID"], (size.cpus, size.gpus, cards)))
         return found
 
     def look_at(self, nodes: list[Node], function: Callable[[], Answer]) -> list[Answer]:
@@ -180,7 +205,7 @@ class Cluster(Machine):
         return _get([task.options(num_cpus=0, scheduling_strategy=_only_on(n)).remote(function, ()) for n in nodes])
 
     def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
-        self._started()
+        self._started(resources)
         from raydebias.execution.tuning import call_together
 
         with tempfile.TemporaryDirectory() as scratch:
@@ -193,11 +218,13 @@ class Cluster(Machine):
         """
         if self.local and not resources.gpus:
             return super().ask(resources, function, *given)
-        self._started()
+        self._started(resources)
         import ray
 
         place = _only_on(on) if on and on.id else None
-        task = ray.remote(_call).options(num_cpus=resources.cpus, num_gpus=resources.gpus, scheduling_strategy=place)
+        task = ray.remote(max_calls=1)(_call).options(
+            num_cpus=resources.cpus, num_gpus=resources.gpus, scheduling_strategy=place
+        )
         answer = task.remote(function, given)
         deadline = time.monotonic() + 60 * resources.wait_minutes
         while True:
@@ -223,21 +250,20 @@ class Cluster(Machine):
         check = ray.remote(check_storage)
         _get([check.options(num_cpus=0, scheduling_strategy=place).remote(store, marker) for place in places])
 
-    def _started(self) -> None:
+    def _started(self, resources: Resources) -> None:
         import ray
 
         if not ray.is_initialized():
-            self._start()
+            self._start(resources)
 
     def run(self, queue: "Queue", load: "Workload") -> None:
         from raydebias.execution import probes
         from raydebias.execution.tuning import run_with_tune
 
-        self._started()
+        self._started(load.resources)
         self._had_room = time.monotonic()
-        resources = load.resources
         versions = {} if self.local else probes.versions()  # a private Ray runs the driver's own installation
-        run_with_tune(queue, load, lambda: self._slots_now(resources), lambda: self.share_a_node(resources), versions)
+        run_with_tune(queue, load, self, versions)
 
 
 def _only_on(node: Node) -> Any:

@@ -2,6 +2,7 @@
 
 import bdb
 import contextlib
+import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,6 +33,7 @@ class Nodes:
     cpus: float
     gpus: float
     count: int = 1
+    memory: float = math.inf  # that workers may use on each, in bytes
 
     def workers_each(self, resources: Resources) -> int:
         by_gpus = self.gpus * int(1 / resources.gpus) if resources.gpus else self.cpus
@@ -41,11 +43,28 @@ class Nodes:
         """In groups of `together` that each share a node."""
         return self.count * (self.workers_each(resources) // together * together)
 
+    def within_memory(self, resources: Resources, worker_bytes: int) -> "Nodes":
+        """With only the CPUs whose workers fit. One trial always starts, since its need is only an estimate."""
+        if not worker_bytes or self.memory == math.inf:
+            return self
+        workers = max(resources.workers or 1, self.memory // worker_bytes)
+        return replace(self, cpus=min(self.cpus, workers * resources.cpus))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a study takes besides CPUs and cards."""
+
+    worker_bytes: int = 0
+    driver_bytes: int = 0  # with Ray's own
+    widest: int = 1  # the most workers that a trial of one takes, where cards would otherwise be idle
+
 
 class Machine:
     """Runs one job after another, with no Ray. `Cluster` runs them side by side."""
 
     has_workers = False  # in other processes
+    demand = Demand()
 
     @contextlib.contextmanager
     def session(self) -> Iterator[None]:
@@ -58,8 +77,18 @@ class Machine:
 
         return Nodes(joblib.cpu_count(), torch.cuda.device_count())
 
+    def expect(self, demand: Demand) -> None:
+        """From here on, trials are limited to the memory that is free now."""
+        from raydebias.models.size import free_host_bytes
+
+        self.demand = demand
+        self.here = replace(self.here, memory=free_host_bytes() - demand.driver_bytes * self.has_workers)
+
     def present(self) -> list[Nodes]:
         return [self.here]
+
+    def cards(self) -> int:
+        return int(self.here.gpus)
 
     def possible(self) -> list[Nodes]:
         """With those that an autoscaler can add."""
@@ -69,17 +98,19 @@ class Machine:
         """A trial's gradients cross the network only where no node can hold its workers."""
         return any(kind.workers(resources, resources.workers or 1) for kind in self.possible())
 
-    def workers(self, resources: Resources) -> int:
+    def most_on_a_node(self, resources: Resources) -> int:
+        return min(self.workers(resources), max(kind.workers_each(resources) for kind in self.possible()))
+
+    def workers(self, resources: Resources, worker_bytes: int = 0) -> int:
         return min(1, self.here.workers(resources))
 
     def default_profile(self) -> str:
-        return "gpu" if self.workers(Resources(gpus=1)) else "cpu"
+        """One card runs the same study as none does, only faster."""
+        return "gpu" if self.cards() > 1 else "cpu"
 
     def fit(self, resources: Resources) -> Resources:
-        """Settles the number of workers, and refuses a trial that could never start."""
-        room, present = self.workers(resources), self.present()
-        paired = resources.gpus == 1 and room > 1 and self.share_a_node(replace(resources, workers=2))
-        workers = resources.workers or (2 if paired else 1)
+        """Refuses a trial that could never start."""
+        room, present, workers = self.workers(resources), self.present(), resources.workers or 1
         require(resources.gpus in (0, 1) or workers == 1, "A trial's workers cannot share a GPU: set resources.gpus=1.")
         require(
             workers <= room,
@@ -91,7 +122,7 @@ class Machine:
 
     def slots(self, resources: Resources) -> int:
         """How many trials to have in flight."""
-        room = max(1, self.workers(resources) // (resources.workers or 1))
+        room = max(1, self.workers(resources, self.demand.worker_bytes) // (resources.workers or 1))
         return min(room, resources.max_concurrent or room)
 
     def has_room_now(self, resources: Resources) -> bool:

@@ -6,9 +6,9 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
@@ -24,30 +24,47 @@ from raydebias.plan.jobs import Job
 from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
 
+if TYPE_CHECKING:
+    from raydebias.execution.cluster import Cluster
+
 _DIED = Fault(Kind.DIED, f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
 
 
 class StudySearcher(tune.search.Searcher):
     """Asks the queue, and so Optuna, for each trial, and tells it the result. The study's record is its state."""
 
-    def __init__(self, queue: Queue, slots: Callable[[], int], one_node: Callable[[], bool]) -> None:
+    def __init__(self, queue: Queue, cluster: "Cluster", resources: Resources) -> None:
         super().__init__()
-        self.queue, self.slots, self.one_node = queue, slots, one_node
+        self.queue, self.cluster, self.resources = queue, cluster, resources
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
+        self._starting: list[Job] = []
+        self._slots_held: dict[str, int] = {}  # by each job that is starting or in flight
 
     def suggest(self, trial_id: str) -> Any:
         if self.error:
             raise self.error
-        if len(self.jobs) < self.slots() and self.queue.has_next():
-            self.jobs[trial_id] = self.queue.take()
-            return {"job": self.jobs[trial_id], "one_node": self.one_node()}
-        return None if self.jobs else self.FINISHED  # a trial in flight may need another attempt
+        if not self._starting:
+            self._fill_slots()
+        if not self._starting:
+            return None if self.jobs else self.FINISHED  # a trial in flight may need another attempt
+        job = self.jobs[trial_id] = self._starting.pop(0)
+        resources = replace(self.resources, workers=(self.resources.workers or 1) * self._slots_held[job.id])
+        return {"job": job, "workers": resources.workers, "one_node": self.cluster.share_a_node(resources)}
+
+    def _fill_slots(self) -> None:
+        """Separate trials use cards best. Where too few can start, each takes more workers."""
+        free = self.cluster.slots_now(self.resources) - sum(self._slots_held.values())
+        while len(self._starting) < free and self.queue.has_next():
+            self._starting.append(self.queue.take())
+        for job in self._starting:
+            self._slots_held[job.id] = min(self.cluster.demand.widest, free // len(self._starting))
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         if self.error or trial_id not in self.jobs:
             return
-        job = self.jobs.pop(trial_id)
+        in_flight, job = sum(self._slots_held.values()), self.jobs.pop(trial_id)
+        del self._slots_held[job.id]
         try:
             store = work_of(self.queue.ledger.store, job)
             noted = store.read(FAULT) if error else (result or {}).get("fault")
@@ -57,6 +74,8 @@ class StudySearcher(tune.search.Searcher):
                 fault = Fault(**json.loads(noted)) if noted else fault
             if fault:
                 require(fault.kind != Kind.OTHER_VERSIONS, fault.cause)
+            if fault and fault.kind == Kind.DIED:
+                self.cluster.note_death(in_flight)
             self.queue.settle(job, fault)
         except Exception as own:  # Tune would take it for the trial's, so the next `suggest` raises it
             self.error = own
@@ -68,9 +87,7 @@ class StudySearcher(tune.search.Searcher):
         return {}
 
 
-def run_with_tune(
-    queue: Queue, load: Workload, slots: Callable[[], int], one_node: Callable[[], bool], versions: dict[str, str]
-) -> None:
+def run_with_tune(queue: Queue, load: Workload, cluster: "Cluster", versions: dict[str, str]) -> None:
     """Each worker checks that it has those `versions`, since its node may have joined after the study began."""
     resources, scratch = load.resources, queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
@@ -80,13 +97,17 @@ def run_with_tune(
     # Ray Train reserves its own workers. A trial function that also held a CPU could deadlock with them.
     # It stays on the driver's node, so that losing a worker's node does not take the coordinator too.
     coordinator = {"CPU": 0, f"node:{ray.util.get_node_ip_address()}": 0.001}
-    bundle = {"CPU": resources.cpus, "GPU": resources.gpus} if resources.workers == 1 else coordinator
+    # A reused actor would keep its card from a wider trial, so where any may be wide, all go through Ray Train.
+    uses_train, memory = resources.workers != 1 or cluster.demand.widest > 1, cluster.reserved_bytes()
+    bundle = coordinator if uses_train else {"CPU": resources.cpus, "GPU": resources.gpus, "memory": memory}
     # In a list, so that Ray passes the reference and not a copy.
-    trainable = tune.with_parameters(_trial, reference=[ray.put(load)], scratch=scratch, versions=versions)
+    trainable = tune.with_parameters(
+        _trial, reference=[ray.put(load)], scratch=scratch, versions=versions, uses_train=uses_train
+    )
     tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([bundle])),
         tune_config=tune.TuneConfig(
-            search_alg=StudySearcher(queue, slots, one_node),
+            search_alg=StudySearcher(queue, cluster, resources),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -96,7 +117,7 @@ def run_with_tune(
 
 
 def _trial(
-    config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path, versions: dict[str, str]
+    config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path, versions: dict[str, str], uses_train: bool
 ) -> dict[str, Any]:
     try:
         _require(versions)  # first, since other versions may be unable to unpickle the workload
@@ -104,11 +125,12 @@ def _trial(
         return _result(_fault_of(error))
     load, job, fault = ray.get(reference[0]), config["job"], None
     try:
-        if load.resources.workers == 1:
-            _work_here(load, job, Workers(worker_device(load.resources)))
-        else:
+        if uses_train:
             share = functools.partial(_work_from, reference, job, versions)
-            fault = call_together(share, load.resources, scratch, config["one_node"])
+            resources = replace(load.resources, workers=config["workers"])
+            fault = call_together(share, resources, scratch, config["one_node"])
+        else:
+            _work_here(load, job, Workers(worker_device(load.resources)))
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == Kind.ERROR:

@@ -89,6 +89,13 @@ def host_bytes() -> int:
     return min(limits)
 
 
+def free_host_bytes() -> int:
+    """What other programs leave of the machine's memory, and this process of its container's."""
+    import psutil
+
+    return min(psutil.virtual_memory().available, host_bytes() - psutil.Process().memory_info().rss)
+
+
 def memory_bytes(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else host_bytes()
 

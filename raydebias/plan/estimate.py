@@ -6,22 +6,20 @@ from pathlib import Path
 
 from raydebias.models.size import ModelSize
 from raydebias.plan.clock import SCORING
+from raydebias.plan.exchange import LINK_BYTES_A_SECOND, gradient_bytes, waiting_seconds
 from raydebias.plan.forecast import Forecast
 from raydebias.plan.layers import plan_layers
+from raydebias.plan.memory import gpu_bytes
 from raydebias.plan.outline import Outline
 from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
-from raydebias.spec.space import Space
 from raydebias.steps.graph import Step, Work
 from raydebias.train.checkpoints import KEPT
 from raydebias.train.setting import Setting
 
-_GPU_FLOPS, _CORE_FLOPS, _GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
+_GPU_FLOPS, _CORE_FLOPS, GPU_STEP_SECONDS = 20e12, 100e9, 0.03  # a small batch cannot fill a card
 _START_SECONDS, _RUN_SECONDS, _RAY_TRAIN_SECONDS = 35, 0.5, 20
-_CONTEXT_BYTES = 2**30  # CUDA's own, and its libraries'
-_ASSUMED_LENGTH = 128  # of the longest row, where the data was not read
-_ACTIVATION_BYTES = 50  # a token, a layer and a unit of width
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,13 @@ class Estimate:
     stored_layers_bytes: int | None  # what the frozen layers give for every row
     stores_layers: bool  # or else they are computed at every use
     gpu_bytes: int | None  # a worker's
+    gradient_bytes: int | None  # that several workers exchange at each step
     hours: float | None
     hours_basis: str
     cost: float | None
 
-    def in_words(self) -> list[str]:
+    def in_words(self, *only: str) -> list[str]:
+        """All its lines, or those with these headings."""
         work = f"{self.total_runs:,} runs, {self.total_steps:,} steps and {self.total_tokens:,} tokens of training"
         kept = "stored until the study ends" if self.stores_layers else "too much for the disk, so they are recomputed"
         lines = {
@@ -57,28 +57,30 @@ class Estimate:
             "Layers": self.stored_layers_bytes
             and f"about {self.stored_layers_bytes / 1e9:,.2f} GB from the frozen layers, {kept}",
             "GPU": self.gpu_bytes and f"about {self.gpu_bytes / 1e9:.1f} GB a worker at the longest batch, by formula",
+            "Link": self.gradient_bytes
+            and f"up to {self.gradient_bytes / 1e6:,.0f} MB of gradients a step between a trial's workers, at an "
+            f"assumed {LINK_BYTES_A_SECOND / 1e9:g} GB/s",
             "Time": f"{'unknown' if self.hours is None else _duration(self.hours)}, {self.hours_basis}",
             "Cost": self.cost is not None and f"about {self.cost:,.2f}, in the price's currency",
         }
-        return [f"  {name + ':':8} {text}" for name, text in lines.items() if text]
+        return [f"  {name + ':':8} {text}" for name, text in lines.items() if text and (name in only or not only)]
 
 
 def _duration(hours: float) -> str:
     return f"about {hours:,.1f} hours" if hours > 1.5 else f"about {math.ceil(60 * hours)} min"
 
 
-def worker_rows(spec: StudySpec) -> int:
-    """A worker's share of the largest batch."""
-    batch = max(setting.training(spec.train).batch_size for setting in Space(spec).reachable())
-    return -(-batch // (spec.resources.workers or 1))
+def gpu_step_seconds(spec: StudySpec, sizes: StudySizes, model: ModelSize) -> float:
+    """What a whole batch would take one card that it filled."""
+    return 6 * model.dense_weights * sizes.training.row_tokens * spec.train.batch_size / _GPU_FLOPS
 
 
 def assumed_speed(spec: StudySpec, sizes: StudySizes, model: ModelSize) -> Speed:
     resources = spec.resources
     if resources.gpus:
         step_tokens = sizes.training.row_tokens * spec.train.batch_size / (resources.workers or 1)
-        seconds = max(6 * model.dense_weights / _GPU_FLOPS / resources.gpus, _GPU_STEP_SECONDS / step_tokens)
-        rate = f"{_GPU_FLOPS / 1e12:g} TFLOP/s a GPU and at least {1000 * _GPU_STEP_SECONDS:g} ms a step"
+        seconds = max(6 * model.dense_weights / _GPU_FLOPS / resources.gpus, GPU_STEP_SECONDS / step_tokens)
+        rate = f"{_GPU_FLOPS / 1e12:g} TFLOP/s a GPU and at least {1000 * GPU_STEP_SECONDS:g} ms a step"
     else:
         seconds, rate = 6 * model.dense_weights / _CORE_FLOPS / resources.cpus, f"{_CORE_FLOPS / 1e9:g} GFLOP/s a core"
     return Speed(seconds, SCORING * seconds, f"not measured: it assumes {rate}")
@@ -87,13 +89,6 @@ def assumed_speed(spec: StudySpec, sizes: StudySizes, model: ModelSize) -> Speed
 def disk_bytes(plan: Outline, model: ModelSize) -> int:
     """A checkpoint holds the weights and two moments."""
     return (plan.weights_bytes or 0) + plan.trials_at_once * KEPT * 3 * model.trained_bytes
-
-
-def gpu_bytes(spec: StudySpec, model: ModelSize) -> int:
-    """With a copy of the weights in half precision."""
-    tokens = -(-worker_rows(spec) // spec.resources.pieces) * (spec.model.max_length or _ASSUMED_LENGTH)
-    activations = tokens * model.layers * model.width * _ACTIVATION_BYTES
-    return round(_CONTEXT_BYTES + model.training_bytes + model.bytes / 2 + activations)
 
 
 def estimate(
@@ -105,23 +100,26 @@ def estimate(
     speed: Speed | None,
     price: float | None,
     storage: Path | None,
+    widest: int,
 ) -> Estimate:
+    """A trial that may take up to `widest` workers does so only on idle cards, so it is priced with its usual ones."""
     runs, workers = plan.search_runs, plan.workers
     layers, sizes, stored_bytes = plan_layers(spec, sizes, model, storage, plan.trials_at_once)
     hours, basis = None, "since the model's size is not known"
+
+    gradients = gradient_bytes(spec, model) if model and max(workers, widest) > 1 else 0
 
     def work(step: Step) -> Work:
         return step.work(sizes.training, spec.train)
 
     if speed:
-        starting = _RUN_SECONDS + (_RAY_TRAIN_SECONDS if workers > 1 else 0)
+        starting = _RUN_SECONDS + (_RAY_TRAIN_SECONDS if max(workers, widest) > 1 else 0)
 
         def making(step: Step) -> float:
-            own = work(step)
-            return (
-                starting
-                + own.share * (own.trained_tokens * speed.training + own.scored_tokens * speed.scoring) / workers
-            )
+            done = work(step)
+            training = done.share * done.trained_tokens * speed.training / workers
+            waiting = waiting_seconds(gradients * done.optimiser_steps, workers, training)
+            return starting + training + waiting + done.share * done.scored_tokens * speed.scoring / workers
 
         def scoring(sets: tuple[str, ...], setting: Setting) -> float:
             share = sizes.training.share(setting.training_layers(spec.train))
@@ -136,7 +134,8 @@ def estimate(
         disk_bytes=disk_bytes(plan, model) + (stored_bytes if layers.tops else 0) if model else None,
         stored_layers_bytes=stored_bytes or None,
         stores_layers=bool(layers.tops),
-        gpu_bytes=gpu_bytes(spec, model) if model and spec.resources.gpus else None,
+        gpu_bytes=gpu_bytes(spec, sizes, model) if model and spec.resources.gpus else None,
+        gradient_bytes=gradients or None,
         hours=hours,
         hours_basis=basis,
         cost=None if hours is None or price is None else hours * price,

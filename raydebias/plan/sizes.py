@@ -12,6 +12,7 @@ from raydebias.train.rows import Sizes
 
 _CHARACTERS_A_TOKEN, _SPECIAL_TOKENS, _ROWS_MEASURED = 4.5, 3, 2000
 ASSUMED_TOKENS, ASSUMED_ROWS = 30, 10_000  # of a pair, and of a set of unknown size
+_ASSUMED_LONGEST = 128
 _GENERATED_TOKENS = 18  # before any pair has been made
 
 
@@ -25,6 +26,7 @@ def pair_length(pairs: Pairs) -> float:
 class StudySizes:
     training: Sizes
     set_tokens: dict[str, float]
+    longest_row: int = _ASSUMED_LONGEST  # of the training set, in tokens
 
     @staticmethod
     def of(task: Task, added: Pairs | None) -> "StudySizes":
@@ -32,7 +34,9 @@ class StudySizes:
         made, tokens = (Counter(added.extra["kind"]), pair_length(added)) if added else ({}, 0)
         length = pair_length(task.train)
         whole = length * (len(task.train) + len(task.further)) + tokens * len(added or ())
-        return StudySizes(Sizes(len(task.train), made, length, tokens, whole), sets)
+        characters = max(len(premise) + len(hypothesis) for premise, hypothesis in task.train.texts())
+        longest = round(characters / _CHARACTERS_A_TOKEN) + _SPECIAL_TOKENS
+        return StudySizes(Sizes(len(task.train), made, length, tokens, whole), sets, longest)
 
     @staticmethod
     def assumed(spec: StudySpec) -> "StudySizes":

@@ -10,7 +10,7 @@ from raydebias.spec.fields import StudySpec
 from raydebias.train.rows import Sizes
 from raydebias.train.setting import Setting
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
 _OPTIONAL = (  # left out of study.json where they do not apply
     "classes", "by", "kinds", "in_training", "near_added", "left_out", "drawn_from", "groups", "augmentation",

@@ -72,7 +72,7 @@ class SearchSpec:
 
 @dataclass(frozen=True)
 class ConfirmSpec:
-    seeds: int | None = None  # None: 5 on GPUs and 3 on CPUs
+    seeds: int | None = None  # None: 5 in the gpu profile, and otherwise 3
     pareto: int = 4  # points of the search's frontier to confirm
     within: float = 1.0  # points of in-domain accuracy that the recommendation may cost
     keep_weights: str = "all"  # of which fresh seeds
@@ -91,7 +91,7 @@ class ConfirmSpec:
 class Resources:
     """These change a study's speed and not its experiment, so they may change when it resumes."""
 
-    workers: int | None = None  # None: 2 where a node has two whole GPUs, and otherwise 1
+    workers: int | None = None  # None: 1, and more on idle cards where the exchange of gradients pays
     cpus: int = 1  # a worker
     gpus: float = 0  # a worker; a fraction lets trials share a card
     pieces: int = 1  # of a worker's share of a batch, held in memory one at a time

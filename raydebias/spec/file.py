@@ -19,11 +19,10 @@ from raydebias.spec.space import Space
 
 PROFILES = ("cpu", "gpu")
 MAX_BYTES = 2**18
-SHARE_FOR_TOP_LAYERS = 0.25  # of a card, which one such trial is far too small to fill
 
 
 class _Unsaid(int):
-    """The gpu profile's whole card, where neither the file nor the command has said how much a worker takes."""
+    """A profile's own resources.gpus, where neither the file nor the command has said how much a worker takes."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -89,17 +88,14 @@ def read_study(
 def for_model(values: dict[str, Any], overrides: Mapping[str, Any], model: str | None) -> dict[str, Any]:
     """The values with the overrides, as they are for one of the grid's models."""
     if model is None:
-        return _with_share_of_card(with_overrides(values, overrides))
+        return with_overrides(values, overrides)
     own = models.changes_for(with_overrides(values, overrides), model)
-    return _with_share_of_card(models.narrowed(with_overrides(_merged(values, own), overrides), model))
+    return models.narrowed(with_overrides(_merged(values, own), overrides), model)
 
 
-def _with_share_of_card(values: dict[str, Any]) -> dict[str, Any]:
-    match values:
-        case {"train": {"top_layers": int()}, "resources": {"gpus": _Unsaid(), **others}}:
-            if others.get("workers") in (None, 1):
-                return with_overrides(values, {"resources.gpus": SHARE_FOR_TOP_LAYERS})
-    return values
+def leaves_cards_open(values: dict[str, Any]) -> bool:
+    """Whether the machine decides how much of a card a worker takes."""
+    return isinstance(values["resources"].get("gpus"), _Unsaid)
 
 
 def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
@@ -116,7 +112,7 @@ def read_profiles(path: Path) -> dict[str, dict[str, Any]]:
             raise unknown("profile", name, PROFILES)
         require(isinstance(changes or {}, dict), f"profiles.{name} must be a mapping.")
     found = {}
-    for profile, gpus, seeds in zip(PROFILES, (0, _Unsaid(1)), (3, 5), strict=True):
+    for profile, gpus, seeds in zip(PROFILES, (_Unsaid(0), _Unsaid(1)), (3, 5), strict=True):
         implied = {"name": path.stem, "resources": {"gpus": gpus}, "confirm": {"seeds": seeds}}
         found[profile] = _files_beside(_merged(_merged(implied, written), profiles.get(profile) or {}), path.parent)
     return found

@@ -7,21 +7,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from rich.console import Console
-
 from raydebias.data.task import Task
 from raydebias.errors import cause_of, require
 from raydebias.execution import probes
 from raydebias.execution.fault import Fault, Kind
 from raydebias.execution.machine import Machine, Node
 from raydebias.execution.trial import MARKER
-from raydebias.models.size import model_size
-from raydebias.plan.estimate import disk_bytes, worker_rows
-from raydebias.plan.outline import outline
+from raydebias.models.size import ModelSize, model_size
+from raydebias.plan.estimate import disk_bytes
+from raydebias.plan.memory import worker_rows
+from raydebias.plan.outline import Outline, outline
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
+from raydebias.spec.space import Space
 from raydebias.storage import Store, redact
-from raydebias.study.gathering import gather_data
+from raydebias.study.gathering import StudyData, gather_data
+from raydebias.study.placing import place
 from raydebias.study.pricing import inputs_for
 from raydebias.study.request import Request
 from raydebias.tracking.store import check_server
@@ -51,6 +53,17 @@ def _existing(folder: Path) -> Path:
     return next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
 
 
+def require_disk(folder: Path, plan: Outline, model: ModelSize | None, record: Record | None) -> str:
+    """Stored layers are not counted, since they are computed at every use if the disk lacks room for them."""
+    free, needed, missing = shutil.disk_usage(_existing(folder)).free, 0, plan.missing
+    if model and (not missing or missing.search_runs or missing.confirm_runs or missing.train_again):
+        kept = filter(None, map(record.weights, record.where())) if record else ()
+        needed = max(0, disk_bytes(plan, model) - sum(path.stat().st_size for path in kept))
+    sizes = f"{free / 1e9:,.1f} GB is free for {folder}, which may need {needed / 1e9:,.1f} GB"
+    require(free >= needed, f"{sizes}. Free some, choose another --out, or pass --keep-weights first.")
+    return sizes
+
+
 class Doctor:
     def __init__(
         self, request: Request, profile: str, spec: StudySpec, record: Record | None, machine: Machine
@@ -65,6 +78,8 @@ class Doctor:
         yield _check("tracking", check_server)
         if not room.passed:
             return
+        if loaded.passed:
+            yield _check("memory", self._memory)
         yield _check("disk", self._disk)
         yield _check("storage", self._storage)
         usable = True
@@ -79,19 +94,24 @@ class Doctor:
             usable &= same.passed and device.passed
             if loaded.passed and device.passed:
                 yield _check(f"training on {node.name}", partial(self._training, node))
-        if usable and self.spec.resources.workers != 1:
+        if usable and self._most_workers > 1:
             yield _check("gradient exchange", self._exchange)
 
-    def warn(self, console: Console) -> None:
-        """Refuses nodes with other versions. A small disk is only a warning, since a full one loses no result."""
+    def require_same_versions(self) -> None:
         if nodes := self.machine.nodes(self.spec.resources):
             self._versions(nodes)
-        if not (disk := _check("disk", self._disk)).passed:
-            console.print(f"Warning: {disk.name}: {disk.detail}")
 
     @cached_property
+    def _data(self) -> StudyData:
+        return gather_data(self.spec, self.request.data_dir, self.record)
+
+    @property
     def _task(self) -> Task:
-        return gather_data(self.spec, self.request.data_dir, self.record).task
+        return self._data.task
+
+    @cached_property
+    def _model(self) -> ModelSize | None:
+        return model_size(self.spec.model, Space(self.spec).most_trained_layers())
 
     @cached_property
     def _longest_batches(self) -> Inputs:
@@ -106,29 +126,36 @@ class Doctor:
 
     def _room(self) -> str:
         resources = self.machine.fit(self.spec.resources)
-        self.spec = replace(self.spec, resources=resources)
         self.machine.wait_for_room(resources)
-        return f"{self.machine.slots(resources)} trial(s) at once, {resources.workers} worker(s) each"
+        return f"for {self.machine.workers(resources)} worker(s), of which a trial needs {resources.workers}"
+
+    def _memory(self) -> str:
+        machine, sizes = self.machine, StudySizes.of(self._data.task, self._data.added)
+        self.spec = place(self.spec, sizes, self._model, machine, self.request.leaves_cards_open(self.profile))
+        resources, each = self.spec.resources, machine.demand.worker_bytes
+        free = max(0, *(kind.memory for kind in machine.present() if kind.workers(resources)))
+        sizes_in_words = f"a worker takes about {each / 1e9:,.1f} GB, and a node has {free / 1e9:,.1f} GB free for them"
+        together = (resources.workers or 1) if machine.share_a_node(resources) else 1
+        require(
+            free >= together * each,
+            f"{sizes_in_words}. Close other programs, raise resources.pieces, or lower model.max_length.",
+        )
+        return f"{machine.slots(resources)} trial(s) at once, {resources.workers} worker(s) each; {sizes_in_words}"
 
     def _disk(self) -> str:
-        model, free = model_size(self.spec.model), shutil.disk_usage(_existing(self.folder)).free
-        slots, size = self.machine.slots(self.spec.resources), model.trained_bytes if model else None
+        slots, size = self.machine.slots(self.spec.resources), self._model.trained_bytes if self._model else None
         plan = outline(self.spec, self.profile, self.folder, self.record, slots, size, False)
-        kept = [path for run in self.record.where() if (path := self.record.weights(run))] if self.record else []
-        needed = max(0, disk_bytes(plan, model) - sum(path.stat().st_size for path in kept)) if model else 0
-        found = f"{free / 1e9:,.1f} GB is free for {self.folder}, which may need {needed / 1e9:,.1f} GB"
-        require(free >= needed, f"{found}. Free some, choose another --out, or pass --keep-weights first.")
-        return found
+        return require_disk(self.folder, plan, self._model, self.record)
 
     def _storage(self) -> str:
-        place = self.request.storage or str(_existing(self.folder))
-        store = Store.at(place) / f".doctor-{uuid.uuid4().hex[:8]}"
+        storage = self.request.storage or str(_existing(self.folder))
+        store = Store.at(storage) / f".doctor-{uuid.uuid4().hex[:8]}"
         try:
             self.machine.check_storage(store, b"seen")
         finally:
             if store.read(MARKER):
                 store.clear()
-        return f"every node reads {redact(place)}"
+        return f"every node reads {redact(storage)}"
 
     def _versions(self, nodes: list[Node]) -> str:
         own = probes.versions()
@@ -152,15 +179,19 @@ class Doctor:
         held = self.machine.ask(resources, probes.train_once, self._longest_batches, config, resources, on=node)
         return f"two steps on the {rows} longest pairs" + (f", in {held / 1e9:.1f} GB of GPU memory" if held else "")
 
+    @property
+    def _most_workers(self) -> int:
+        return max(self.spec.resources.workers or 1, self.machine.demand.widest)
+
     def _exchange(self) -> str:
-        resources = self.spec.resources
+        resources = replace(self.spec.resources, workers=self._most_workers)
         try:
             fault = self.machine.ask_together(resources, probes.exchange_gradients)
         except Exception as error:
             fault = Fault(Kind.ERROR, cause_of(error))
         advice = "" if self.machine.share_a_node(resources) else _BETWEEN_NODES
         require(not fault, f"{fault and fault.cause} {advice}--workers 1 needs no exchange.")
-        place = (
+        spread = (
             "on one node" if self.machine.share_a_node(resources) else "across nodes, which is slow for a large model"
         )
-        return f"{resources.workers} workers agree, {place}"
+        return f"{resources.workers} workers agree, {spread}"

@@ -33,8 +33,10 @@ if TYPE_CHECKING:
     from raydebias.record.backup import Backup
     from raydebias.record.folder import Record
     from raydebias.study.doctor import Check
+    from raydebias.study.gathering import StudyData
+    from raydebias.study.pricing import Pricing
 
-_FULL_BYTES, _MOST_HOURS = 2**20, 10**5
+_FULL_BYTES, _LONG_HOURS, _MOST_HOURS = 2**20, 1, 10**5
 _SAFE = "Finished runs are safe, and the same command resumes."
 
 
@@ -49,6 +51,7 @@ class _Setup:
     machine: Machine
     profile: str
     spec: StudySpec
+    may_share: bool  # a card, since the user has not said how much of one a worker takes
 
 
 def _check(request: Request) -> None:
@@ -69,19 +72,27 @@ def _set_up(request: Request, console: Console) -> Iterator[_Setup]:
     machine = Machine() if request.serial else Cluster(request.address, console.print)
     with machine.session():
         profile = request.profile or (earlier.manifest.profile if earlier else machine.default_profile())
-        yield _Setup(earlier, machine, profile, _spec_for(request, profile, earlier, console))
+        spec, may_share = _spec_for(request, profile, earlier, console), request.leaves_cards_open(profile)
+        if may_share and machine.cards() >= (spec.resources.workers or 1):
+            spec = replace(spec, resources=replace(spec.resources, gpus=1))
+        yield _Setup(earlier, machine, profile, spec, may_share)
 
 
-def _outline(request: Request, setup: _Setup, spec: StudySpec) -> "Outline":
+def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: bool, may_share: bool) -> "Pricing":
     from raydebias.models.size import model_size
     from raydebias.plan.outline import outline
+    from raydebias.plan.sizes import StudySizes
+    from raydebias.study.placing import place
+    from raydebias.study.pricing import Pricing
 
-    model, slots = (
-        model_size(spec.model, Space(spec).most_trained_layers()) if spec.fresh_seeds else None,
-        setup.machine.slots(spec.resources),
-    )
-    size = model.trained_bytes if model else None
-    return outline(spec, setup.profile, request.folder, setup.earlier, slots, size, request.retry_failed)
+    spec, machine, earlier = setup.spec, setup.machine, setup.earlier
+    model = model_size(spec.model, Space(spec).most_trained_layers())
+    sizes = StudySizes.of(data.task, data.added) if data else StudySizes.assumed(spec)
+    spec = place(spec, sizes, model, machine, may_share) if places else spec
+    kept_bytes = model.trained_bytes if model and spec.fresh_seeds else None
+    slots = machine.slots(spec.resources)
+    plan = outline(spec, setup.profile, request.folder, earlier, slots, kept_bytes, request.retry_failed)
+    return Pricing(spec, plan, earlier, sizes, model, machine, Store.at(request.storage or str(request.folder)).folder)
 
 
 def dry_run(request: Request, console: Console, price: float | None) -> tuple["Outline", "Estimate", list[str]]:
@@ -89,19 +100,31 @@ def dry_run(request: Request, console: Console, price: float | None) -> tuple["O
     _check(request)
     require(price is None or 0 <= price < math.inf, f"--price must be 0 or more, not {price}.")
     with _set_up(request, console) as setup:
-        spec, machine, notes = setup.spec, setup.machine, []
-        if spec.resources.gpus and not any(kind.gpus for kind in machine.possible()):
-            notes.append(f"There is no GPU here, so the plan is for {spec.resources.workers or 1}.")
+        resources, machine, notes = setup.spec.resources, setup.machine, []
+        can_run = not resources.gpus or machine.cards() > 0
+        if can_run:
+            machine.fit(resources)
         else:
-            spec = replace(spec, resources=machine.fit(spec.resources))
+            notes.append(f"There is no GPU here, so the plan is for {resources.workers or 1}.")
         if _copy_to_resume(request, console):
             notes.append("The storage has a copy of this study, so the command would go on from there.")
-        from raydebias.study.pricing import price_study
+        from raydebias.study.pricing import data_if_at_hand
 
-        plan = _outline(request, setup, spec)
-        storage = Store.at(request.storage or str(request.folder)).folder
-        estimate, assumed = price_study(spec, plan, setup.earlier, machine, request.data_dir, price, storage)
-        return plan, estimate, notes + assumed
+        data, unread = data_if_at_hand(setup.spec, request.data_dir, setup.earlier)
+        # Asking a card for its memory would make an autoscaler start a node.
+        pricing = _planned(request, setup, data, can_run, setup.may_share and machine.has_room_now(resources))
+        estimate, untimed = pricing.timed(data.task, price) if data else (pricing.assumed(price), [])
+        return pricing.plan, estimate, notes + unread + untimed
+
+
+def _announce(pricing: "Pricing", data: "StudyData", console: Console) -> None:
+    """A long study says what it will take before it trains, while it is still cheap to stop."""
+    console.print("\n".join(pricing.plan.in_words()))
+    if (widest := pricing.machine.demand.widest) > 1:
+        console.print(f"           A trial takes up to {widest} workers where cards would otherwise be idle")
+    if (pricing.assumed().hours or 0) > _LONG_HOURS:
+        estimate, _ = pricing.timed(data.task)
+        console.print("\n".join(estimate.in_words("Disk", "Time")))
 
 
 def diagnose(request: Request, console: Console) -> Iterator["Check"]:
@@ -127,23 +150,30 @@ def launch(request: Request, console: Console) -> "Findings":
         copy.fetch(folder)
     with budget.enforced(), _set_up(request, console) as setup:
         earlier, machine, profile = setup.earlier, setup.machine, setup.profile
-        spec = replace(setup.spec, resources=machine.fit(setup.spec.resources))
-        console.print("\n".join(_outline(request, setup, spec).in_words()))
-        data = gather_data(spec, request.data_dir, earlier)
+        machine.fit(setup.spec.resources)
+        data = gather_data(setup.spec, request.data_dir, earlier)
+
+        from raydebias.study.doctor import Doctor, require_disk
+        from raydebias.study.pricing import require_few_steps
+
+        require_few_steps(setup.spec, data)
+        pricing = _planned(request, setup, data, places=True, may_share=setup.may_share)
+        spec = pricing.spec
+        _announce(pricing, data, console)
+        require_disk(folder, pricing.plan, pricing.model, earlier)
         with if_idle(folder) as idle:
             require(idle, f"Another study is running in {folder}. Wait for it, or choose another --out.")
             now = _earlier_study(folder)
             unchanged = (now and now.manifest) == (earlier and earlier.manifest)
             require(unchanged, f"Another command has just changed the study in {folder}. Run this one again.")
             from raydebias.study.conductor import Conductor
-            from raydebias.study.doctor import Doctor
             from raydebias.study.opening import open_study
 
             try:
                 opened = open_study(request, folder, profile, spec, data, machine, now)
                 for warning in opened.ledger.record.manifest.warnings:
                     console.print(f"Warning: {warning}")
-                Doctor(request, profile, spec, earlier, machine).warn(console)
+                Doctor(request, profile, spec, earlier, machine).require_same_versions()
                 if backup := opened.ledger.backup:
                     console.print(f"  Copy:    {backup.store}")
                 return Conductor(opened, machine, console, budget).run(request.retry_failed)

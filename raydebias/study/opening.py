@@ -40,7 +40,6 @@ from raydebias.spec.space import Space
 from raydebias.storage import Store
 from raydebias.study.gathering import StudyData
 from raydebias.study.measure import Measure
-from raydebias.study.pricing import require_few_steps
 from raydebias.study.request import Request
 from raydebias.study.same_start import as_recorded, config_values, hash_of_tokens
 from raydebias.train.inputs import frozen_on
@@ -69,7 +68,6 @@ def open_study(
 ) -> OpenStudy:
     task, settings, generated = data.task, data.settings, data.added
     added = [part for setting in settings for part in setting.added]
-    require_few_steps(spec, data)
     hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
     best = hardware.pop("precision")
     precision = best if spec.train.precision == "auto" else spec.train.precision

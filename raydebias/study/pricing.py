@@ -1,6 +1,6 @@
-"""A dry run's estimate: from the real data and a timed trial where they can be had, and otherwise by assumption."""
+"""A study's estimate: from the real data and a timed trial where they can be had, and otherwise by assumption."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from raydebias.data.pairs import Pairs
@@ -11,9 +11,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.models.checkpoint import NotFetched
-from raydebias.models.config import MAX_LENGTH
-from raydebias.models.loading import length_to_cover
-from raydebias.models.size import TooLarge, model_size
+from raydebias.models.size import ModelSize, TooLarge
 from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
 from raydebias.plan.outline import Outline
 from raydebias.plan.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
@@ -70,34 +68,37 @@ def _data_not_at_hand(spec: StudySpec, data_dir: Path | None) -> RaydebiasError 
     return None
 
 
-def price_study(
-    spec: StudySpec,
-    plan: Outline,
-    record: Record | None,
-    machine: Machine,
-    data_dir: Path | None,
-    price: float | None,
-    storage: Path | None,
-) -> tuple[Estimate, list[str]]:
-    """With notes on what had to be assumed."""
-    longest = None
-    model, sizes, speed, notes = (
-        model_size(spec.model, Space(spec).most_trained_layers()),
-        StudySizes.assumed(spec),
-        None,
-        [],
-    )
+def data_if_at_hand(
+    spec: StudySpec, data_dir: Path | None, record: Record | None
+) -> tuple[StudyData | None, list[str]]:
+    """With a note on what is assumed in its place."""
     if lacking := _data_not_at_hand(spec, data_dir):
         guess = f"Sets count at their published size, or else {ASSUMED_ROWS:,} rows, and {ASSUMED_TOKENS} tokens a pair"
-        notes.append(f"{guess}, since the data was not read. {lacking}")
-    else:
-        data = gather_data(spec, data_dir, record)
-        task, sizes = data.task, StudySizes.of(data.task, data.added)
-        require_few_steps(spec, data)
-        longest = min(length_to_cover([task.train]), (model and model.positions) or MAX_LENGTH)
-        started = replace(spec, model=record.manifest.resumed(spec.model)) if record else spec
-        speed, notes = _timed_speed(started, task, machine)
-    if model and not speed:
-        speed = assumed_speed(spec, sizes, model)
-    spec = replace(spec, model=replace(spec.model, max_length=spec.model.max_length or longest))
-    return estimate(spec, plan, record, sizes, model, speed, price, storage), notes
+        return None, [f"{guess}, since the data was not read. {lacking}"]
+    data = gather_data(spec, data_dir, record)
+    require_few_steps(spec, data)
+    return data, []
+
+
+@dataclass(frozen=True)
+class Pricing:
+    spec: StudySpec
+    plan: Outline
+    record: Record | None
+    sizes: StudySizes
+    model: ModelSize | None
+    machine: Machine
+    storage: Path | None  # None is a bucket
+
+    def assumed(self, price: float | None = None) -> Estimate:
+        return self._at(assumed_speed(self.spec, self.sizes, self.model) if self.model else None, price)
+
+    def timed(self, task: Task, price: float | None = None) -> tuple[Estimate, list[str]]:
+        """With why it is only assumed, if it is."""
+        spec = replace(self.spec, model=self.record.manifest.resumed(self.spec.model)) if self.record else self.spec
+        speed, notes = _timed_speed(spec, task, self.machine)
+        return self._at(speed, price) if speed else self.assumed(price), notes
+
+    def _at(self, speed: Speed | None, price: float | None) -> Estimate:
+        study = self.spec, self.plan, self.record, self.sizes, self.model
+        return estimate(*study, speed, price, self.storage, self.machine.demand.widest)

@@ -15,7 +15,16 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.files import digest
 from raydebias.record.values import Origin, Stage
 from raydebias.spec.fields import StudySpec
-from raydebias.spec.file import build_spec, find_study, for_model, plain, read_profiles, validate, with_overrides
+from raydebias.spec.file import (
+    build_spec,
+    find_study,
+    for_model,
+    leaves_cards_open,
+    plain,
+    read_profiles,
+    validate,
+    with_overrides,
+)
 from raydebias.spec.models import folder_name, models_in
 
 if TYPE_CHECKING:
@@ -85,6 +94,9 @@ class Request:
         whole = [name for name in map(data.whole, data.tests) if self.whole_tests and name not in data.tests]
         return replace(spec, data=replace(data, also=(*data.also, *dict.fromkeys(whole))))
 
+    def leaves_cards_open(self, profile: str) -> bool:
+        return leaves_cards_open(for_model(self.written[profile], self.changes, self.model))
+
     def command(self, profile: str, spec: StudySpec, record: "Record | None") -> str:
         """What reproduces the study in an empty folder, with whatever earlier commands added to it."""
         runs = record.where() if record else []
@@ -96,6 +108,8 @@ class Request:
         words += ["--workers", str(spec.resources.workers)] if spec.resources.workers != 1 else []
         values = plain(spec)
         del values["search"]["trials"], values["confirm"]["seeds"], values["resources"]["workers"]
+        if self.leaves_cards_open(profile):  # another machine decides for itself
+            del values["resources"]["gpus"]
         written = for_model(self.written[profile], {}, self.model)
         with contextlib.suppress(RaydebiasError):  # a file may be whole only with its overrides
             written = plain(validate(StudySpec, written))

@@ -48,7 +48,8 @@ def gpu_device() -> torch.device:
             "Update the NVIDIA driver, or install a torch built for the CUDA version that nvidia-smi shows"
         )
     raise RaydebiasError(
-        f"The study asks for a GPU, but torch {torch.__version__} on {platform.node()} {cause}, or use --profile cpu."
+        f"The study asks for a GPU, but torch {torch.__version__} on {platform.node()} {cause}, "
+        "or train on the CPU with --set resources.gpus=0."
     )
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.parallel import DistributedDataParallel
 
 from raydebias.errors import RaydebiasError
 from raydebias.storage import StorageError
@@ -68,7 +67,7 @@ def optimise(
         scaler.load_state_dict(notes["scaler"])
     if checkpoints and not workers.all_equal(history.step):
         raise StorageError(f"The workers read different checkpoints from {checkpoints.store}, which may lag on a node.")
-    forward = learner if workers.size == 1 else DistributedDataParallel(learner, find_unused_parameters=True)
+    forward = workers.in_step(learner, config.precision)
     factors = rate_factors(len(batches), config.warmup).tolist()
     between_points = max(_LEAST_STEPS_A_POINT, -(-len(batches) // CURVE_POINTS))
     recent: list[torch.Tensor] = []

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 MOST_HALVINGS = 4  # of the pieces of a batch, after running out of memory
+
+
+def _mean_in_16_bits(workers: int, bucket: dist.GradBucket) -> torch.futures.Future[Tensor]:
+    """bfloat16 has float32's range, so small gradients need no scaling. torch's own hook for it refuses gloo."""
+    gradients = bucket.buffer()
+    sending = dist.all_reduce((gradients / workers).bfloat16(), async_op=True)
+    return sending.get_future().then(lambda summed: gradients.copy_(summed.value()[0]))
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,15 @@ class Workers:
         # Only this worker holds these rows' gradient, and DDP will divide it by the number of workers.
         parts[self.rank] = own.detach() + self.size * (own - own.detach())
         return torch.cat(parts)[:rows]
+
+    def in_step(self, learner: nn.Module, precision: str) -> nn.Module:
+        """The learner, with gradients that are the mean of all workers'. Mixed precision sends them in 16 bits."""
+        if self.size == 1:
+            return learner
+        shared = DistributedDataParallel(learner, find_unused_parameters=True)
+        if precision != "fp32":
+            shared.register_comm_hook(self.size, _mean_in_16_bits)
+        return shared
 
     def total(self, values: Tensor) -> Tensor:
         if self.size > 1:
