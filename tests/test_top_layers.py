@@ -19,6 +19,8 @@ from raydebias.models.loading import load_start, weights_of
 from raydebias.steps.graph import Workbench
 from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
+from raydebias.storage import Store
+from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.learner import Learner
 from raydebias.train.recipe import TrainConfig
@@ -79,6 +81,21 @@ def test_stored_states_are_not_used_once_a_first_stage_has_changed_those_layers(
     fitted = LocalFitter(stored, recipe, 0).fit(second)
     whole = classifier_for(inputs.start.after(weights_of(fitted.classifier.model)).build()).eval()
     assert fitted.logits(stored.tokens) == pytest.approx(whole(inputs.tokens)["logits"].detach().numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bert", "deberta-v3"])
+def test_frozen_weights_are_never_copied_or_written(tmp_path, kind):
+    """They are mapped read-only, as from Ray's object store, where a write would end the process."""
+    inputs, _ = small_inputs(kind, tmp_path)
+    for name, array in inputs.start.weights.items():
+        np.save(tmp_path / f"{name}.npy", array)
+        inputs.start.weights[name] = np.load(tmp_path / f"{name}.npy", mmap_mode="r")
+    recipe, checkpoints = TrainConfig(top_layers=1, epochs=12), Checkpoints(Store(str(tmp_path / "saved")), 0)
+    for _ in range(2):
+        fitted = LocalFitter(inputs, recipe, 0, checkpoints=checkpoints).fit(Setting())
+    assert fitted.history.resumed_at
+    for name, weight in fitted.classifier.model.named_parameters():
+        assert np.shares_memory(weight.detach().numpy(), inputs.start.weights[name]) != weight.requires_grad, name
 
 
 def test_poe_distil_is_its_formula_and_moves_only_the_main_model():

@@ -25,7 +25,7 @@ from raydebias.plugins import built_in
 from raydebias.steps.runs import LocalFitter
 from raydebias.storage import StorageError, Store
 from raydebias.train.checkpoints import Checkpoints
-from raydebias.train.inputs import prepare_inputs
+from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
@@ -81,7 +81,18 @@ def trained(case, workers, precision="fp32"):
         start, tokenizer = adapted_decoder()
     added = replace(generate("test").take(range(16)), extra={"kind": list(ALL) * 4}) if chosen.added else None
     held, further = train.take(range(5)), generate("validation").take(range(chosen.further_rows))
-    inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, held, chosen.bias_models, added, further)
+    recipe = TrainConfig(batch_size=16, lr=1e-3, precision=precision)
+    inputs = prepare_inputs(
+        start,
+        tokenizer,
+        NLI_LABELS,
+        train,
+        held,
+        chosen.bias_models,
+        added,
+        further,
+        frozen_on(train, [chosen], recipe),
+    )
     gradients, clip = [], torch.nn.utils.clip_grad_norm_
 
     def noting(weights, *rest, **more):
@@ -92,7 +103,7 @@ def trained(case, workers, precision="fp32"):
         mock.patch("torch.nn.utils.clip_grad_norm_", noting),
         mock.patch("raydebias.train.converged_bias._MOST_CHECKS", 1),
     ):
-        fitted = LocalFitter(inputs, TrainConfig(batch_size=16, lr=1e-3, precision=precision), 1, workers).fit(chosen)
+        fitted = LocalFitter(inputs, recipe, 1, workers).fit(chosen)
     # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
     weights = {name: array for name, array in weights_of(fitted.classifier.model).items() if "key.bias" not in name}
     return {**weights, "gradient": gradients[0].numpy(), "logits": fitted.logits(inputs.tokens.take(np.arange(5)))}

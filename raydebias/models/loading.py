@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -66,7 +67,7 @@ class InitialWeights:
             adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
             load_into(model, _tensors(self.adapter), weights_of(model) if self.adapter else ())
         elif self.top_layers:
-            freeze(model := self.quickly_built(), self.top_layers, self.changed)
+            model = self._with_frozen_layers(self.top_layers)
         else:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
             load_into(model, _tensors(self.weights), self._needed_by(model))
@@ -74,11 +75,25 @@ class InitialWeights:
             recompute_activations(model)
         return model
 
-    def quickly_built(self) -> Any:
+    def _with_frozen_layers(self, top_layers: int) -> Any:
+        """Frozen weights stay in the arrays that a node's trials share, which may be read-only.
+
+        Only the fast path's models are known never to write to a weight in their forward pass.
+        """
+        is_shared = packed.covers(self.config)
+        model = self.quickly_built(is_shared)
+        freeze(model, top_layers, self.changed)
+        if is_shared:
+            for tensor in (*model.buffers(), *(weight for weight in model.parameters() if weight.requires_grad)):
+                tensor.data = tensor.data.clone()
+        return model
+
+    def quickly_built(self, is_shared: bool = False) -> Any:
         """With no adapters. It draws only the new weights, so a seed gives others than in `build`."""
         architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(self.config)]
+        tensors = _views(self.weights) if is_shared else _tensors(self.weights)
         model = architecture.from_pretrained(
-            None, config=copy.deepcopy(self.config), state_dict=_tensors(self.weights), dtype=torch.float32
+            None, config=copy.deepcopy(self.config), state_dict=tensors, dtype=torch.float32
         )
         require_fit(model, self.weights, self._needed_by(model))
         return model
@@ -125,6 +140,12 @@ class InitialWeights:
 
 def _tensors(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(array) for name, array in weights.items()}
+
+
+def _views(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return {name: torch.from_numpy(array) for name, array in weights.items()}
 
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:

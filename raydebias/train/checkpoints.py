@@ -57,7 +57,7 @@ class Checkpoints:
                         weights[weight] = tensor
                     case ["optimiser", index, moment]:
                         state.setdefault(int(index), {})[moment] = tensor
-            learner.load_state_dict(learner.state_dict() | weights)
+            learner.load_state_dict(weights, strict=False)  # frozen weights are not saved, and may be read-only
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
             return notes
         return None

@@ -45,7 +45,10 @@ class Workers:
         """The learner, with gradients that are the mean of all workers'. Mixed precision sends them in 16 bits."""
         if self.size == 1:
             return learner
-        shared = DistributedDataParallel(learner, find_unused_parameters=True)
+        for weight in learner.parameters():  # DDP would also overwrite frozen weights, which may be read-only
+            if weight.requires_grad:
+                dist.broadcast(weight.data, 0)
+        shared = DistributedDataParallel(learner, find_unused_parameters=True, init_sync=False)
         if precision != "fp32":
             shared.register_comm_hook(self.size, _mean_in_16_bits)
         return shared
