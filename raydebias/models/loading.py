@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,14 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.files import write_if_changed
 from raydebias.models import adapters, coverage, head, options, packed, template, vocabulary
-from raydebias.models.checkpoint import commit_of, files_in, load_checkpoint, ready_to_score, tokenizer_files
+from raydebias.models.checkpoint import (
+    commit_of,
+    load_checkpoint,
+    load_config,
+    load_tokenizer,
+    ready_to_score,
+    tokenizer_files,
+)
 from raydebias.models.classifier import POOLS_LAST
 from raydebias.models.config import IF_SPELT_ALIKE, MAX_LENGTH, NEW_HEAD, SCRATCH, Lora, ModelConfig
 from raydebias.models.contract import Contract, trying
@@ -59,7 +67,7 @@ class InitialWeights:
             adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
             load_into(model, _tensors(self.adapter), weights_of(model) if self.adapter else ())
         elif self.top_layers:
-            freeze(model := self.quickly_built(), self.top_layers, self.changed)
+            model = self._with_frozen_layers(self.top_layers)
         else:
             model = AutoModelForSequenceClassification.from_config(copy.deepcopy(self.config), dtype=torch.float32)
             load_into(model, _tensors(self.weights), self._needed_by(model))
@@ -67,11 +75,25 @@ class InitialWeights:
             recompute_activations(model)
         return model
 
-    def quickly_built(self) -> Any:
+    def _with_frozen_layers(self, top_layers: int) -> Any:
+        """Frozen weights stay in the arrays that a node's trials share, which may be read-only.
+
+        Only the fast path's models are known never to write to a weight in their forward pass.
+        """
+        is_shared = packed.covers(self.config)
+        model = self.quickly_built(is_shared)
+        freeze(model, top_layers, self.changed)
+        if is_shared:
+            for tensor in (*model.buffers(), *(weight for weight in model.parameters() if weight.requires_grad)):
+                tensor.data = tensor.data.clone()
+        return model
+
+    def quickly_built(self, is_shared: bool = False) -> Any:
         """With no adapters. It draws only the new weights, so a seed gives others than in `build`."""
         architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(self.config)]
+        tensors = _views(self.weights) if is_shared else _tensors(self.weights)
         model = architecture.from_pretrained(
-            None, config=copy.deepcopy(self.config), state_dict=_tensors(self.weights), dtype=torch.float32
+            None, config=copy.deepcopy(self.config), state_dict=tensors, dtype=torch.float32
         )
         require_fit(model, self.weights, self._needed_by(model))
         return model
@@ -92,10 +114,9 @@ class InitialWeights:
         for name, content in self.tokenizer_files.items():
             write_if_changed(folder / name, content)
 
-    def save_description(self, folder: Path) -> None:
-        """Everything but the weights."""
-        write_if_changed(folder / "config.json", self.config.to_json_string().encode())
-        self.save_tokenizer(folder)
+    def description(self) -> dict[str, bytes]:
+        """The checkpoint's files, but for its weights."""
+        return {"config.json": self.config.to_json_string().encode(), **self.tokenizer_files}
 
     def with_rank(self, rank: int | None) -> "InitialWeights":
         return replace(self, lora=self.lora.with_rank(rank)) if self.lora and rank else self
@@ -119,6 +140,12 @@ class InitialWeights:
 
 def _tensors(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(array) for name, array in weights.items()}
+
+
+def _views(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return {name: torch.from_numpy(array) for name, array in weights.items()}
 
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:
@@ -159,12 +186,10 @@ def load_start(
 
 
 def load_description(folder: Path) -> InitialWeights:
-    """What `save_description` wrote."""
-    files = files_in(folder)
-    del files["config.json"]
-    return InitialWeights(
-        transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False), tokenizer_files=files
-    )
+    """Reads the files of a `description`, and none that a user has put beside them."""
+    names = tokenizer_files(load_tokenizer(str(folder)))
+    files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+    return InitialWeights(load_config(str(folder)), tokenizer_files=files)
 
 
 def length_to_cover(sets: Sequence[Pairs]) -> int:
