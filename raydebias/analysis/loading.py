@@ -14,6 +14,7 @@ from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.results import Configuration, Names, Results, Row, require_same_set
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import search_of
+from raydebias.analysis.set_names import usual_names
 from raydebias.analysis.twins import twin_of
 from raydebias.data.objective import Objective
 from raydebias.data.shortcut import EDITED
@@ -225,7 +226,14 @@ def _with_names(results: Results, trained: Collection[str]) -> Results:
     imports = {own.name for own in results.configs.values() if own.imported}
     used = {*given.values(), *of_others.values(), *imports}
     short = {key: f"{own} ({key})" if own in used and own != key else own for key, own in short.items()}
-    return replace(results, names=Names(short | given, of_others, given | methods, results.has_original))
+    usual = {name: shown for name, shown in _usual_set_names(results).items() if shown not in taken}
+    return replace(results, names=Names(short | given, of_others, given | methods, results.has_original, usual))
+
+
+def _usual_set_names(results: Results) -> dict[str, str]:
+    reported = usual_names(list(results.scorers))
+    selection = usual_names(results.record.spec.data.selection) if results.record else {}
+    return {name: f"{usual} selection rows" for name, usual in selection.items()} | reported
 
 
 def short_names_of(record: Record, among: Collection[str] | None = None) -> dict[str, str]:

@@ -81,6 +81,7 @@ class Names:
     others: Mapping[str, str] = field(default_factory=dict)  # of sets, of means, and of the study
     given: Mapping[str, str] = field(default_factory=dict)  # those of the configurations' and methods' that a user gave
     has_original: bool = False
+    usual: Mapping[str, str] = field(default_factory=dict)  # of the named sets, where the user has given none
 
     def method(self, arm: str) -> str:
         return method_name(arm, self.given, self.has_original)
@@ -89,10 +90,13 @@ class Names:
         return self.configs.get(str(key), str(key))
 
     def other(self, name: str) -> str:
-        return self.others.get(name, name)
+        return self.others.get(name) or self.usual.get(name, name)
+
+    def shown(self, measure: Objective) -> Objective:
+        return measure.shown_as({**self.usual, **self.others})
 
     def measure(self, measure: Objective) -> str:
-        return measure.shown_as(self.others).name
+        return self.shown(measure).name
 
 
 @dataclass(frozen=True, eq=False)

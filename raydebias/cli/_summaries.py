@@ -42,7 +42,7 @@ def show_findings(findings: "Findings", as_json: bool) -> None:
         print_json(build.summary(findings))
         return
     results = findings.results
-    table = brief_table(findings, _MOST_ROWS) if results.search else build.headline_table(findings)
+    table = brief_table(findings) if results.search else build.headline_table(findings)
     print()
     print_table(table.header, table.rows, text_columns=table.text_columns)
     for line in (table.caption, *lead(findings)):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.scores import AUC, CALIBRATION_ERROR
-from raydebias.report.labels import heading
 from raydebias.report.notes import set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span
 
@@ -30,13 +29,13 @@ def before_and_after(
         return NOTHING if before is None else f"{percent(before)} to {percent(after(metric))}"
 
     rows = []
-    for name, measure in results.measures.items():
+    for measure in results.measures.values():
         if gap := findings.differences.from_reference(config, measure):
             score = measure.of(one_run) if one_run else gap.b
             tested = [] if one_run else [span(gap.low, gap.high), gap.verdict or NOTHING]
             scores = [percent(gap.a), percent(score), points(score - gap.a)]
             others = [both(f"{measure.only_set}/{metric}") for metric in (AUC, CALIBRATION_ERROR)]
-            rows.append([heading(results.names, name, measure), *scores, *tested, *others])
+            rows.append([results.names.measure(measure), *scores, *tested, *others])
     tested = [] if one_run else ["95% interval", "verdict"]
     whose = (
         "this model" if one_run else f"the mean of {len(results.configs[config].rows)} runs of {results.label(config)}"

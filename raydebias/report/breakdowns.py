@@ -34,7 +34,8 @@ def shown_configs(findings: Findings, on: str | None = None) -> list[str]:
         )
 
     kept = sorted(results.configs, key=rank)[:MOST_CONFIGS]
-    return [name for name in results.configs if name in kept and (on is None or on in results.sets_of(name))]
+    in_order = dict.fromkeys([results.reference, results.pick, *results.configs])
+    return [name for name in in_order if name and name in kept and (on is None or on in results.sets_of(name))]
 
 
 def left_out(findings: Findings) -> str | None:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.frontier import Point
-from raydebias.report.plot import GREY, SHAPES, FrontierPlot, method_colours
+from raydebias.report.plot import GREY, SHAPES, Dot, Line, Panel, Series, method_colours
 from raydebias.report.tables import percent
 
 Chart = dict[str, Any]
@@ -40,75 +39,73 @@ def chart_of(traces: list[dict[str, Any]], height: int, **layout: Any) -> Chart:
     }
 
 
-def _line(name: str, pairs: Any, **style: Any) -> dict[str, Any]:
-    x, y = np.reshape(pairs, (-1, 2)).T
-    return {"name": name, "x": in_percent(x), "y": in_percent(y), "mode": "lines", "line": style, "hoverinfo": "skip"}
-
-
 def error_bars(means: Sequence[float], intervals: Sequence[tuple[float, float] | None], colour: str) -> dict[str, Any]:
     low, high = np.clip([own or (mean, mean) for mean, own in zip(means, intervals, strict=True)], 0, 1).T
     sides = {"array": in_percent(high - means), "arrayminus": in_percent(means - low)}
     return {**sides, "symmetric": False, "thickness": 1, "width": 2, "color": colour, "visible": any(intervals)}
 
 
-def _tooltips(plot: FrontierPlot) -> dict[str, str]:
-    """Each names every point at that place, since one may hide the others."""
-    (x, y), at_place = plot.axes, dict[tuple[float, ...], list[Point]]()
-    for point in plot.view.points:
-        at_place.setdefault(tuple(in_percent([point.x, point.y])), []).append(point)
-    found: dict[str, str] = {}
+def _tooltips(panel: Panel) -> dict[str, str]:
+    """Each names every dot at that place, since one may hide the others."""
+    at_place: dict[tuple[float, ...], list[Dot]] = {}
+    for dot in (dot for series in panel.series for dot in series.dots):
+        at_place.setdefault(tuple(in_percent([dot.point.x, dot.point.y])), []).append(dot)
+    tooltips: dict[str, str] = {}
     for tied in at_place.values():
-        lines = [plot.names.config(point.name) for point in tied]
-        lines += [f"{x.name}: {percent(tied[0].x)}", f"{y.name}: {percent(tied[0].y)}"]
+        lines = [dot.name for dot in tied]
+        lines += [
+            f"{panel.axes[0].name}: {percent(tied[0].point.x)}",
+            f"{panel.axes[1].name}: {percent(tied[0].point.y)}",
+        ]
         lines = [part for line in lines for part in textwrap.wrap(line, _TOOLTIP_COLUMNS)]
-        found |= dict.fromkeys((point.name for point in tied), "<br>".join(map(escaped, lines)))
-    return found
+        tooltips |= dict.fromkeys((dot.point.name for dot in tied), "<br>".join(map(escaped, lines)))
+    return tooltips
 
 
-def frontier(plot: FrontierPlot) -> Chart:
-    view, (x_limits, y_limits) = plot.view, plot.limits
-    tooltips = _tooltips(plot)
+def _line_trace(line: Line) -> dict[str, Any]:
+    x, y = line.places.T
+    style = {"color": line.colour, "dash": line.dash, "width": 2.5 if line.label else 1}
+    trace = {"x": in_percent(x), "y": in_percent(y), "line": style, "hoverinfo": "skip", "showlegend": False}
+    return trace | {"mode": "lines+markers" if line.label else "lines", "marker": {"size": 5}}
 
-    def dots(name: str, points: list[Point], **marker: Any) -> dict[str, Any]:
-        tips: Chart = {"hoverinfo": "text", "text": [tooltips[point.name] for point in points]}
-        tips |= {"customdata": [plot.tags[point.name] for point in points]}
-        return _line(escaped(name), [(p.x, p.y) for p in points]) | tips | {"mode": "markers", "marker": marker}
 
-    traces = [_line("chance", [(x, view.chance) for x in x_limits], color=GREY, dash="dot", width=1)]
-    if view.curve is not None:
-        traces.append(_line("threshold shifted", view.curve, color=GREY, dash="dash", width=1.5))
-    if view.less_bias is not None:
-        traces.append(_line("bias model taken off", view.less_bias, color=GREY, dash="dashdot", width=1.5))
-    traces.append(_line("frontier", plot.frontier, color=GREY, width=1))
-    if plot.others:
-        traces.append(dots("other runs", plot.others, color="#b8bcc2", size=6))
-    for place, mark in enumerate(plot.marks):
-        point, colour = mark.point, mark.colour
-        # Of points that tie, each is larger than those drawn over it.
-        over = sum(tooltips[later.point.name] == tooltips[point.name] for later in plot.marks[place + 1 :])
-        symbol = SHAPES[mark.shape] + ("" if point.on_frontier else "-open")
-        trace = dots(
-            mark.short, [point], color=colour, size=11 + 6 * over, symbol=symbol, line={"width": 2, "color": colour}
-        )
-        bars = error_bars([point.x], [point.x_interval], colour), error_bars([point.y], [point.y_interval], colour)
-        traces.append(trace | {"error_x": bars[0], "error_y": bars[1]})
-    axes = {
-        "xaxis": axis_of(plot.axes[0].axis_title, range=in_percent(x_limits)),
-        "yaxis": axis_of(plot.axes[1].axis_title, range=in_percent(y_limits)),
-    }
-    notes = [
-        {
-            "x": 100 * mark.point.x,
-            "y": 100 * mark.point.y,
-            "text": f"<b>{mark.role}</b>",
-            "ax": 36 * right,
-            "ay": -24 * up,
-        }
-        for mark in plot.marks
-        if mark.role
-        for right, up in [plot.label_side(mark.point)]
+def _dot_trace(panel: Panel, series: Series, dot: Dot, tooltip: str) -> dict[str, Any]:
+    """A trace for each dot, so that the page's filters can drop any. The page lists a method's first in the legend."""
+    point, colour = dot.point, series.colour
+    marker = {"color": colour, "size": 6 if panel.is_crowded else 15 if dot.role else 10}
+    marker |= {"symbol": SHAPES[series.shape] + ("" if point.on_frontier else "-open"), "line": {"width": 2}}
+    if point.on_frontier:
+        marker["line"] = {"width": 0}
+    trace = {"name": escaped(series.name), "legendgroup": escaped(series.name), "mode": "markers", "marker": marker}
+    trace |= {"x": in_percent([point.x]), "y": in_percent([point.y]), "opacity": 0.55 if panel.is_crowded else 1}
+    trace |= {"hoverinfo": "text", "text": [tooltip], "meta": dot.tags}
+    bars = error_bars([point.x], [point.x_interval], colour), error_bars([point.y], [point.y_interval], colour)
+    return trace | {"error_x": bars[0], "error_y": bars[1]}
+
+
+def _label(panel: Panel, text: str, x: float, y: float, **style: Any) -> dict[str, Any]:
+    right, up = panel.label_side(x, y)
+    return {"x": 100 * x, "y": 100 * y, "text": text, "ax": 40 * right, "ay": -26 * up, "standoff": 5, **style}
+
+
+def frontier(panel: Panel) -> Chart:
+    tooltips = _tooltips(panel)
+    traces = list(map(_line_trace, panel.lines))
+    traces += [
+        _dot_trace(panel, series, dot, tooltips[dot.point.name]) for series in panel.series for dot in series.dots
     ]
-    return chart_of(traces, max(460, 21 * len(traces) + 60), annotations=notes, **axes)
+    labels = [_label(panel, f"<b>{dot.role}</b>", dot.point.x, dot.point.y, arrowcolor=GREY) for dot in panel.marked]
+    labels += [
+        _label(panel, escaped(line.label), *line.places[-1], font={"color": line.colour}, arrowcolor=line.colour)
+        for line in panel.lines
+        if line.label
+    ]
+    axes = {
+        f"{letter}axis": axis_of(axis.axis_title, range=in_percent(limits))
+        for letter, axis, limits in zip("xy", panel.axes, panel.limits, strict=True)
+    }
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"}
+    return chart_of(traces, 480, annotations=labels, legend=legend, uirevision="kept", **axes)
 
 
 def expected_best(findings: Findings) -> list[Chart]:

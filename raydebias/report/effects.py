@@ -14,12 +14,13 @@ from raydebias.report.charts import Chart, axis_of, chart_of, error_bars, escape
 from raydebias.report.figures import drawing, inches, sides, wrapped
 from raydebias.report.labels import in_words
 from raydebias.report.notes import origin
-from raydebias.report.tables import percent, sentences
+from raydebias.report.tables import percent, points, sentences
 
 _COLOUR = "#0072b2"
+_LEAST_SHARE_KEPT = 0.75  # of the largest change, by the last value, in a curve that does not turn back
 _MEANINGS = {
     "bias_model": "the small model that is meant to learn the shortcut",
-    "bias_capacity": "the size of the bias model: its hidden units, where 0 is linear, or the rows that `weak` learns",
+    "bias_capacity": "the size of the bias model: its hidden units, where 0 is linear, or a weak model's rows",
     "bias_lr": "the bias model's learning rate",
     "lr": "the main model's peak learning rate",
     "epochs": "the number of passes over the training rows",
@@ -76,7 +77,12 @@ def finding(findings: Findings, effect: Effect) -> str:
         why = "each value has only one run"
         if effect.bound is not None:
             why = f"no change is clear of noise, and one of up to {percent(effect.bound)} points is still possible"
-        return f"The study cannot tell what {name} does: {why}."
+        first_mean, *_, last_mean = effect.means[1]
+        shown = findings.results.names.measure(effect.axes[1])
+        trend = f"{across}, {shown} goes from {percent(first_mean)} to {percent(last_mean)}."
+        return sentences(
+            f"The study cannot tell what {name} does: {why}.", trend if _is_amount(effect.values) else None
+        )
     said, verb = [], "Raising" if _is_amount(effect.values) else "Changing"
     for axis, changes in zip(effect.axes[::-1], effect.changes[::-1], strict=True):
         shown = findings.results.names.measure(axis)
@@ -85,6 +91,11 @@ def finding(findings: Findings, effect: Effect) -> str:
             if clear:
                 value = max(clear, key=lambda value: abs(clear[value].difference))
                 said.append(f"{verb} {name} from {first} to {value} {_change(clear[value], shown)}.")
+                turns_back = changes[-1].difference / clear[value].difference < _LEAST_SHARE_KEPT
+                if turns_back and _is_amount(effect.values):
+                    said.append(
+                        f"It then turns back, and at {others[-1]} the change is {points(changes[-1].difference)}."
+                    )
         if not any(own.verdict in (BETTER, WORSE) for own in changes):
             said.append(f"It makes no clear change on {shown}.")
     return sentences(*said)
@@ -112,7 +123,7 @@ def _note(found: Effect | HeatMap) -> str:
 
 
 def _sets(findings: Findings, found: Effect | HeatMap) -> list[str]:
-    return [axis.shown_as(findings.results.names.others).axis_title for axis in found.axes]
+    return [findings.results.names.shown(axis).axis_title for axis in found.axes]
 
 
 def _curve(effect: Effect, side: int, title: str) -> Chart:

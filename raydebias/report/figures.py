@@ -12,10 +12,11 @@ import numpy as np
 
 from raydebias.errors import unknown
 from raydebias.ownership import write_outputs
-from raydebias.report.plot import GREY, FrontierPlot
+from raydebias.report.plot import GREY, FrontierPlot, Panel
 
 WIDTHS = {"one": 3.05, "two": 6.3}  # inches, as ACL's columns have them
 KINDS = ("pdf", "svg", "png")
+_DASHES = {"solid": "-", "dot": ":", "dash": "--", "dashdot": "-."}
 _POINTS, _LEGEND_LINE = 8, 0.145  # the size of all type, and the inches that a line of it takes
 
 
@@ -74,40 +75,65 @@ def inches(width: str) -> float:
     return WIDTHS[width]
 
 
-def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
-    view, wide = plot.view, width == "two"
-    names = [wrapped(mark.short, 30 if wide else 40) for mark in plot.marks]
-    lines = _LEGEND_LINE * (sum(name.count("\n") + 1.3 for name in names) + 1)
-    with drawing((inches(width), max(3.1, lines) if wide else 2.6 + lines)) as figure:
-        axes = figure.subplots()
-        axes.axhline(100 * view.chance, color=GREY, ls=":", lw=0.9)
-        if view.curve is not None:
-            axes.plot(*100 * view.curve.T, color=GREY, ls="--", lw=0.9)
-        if view.less_bias is not None:
-            axes.plot(*100 * view.less_bias.T, color=GREY, ls="-.", lw=0.9)
-        axes.plot(*100 * np.reshape(plot.frontier, (-1, 2)).T, color="black", lw=0.7)
-        axes.scatter([100 * p.x for p in plot.others], [100 * p.y for p in plot.others], s=8, c="#b8bcc2")
-        handles = []
-        for mark in plot.marks:
-            point, place = mark.point, (100 * mark.point.x, 100 * mark.point.y)
+def _label(axes: Any, panel: Panel, text: str, x: float, y: float, colour: str, weight: str) -> None:
+    """It has a pointer, since it may come to lie nearer to another mark than to its own."""
+    right, up = panel.label_side(x, y)
+    axes.annotate(
+        text,
+        (100 * x, 100 * y),
+        (10 * right, 10 * up),
+        textcoords="offset points",
+        ha="left" if right > 0 else "right",
+        va="bottom" if up > 0 else "top",
+        color=colour,
+        weight=weight,
+        arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0, "shrinkB": 3},
+        zorder=5,
+    )
+
+
+def _draw_panel(axes: Any, panel: Panel) -> None:
+    """Without the controls and twins, which the page too shows only on request."""
+    for line in panel.lines:
+        style = {"lw": 1.5, "marker": ".", "zorder": 4} if line.label else {"lw": 0.8}
+        axes.plot(*100 * line.places.T, color=line.colour, ls=_DASHES[line.dash], **style)
+        if line.label:
+            _label(axes, panel, line.label, *line.places[-1], line.colour, "normal")
+    for series in panel.series:
+        for dot in (dot for dot in series.dots if not dot.tags.get("on_request")):
+            point, place = dot.point, (100 * dot.point.x, 100 * dot.point.y)
             bars = {"xerr": sides(point.x, point.x_interval), "yerr": sides(point.y, point.y_interval)}
-            axes.errorbar(*place, **bars, fmt="none", color=mark.colour, elinewidth=0.6, capsize=1.5, capthick=0.6)
-            face = mark.colour if point.on_frontier else "none"
-            if mark.role:
-                right, up = plot.label_side(point)
-                anchor = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
-                axes.annotate(
-                    mark.role, place, (7 * right, 7 * up), textcoords="offset points", weight="bold", **anchor
-                )
-            handles += axes.plot(*place, mark.shape, color=mark.colour, mfc=face, ms=5.5, zorder=4 if mark.role else 3)
-        x_limits, y_limits = 100 * np.array(plot.limits)
-        titles = [wrapped(axis.axis_title, 44) for axis in plot.axes]
-        axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)
-        axes.spines[["top", "right"]].set_visible(False)
-        where = {"loc": "outside right center"} if wide else {"loc": "outside lower left"}
+            axes.errorbar(*place, **bars, fmt="none", color=series.colour, elinewidth=0.5, alpha=0.6)
+            face = series.colour if point.on_frontier else "none"
+            size = {"ms": 3, "alpha": 0.5, "mew": 0} if panel.is_crowded else {"ms": 7.5 if dot.role else 5}
+            axes.plot(*place, series.shape, color=series.colour, mfc=face, zorder=4 if dot.role else 3, **size)
+    for dot in panel.marked:
+        _label(axes, panel, str(dot.role), dot.point.x, dot.point.y, "black", "bold")
+    x_limits, y_limits = 100 * np.array(panel.limits)
+    titles = [wrapped(axis.axis_title, 44) for axis in panel.axes]
+    axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def frontier_figure(plot: FrontierPlot, width: str = "two") -> Any:
+    from matplotlib.lines import Line2D
+
+    is_wide, count = width == "two", len(plot.panels)
+    methods = {series.name: series for panel in plot.panels for series in panel.series}
+    names, columns = [wrapped(name, 24) for name in methods], 4 if is_wide else 2
+    legend_lines = -(-len(names) // columns) * (max(name.count("\n") for name in names) + 1.3)
+    height = (2.9 if is_wide else 2.5 * count) + _LEGEND_LINE * legend_lines
+    with drawing((inches(width), height)) as figure:
+        grid = figure.subplots(*((1, count) if is_wide else (count, 1)), squeeze=False)
+        for axes, panel in zip(grid.flat, plot.panels, strict=True):
+            _draw_panel(axes, panel)
+            if plot.search:
+                axes.set_title(panel.title, fontsize="medium")
+        handles = [Line2D([], [], color=series.colour, marker=series.shape, ls="", ms=5) for series in methods.values()]
+        spacing = {"handletextpad": 0.1, "columnspacing": 0.6, "handlelength": 1.4}
         # Set afterwards, since a legend leaves out any label that starts with an underscore.
         legend = figure.legend(
-            handles, ["x"] * len(names), frameon=False, handletextpad=0.2, columnspacing=0.8, **where
+            handles, ["x"] * len(names), frameon=False, loc="outside lower center", ncols=columns, **spacing
         )
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)

@@ -15,8 +15,9 @@ _TOLD_AS_ROWS = ("method", "augment", "augment_pairs", "mix", "mix_pairs", "furt
 
 
 def heading(names: Names, name: str, measure: Objective) -> str:
-    """Of one of `Results.measures`."""
-    return names.others.get(name, names.measure(measure)) if name != measure.only_set else names.measure(measure)
+    """Of one of `Results.measures`. Programs read these headings, so a set has only a name that the user gave it."""
+    given = measure.shown_as(names.others).name
+    return names.others.get(name, given) if name != measure.only_set else given
 
 
 def with_frozen(name: str, setting: Mapping[str, Any]) -> str:
@@ -26,14 +27,17 @@ def with_frozen(name: str, setting: Mapping[str, Any]) -> str:
 
 def method_of(results: Results, config: str) -> str:
     arm = results.configs[config].arm
-    if config in results.controls:
-        return "controls and twins"
     return results.names.method(arm) if arm else results.label(config)
 
 
 def filter_tags(results: Results, point: Point) -> dict[str, Any]:
     """The page's filters never hide the reference or the pick."""
-    return {"method": method_of(results, point.name), "x": 100 * point.x, "stays": bool(results.role(point.name))}
+    return {
+        "method": method_of(results, point.name),
+        "x": round(100 * point.x, 1),  # as the tables show it
+        "stays": bool(results.role(point.name)),
+        "on_request": point.name in results.controls,
+    }
 
 
 def in_words(values: Mapping[str, Any]) -> str:

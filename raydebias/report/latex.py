@@ -29,7 +29,6 @@ _COMMANDS = {
 
 
 @functools.cache
-@functools.cache
 def _character(character: str) -> str:
     """One that pdflatex's standard fonts lack is shown by its code, so that the paper still compiles."""
     if character in _ESCAPES or (character.isascii() and character.isprintable()) or character in _LETTERS:
@@ -90,6 +89,10 @@ def _widths(table: Table) -> list[float]:
         widest = max(map(_width, cells), default=0)
         most = min(_NAME_WIDTH, 0.75 * _WIDTH / table.text_columns) if column < table.text_columns else _NAME_WIDTH
         found.append(math.ceil(max(min(least, most), min(widest, most), min(_width(heading), _HEADING_WIDTH))))
+    # Names can wrap further, which is better than cutting off the last column.
+    excess = sum(found) + 2 * _GAP * len(found) - _WIDTH
+    if excess > 0 and found[0] - excess >= _LONGEST_WORD:
+        found[0] -= excess
     return list(map(float, found))
 
 

@@ -10,7 +10,9 @@ from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_sd
+from raydebias.train.setting import BASELINE
 
+MOST_ROWS = 14
 _Column = tuple[str, list[str]]
 
 
@@ -79,62 +81,94 @@ def single_runs(results: Results) -> str | None:
     return None
 
 
-def _caption(results: Results, view: View) -> str:
+def _caption(results: Results, view: View, *notes: str | None) -> str:
     score = "accuracy" if view.across.is_plain and view.up.is_plain else "score"
     if not results.search:
         lead = f"Mean {score} in per cent, and its difference from {results.names.config(results.reference)}'s."
     elif results.confirmed:
         runs = len(results.search.baselines)
         tuned = f"tuned over {runs} runs" if runs > 1 else "which was not tuned"
-        lead = f"Mean {score} in per cent over n fresh seeds, and its difference from the first row's: "
+        seeds = sorted({point.n for point in view.points if not results.configs[point.name].fixed})
+        counted = f"{seeds[0]} " if len(seeds) == 1 else f"{seeds[0]} to {seeds[-1]} " if seeds else ""
+        lead = f"Mean {score} in per cent over {counted}fresh seeds, and its difference from the first row's: "
         lead += "the original model, untouched." if results.has_original else f"the baseline, {tuned}."
     else:
         lead = f"Unconfirmed: {score} in per cent of single runs on the selection sets."
-    controlled = any(own.from_control for own in view.controls.values())
     return sentences(
         origin(results),
         lead,
-        "A control trains for as many steps on ordinary rows." if controlled else None,
+        *notes,
         single_runs(results),
-        *(axis.shown_as(results.names.others).definition() for axis in (view.across, view.up)),
+        *(results.names.shown(axis).definition() for axis in (view.across, view.up)),
         set_notes(results, view.sets),
     )
 
 
+def _noise(results: Results, view: View) -> str:
+    return f"seeds and test {results.pairs(view.up.sets[0]).noun}"
+
+
+def leading_points(findings: Findings, view: View) -> list[Point]:
+    """The reference, the pick, plain training, each method's best, and then the rest of the grid if it all fits."""
+    results, search = findings.results, findings.results.search
+    names = [results.reference, results.pick]
+    if search:
+        arms = dict.fromkeys([BASELINE, *(config.arm for config in results.configs.values() if config.arm)])
+        names += [search.best_of(arm, results.configs) for arm in arms]
+        names += [candidate.name for candidate in search.candidates if candidate.is_combined]
+    names += [name for name, config in results.configs.items() if config.imported or not search]
+    with_grid = [*names, *(candidate.name for candidate in (search.candidates if search else []) if candidate.in_grid)]
+    listed = [list(filter(None, map(view.point, dict.fromkeys(choice)))) for choice in (with_grid, names)]
+    return next((points for points in listed if len(points) <= MOST_ROWS), listed[-1][:MOST_ROWS])
+
+
 def main_table(findings: Findings, view: View) -> Table:
-    results, found, rows = findings.results, view.points, findings.rows(view)
-    controls = [view.controls[point.name] for point in found]
+    """The one table for a paper, a terminal and the top of the page."""
+    results, shown = findings.results, leading_points(findings, view)
+    verdicts = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
     columns = [
-        ("configuration", [results.marked(point.name) for point in found]),
-        *_in_domain(found, results.names.measure(view.across)),
+        ("configuration", [results.marked(point.name) for point in shown]),
+        *_in_domain(shown, results.names.measure(view.across))[1:],
+        *_out_of_domain(shown, results.names.measure(view.up)),
+        ("verdict", verdicts),
+    ]
+    left_out = len(view.points) - len(shown)
+    rest = f"A method's row is its best on the selection sets, and the report has {left_out:,} more."
+    return _table(columns, shown, _caption(results, view, rest if left_out else None), _noise(results, view))
+
+
+def full_table(findings: Findings, view: View) -> Table:
+    """Every configuration, with every check on its gain."""
+    results, rows = findings.results, findings.rows(view)
+    controls = [view.controls[point.name] for point in view.points]
+    columns = [
+        ("configuration", [results.marked(point.name) for point in view.points]),
+        *_in_domain(view.points, results.names.measure(view.across)),
         ("diff. from control", [points(row["x_difference_from_control"]) for row in rows]),
-        *_out_of_domain(found, results.names.measure(view.up)),
-        ("verdict", list(map(_verdict, found, controls))),
+        *_out_of_domain(view.points, results.names.measure(view.up)),
+        ("verdict", list(map(_verdict, view.points, controls))),
         ("gain over control", [points(row["difference_from_control"]) for row in rows]),
         ("verdict against control", [row["verdict_from_control"] or NOTHING for row in rows]),
-        ("frontier", list(map(_on_frontier, found))),
+        ("frontier", list(map(_on_frontier, view.points))),
         ("beyond shift", [beyond_shift(checks.from_threshold) for checks in controls]),
         ("entailed", [percent(row["entailed"]) for row in rows]),
         ("not entailed", [percent(row["non_entailed"]) for row in rows]),
         ("AUC", [percent(row["auc"]) for row in rows]),
-        ("one-class runs", [str(own.degenerate_runs or NOTHING) for own in controls]),
+        ("one-class runs", [str(checks.degenerate_runs or NOTHING) for checks in controls]),
     ]
-    table = _table(columns, found, _caption(results, view), f"seeds and test {results.pairs(view.up.sets[0]).noun}")
-    return replace(table, tags=[filter_tags(results, point) for point in found])
+    is_controlled = any(checks.from_control for checks in controls)
+    note = "A control is plain training for as many steps, on ordinary rows." if is_controlled else None
+    table = _table(columns, view.points, _caption(results, view, note), _noise(results, view))
+    return replace(table, tags=[filter_tags(results, point) for point in view.points])
 
 
-def brief_table(findings: Findings, most_rows: int) -> Table:
-    """For a terminal. It leaves out the controls and twins. The reference and the pick always have a place."""
-    results, view = findings.results, findings.main
-    listed = [point for point in view.points if point.name not in results.controls]
-    ranked = sorted(listed, key=lambda point: (not results.role(point.name), not point.on_frontier, -point.y))
-    found = [point for point in view.points if point in ranked[:most_rows]]
-    columns = [
-        ("configuration", [results.marked(point.name) for point in found]),
-        *_in_domain(found, results.names.measure(view.across))[1:],
-        *_out_of_domain(found, results.names.measure(view.up)),
-        ("verdict", [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in found]),
-    ]
-    runs = "the mean ± standard deviation of fresh seeds" if results.confirmed else "single runs on the selection sets"
-    rest = f" The report has {left:,} more." if (left := len(view.points) - len(found)) else ""
-    return replace(_table(columns, found, "", ""), caption=f"Per cent: {runs}.{rest}")
+def brief_table(findings: Findings) -> Table:
+    """The main table, with a caption short enough for a terminal."""
+    table = main_table(findings, findings.main)
+    runs = "single runs on the selection sets"
+    if findings.results.confirmed:
+        runs = "the mean ± standard deviation of fresh seeds"
+    left_out = len(findings.main.points) - len(table.rows)
+    return replace(
+        table, caption=sentences(f"Per cent: {runs}.", f"The report has {left_out:,} more." * bool(left_out))
+    )

@@ -24,6 +24,8 @@ def set_notes(results: Results, sets: Iterable[str]) -> str:
     """Which of them are samples, or share pairs with what the study used."""
     found = []
     for name in sets:
+        if (shown := results.names.other(name)) == results.names.usual.get(name):
+            found.append(f"{shown} is the set {name}.")
         if results.record:
             found.append(sample_note(results.record, name))
         if name in results.overlaps:

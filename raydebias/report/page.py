@@ -23,9 +23,9 @@ from raydebias.report.checklist import checklist
 from raydebias.report.comparison import overall_table, rivals_table
 from raydebias.report.groups import group_tables
 from raydebias.report.headline import export_command
-from raydebias.report.labels import described, key_table
+from raydebias.report.labels import described, key_table, method_of
 from raydebias.report.losses import losses_table
-from raydebias.report.main_table import main_table
+from raydebias.report.main_table import full_table, main_table
 from raydebias.report.notes import data_label
 from raydebias.report.paper_table import FORMATS, marked_up, paper_table
 from raydebias.report.plot import FrontierPlot
@@ -54,15 +54,16 @@ def _comparisons(findings: Findings) -> dict[str, Any]:
 def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
     views = [
         {
-            "name": plot.axes[1].name,
-            "chart": charts.frontier(plot),
-            "caption": plot.caption,
+            "name": plot.frontier.axes[1].name,
+            "chart": charts.frontier(plot.frontier),
+            "caption": plot.frontier.caption,
+            "full_table": full_table(findings, plot.view),
             "table": main_table(findings, plot.view),
             "losses": losses_table(findings, plot.view),
         }
         for plot in plots
     ]
-    found = findings.transfer
+    found, search = findings.transfer, plots[0].search if plots else None
     return {
         "views": views,
         "transfer": found and (transfer.chart(findings, found), transfer.caption(findings, found)),
@@ -74,7 +75,9 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
         "groups": group_tables(findings),
         "breakdowns": breakdowns(findings),
         "left_out": left_out(findings),
-        "methods": list(dict.fromkeys(tags["method"] for plot in plots for tags in plot.tags.values())),
+        "methods": list(dict.fromkeys(method_of(findings.results, config) for config in findings.results.configs)),
+        "has_controls": bool(findings.results.controls),
+        "search": search and (charts.frontier(search), search.caption),
     }
 
 

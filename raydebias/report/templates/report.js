@@ -34,12 +34,13 @@ function passes(tags) {
   return tags.stays || ((!method || tags.method === method) && (!floor || tags.x >= Number(floor) - 1e-9));
 }
 
+// Each dot is a trace of its own, and the first of each method that is left stands for it in the legend.
 function filtered(traces) {
-  return traces.flatMap((trace) => {
-    if (!trace.customdata) return [trace];
-    const kept = (values) => values.filter((_, i) => passes(trace.customdata[i]));
-    return kept(trace.x).length ? [{ ...trace, x: kept(trace.x), y: kept(trace.y), text: kept(trace.text) }] : [];
-  });
+  const withControls = document.getElementById("controls")?.checked;
+  const isShown = ({ meta }) => !meta?.method || (passes(meta) && (withControls || !meta.on_request));
+  const kept = traces.filter(isShown);
+  const isFirst = (trace) => kept.find((other) => other.legendgroup === trace.legendgroup) === trace;
+  return kept.map((trace) => (trace.legendgroup ? { ...trace, showlegend: isFirst(trace) } : trace));
 }
 
 async function saveChart(chart) {
@@ -52,7 +53,7 @@ async function saveChart(chart) {
 function drawVisible(again) {
   for (const chart of document.querySelectorAll(".chart")) {
     if (again && chart.matches(again)) delete chart.dataset.drawn;
-    if (!chart.offsetParent || chart.dataset.drawn) continue;
+    if (!chart.offsetParent || chart.closest("details:not([open])") || chart.dataset.drawn) continue;
     const figure = JSON.parse(chart.dataset.figure);
     const [data, layout] = [filtered(figure.data), layoutFor(figure.layout, printing)];
     const entries = data.filter((trace) => trace.name && trace.showlegend !== false).length;
@@ -63,13 +64,13 @@ function drawVisible(again) {
     // Buttons are listed, since Plotly's own choice has one that uploads the chart.
     const camera = { name: "Save as SVG", icon: Plotly.Icons.camera, click: saveChart };
     const modeBarButtons = [narrow.matches ? [camera] : [camera, "zoom2d", "pan2d", "resetScale2d"]];
-    Plotly.newPlot(chart, data, layout, { responsive: !printing, displaylogo: false, modeBarButtons });
+    Plotly.react(chart, data, layout, { responsive: !printing, displaylogo: false, modeBarButtons });
   }
 }
 
 function showView() {
   const chosen = document.getElementById("view")?.selectedIndex ?? 0;
-  document.querySelectorAll(".view").forEach((view, i) => { view.hidden = i !== chosen; });
+  document.querySelectorAll(".view").forEach((view) => { view.hidden = Number(view.dataset.view) !== chosen; });
   for (const row of document.querySelectorAll("tr[data-tags]")) row.hidden = !passes(JSON.parse(row.dataset.tags));
   drawVisible(".view .chart");
 }
@@ -95,12 +96,16 @@ function showComparison() {
 document.addEventListener("click", (event) => {
   const { target } = event;
   if (target.id === "close") target.closest("dialog").close();
-  if (target.matches("nav a") && window.top !== window) {
-    event.preventDefault();
-    document.querySelector(target.getAttribute("href")).scrollIntoView();
+  if (target.matches("nav a")) {
+    const part = document.querySelector(target.getAttribute("href"));
+    part.open = true;
+    if (window.top !== window) {
+      event.preventDefault();
+      part.scrollIntoView();
+    }
   }
   const { kind, name, content } = target.dataset;
-  if (kind) save(`table.${kind}`, JSON.parse(target.parentElement.dataset.files)[kind]);
+  if (kind) save(`${target.closest(".part").id}.${kind}`, JSON.parse(target.parentElement.dataset.files)[kind]);
   if (content) save(name, Uint8Array.from(atob(content), (character) => character.charCodeAt(0)));
 });
 
@@ -110,10 +115,15 @@ for (const event of ["input", "pageshow"]) {
 }
 for (const query of [dark, narrow]) query.addEventListener("change", () => drawVisible(".chart"));
 for (const event of ["beforeprint", "afterprint"]) {
-  addEventListener(event, () => { printing = event === "beforeprint"; drawVisible(".chart"); });
+  addEventListener(event, () => {
+    printing = event === "beforeprint";
+    if (printing) for (const part of document.querySelectorAll("details.part")) part.open = true;
+    drawVisible(".chart");
+  });
 }
 
+document.addEventListener("toggle", () => drawVisible(), true);
 document.getElementById("contents").append(...[...document.querySelectorAll("h2")].map((heading) =>
-  Object.assign(element("a", [heading.textContent]), { href: `#${heading.id}` })));
+  Object.assign(element("a", [heading.textContent]), { href: `#${heading.closest(".part").id}` })));
 showView();
 showComparison();

@@ -1,0 +1,22 @@
+"""The usual names of the named sets, such as SNLI for snli/test_sample3000."""
+
+from collections.abc import Collection
+
+_BY_PREFIX = {  # the first that fits counts
+    "snli/hard": "SNLI-hard", "snli/validation_hard": "SNLI-hard", "snli/test_hard": "SNLI-hard", "snli/": "SNLI",
+    "hans/": "HANS", "mnli/validation_matched_hard": "MNLI-hard", "mnli/validation_matched": "MNLI",
+    "mnli/validation_mismatched_hard": "MNLI-mismatched-hard", "mnli/validation_mismatched": "MNLI-mismatched",
+    "fever/symmetric_v2": "FEVER Symmetric v0.2", "fever/symmetric": "FEVER Symmetric v0.1", "fever/": "FEVER",
+    "fm2/": "Fool Me Twice", "scitail/": "SciTail", "breaking_nli/": "Breaking NLI", "cad/": "CAD",
+    "conjnli/": "ConjNLI", "med/": "MED", "negation/": "Negation", "paws/": "PAWS",
+}  # fmt: skip
+
+
+def usual_names(sets: Collection[str]) -> dict[str, str]:
+    """Where several of these would share a name, the first has it, and the others keep their own."""
+    names: dict[str, str] = {}
+    for set_name in sets:
+        usual = next((usual for prefix, usual in _BY_PREFIX.items() if set_name.startswith(prefix)), None)
+        if usual and usual not in names.values():
+            names[set_name] = usual
+    return names
