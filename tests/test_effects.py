@@ -30,6 +30,7 @@ def grid_of(rows, pairs=3000):
     ("scores", "verdict", "said"),
     [
         ((0.5, 0.7, 0.6), "matters", "Raising gamma from 0 to 1 raises own/hard by 20.0 points (95% interval 18."),
+        ((0.5, 0.7, 0.5), "matters", "It then turns back, and at 2 the change is +0.0."),
         ((0.7, 0.7, 0.5), "matters", "Raising gamma from 0 to 2 lowers own/hard by 20.0 points"),
         ((0.5, 0.501, 0.5), "no_effect", "From 0 to 2, gamma has no effect larger than 0.5 points on either set."),
         ((0.5, [0.4, 0.7, 0.6], 0.5), "unclear", "The study cannot tell what gamma does: no change is clear"),
@@ -113,3 +114,5 @@ def test_a_study_ablates_a_users_parameters_and_chooses_as_before(tmp_path):
     assert command("figure", folder, "--effect", "scale", "--width", "one", "--out", tmp_path / "scale").code == 0
     caption = (tmp_path / "scale.txt").read_text()
     assert "scale is what the loss is multiplied by." in caption and "Raising scale from 0 to" in caption
+    without_ablate = serial(folder, *words[:-2])
+    assert json.loads(without_ablate.paths.summary.read_text())["effects"] == after["effects"]

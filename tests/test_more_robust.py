@@ -168,8 +168,9 @@ def test_a_study_searches_a_users_pairs_and_transformation(own):
     assert pool.groupby("kind").size().to_dict() == {"edited:MARKED": 40, "own/counter": 59}
     assert pool.premise.str.endswith(("MARK", "OWN")).all() and set(pool.label) == set(NLI_LABELS)
     assert any("only 59 of the 60 own/counter pairs" in warning for warning in record.manifest.warnings)
-    configs = json.loads(record.paths.summary.read_text())["configs"]
-    assert {each["control"] for each in configs if "mix=" in each["name"]} == {"control from_baseline further_rows=128"}
+    summary = json.loads(record.paths.summary.read_text())
+    control = "control from_baseline further_rows=128" if "mix=" in summary["search_pick"] else None
+    assert {each["control"] for each in summary["configs"] if "mix=" in each["name"]} == {control}
 
     grown = serial(own / "out", *words, "--set", "data.also=[like/test]")
     added = {*pool.premise, *pool.hypothesis}

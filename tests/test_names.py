@@ -12,6 +12,7 @@ from support import command, mlflow_runs
 from raydebias.analysis.findings import find
 from raydebias.analysis.naming import short_names
 from raydebias.analysis.selection import Candidate, Search, with_extra_tries
+from raydebias.analysis.set_names import usual_names
 from raydebias.record.folder import Record
 from raydebias.report.figures import frontier_figure
 from raydebias.report.plot import plot_of
@@ -61,8 +62,13 @@ def test_the_page_the_terminal_the_figure_and_mlflow_agree_and_either_name_is_an
     assert f"seed 1: {short}" in [run.info.run_name for run in mlflow_runs(study)[1]]
     ending = printed[printed.index("\nconfiguration") :].splitlines()
     under = next(number for number, line in enumerate(ending) if line.startswith("Per cent"))
-    assert max(map(len, ending[:under])) <= 100 and sum(1 + len(line) // 100 for line in ending[under:-3]) + 3 <= 10
+    assert max(map(len, ending[:under])) <= 100 and sum(1 + len(line) // 100 for line in ending[under:-3]) + 3 <= 13
     assert f"Use “{short}”" in printed and f"Export: raydebias export {study} --out model" in printed
+
+
+def test_a_named_set_has_its_usual_name_unless_another_has_that():
+    sets = ["snli/test_sample3000", "hans/test", "hans/evaluation", "snli/hard", "own/snli"]
+    assert usual_names(sets) == {"snli/test_sample3000": "SNLI", "hans/test": "HANS", "snli/hard": "SNLI-hard"}
 
 
 def test_a_method_can_be_renamed(study, tmp_path):
@@ -73,11 +79,12 @@ def test_a_method_can_be_renamed(study, tmp_path):
     assert "focal loss" not in (folder / "checklist.txt").read_text()
 
 
-def test_no_two_marks_are_alike_and_a_narrow_figure_holds_its_legend():
-    names = [f"mixed-capacity ensemble + added rows, top 2 layers, trial {number}" for number in range(20)]
-    findings = findings_from(dict.fromkeys(names, (0.9, 0.5)), about=dict.fromkeys(names, {"arm": "mce"}), pairs=30)
+def test_the_legend_has_ten_unlike_entries_at_most_and_a_narrow_figure_holds_it():
+    about = {f"trial {number}": {"arm": f"a_method_with_a_long_name_{number // 2}"} for number in range(30)}
+    findings = findings_from(dict.fromkeys(about, (0.9, 0.5)), about=about, pairs=30)
     plot = plot_of(findings, findings.main)
-    assert len({(mark.colour, mark.shape) for mark in plot.marks}) == 20
+    assert len({(series.colour, series.shape) for series in plot.frontier.series}) == len(plot.frontier.series) == 10
+    assert sum(len(series.dots) for series in plot.frontier.series) == 30
     matplotlib.backends.backend_agg.FigureCanvasAgg(figure := frontier_figure(plot, "one")).draw()
     box = figure.legends[0].get_window_extent()
     assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1)

@@ -7,9 +7,11 @@ import shutil
 import subprocess
 
 import pytest
+from arrays import findings_from
 from support import as_json, command
 
 from raydebias.analysis.findings import find
+from raydebias.analysis.selection import Candidate, Search
 from raydebias.record.folder import Record
 from raydebias.report.appendix import appendix
 from raydebias.report.latex import latex
@@ -33,6 +35,17 @@ def test_tables_fit_a_two_column_paper_without_shrinking(study, tmp_path):
     assert done.returncode == 0 and not re.findall(r"Overfull \\hbox.*|Float too large.*", log), log[-3000:]
     assert "resizebox" not in body and set(re.findall(r"fontsize\{(\d+)\}", body)) == {"9"}
     assert body.count("+100.0") == 24 * 30 and r"$\alpha$" in body
+
+
+def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_configurations():
+    about = {f"mixed-capacity ensemble, trial {n}": {"arm": f"method{n // 2}"} for n in range(40)}
+    search = Search([Candidate(name, own["arm"], 0.9, 0.5) for name, own in about.items()], 1)
+    search.candidates[:0] = [Candidate("baseline", "baseline", 0.9, 0.1), Candidate("best", "poe", 0.9, 0.9)]
+    scores = {"baseline": (0.9, 0.2)} | dict.fromkeys([*about, "best"], (0.8, [0.5, 0.6, 0.7]))
+    findings = findings_from(scores, about=about, search=search, pairs=90)
+    table = main_table(findings, findings.main)
+    assert [row[0] for row in table.rows[:2]] == ["baseline (reference)", "best (pick)"] and len(table.rows) == 14
+    assert latex(table).count(r"\begin{table*}") == latex(table).count(r"\begin{tabular}") == 1
 
 
 def test_a_saved_spreadsheet_holds_numbers():

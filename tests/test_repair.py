@@ -32,7 +32,7 @@ def test_the_rows_on_which_the_bias_model_is_most_confident_are_mixed_in_first(d
             "search.ranges.mix_pairs": {"low": 9, "high": 500},
         }
         changes |= {"search.ranges.augment_pairs": None, "data.train": "snli/train_sample3000"}
-        added = gather_data(read_study("hans_sweep", changes)["cpu"], data_dir, None).added
+        added = gather_data(read_study("hans_repair", changes)["cpu"], data_dir, None).added
         return np.mean([set(words_of(claim)) <= set(words_of(premise)) for premise, claim in added.texts()])
 
     assert full_overlap() > 0.8 > 0.3 > full_overlap(**{"data.confident_first": {"wanli/train": None}})
@@ -87,7 +87,7 @@ def test_the_original_is_scored_untouched_and_is_the_reference(repair):
     (scores,) = as_json("evaluate", repair[0] / "model", repair[0] / "part.jsonl")["sets"].values()
     assert (original["name"], original["n"], original["y"]) == ("original", 1, pytest.approx(scores["accuracy"]))
     assert all(config["difference"] == pytest.approx(config["y"] - original["y"]) for config in others)
-    assert "poe_distil" in found["recommended"] and not found["missing"]
+    assert "poe_distil" in found["search_pick"] and not found["missing"]
     assert [run.setting.recipe["top_layers"] for run in record.where(origin="deeper")] == [2]
 
 

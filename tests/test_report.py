@@ -58,13 +58,14 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
     assert page.locator(".view:visible .legendtext", has_text="=<img").count() >= 1
     assert page.locator("td", has_text=HOSTILE).count() > 4 and page.locator("img").count() == 0
     assert page.locator("h3", has_text="Effect of").count() == 0  # its trials differ in several settings
-    assert page.locator(".ytitle", has_text="expected best generated/challenge_dev").count() == 1
+    page.get_by_role("navigation").get_by_text("Tuning effort").click()
+    expect(page.locator(".ytitle", has_text="expected best generated/challenge_dev")).to_have_count(1)
     page.select_option("#view", "generated/challenge_test")
     page.locator(".view:visible .ytitle", has_text="generated/challenge_test").wait_for()
     assert page.faults == [] and requests == [(folder / "report.html").as_uri()]
     page.goto("about:blank")
     page.go_back()
-    page.locator(".view:visible h3", has_text=page.locator("#view").input_value()).wait_for()
+    page.locator("#table .view:visible th", has_text=page.locator("#view").input_value()).wait_for()
 
     assert not any(cell.startswith("=") for row in csv.reader((folder / "trials.csv").open()) for cell in row)
     assert r"\textbackslash{}input\{x\}\textbar{}" in (folder / "table.tex").read_text()
@@ -76,7 +77,7 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
 def test_the_figure_shows_whole_intervals_as_far_as_a_score_can_go(interval):
     findings = findings_from({"baseline": (0.8, 0.5), "poe": (0.79, 0.8)}, pairs=30)
     points = [Point("baseline", 3, 0.8, 0.5, True), Point("poe", 3, 0.79, 0.8, True, y_interval=interval)]
-    _, (low, high) = plot_of(findings, replace(findings.main, points=points)).limits
+    _, (low, high) = plot_of(findings, replace(findings.main, points=points)).frontier.limits
     assert -0.1 < low < max(0, interval[0]) and min(1, interval[1]) < high < 1.1
 
 
@@ -92,19 +93,23 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
     pick, reference = map(findings.results.label, (findings.results.pick, findings.results.reference))
     assert not page.locator(".modebar-btn[data-title*=loud], .modebar-btn[data-title*=hare]").count()
 
+    expect(page.locator(".view .chart").first).to_be_in_viewport(ratio=1)
+    page.get_by_role("navigation").get_by_text("Compare any two").click()
     for side, name in (("#a", f"{pick} (pick)"), ("#b", f"{reference} (reference)")):
         page.select_option(side, name)
     page.locator("#comparison .note", has_text=f"A is {pick}, and B is {reference}.").wait_for()
     gain = findings.main.point(findings.results.pick).difference
     assert tables.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
-    for place, button, name in ((".view", "LaTeX", "table.tex"), (".view", "frontier.pdf", "frontier.pdf")):
+    for place, button, name in (("#table", "LaTeX", "table.tex"), ("#frontier", "frontier.pdf", "frontier.pdf")):
         with page.expect_download() as download:
             page.locator(place).get_by_role("button", name=button).click()
         assert download.value.path().read_bytes() == (study / name).read_bytes()
+        assert download.value.suggested_filename == name
 
     page.locator(".view .chart").scroll_into_view_if_needed()
-    place = [point.name for point in findings.main.points].index(findings.results.pick)
-    box = page.locator(".view .chart .point").nth(place).bounding_box()
+    drawn = [dot.point.name for series in plot_of(findings, findings.main).frontier.series for dot in series.dots]
+    place = [name for name in drawn if name not in findings.results.controls].index(findings.results.pick)
+    box = page.locator(".view .chart .scatterlayer .point").nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     tip = " ".join(page.locator(".hovertext tspan.line").all_text_contents())
     assert pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
@@ -136,17 +141,21 @@ def test_the_frontier_is_filtered_and_keeps_the_pick_and_the_reference(study, pa
     results = (findings := find(Record.open(study))).results
     page.goto((study / "report.html").as_uri())
 
+    page.get_by_role("navigation").get_by_text("Every configuration").click()
+
     def assert_shown(wanted):
         names = [
             results.marked(point.name) for point in findings.main.points if results.role(point.name) or wanted(point)
         ]
-        expect(page.locator(".view tbody tr:visible td:first-child")).to_have_text(names)
+        expect(page.locator("#configurations tbody tr:visible td:first-child")).to_have_text(names)
         expect(page.locator(".view .chart .scatterlayer .point")).to_have_count(len(names))
         assert len(names) < len(findings.main.points)
 
     page.select_option("#method", "focal loss")
     assert_shown(lambda point: point.name.startswith("dfl"))
     page.select_option("#method", "")
+    if results.controls:
+        page.check("#controls")
     page.fill("#floor", "85")
     assert_shown(lambda point: point.x >= 0.85)
 
@@ -158,7 +167,7 @@ def test_in_a_frame_that_cannot_download_the_text_is_offered_and_links_scroll(st
     frame = page.frame_locator("iframe")
     frame.get_by_role("navigation").get_by_text("Provenance").click()
     expect(frame.locator("#provenance")).to_be_in_viewport()
-    frame.locator(".view").get_by_role("button", name="LaTeX").click()
+    frame.locator("#table").get_by_role("button", name="LaTeX").click()
     assert frame.locator("#copy textarea").input_value() == (study / "table.tex").read_text()
 
 

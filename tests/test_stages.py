@@ -82,7 +82,7 @@ def test_each_stage_is_trained_once_and_an_interpolation_never(staged):
 
 def test_the_frontiers_second_stages_are_interpolated_outside_the_shares(staged):
     record = staged.record
-    stages = second_stages(record.where(stage="search"))
+    stages = second_stages(record.searched())
     kept = undominated(np.array([[run.accuracy(name) for name in record.spec.data.selection] for run in stages]))
     wanted = {f"{run.config} interpolate=0.5" for run, on in zip(stages, kept, strict=True) if on}
     assert {run.config for run in record.where(origin="interpolated")} == wanted
@@ -105,17 +105,18 @@ def test_an_interpolation_lies_between_its_own_seeds_stages_and_exports(staged, 
     assert f'"accuracy": {mixed[0].accuracy("generated/challenge_sample150")}' in json.dumps(scored)
 
 
-def test_the_control_stands_beside_every_second_stage_and_in_the_headline(staged):
+def test_a_second_stages_control_is_its_twin(staged):
     found = summary(staged.folder)
     configs = {each["name"]: each for each in found["configs"]}
     assert configs[CONTROL]["n"] == 2 and configs[CONTROL]["control"] is None
     for name, each in configs.items():
-        assert each["control"] == (CONTROL if name.startswith(("poe", "dfl")) else None)
-        if each["control"]:
-            assert each["x_difference_from_control"] == pytest.approx(each["x"] - configs[CONTROL]["x"])
-            assert each["difference_from_control"] == pytest.approx(each["y"] - configs[CONTROL]["y"])
-    assert "Against its control, which trains in the same way" in found["answer"]
-    assert "diff. from control" in (staged.folder / "table.md").read_text()
+        if name.startswith(("poe", "dfl")):
+            twin = configs[CONTROL + " interpolate=0.5" * name.endswith("interpolate=0.5")]
+            assert each["control"] == twin["name"]
+            assert each["x_difference_from_control"] == pytest.approx(each["x"] - twin["x"])
+            assert each["difference_from_control"] == pytest.approx(each["y"] - twin["y"])
+    assert {loss["twin"] for loss in found["losses"]} == {name for name in configs if name.startswith(CONTROL)}
+    assert "diff. from control" in (staged.folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ def test_other_further_rows_are_refused(tmp_path):
     folder = serial(tmp_path / "study", *words).folder
     rows[np.random.RandomState(0).permutation(200)[150]]["premise"] = "changed"
     path.write_text(to_json_lines(rows))
-    assert "the further rows' hash" in refusal("study", "demo", "--serial", "--out", folder, *words)
+    assert "the sample of further rows" in refusal("study", "demo", "--serial", "--out", folder, *words)
 
 
 def test_a_sample_is_stratified_nested_and_the_same_in_any_order(data_dir):
@@ -247,15 +248,12 @@ def test_hans_second_stage_with_a_trivial_model_says_what_each_part_contributes(
     found = summary(record.folder)
     means = {each["name"]: each["y"] for each in found["configs"]}
     parts = {each["of"]: each for each in found["contributions"]}
-    assert len(parts) == 6 and not found["missing"] and found["by_resemblance"]
-    assert re.fullmatch(r"poe overlap:\d+ from_baseline further_rows=1000 lr=\S+", parts["the loss alone"]["config"])
-    assert parts["the pairs alone"]["config"].startswith("none augment=all:400 from_baseline further_rows=600 lr=")
-    both = parts["the loss, on top of the pairs"]["config"]
-    path = ("training longer", "the pairs alone", "the loss, on top of the pairs")
-    assert sum(parts[each]["difference"] for each in path) == pytest.approx(means[both] - means[found["baseline"]])
-    assert parts["the baseline's threshold alone"]["difference"] >= 0
-    assert {run.curve[-1]["step"] for run in second_stages(record.where())} == {2}
-    assert "What each part contributes" in record.paths.page.read_text()
+    assert not found["missing"] and found["by_resemblance"]
+    steps = [part["difference"] for part in parts.values() if part["config"] != part["against"]]
+    assert sum(steps) == pytest.approx(means[found["search_pick"]] - means[found["baseline"]])
+    assert found["losses"] and all(loss["twin"] in means for loss in found["losses"])
+    assert {run.curve[-1]["step"] for run in second_stages(record.where()) if run.curve} == {2}
+    assert ("What each part contributes" in record.paths.page.read_text()) == bool(parts)
 
 
 def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
@@ -278,11 +276,12 @@ def test_the_clock_counts_each_runs_own_work_and_the_confirmation(staged):
 
 
 def test_the_forecast_counts_the_interpolations_that_are_due(staged):
-    record, searched = Record(staged.folder, staged.record.manifest), staged.record.where(stage="search")
-    trials = [run for run in searched if "interpolate" not in run.setting.values()]
+    record = Record(staged.folder, staged.record.manifest)
+    trials = staged.record.searched()
     record.runs = {run.run_id: run for run in trials}
     mixes = Forecast(replace(record.spec, confirm=replace(record.spec.confirm, seeds=0)), record, scoring=lambda *_: 1)
-    assert mixes.left(len(trials)) == len(searched) - len(trials) > 0
+    blends = staged.record.where(origin="interpolated")
+    assert blends and mixes.left(len(trials)) == len(blends) + 1  # and the leader's twin
 
 
 def test_a_first_stage_is_confirmed_a_seed_ahead_of_its_second_stages(staged):

@@ -20,7 +20,7 @@ ON_MINILM = ("hans_frontier", "hans_second_stage", "decoder_lora")
 def test_shipped_studies_are_valid(name):
     for model in Request(study=name).members or [None]:
         specs = read_study(name, model=model)
-        assert specs["cpu"].model.name in (TINY, "scratch", "cross-encoder/nli-deberta-v3-xsmall") or name in ON_MINILM
+        assert specs["cpu"].train.top_layers or specs["cpu"].model.name in (TINY, "scratch") or name in ON_MINILM
         assert (specs["cpu"].confirm.seeds, specs["gpu"].confirm.seeds) == (3, 5)
         assert specs["gpu"].resources.gpus and not specs["cpu"].resources.gpus
 

@@ -20,7 +20,7 @@ from raydebias.report import details
 from raydebias.report.answer import answer, lead
 from raydebias.report.build import headline_table
 from raydebias.report.cautions import cautions
-from raydebias.report.main_table import main_table, points_table
+from raydebias.report.main_table import full_table, points_table
 from raydebias.report.notes import drawn_from
 from raydebias.report.paper_table import paper_table
 
@@ -58,7 +58,7 @@ def test_the_first_screen_has_the_start_the_choice_and_both_intervals():
 
 def test_the_headline_leads_with_the_pick_and_counts_what_the_table_marks():
     findings = confirmed_as((0.85, 0.3), other=(0.88, 0.95))
-    table = main_table(findings, findings.main)
+    table = full_table(findings, findings.main)
     assert "pick, “poe”, does not clearly beat chance on own/hard. The pick gives +25.0 points" in answer(findings)
     assert "2 of 2 configurations" in answer(findings) and "1 of them without" in answer(findings)
     assert [row[table.header.index("verdict")] for row in table.rows[1:]] == ["better (may be chance)", "better"]
@@ -127,8 +127,10 @@ def test_a_bias_model_at_chance_is_named(study):
     def warned(accuracy):
         record = Record.open(study)
         for run in record.where(arm="poe"):
-            run.metrics["bias/accuracy"] = accuracy
-        return any("at chance in" in note and f"({100 * accuracy:.1f}%)" in note for note in cautions(find(record)))
+            run.metrics.update({"bias/accuracy": accuracy, "bias/explained": 0})
+        findings = find(record)
+        assert findings.results.pick.startswith("poe") == (accuracy > 0.4)
+        return any("at chance in product of experts" in note for note in cautions(findings))
 
     assert warned(0.34) and not warned(0.5)
 
