@@ -12,7 +12,7 @@ profiles:
       train_rows: 12000
       in_domain: {select: snli/validation_sample1000, test: snli/test_sample3000}
       out_of_domain: {select: snli/validation_hard_sample600}
-    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4}
   gpu:
     model: {name: google/electra-small-discriminator}
     train: {epochs: 3, lr: 5.0e-5, weight_decay: 0.01, batch_size: 16}
