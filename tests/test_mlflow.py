@@ -1,8 +1,10 @@
 """MLflow keeps every score under a name of its own, and loses nothing of a user's."""
 
+import contextlib
 import itertools
 import json
 import shutil
+import sqlite3
 from unittest import mock
 
 import pytest
@@ -84,3 +86,16 @@ def test_a_users_words_and_experiments_stay_and_an_outdated_figure_goes(folder, 
     assert after["summary"].data.tags["mlflow.note.content"] == note
     assert client.get_run(own.run_id).info.artifact_uri == own.artifact_uri
     assert [file.path for file in client.list_artifacts(summary.info.run_id)] == ["report.html"]
+
+
+def test_a_database_of_another_mlflow_is_rebuilt_with_its_notes(study, tmp_path):
+    folder = shutil.copytree(study, tmp_path / "study")
+    with contextlib.closing(sqlite3.connect(folder / "mlflow.db")) as database, database:
+        database.execute("INSERT INTO tags (key, value, run_uuid) SELECT 'mine', 'a note', run_uuid FROM runs")
+        database.execute("ALTER TABLE runs ADD COLUMN of_a_later_release TEXT")
+        database.execute("UPDATE alembic_version SET version_num = 'later'")
+    done = command("report", folder)
+    assert done.code == 0 and "Warning" not in done.err, done.err
+    assert_records_agree(folder)
+    assert {run.data.tags.get("mine") for run in mlflow_runs(folder)[1]} == {"a note"}
+    assert (folder / "mlflow.db.other-version").exists()

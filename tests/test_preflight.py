@@ -193,6 +193,16 @@ def test_a_lost_folder_comes_back_from_the_storage_and_another_study_starts_afre
     assert other.manifest.id != record.manifest.id and Record.open(copy).runs == record.runs
 
 
+def test_a_copied_folder_has_its_own_place_in_the_storage(tmp_path):
+    words = (*SMALL, "--trials", 0, "--storage", tmp_path / "bucket", "--seeds")
+    source = serial(tmp_path / "source", *words, 1)
+    copy = serial(shutil.copytree(source.folder, tmp_path / "copy"), *words, 2)
+    for record in (source, copy):
+        shutil.rmtree(record.folder)
+        assert serial(record.folder, *words, 1).runs == record.runs
+    assert len(copy.runs) > len(source.runs)
+
+
 @pytest.mark.slow
 def test_gpu_check_needs_no_network_and_none_of_the_studys_libraries(tmp_path):
     absent = ["ray", "optuna", "mlflow", "datasets", "typer", "pydantic", "matplotlib", "openpyxl", "lemminflect"]

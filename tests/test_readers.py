@@ -236,7 +236,7 @@ def test_shifted_cells_make_no_class(tmp_path):
     text = "premise,hypothesis,label,note\n" + "a,b,yes,\nc,d,no,\n" * 3
     assert len(read(tmp_path, "a.csv", text + "e,f,no\n")) == 7
     with pytest.raises(RaydebiasError, match="line 8: no other row has the label 'f'"):
-        read(tmp_path, "a.csv", text + "e, too,f,no,\n")
+        read(tmp_path, "a.csv", text.replace(",\n", "\n") + "e, too,f,no\n")
 
 
 def test_a_folder_from_save_to_disk_keeps_its_own_label_names(tmp_path):
@@ -337,3 +337,23 @@ def test_any_column_can_break_scores_down(tmp_path):
     assert extra == {**labels, "premise": ["a", "e"], "sentence2": ["b", "f"], "id": ["7", "9"]}
     with pytest.raises(RaydebiasError, match="by label could mean"):
         read(tmp_path, "a.csv", text.replace(",id", ",label"), by=("label",))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["label,text,notes", "good,Fine.,", "bad,Slow, but long.,", "bad,Dull.,"], "line 3: 4 cells"),
+        (["label,text,notes,more", "good,Fine.,,", "bad,Slow, but long.,,"], "line 3: 5 cells"),
+        (["text,label", "Fine.,good", "Dull.,bad", "Nice.,<b>good</b>"], "line 4: the label '<b>good</b>' is 'good'"),
+        (["text,label", "Fine.,good", "Dull.,**bad**", "Slow.,bad"], "line 3: the label"),
+        (["label,text", "good,Fine.,", "bad,Dull.", "bad,Slow.,,"], None),
+        (["text,label", "Fine.,a+", "Dull.,a", "Slow.,<a>"], None),
+    ],
+)
+def test_a_text_that_spills_into_an_empty_column_or_a_label_in_markup_is_refused(tmp_path, lines, cause):
+    (path := tmp_path / "rows.csv").write_text("\n".join(lines))
+    if cause:
+        with pytest.raises(RaydebiasError, match=cause):
+            read_pairs(path, Layout(text="text"))
+    else:
+        assert read_pairs(path, Layout(text="text")).hypothesis == ["Fine.", "Dull.", "Slow."]

@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 from support import ROOT, as_json, command, refusal, results, serial
 
+from raydebias.models import packed
 from raydebias.steps.stored_layers import StoredLayers
 
 OTHER_LETTERS = {"type": "Replace", "pattern": {"String": "the"}, "content": "a"}
@@ -128,3 +129,20 @@ def test_a_users_files_beside_the_models_are_not_exported(tmp_path):
 
 def test_no_test_works_in_the_checkout():
     assert not Path.cwd().is_relative_to(ROOT)
+
+
+def test_train_runs_the_frozen_layers_once_and_gives_the_model_that_recomputing_them_does(home):
+    words = ("train", "generated/train", "--rows", 96, "--model", home / "start", "--method", "poe")
+    words += ("--bias-model", "hypothesis", "--set", "train={top_layers: 1, epochs: 3, precision: fp32}", "--out")
+    passes = {}
+    for name, can_store in (("stored", True), ("recomputed", False)):
+        with (
+            mock.patch("raydebias.study.one_model.can_store", return_value=can_store),
+            mock.patch.object(packed, "lower_states", side_effect=packed.lower_states) as lower,
+        ):
+            as_json(*words, home / name)
+        passes[name] = sum(len(call.args[1]) for call in lower.call_args_list)
+    assert 2 * 96 <= passes["stored"] < 2 * 96 + 10 and passes["recomputed"] >= 6 * 96  # the pair and its hypothesis
+    stored, recomputed = (safetensors.numpy.load_file(home / name / "model.safetensors") for name in passes)
+    assert stored["classifier.weight"] == pytest.approx(recomputed["classifier.weight"], abs=1e-4)
+    assert all(path.is_file() for path in (home / "stored").iterdir())

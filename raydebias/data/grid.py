@@ -39,11 +39,24 @@ class Grid:
         width = len(self.header())
         return next((row for row in self.body() if len(row[1]) < needed or not is_blank(row[1][width:])), None)
 
+    def _shifted(self) -> Row | None:
+        """The first row whose extra separator may be inside a text, which has then spilt into an empty column."""
+        columns = len(self.header())
+        rows = [row for row in self.body() if len(row[1]) >= columns]
+        width = min((len(cells) for _, cells in rows), default=0)
+        if all(len(cells) == width for _, cells in rows):
+            return None
+        filled = min((_filled_width(cells) for _, cells in rows if len(cells) == width), default=0)
+        return next((row for row in rows if len(row[1]) > width and _filled_width(row[1]) > filled), None)
+
     def table(self, path: Path, wanted: ColumnRoles, unit: str, advice: str = "") -> Table:
         header, body = self.header(), self.body()
         places = wanted.match(path, header)
         Limits(path, path.stat().st_size).require_cells(len(body) * len(places))
-        if row := self.misfit(max(places[role] for role in wanted.required) + 1):
+        row = self.misfit(max(places[role] for role in wanted.required) + 1)
+        if not row and unit == "line":  # a sheet's cells cannot shift
+            row = self._shifted()
+        if row:
             raise RaydebiasError(
                 f"{path}, {unit} {row[0]}: {len(row[1])} cells in a table of {len(header)} columns. "
                 f"Is a cell missing, or does a sentence hold the separator without quotes?{advice}"
@@ -60,6 +73,10 @@ class Grid:
             frozenset(line for line, cells in body if len(cells) != width),
             headed,
         )
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -1,5 +1,6 @@
 """What the cells of a label column mean."""
 
+import html
 import re
 import unicodedata
 from collections import Counter
@@ -19,6 +20,8 @@ _NO_LABEL = re.compile(r"|-1|:?-+:?")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _SCORE = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+(\.\d*)?e-\d+) ?%?")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]")  # colour codes, padding, soft breaks
+_TAG = re.compile(r"</?[a-z][^<>]*>")
+_WRAPPING = " \"'`*_[]“”‘’"
 # GLUE's paraphrase files, known by their premise and label columns.
 _NUMBERED = {
     ("#1string", "quality"): {"0": "not_equivalent", "1": "equivalent"},
@@ -71,6 +74,7 @@ def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
         "label, name that with --label (label in a study file).",
     )
     labels = [meaning[cell] for cell in cells]
+    _require_no_markup(table, labels, set(given.values()))
     _require_no_stray(table, labels, {"", *NLI_LABELS, *FEVER_LABELS, *names.values()})
     return labels
 
@@ -110,6 +114,19 @@ def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
             f"--label-names {example} (label_names in a study file)."
         )
     return label
+
+
+def _require_no_markup(table: Table, labels: list[str], named: set[str]) -> None:
+    """A label in tags or quotation marks would be a class beside the same label without them."""
+    first_spelling: dict[str, str] = {}
+    for label in sorted(set(labels), key=lambda label: (len(label), label)):
+        bare = label_key(_TAG.sub("", html.unescape(label)).strip(_WRAPPING))
+        other = first_spelling.setdefault(bare, label) if bare else label
+        if other != label and label not in named:
+            raise RaydebiasError(
+                f"{table.where(labels.index(label))}: the label {label[:60]!r} is {other!r} with markup around it. "
+                "Remove the markup, or name that label in --label-names (label_names in a study file)."
+            )
 
 
 def _require_no_stray(table: Table, labels: list[str], known: set[str]) -> None:

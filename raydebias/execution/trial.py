@@ -24,7 +24,7 @@ from raydebias.spec.fields import Resources
 from raydebias.steps.graph import Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
-from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan
+from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan, texts_in
 from raydebias.storage import StorageError, Store
 from raydebias.train import hardware
 from raydebias.train.checkpoints import Checkpoints
@@ -59,25 +59,15 @@ class Workload:
     def texts(self) -> dict[str, Ragged]:
         tokens, first_test = self.sets.tokens, self.sets.selection_rows
         texts = {SELECTION: tokens.span(0, first_test), TESTS: tokens.span(first_test, len(tokens))}
-        own = {name: found for name, found in self.inputs.features.items() if isinstance(found, Ragged)}
-        return own | texts | {TRAINING: self.inputs.tokens}
+        return texts_in(self.inputs) | texts
 
     def for_job(self, job: Job) -> "Workload":
         """With the stored states of the texts that the job runs the model on."""
-        read, texts = job.texts(self.layers), self.texts
-
-        def attached(whole: Ragged, *names: str) -> Ragged:
-            return self.layers.attached(
-                {name: texts[name] for name in names if name in read}, whole, self.results.mapped, self.marker.hex()
-            )
-
-        features = {name: attached(texts[name], name) for name in self.layers.bias_texts}
-        inputs = replace(
-            self.inputs, tokens=attached(texts[TRAINING], TRAINING), features=self.inputs.features | features
-        )
-        return replace(
-            self, inputs=inputs, sets=replace(self.sets, tokens=attached(self.sets.tokens, SELECTION, TESTS))
-        )
+        read, texts, stored = job.texts(self.layers), self.texts, (self.results.mapped, self.marker.hex())
+        inputs = self.layers.attached_to(self.inputs, *stored) if TRAINING in read else self.inputs
+        scored = {name: texts[name] for name in (SELECTION, TESTS) if name in read}
+        tokens = self.layers.attached(scored, self.sets.tokens, *stored)
+        return replace(self, inputs=inputs, sets=replace(self.sets, tokens=tokens))
 
 
 def check_storage(store: Store, marker: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
@@ -14,21 +15,35 @@ from raydebias.storage import Store
 _INDEX = "copied.json"  # each file's size and time. It is written last, so it lists only whole files
 
 
+def _corner_noted_for(folder: Path, storage: Store) -> str:
+    """Studies can share a storage, so one is known by its folder's whole path."""
+    return ((storage / "folders").read(digest(str(folder.resolve()))) or b"").decode()
+
+
 class Backup:
-    def __init__(self, folder: Path, storage: Store, study_id: str) -> None:
-        self.folder, self.paths, self.storage, self.study_id = folder, Paths(folder), storage, study_id
-        self.store = storage / study_id / "record"
+    def __init__(self, folder: Path, storage: Store, corner: str) -> None:
+        """`corner` names the study's own part of the storage."""
+        self.folder, self.paths, self.storage, self.corner = folder, Paths(folder), storage, corner
+        self.store = storage / corner / "record"
         self._copied: dict[str, list[int]] = json.loads(self.store.read(_INDEX) or "{}")
 
     @staticmethod
+    def of(folder: Path, storage: Store, study_id: str) -> "Backup":
+        """A folder that was copied has its source's id, and takes another corner so that their runs stay apart."""
+        if (noted := _corner_noted_for(folder, storage)).startswith(study_id):
+            return Backup(folder, storage, noted)
+        first = Backup(folder, storage, study_id)
+        return Backup(folder, storage, f"{study_id}-{uuid.uuid4().hex[:8]}") if first._copied else first
+
+    @staticmethod
     def last_made_of(folder: Path, storage: Store) -> "Backup | None":
-        """Studies can share a storage, so one is known by its folder's whole path."""
-        study_id = (storage / "folders").read(digest(str(folder.resolve())))
-        backup = Backup(folder, storage, study_id.decode()) if study_id else None
+        corner = _corner_noted_for(folder, storage)
+        backup = Backup(folder, storage, corner) if corner else None
         return backup if backup and backup._copied else None
 
     def send_study(self) -> None:
         paths = self.paths
+        (self.storage / "folders").write(digest(str(self.folder.resolve())), self.corner.encode())
         report = [self.folder / NOTE, paths.importances, paths.names, *paths.imported.rglob("*"), *paths.report]
         runs = (path for run in paths.runs.glob("*/") for path in self._of_run(run.name))
         self._send(
@@ -41,7 +56,6 @@ class Backup:
                 and not path.exists()
             ):
                 self.drop(path)  # `import --remove` has taken it out
-        (self.storage / "folders").write(digest(str(self.folder.resolve())), self.study_id.encode())
 
     def send_run(self, run_id: str) -> None:
         self._send(self._of_run(run_id))

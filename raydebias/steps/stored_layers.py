@@ -10,12 +10,18 @@ from raydebias.models.tokens import Ragged, StoredStates
 from raydebias.steps.graph import Step, Work, Workbench
 from raydebias.train.fit import Arrays
 from raydebias.train.hardware import autocast
+from raydebias.train.inputs import Inputs
 from raydebias.train.predict import evaluating, similar_lengths
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.rows import Sizes
 
 TRAINING, SELECTION, TESTS = "training", "selection", "tests"  # a bias model's own texts go by its name
 BYTES_A_VALUE = 2
+
+
+def texts_in(inputs: Inputs) -> dict[str, Ragged]:
+    of_bias_models = {name: features for name, features in inputs.features.items() if isinstance(features, Ragged)}
+    return of_bias_models | {TRAINING: inputs.tokens}
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,14 @@ class LayerPlan:
         wanted = {TRAINING: step.reads_training_rows, SELECTION: scores, TESTS: scores_tests}
         wanted |= dict.fromkeys(self.bias_texts, step.reads_training_rows)
         return [name for name, is_read in wanted.items() if is_read]
+
+    def attached_to(self, inputs: Inputs, mapped: Callable[[Step], Arrays], run: str) -> Inputs:
+        """With the stored states of the training rows, and of the bias models' own texts."""
+        texts = texts_in(inputs)
+        stored = {
+            name: self.attached({name: texts[name]}, texts[name], mapped, run) for name in (TRAINING, *self.bias_texts)
+        }
+        return replace(inputs, tokens=stored.pop(TRAINING), features=inputs.features | stored)
 
     def attached(
         self, texts: Mapping[str, Ragged], whole: Ragged, mapped: Callable[[Step], Arrays], run: str

@@ -304,5 +304,5 @@ def back_up(folder: Path, storage: str | None) -> None:
     """Brings the storage's copy of a study up to date, if it has one."""
     if storage and (record := _study_in(folder)) and (copy := Backup.last_made_of(folder, Store.at(storage))):
         with writing_to(folder):
-            if copy.study_id == record.manifest.id:
+            if copy.corner.startswith(record.manifest.id):
                 copy.send_study()

@@ -1,5 +1,7 @@
 """Trains one model outside a study, and writes it as a Hugging Face folder."""
 
+import functools
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,15 +11,21 @@ from raydebias.data.pairs import Pairs
 from raydebias.models.config import ModelConfig
 from raydebias.models.delivery import Expected, deliver, rows_to_check
 from raydebias.models.loading import weights_of
-from raydebias.models.size import memory_bytes
+from raydebias.models.size import memory_bytes, model_size
 from raydebias.models.tokens import tokenise
+from raydebias.plan.layers import can_store, plan_for_texts, texts_of_bias_models
+from raydebias.steps.graph import Step, Workbench
+from raydebias.steps.results import StepResults
 from raydebias.steps.runs import LocalFitter
+from raydebias.steps.stored_layers import TRAINING, texts_in
+from raydebias.storage import Store
 from raydebias.train.fit import Fitted, OnProgress
 from raydebias.train.hardware import best_precision, in_pieces_that_fit, local_device
-from raydebias.train.inputs import frozen_on, prepare_inputs
+from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.starting import Hardware, Ready, get_ready
+from raydebias.train.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -38,11 +46,32 @@ class OneModel:
     def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: OnProgress) -> Fitted:
         about = self.labels, self.train, self.validation, setting.bias_models, self.added, self.further
         inputs = prepare_inputs(ready.start, ready.tokenizer, *about, frozen_on(self.for_bias, [setting], ready.recipe))
-        fitted = in_pieces_that_fit(lambda here: LocalFitter(inputs, ready.recipe, seed, here).fit(setting, watch))
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            inputs = _with_stored_layers(inputs, ready, setting, Path(scratch))
+            fitted = in_pieces_that_fit(lambda here: LocalFitter(inputs, ready.recipe, seed, here).fit(setting, watch))
         checked = self.train.take(rows_to_check(self.train))
         expected = Expected(checked, logits_on(checked, fitted, ready), fitted.precision)
         deliver(ready.start, weights_of(fitted.classifier.model), folder, expected)
         return fitted
+
+
+def _with_stored_layers(inputs: Inputs, ready: Ready, setting: Setting, scratch: Path) -> Inputs:
+    """As in a study, frozen layers run once for each text, if the disk has room for what they give."""
+    tops = tuple(sorted(filter(None, {setting.training_layers(ready.recipe), ready.recipe.top_layers})))
+    model = model_size(ready.model) if tops else None
+    if not (model and can_store(ready.model, model)):
+        return inputs
+    texts = texts_in(inputs)
+    tokens = {name: len(texts[name].values) for name in (TRAINING, *texts_of_bias_models([setting]))}
+    plan = plan_for_texts(tops, tokens, model, scratch, slots=1)[0].for_texts(texts)
+    results = StepResults(Store.at(str(scratch)), basis="")
+
+    def store(step: Step, workers: Workers) -> None:
+        results.write(step, step.make(Workbench(inputs, ready.recipe, results.read, workers, texts=texts)))
+
+    for step in plan.steps(tokens):
+        in_pieces_that_fit(functools.partial(store, step))
+    return plan.attached_to(inputs, results.mapped, str(scratch))
 
 
 def logits_on(pairs: Pairs, fitted: Fitted, ready: Ready) -> np.ndarray:

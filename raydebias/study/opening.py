@@ -154,10 +154,9 @@ def open_study(
         folder, grown_manifest(earlier, manifest, generated, task.further, tokens_of) if earlier else manifest
     )
     # Studies can share one bucket, so each has its own corner.
-    storage = Store.at(request.storage) if request.storage else None
-    store = storage / record.manifest.id if storage else Store.at(str(folder))
+    backup = Backup.of(folder, Store.at(request.storage), record.manifest.id) if request.storage else None
+    store = backup.storage / backup.corner if backup else Store.at(str(folder))
     probe = Probe(task.train, task.labels) if spec.probe else None
-    backup = Backup(folder, storage, record.manifest.id) if storage else None
     ledger = Ledger(record, store, Measure(spec.data, data, task.sets, probe), backup)
     remove_leftovers(record)
     if earlier:

@@ -21,7 +21,7 @@ from raydebias.record.values import Run, Stage
 from raydebias.storage import redact
 from raydebias.tracking import view
 from raydebias.tracking.names import former_name, mlflow_name
-from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_whole, named_uri, prepare_database, tracking_uri
+from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_usable, named_uri, prepare_database, tracking_uri
 
 SUMMARY = "summary"
 _NOTE, _ANSWER, _REPLACED = "mlflow.note.content", "mlflow.raydebias.answer", " (replaced)"
@@ -70,7 +70,7 @@ class Tracker:
 
     def find_experiment(self) -> bool:
         """Whether MLflow shows the study already. This writes nothing."""
-        if named_uri() or is_whole(Paths(self.home).mlflow):
+        if named_uri() or is_usable(Paths(self.home).mlflow):
             found = self._experiments(import_mlflow().MlflowClient(tracking_uri(self.home)))
             self.experiment = next((one.experiment_id for one in found if one.lifecycle_stage == "active"), "")
         return bool(self.experiment)

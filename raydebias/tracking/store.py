@@ -16,6 +16,7 @@ from raydebias.record.paths import Paths
 from raydebias.storage import redact
 
 STUDY_TAG = "raydebias.study"  # marks an experiment as ours
+_VERSION_TABLE = "alembic_version"
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -60,17 +61,8 @@ def prepare_database(paths: Paths) -> str | None:
     """Returns where artifacts go, unless a server decides that."""
     if named_uri():
         return None
-    if not is_whole(paths.mlflow):
-        # A database whose creation was cut short cannot be opened, so it gets its name only when whole.
-        paths.scratch.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=paths.scratch) as scratch:
-            new = Path(scratch, paths.mlflow.name)
-            import_mlflow().MlflowClient(sqlite_uri(new)).search_experiments()
-            if paths.mlflow.exists():  # it may hold a user's notes
-                later = (f"{paths.mlflow}.damaged-{number}" for number in itertools.count(2))
-                names = itertools.chain([f"{paths.mlflow}.damaged"], later)
-                paths.mlflow.rename(next(name for name in names if not os.path.lexists(name)))
-            new.replace(paths.mlflow)
+    if not is_usable(paths.mlflow):
+        _rebuild(paths)
     # MLflow stores absolute paths, and a study's folder may have been copied from a cluster.
     artifacts = paths.artifacts.resolve().as_uri()
     ours = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = :tag)"
@@ -82,6 +74,55 @@ def prepare_database(paths: Paths) -> str | None:
         ):
             database.execute(f"UPDATE {change} WHERE {ours}", {"root": artifacts, "tag": STUDY_TAG})
     return artifacts
+
+
+def _rebuild(paths: Paths) -> None:
+    """A database whose creation was cut short cannot be opened, so the new one gets its name only when whole."""
+    paths.scratch.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=paths.scratch) as scratch:
+        new = Path(scratch, paths.mlflow.name)
+        import_mlflow().MlflowClient(sqlite_uri(new)).search_experiments()
+        is_sound = is_whole(paths.mlflow)
+        if is_sound:
+            _copy_rows(paths.mlflow, new)
+        if paths.mlflow.exists():  # it may hold a user's notes
+            kept = f"{paths.mlflow}.{'other-version' if is_sound else 'damaged'}"
+            names = itertools.chain([kept], (f"{kept}-{number}" for number in itertools.count(2)))
+            shutil.copyfile(paths.mlflow, next(name for name in names if not os.path.lexists(name)))
+        new.replace(paths.mlflow)
+
+
+def _copy_rows(old: Path, new: Path) -> None:
+    """Copies all that both schemas have a place for, notes included. MLflow itself cannot go back a version."""
+    with contextlib.closing(sqlite3.connect(new)) as database, database:
+        database.execute("ATTACH ? AS old", [str(old)])
+        tables = database.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'").fetchall()
+        for (table,) in tables:
+            shared = database.execute(
+                "SELECT name FROM pragma_table_info(:table, 'main') "
+                "INTERSECT SELECT name FROM pragma_table_info(:table, 'old')",
+                {"table": table},
+            )
+            columns = ", ".join(f'"{name}"' for (name,) in shared)
+            if columns and table != _VERSION_TABLE:
+                database.execute(
+                    f'INSERT OR IGNORE INTO main."{table}" ({columns}) SELECT {columns} FROM old."{table}"'
+                )
+
+
+def is_usable(path: Path) -> bool:
+    """Whether the database is whole, and has the schema of the MLflow that is installed."""
+    if not is_whole(path):
+        return False
+    from alembic.script import ScriptDirectory
+
+    migrations = ScriptDirectory(str(Path(import_mlflow().__file__).parent / "store" / "db_migrations"))
+    with contextlib.closing(sqlite3.connect(path, timeout=20)) as database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_VERSION_TABLE]).fetchone():
+            return False
+        return database.execute(f"SELECT version_num FROM {_VERSION_TABLE}").fetchone() == (
+            migrations.get_current_head(),
+        )
 
 
 def copy_store(source: Paths, target: Paths) -> None:
