@@ -70,7 +70,9 @@ def main():
     parser.add_argument("--layers", type=int, default=4)
     options = parser.parse_args()
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    print("| batch | bits | MB a step, each | rows/s, one worker | rows/s, two | ratio |\n" + "|--:" * 6 + "|", flush=True)
+    print(
+        "| batch | bits | MB a step, each | rows/s, one worker | rows/s, two | ratio |\n" + "|--:" * 6 + "|", flush=True
+    )
     with tempfile.TemporaryDirectory() as scratch:
         torch.multiprocessing.spawn(work, (options, f"{scratch}/meet"), nprocs=2)
 

@@ -16,6 +16,7 @@ from raydebias.errors import RaydebiasError
 
 PARTIAL = ".raydebias-partial"  # ends the name of whatever is being written
 _FORMULA = re.compile(r"'*[=+@\t\r-]")  # with its own apostrophes too, so that no two texts are written alike
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -74,12 +75,15 @@ def to_parquet(columns: Mapping[str, Sequence[object]]) -> bytes:
     return out.getvalue()
 
 
-def to_csv(rows: Iterable[Sequence[object]]) -> str:
+def to_csv(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `unprotected` takes off again."""
+
+    def protected(cell: object) -> object:
+        is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell)
+        return f"'{cell}" if is_formula else cell
+
     out = io.StringIO()
-    csv.writer(out).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
-    )
+    csv.writer(out, delimiter=separator).writerows(map(protected, row) for row in rows)
     return out.getvalue()
 
 

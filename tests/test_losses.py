@@ -11,9 +11,12 @@ import scipy.special
 import torch
 
 from raydebias import Preparation, losses
-from raydebias.methods import adv_cls, adv_dat, find_method, mce_ci, ngram_reweight
+from raydebias.errors import RaydebiasError
+from raydebias.methods import Method, Parameter, adv_cls, adv_dat, find_method, mce_ci, ngram_reweight
 from raydebias.plugins import built_in
 from raydebias.train.learner import combine
+from raydebias.train.recipe import SEARCHABLE
+from raydebias.train.setting import _ANY_METHODS, _STORED_AS_THEY_ARE
 
 Z, U, Y = [[2.0, 0.5, -1.0], [0.0, 1.0, 0.3]], [[1.0, -0.5, 0.2], [0.4, 2.0, -1.0]], [0, 2]
 TEACHER = [0.3, 1.5, -0.2]
@@ -180,3 +183,9 @@ def test_losses_import_without_ray():
     code = "import sys, raydebias.losses; print({'ray', 'mlflow', 'optuna', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
     assert losses.dfl is find_method("dfl").loss
+
+
+@pytest.mark.parametrize("name", dict.fromkeys([*_STORED_AS_THEY_ARE, *_ANY_METHODS, *SEARCHABLE]))
+def test_a_parameter_cannot_take_the_name_of_a_settings_own_key(name):
+    with pytest.raises(RaydebiasError, match="cannot be named"):
+        Method(lambda logits: logits, parameters={name: Parameter(1)})

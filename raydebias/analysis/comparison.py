@@ -1,6 +1,6 @@
 """Any two configurations, of one folder or of two, on every set that both have."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from raydebias.analysis.differences import Differences
 from raydebias.analysis.results import Configuration, Results, require_same_set
-from raydebias.analysis.verdict import Difference, Score, estimate, judge
+from raydebias.analysis.verdict import COLLAPSED, Difference, Score, estimate, judge
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
@@ -35,6 +35,11 @@ class Side:
 
     def score(self, measure: Objective) -> Score:
         return self.results.score(self.key, measure)
+
+    def is_collapsed_beside(self, other: "Side", measure: Objective) -> bool:
+        """In its own folder, or as it would be in the other's."""
+        in_the_others = other.differences.finds_collapsed(self.differences, self.key, other.key, measure)
+        return in_the_others or self.differences.is_collapsed(self.key, measure)
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,14 @@ class HeadToHead:
         a, b = self.a, self.b
         if self.in_one_folder:
             return {name: a.differences.between(a.key, b.key, own) for name, own in self.measures.items()}
-        return judge({name: estimate(a.score(own), b.score(own)) for name, own in self.measures.items()})
+        estimates = {name: estimate(a.score(measure), b.score(measure)) for name, measure in self.measures.items()}
+        collapsed = {
+            name: replace(estimates[name].found, verdict=COLLAPSED)
+            for name, measure in self.measures.items()
+            if a.is_collapsed_beside(b, measure) or b.is_collapsed_beside(a, measure)
+        }
+        judged = judge({name: estimates[name] for name in estimates if name not in collapsed}) | collapsed
+        return {name: judged[name] for name in estimates}
 
     def breakdowns(self, name: str) -> dict[str, dict[str, Difference]]:
         """Accuracy by label, and by each of the set's `by` columns. Each breakdown is a family."""

@@ -29,26 +29,33 @@ class Differences:
         keys = [f"{name}/degenerate" for name in sets]
         return [all(row.metrics.get(key) for key in keys) for row in self.results.configs[config].rows]
 
-    def _gains_by_one_answer(self, config: str, measure: Objective) -> bool:
-        results, reference = self.results, self.results.reference_of(config)
-        if not (reference and all(self.one_answer_runs(config, measure.sets)) and results.has(reference, measure)):
-            return False
-        gain = results.values(config, measure).mean() - results.values(reference, measure).mean()
-        return bool(gain > 0 and statistics.is_large(gain))
-
     @once
     def is_collapsed(self, config: str, measure: Objective) -> bool:
-        """Whether a run gives one answer in domain, or its gain out of domain or by this measure comes of doing so."""
+        return self.finds_collapsed(self, config, self.results.reference_of(config), measure)
+
+    def finds_collapsed(self, holder: "Differences", config: str, reference: str | None, measure: Objective) -> bool:
+        """Whether a run gives one answer in domain, or its gain out of domain or by this measure comes of doing so.
+
+        The axes and the `reference` are this table's. `holder` has the configuration, and may be another folder's.
+        """
         results = self.results
         in_domain, *out_of_domain = results.axes[:2]
         gold = {name: results.scorers[name].gold for name in in_domain.sets if out_of_domain}
-        varied = [name for name, own in gold.items() if np.bincount(own).max() < _NEARLY_ONE_CLASS * len(own)]
+        varied = [name for name, labels in gold.items() if np.bincount(labels).max() < _NEARLY_ONE_CLASS * len(labels)]
         if varied and results.edited:  # a model that reads only the shortcut rightly gives one answer without it
             varied.append(results.edited)
-        if varied and any(self.one_answer_runs(config, varied)):
+        if varied and any(holder.one_answer_runs(config, varied)):
             return True
-        judged = [axis for axis in (*out_of_domain, measure) if results.has(config, axis)]
-        return any(self._gains_by_one_answer(config, axis) for axis in judged)
+
+        def gains_by_one_answer(axis: Objective) -> bool:
+            if not (reference and results.has(reference, axis) and holder.results.has(config, axis)):
+                return False
+            if not all(holder.one_answer_runs(config, axis.sets)):
+                return False
+            gain = holder.results.values(config, axis).mean() - results.values(reference, axis).mean()
+            return bool(gain > 0 and statistics.is_large(gain))
+
+        return any(map(gains_by_one_answer, (*out_of_domain, measure)))
 
     @once
     def _family(self, reference: str | None, measure: Objective) -> dict[str, Estimate]:

@@ -161,7 +161,7 @@ def _data_set(record: Record, set_name: str) -> str:
     """The data set of which it is a split, a cut or a sample."""
     own_sets = record.spec.data.sets
     stored = parts_of(set_name, own_sets)[0]
-    return stored if stored in own_sets else stored.partition("/")[0]
+    return stored if stored in own_sets else (declared(stored, own_sets).file or stored).partition("/")[0]
 
 
 def _is_targeted(record: Record, name: str) -> bool:

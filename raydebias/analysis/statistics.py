@@ -19,11 +19,11 @@ _NO_ERROR = 1e-12  # keeps a division defined
 
 
 def interval(scores: np.ndarray) -> tuple[float, float] | None:
-    """Student's 95% interval of the mean. With few seeds it can reach past 0 or 1."""
+    """Student's 95% interval of the mean. With few seeds it would reach past 0 or 1, and is cut there."""
     if len(scores) < 2:
         return None
     half = reach(scores.std(ddof=1) / np.sqrt(len(scores)), len(scores) - 1, 0)
-    return float(scores.mean() - half), float(scores.mean() + half)
+    return max(0.0, float(scores.mean() - half)), min(1.0, float(scores.mean() + half))
 
 
 def variance(scores: np.ndarray) -> np.ndarray:

@@ -113,7 +113,7 @@ def estimate(a: Score, b: Score) -> Estimate:
 
     def bounds(known: bool, down: float, up: float) -> tuple[float, float] | tuple[None, None]:
         below, above = (statistics.reach(seed_error, runs - 1, error) for error in (down, up))
-        return (gap - below, gap + above) if known else (None, None)
+        return (max(-1.0, gap - below), min(1.0, gap + above)) if known else (None, None)
 
     low, high = bounds(runs > 1 or b.noise.pairs > 0, down, up)
     seeds_low, seeds_high = bounds(runs > 1, 0, 0)

@@ -158,18 +158,22 @@ def _give_other_table(folder: Path, rivals: str | None, form: str | None, out: P
     from raydebias.analysis.findings import Findings
     from raydebias.analysis.loading import results_of
     from raydebias.report.appendix import appendix
-    from raydebias.report.comparison import rivals_table
+    from raydebias.report.comparison import rivals_csv, rivals_table
     from raydebias.report.paper_table import format_of, marked_up
 
     findings = Findings(results := results_of(folder))
     require(rivals or results.record, f"{folder} has only imports, so nothing is known of their tuning.")
     found = rivals_table(findings.differences, results.config(rivals)) if rivals else appendix(findings)
+    form = form or (format_of(out) if out else "markdown")
+    text = (
+        rivals_csv(findings.differences, results.config(rivals)) if rivals and form == "csv" else marked_up(found, form)
+    )
     if out:
-        write_outputs({out: marked_up(found, form or format_of(out))})
+        write_outputs({out: text})
     if as_json:
         print_json({"header": found.header, "rows": found.rows, "caption": found.caption})
     elif not out:
-        sys.stdout.write(marked_up(found, form or "markdown"))
+        sys.stdout.write(text)
 
 
 def figure(

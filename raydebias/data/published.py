@@ -190,7 +190,7 @@ _HUB_IDS = {
 
 def known_as(data_set: str) -> list[str]:
     """Our names for a data set that is given by its hub id, with or without its owner. Any other keeps its own."""
-    last = data_set.rpartition("/")[2].lower()
+    last = (hub_id_of(data_set) or data_set).rpartition("/")[2].lower()
     return [name for name, hub_id in _HUB_IDS.items() if last == hub_id.rpartition("/")[2].lower()] or [data_set]
 
 

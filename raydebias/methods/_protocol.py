@@ -20,29 +20,12 @@ SENTENCE_INPUTS = ("premise_vector", "hypothesis_vector", "classify")
 GROUP_INPUTS = ("groups", "group_state")
 ROW_INPUTS = ("logits", "labels", "bias_logits", "start_logits", "pooled", "prepared", "rows")
 INPUTS = (*ROW_INPUTS, "head", "progress", *SENTENCE_INPUTS)
-RESERVED: tuple[str, ...] = (
-    "method",
-    "bias_model",
-    "bias_capacity",
-    "frozen",
-    "anneal",
-    "from_baseline",
-    "seed",
-    "stage",
-    "config",
-)
-RESERVED += (
-    "lr",
-    "epochs",
-    "batch_size",
-    "weight_decay",
-    "warmup",
-    "lora_rank",
-    "top_layers",
-    "bias_lr",
-    "anchor",
-    "untouched",
-)
+# A stored setting holds a method's parameters beside its own keys, and a run's row holds the first three too.
+RESERVED = (
+    "seed", "stage", "config", "method", "bias_model", "bias_capacity", "frozen", "anneal", "from_baseline",
+    "bias_augmented", "augment", "augment_pairs", "mix", "mix_pairs", "further_rows", "interpolate", "anchor",
+    "untouched", "lr", "epochs", "batch_size", "weight_decay", "warmup", "lora_rank", "top_layers", "bias_lr",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

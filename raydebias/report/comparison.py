@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from raydebias.analysis.comparison import HeadToHead, against_rivals
 from raydebias.analysis.differences import Differences
 from raydebias.analysis.verdict import BETTER, Difference
+from raydebias.files import to_csv
 from raydebias.report.labels import heading
 from raydebias.report.tables import NOTHING, Table, percent, points, span
 
@@ -66,3 +67,15 @@ def rivals_table(differences: Differences, config: str) -> Table:
     return Table(
         ["rival", f"lead on {y}", "its interval", "verdict", f"lead on {x}", "its interval", "verdict"], rows, caption
     )
+
+
+def rivals_csv(differences: Differences, config: str) -> str:
+    """Fractions at full precision, as in the table of scores."""
+    results, fields = differences.results, ("difference", "low", "high", "verdict")
+    axes = map(results.names.measure, reversed(results.axes[:2]))
+    header = ["rival", *(f"{axis} {field}" for axis in axes for field in fields)]
+    rows = [
+        [results.label(rival, short=False), *(getattr(gap, field) for gap in reversed(gaps) for field in fields)]
+        for rival, gaps in against_rivals(differences, config).items()
+    ]
+    return to_csv([header, *rows])

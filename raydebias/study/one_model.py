@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.data.pairs import Pairs
+from raydebias.data.seen_rows import SeenRows
 from raydebias.models.config import ModelConfig
 from raydebias.models.delivery import Expected, deliver, rows_to_check
 from raydebias.models.loading import weights_of
@@ -52,6 +53,8 @@ class OneModel:
         checked = self.train.take(rows_to_check(self.train))
         expected = Expected(checked, logits_on(checked, fitted, ready), fitted.precision)
         deliver(ready.start, weights_of(fitted.classifier.model), folder, expected)
+        trained_on = filter(None, [self.train, self.further, self.added])
+        SeenRows.of(ready.model.name).after(trained_on, has_new_head=not ready.start.outputs).save(folder)
         return fitted
 
 

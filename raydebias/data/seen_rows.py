@@ -1,0 +1,49 @@
+"""The rows that a model was trained on. `train` notes them in its folder, so that no study holds them out."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from raydebias.data.pairs import Pairs
+from raydebias.errors import require
+from raydebias.files import read_json, write_json
+
+FILE = "trained_rows.json"
+
+
+def _hashes(pairs: Pairs) -> list[str]:
+    """Case, spacing and punctuation make no other row. Models keep these hashes, so the rule cannot change."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
+
+    rows = (f"{bare(premise)}\0{bare(hypothesis)}" for premise, hypothesis in pairs.texts())
+    return [hashlib.sha256(row.encode(errors="replace")).hexdigest()[:16] for row in rows]
+
+
+@dataclass(frozen=True)
+class SeenRows:
+    hashes: frozenset[str] = frozenset()
+    is_complete: bool = False  # it is not if the model had been trained for the task elsewhere
+
+    @staticmethod
+    def of(model: str) -> "SeenRows":
+        """Of a hub id or a folder."""
+        path = Path(model, FILE)
+        if not path.is_file():
+            return SeenRows()
+        noted = read_json(path)
+        require(isinstance(noted, dict) and isinstance(noted.get("rows"), list), f"{path} does not list rows.")
+        return SeenRows(frozenset(map(str, noted["rows"])), noted.get("complete") is True)
+
+    def after(self, trained_on: Iterable[Pairs], has_new_head: bool) -> "SeenRows":
+        return SeenRows(self.hashes.union(*map(_hashes, trained_on)), self.is_complete or has_new_head)
+
+    def among(self, pairs: Pairs) -> Pairs:
+        return pairs.take(row for row, hashed in enumerate(_hashes(pairs)) if hashed in self.hashes)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE, {"complete": self.is_complete, "rows": sorted(self.hashes)})
