@@ -20,6 +20,7 @@ from raydebias.spec.file import read_study, shipped_studies
 from raydebias.train.fit import Fitter
 
 WORDS = (*SMALL, "--trials", 0, "--seeds", 2, "--set", "grid=[{method: mce_ci, bias_model: bow, bias_capacity: 4}]")
+WORDS += ("--set", "confirm.controls=false")
 
 
 @pytest.fixture(scope="module")

@@ -56,6 +56,7 @@ def train(
     """Train one model, and write it as a Hugging Face folder."""
     from raydebias.data import spec, splits, task
     from raydebias.data.leaks import SeenPairs
+    from raydebias.data.seen_rows import SeenRows
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, validate, with_overrides
@@ -84,7 +85,7 @@ def train(
     further = splits.further(whole, len(pairs), setting.further_rows)
     held = sets[validation] if validation else pairs.take([])
     scored = task.eval_set(held, labels, {}, layout.by if held else (), layout.label_names.values())
-    seen = SeenPairs([pairs, further]).rows_of(scored) if held else frozenset()
+    seen = SeenPairs([pairs, further, SeenRows.of(encoder.name).among(held)]).rows_of(scored) if held else frozenset()
     is_training_score = bool(held) and len(seen) == len(held)
     left_out = frozenset() if is_training_score else seen
     scored = scored.without(left_out)

@@ -122,8 +122,10 @@ def _announce(pricing: "Pricing", data: "StudyData", console: Console) -> None:
     console.print("\n".join(pricing.plan.in_words()))
     if (widest := pricing.machine.demand.widest) > 1:
         console.print(f"           A trial takes up to {widest} workers where cards would otherwise be idle")
-    if (pricing.assumed().hours or 0) > _LONG_HOURS:
-        estimate, _ = pricing.timed(data.task)
+    estimate = pricing.assumed()
+    if (estimate.hours or 0) > _LONG_HOURS:
+        if not pricing.spec.train.top_layers:  # a timed trial trains the whole model, which might not fit
+            estimate, _ = pricing.timed(data.task)
         console.print("\n".join(estimate.in_words("Disk", "Time")))
 
 
