@@ -123,6 +123,7 @@ def test_a_retraining_that_comes_out_otherwise_gives_all_of_a_runs_scores(folder
 def test_more_seeds_trials_methods_and_grid_train_only_what_is_missing(folder, trained):
     before = results(folder)
     words = (*SMALL, "--trials", 1, "--seeds", 3, "--set", "search.methods=[rubi_log]", "--set", "grid=[{lr: 0.01}]")
+    words += ("--set", "confirm.controls=false")
     plan = as_json("study", "demo", "--out", folder, *words, "--dry-run")
     assert (plan["missing"]["search_runs"], plan["missing"]["confirm_runs"]) == (2, 2)
     record = serial(folder, *words)
