@@ -219,6 +219,7 @@ def test_every_confirmed_loss_has_a_twin_on_the_same_seeds_and_steps(twinned):
         pairs = list(zip(confirmed[loss["config"]], confirmed[loss["twin"]], strict=True))
         for run, twin in pairs:
             assert (run.seed, run.recipe, run.curve[-1]["step"]) == (twin.seed, twin.recipe, twin.curve[-1]["step"])
+            assert run.metrics["bias/explained"] > 0.3 and 50 < run.metrics["bias/rows_against"] < 250
             assert twin.setting.method == "none" and twin.setting.added == run.setting.added
         gains = [run.accuracy("generated/challenge") - twin.accuracy("generated/challenge") for run, twin in pairs]
         assert loss["difference"] == pytest.approx(np.mean(gains))

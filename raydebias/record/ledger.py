@@ -15,6 +15,7 @@ from raydebias.record.folder import Record
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, step_work_store, work_store
 from raydebias.record.values import Outcome, Run, Stage, Status
 from raydebias.storage import Store
+from raydebias.train import bias_quality
 
 Logits = dict[str, np.ndarray]
 _SAME_MODEL = 1e-3  # in logits; rounding differs with the batches in which pairs are scored
@@ -74,8 +75,8 @@ class Ledger:
         return run
 
     def _measured(self, run: Run, logits: Logits) -> Run:
-        own = {name: value for name, value in run.metrics.items() if name == "bias/accuracy"}
-        return replace(run, metrics=own | self.measure(logits))
+        of_bias_model = {name: value for name, value in run.metrics.items() if name in bias_quality.METRICS}
+        return replace(run, metrics=of_bias_model | self.measure(logits))
 
     def refresh_scores(self) -> None:
         """Scores follow from logits and sets, and a set's `by` columns may have changed."""

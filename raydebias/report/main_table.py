@@ -6,7 +6,8 @@ from dataclasses import replace
 from raydebias.analysis.findings import Controls, Findings, View
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
-from raydebias.analysis.verdict import BETTER, Difference
+from raydebias.analysis.statistics import is_large
+from raydebias.analysis.verdict import BETTER, UNCLEAR, Difference
 from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_sd
@@ -16,12 +17,19 @@ MOST_ROWS = 14
 _Column = tuple[str, list[str]]
 
 
+def verdict_words(tested: Point | Difference) -> str:
+    """An interval can leave out zero though the verdict is unclear, and the words then say why."""
+    if tested.verdict != UNCLEAR or tested.low is None or tested.high is None or tested.low <= 0 <= tested.high:
+        return tested.verdict or NOTHING
+    return "unclear once corrected" if is_large(tested.difference or 0) else "too small to count"
+
+
 def _verdict(point: Point, controls: Controls | None = None) -> str:
     if point.more_seeds:
-        return f"{point.verdict} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
+        return f"{verdict_words(point)} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
     if point.verdict == BETTER and controls and not controls.above_chance:
         return f"{BETTER} (may be chance)"
-    return point.verdict or NOTHING
+    return verdict_words(point)
 
 
 def _on_frontier(point: Point) -> str:

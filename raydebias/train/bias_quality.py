@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 ACCURACY, EXPLAINED, ROWS_AGAINST = "bias/accuracy", "bias/explained", "bias/rows_against"
+METRICS = (ACCURACY, EXPLAINED, ROWS_AGAINST)
 CONFIDENT = 0.8
 
 
