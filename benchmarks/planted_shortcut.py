@@ -61,7 +61,8 @@ def users_way(options):
     began = time.monotonic()
     audit = run("audit", "train.csv", *TEXT, "--model", "leaning", "--json")
     print(f"Shortcuts found: {audit['shortcuts_found']}; next: {audit['next_command']}", flush=True)
-    words = shlex.split(audit["next_command"].replace("WORD,WORD", "movie,film"))[1:]
+    harmless = "raydebias init --train train.csv --text text --shortcut movie,film --model leaning"
+    words = shlex.split(audit["next_command"] or harmless)[1:]
     run(*(words if options.repair else words[: words.index("--model")]))
     found = run("study", "study.yaml", "--json")
     print(found["answer"], flush=True)

@@ -1,5 +1,6 @@
 """From a suspect word to a model that ignores it."""
 
+import copy
 import csv
 import json
 import random
@@ -14,24 +15,31 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from sklearn.metrics import f1_score, precision_score
 from support import ROOT, as_json, command, refusal, serial
+from tagged import texts
 
 from raydebias.analysis.findings import find
-from raydebias.analysis.one_model import extents
+from raydebias.analysis.harms import changes_between
+from raydebias.analysis.one_model import extents, floors_of
+from raydebias.analysis.pair_noise import f1_by_label
 from raydebias.analysis.recommendation import objection, recommended
-from raydebias.analysis.scores import Scorer
+from raydebias.analysis.scores import SHIFTS, Scorer
+from raydebias.analysis.selection import Candidate, Search
 from raydebias.audit.diagnosis import diagnose, examine, remembering
 from raydebias.audit.slices import worst_slices
 from raydebias.data import augment
 from raydebias.data.groups import GROUP
 from raydebias.data.layout import Layout
+from raydebias.data.leftover import EditCheck
 from raydebias.data.pairs import OTHER, Pairs, read_each
-from raydebias.data.phrases import Phrases
 from raydebias.data.shortcut import Shortcut
 from raydebias.data.sources import load_named
 from raydebias.data.splits import sample
 from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError
+from raydebias.plan.growth import grown_manifest
+from raydebias.report.answer import answer
 from raydebias.spec.file import read_study
 from raydebias.study.gathering import gather_data
 from raydebias.train.restraint import Drift, EarlyStopping
@@ -41,10 +49,6 @@ TEXT = ("--text", "review")
 TAGS = "fansite,forum"
 SMALL = ("--set", "model.layers=1", "--set", "train={lr: 1.0e-3, epochs: 1}")
 ONLY_EDITS = ("--trials", 0, "--set", "grid=[{augment: swap}]", "--set", "search.ranges.lr=null")
-
-
-def texts(rows, labels):
-    return Pairs("rows", [""] * len(rows), list(rows), list(labels))
 
 
 def save(path, header, rows):
@@ -65,24 +69,6 @@ def init(file, folder, *words):
     done = command("init", "--train", file, *TEXT, "--out", folder / "study.yaml", *words)
     assert done.code == 0, done.err
     return folder / "study.yaml", done.out
-
-
-@pytest.mark.parametrize(
-    "phrase, text, removed",
-    [
-        ("imdb", "[IMDb] Fine, on #imdb too.", "Fine, on too."),
-        ("imdb", "imdb: Fine. imdbx imdb_x", "Fine. imdbx imdb_x"),
-        ("sent from my phone", "Good. Sent  from\nmy phone.", "Good."),
-        ("can", "I can't, you can.", "I can't, you."),
-        ("don't", "I don’t mind", "I mind"),
-        (":)", "nice:) one", "nice one"),
-        ("a.b", "axb a.b", "axb"),
-        ("来源", "好来源看", "好 看"),
-        ("alone", "Alone", "."),
-    ],
-)
-def test_a_phrase_is_removed_whole_and_leaves_no_trace(phrase, text, removed):
-    assert Phrases([phrase]).replaced(text, None) == removed
 
 
 def test_swapping_reverses_tags_and_moves_a_lone_word_whatever_the_label():
@@ -146,7 +132,8 @@ def test_a_file_of_words_and_a_column_name_the_same_shortcut(reviews, tmp_path):
         return yaml.safe_load(study.read_text())["data"], said
 
     (from_file, said), (from_column, _) = data(0, tmp_path / "words.txt"), data(1, "source")
-    assert from_file["shortcut"] == from_column["shortcut"] == ["fansite", "forum"] and "absent" in said
+    assert from_column["shortcut"] == ["fansite", "forum"]
+    assert from_file["shortcut"] == ["fansite", "forum", "absent"] and "never occur" in said
     assert data(2, "site")[0]["sets"]["own/rows"]["group_by"] == ["site", "label"]
     meaningful = data(3, "dull", "--meaningful")[0]
     assert "shortcut" not in meaningful and meaningful["sets"]["own/rows"]["cues"] == {"has_words": ["dull"]}
@@ -201,13 +188,13 @@ def test_an_edit_is_recommended_though_it_costs_accuracy_on_the_rows_as_they_are
     )
 
 
-def with_answers(record, answer):
-    """The study's findings, had each configuration been right where `answer(config, text, kept text)` says."""
+def with_answers(record, is_right):
+    """The study's findings, had each configuration been right where `is_right(config, text, kept text)` says."""
 
     def logits(run, name):
         pairs = record.sets[name].pairs
         kept = record.sets["own/rows_holdout"].pairs.hypothesis * 3
-        right = np.array([answer(run.config, *both) for both in zip(pairs.hypothesis, kept, strict=False)])
+        right = np.array([is_right(run.config, *both) for both in zip(pairs.hypothesis, kept, strict=False)])
         return np.eye(2)[((np.array(pairs.label) == "positive") == right).astype(int)]
 
     return mock.patch.object(type(record), "logits", lambda _, run, name: logits(run, name))
@@ -216,6 +203,101 @@ def with_answers(record, answer):
 def test_nothing_is_recommended_if_the_baseline_ignores_the_words(mended):
     with with_answers(mended, lambda config, text, kept: len(kept) % 5 > (config == "baseline")):
         assert "does not clearly lean" in objection(find(mended))
+
+
+def changed(record, **fields):
+    """The same runs, under a manifest with other fields."""
+    copied = copy.copy(record)
+    copied.manifest = replace(record.manifest, **fields)
+    return copied
+
+
+def test_the_loss_on_real_rows_stands_beside_the_gain_in_the_answer_and_the_card(mended):
+    summary = json.loads((mended.folder / "frontier.json").read_text())
+    parts = {(harm["set"], harm["column"]) for harm in summary["pick_is_worse_on"]}
+    assert ("own/rows_holdout", "has the shortcut") in parts and "own/rows_holdout_swapped" not in dict(parts)
+    card = (mended.folder.parent / "model" / "README.md").read_text()
+    assert "rows that have the words" in summary["answer"] and "rows that have the words" in card
+
+
+def test_a_loss_on_real_rows_blocks_words_that_are_part_of_their_sentences(mended):
+    assert mended.manifest.edit_check == EditCheck()
+    findings = find(changed(mended, edit_check=EditCheck(in_sentences=("fansite",))))
+    assert not recommended(findings) and "real positive rows that have them" in objection(findings)
+
+
+def test_a_tag_that_is_left_is_named_and_blocks_the_study_and_every_floor(mended, reviews, tmp_path):
+    study, said = init(reviews, tmp_path, "--shortcut", "forum")
+    assert "before: [forum] The" in said and "after:  The" in said and "“fansite” still points to positive" in said
+    assert command(*shlex.split(said.partition("covers it: ")[2].splitlines()[0])[1:]).code == 0
+    assert read_study(str(tmp_path / "study-2.yaml"))["cpu"].data.shortcut == ("forum", "fansite")
+
+    findings = find(changed(mended, edit_check=gather_data(read_study(str(study))["cpu"], None, None).edit_check))
+    assert not recommended(findings) and "“fansite”" in objection(findings)
+    assert 'data.shortcut=["forum", "fansite"]' in answer(findings)
+
+    failed = command("evaluate", mended.folder.parent / "model", reviews, *TEXT, "--shortcut", "forum", "--floor", 2)
+    assert failed.code == 1 and "--shortcut forum,fansite" in failed.err and "Below the floor" not in failed.err
+
+
+def test_a_protected_set_narrows_the_pick_and_a_protected_test_set_vetoes_it(mended):
+    def pick(*protected):
+        names = {"baseline": (0.9, 0.1), "bold": (0.9, 0.8), "mild": (0.9, 0.5)}
+        return Search(
+            [
+                Candidate(name, name, *names[name], protected=(score,))
+                for name, score in zip(names, protected, strict=True)
+            ],
+            1,
+        ).pick
+
+    assert (pick(0.7, 0.69, 0.7), pick(0.7, 0.68, 0.7), pick(0.7, 0.6, 0.6)) == ("bold", "mild", "baseline")
+    data = replace(mended.spec.data, protect=("own/rows_holdout", "own/rows_validation"))
+    assert "own/rows_validation" in data.selection and "own/rows_holdout" not in data.selection
+    data = replace(data, protect=("own/rows_holdout",))
+    assert "protected set own/rows_holdout" in objection(find(changed(mended, spec=replace(mended.spec, data=data))))
+
+
+def test_a_study_does_not_grow_once_its_edited_sets_differ(mended):
+    splits = dict(mended.manifest.splits)
+    splits["own/rows_holdout_swapped"] = replace(splits["own/rows_holdout_swapped"], hash="other")
+    with pytest.raises(RaydebiasError, match="edit now gives other rows in own/rows_holdout_swapped"):
+        grown_manifest(mended, replace(mended.manifest, splits=splits), None, texts([], []), Pairs.digest)
+
+
+def test_evaluate_against_fails_only_for_a_clear_loss(mended, reviews):
+    model, plain = mended.folder.parent / "model", mended.folder.parent / "plain"
+    assert command("evaluate", model, reviews, *TEXT, "--against", model).code == 0
+    assert command("evaluate", plain, reviews, *TEXT, "--against", model).code == 0
+    failed = command("evaluate", plain, reviews, *TEXT, "--against", model, "--shortcut", TAGS)
+    assert failed.code == 1 and f"accuracy on {reviews}_swapped falls" in failed.err
+
+
+def test_a_loss_in_one_group_is_found_under_a_gain_on_the_whole():
+    pairs = Pairs("", [""] * 400, ["t"] * 400, ["a", "b"] * 200, {GROUP: ["x"] * 340 + ["y"] * 60})
+    scorer, rows = Scorer(eval_set(pairs, "ab", {}, ()), "ab"), np.arange(400)
+    before, after = (np.where(wrong, 1 - scorer.gold, scorer.gold) for wrong in (rows < 100, rows >= 370))
+    changes = changes_between({"set": scorer}, {"set": before}, {"set": after})
+    assert (changes["set", "accuracy"].verdict, changes["set", f"{GROUP}/y"].verdict) == ("better", "worse")
+
+
+def test_f1_and_precision_are_scikit_learns_and_f1s_interval_is_the_bootstraps():
+    draw = np.random.RandomState(0)
+    gold = draw.choice(3, 600, p=[0.7, 0.2, 0.1])
+    logits = np.eye(3)[gold] + draw.normal(0, 0.6, (600, 3))
+    predicted = logits.argmax(axis=1)
+    scorer = Scorer(eval_set(texts(["t"] * 600, np.array(list("abc"))[gold].tolist()), "abc", {}, ()), "abc")
+    scores = scorer.of_logits(logits)
+    assert scores["f1"] == pytest.approx(f1_score(gold, predicted, average="macro"))
+    assert [scores[f"precision/{label}"] for label in "abc"] == pytest.approx(
+        precision_score(gold, predicted, average=None)
+    )
+    assert scorer.under_shifts(logits, "f1")[SHIFTS == 0] == pytest.approx(scores["f1"])
+    resampled = [f1_by_label(predicted[rows], gold[rows]).mean() for rows in draw.randint(600, size=(1000, 600))]
+    found = extents(scorer, logits, scores)
+    assert (found["f1"].low, found["f1"].high) == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.006)
+    assert found["precision/c"].n == (predicted == 2).sum()
+    assert [floor.metric for floor in floors_of(["f1=70", "precision/c=50"], {"set": scorer})] == ["f1", "precision/c"]
 
 
 def test_nothing_is_recommended_if_rows_lose_their_meaning_with_the_words(tmp_path):
@@ -234,12 +316,20 @@ def test_audit_names_the_tags_counts_flips_and_prints_a_command_that_works(mende
     found = as_json("audit", reviews, *TEXT, "--model", mended.folder.parent / "plain", "--out", tmp_path)
     assert sorted(found["shortcuts_found"]) == ["fansite", "forum"]
     flips = found["model"]["flips"]
+    assert flips["forum"]["swapped"]["edit"] == "swapped for “[fansite]”"
     assert flips["forum"]["swapped"]["flipped"] > 75 > 30 > flips[found["suspects"][-1]["text"]]["removed"]["flipped"]
     assert any(tag in found["model"]["slices"]["worst"][0]["name"] for tag in TAGS.split(","))
     assert not any(tag in flips[found["suspects"][-1]["text"]]["swapped"]["edit"] for tag in TAGS.split(","))
     assert found["model"]["harmless_edits"][0]["flipped"] == 0
     assert "cannot tell a shortcut from real evidence" in (tmp_path / "audit.html").read_text()
     assert command(*shlex.split(found["next_command"])[1:], "--out", tmp_path / "study.yaml").code == 0
+
+
+def test_a_file_too_small_for_the_probe_is_audited_without_it(mended, reviews, tmp_path):
+    header, *rows = csv.reader(reviews.open())
+    small = save(tmp_path / "small.csv", header, rows[:20])
+    found = as_json("audit", small, *TEXT, "--model", mended.folder.parent / "plain", "--out", tmp_path)
+    assert "reliance" not in found and found["model"]["rows"] == 20 and "probe is skipped" in found["warnings"][-1]
 
 
 def test_audit_keeps_a_users_text_as_text(tmp_path):

@@ -16,13 +16,15 @@ from raydebias.analysis.effects import Effect, HeatMap, effects, heat_maps
 from raydebias.analysis.effort import Effort, efforts
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
+from raydebias.analysis.harms import Harm, harms_of
 from raydebias.analysis.losses import LossGain, loss_gains
 from raydebias.analysis.resemblance import by_resemblance
-from raydebias.analysis.results import Results
+from raydebias.analysis.results import Results, once
 from raydebias.analysis.shortcut import objection_to_words
 from raydebias.analysis.threshold import Shifted, best_shift, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
 from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
+from raydebias.data.leftover import EditCheck
 from raydebias.data.objective import Objective
 from raydebias.record import members
 from raydebias.record.folder import Record
@@ -145,7 +147,22 @@ class Findings:
         reference, pick = self.main.point(results.reference), self.main.point(results.pick)
         if not (results.edited and results.confirmed and reference):
             return None
-        return objection_to_words(self.differences, reference.name, pick.name if pick else None)
+        in_sentences = self.edit_check.in_sentences if self.edit_check else ()
+        return objection_to_words(self.differences, reference.name, pick.name if pick else None, in_sentences)
+
+    @property
+    def edit_check(self) -> EditCheck | None:
+        return self.results.record.manifest.edit_check if self.results.record else None
+
+    @once
+    def harms(self, config: str) -> list[Harm]:
+        """Its clear losses against the reference. The search's single runs show none."""
+        results = self.results
+        if not (results.record and results.confirmed and config in results.configs):
+            return []
+        data = results.record.spec.data
+        edited = [name for name in results.record.sets if data.edit_of(name)]
+        return harms_of(self.differences, config, data.shortcut, edited)
 
     @cached_property
     def transfer(self) -> Transfer | None:

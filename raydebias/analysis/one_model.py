@@ -22,9 +22,13 @@ class Extent:
 
 
 def extents(scorer: Scorer, logits: np.ndarray, scores: Mapping[str, float]) -> dict[str, Extent]:
-    right = scorer.is_right(scorer.predictions(logits))
-    parts = {"accuracy": right} | {name: right[rows] for name, rows in scorer.subsets()}
-    found = {name: Extent(len(own), *groups.interval(own[None])) for name, own in parts.items()}
+    predicted = scorer.predictions(logits)
+    right = scorer.is_right(predicted)
+    parts = {"accuracy": right} | {name: right[rows] for name, rows in (*scorer.subsets(), *scorer.given(predicted))}
+    found = {
+        name: Extent(len(part), *groups.interval(part[None])) if len(part) else Extent(0, 0.0, 1.0)
+        for name, part in parts.items()
+    }
     for name, value in scores.items():
         if name not in (*found, *_NO_SCORES):
             own = Score(np.array([value]), noise=scorer.noise([logits], name), fixed=True)

@@ -18,6 +18,23 @@ def of_accuracy(right: np.ndarray, strata: Sequence[np.ndarray] = ()) -> PairNoi
     return PairNoise(len(shares), tuple(Stratum(1 / len(parts), part) for part in parts))
 
 
+def f1_by_label(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """Of each label that some row has."""
+    given, true = (answers == np.unique(gold)[:, None] for answers in (predicted, gold))
+    return 2 * (given & true).sum(axis=1) / (given.sum(axis=1) + true.sum(axis=1))
+
+
+def of_f1(predictions: Sequence[np.ndarray], gold: np.ndarray) -> PairNoise:
+    """By the delta method, for the mean over labels. `predictions` has each run's answers."""
+    influence = np.zeros(len(gold))
+    for predicted in predictions:
+        given, true = (answers == np.unique(gold)[:, None] for answers in (predicted, gold))
+        counted = given.astype(float) + true
+        moves = 2 * (given & true) - f1_by_label(predicted, gold)[:, None] * counted
+        influence += (moves / counted.mean(axis=1, keepdims=True)).mean(axis=0)
+    return PairNoise(len(gold), (Stratum(1, influence / len(predictions)),))
+
+
 def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     """With ties as a half."""
     ordered = np.sort(others)

@@ -16,6 +16,8 @@ def objection(findings: Findings) -> str | None:
     pick, x, y = f"the search's pick, “{names.config(results.pick)}”,", *map(names.measure, (view.across, view.up))
     if not (results.search and results.pick and reference):
         return "no run of the baseline has finished"
+    if findings.edit_check and findings.edit_check.leftovers:
+        return findings.edit_check.in_words()
     if reference.verdict == COLLAPSED:
         return f"{results.the_reference} collapsed to one answer, so there is nothing sound to compare with"
     if findings.objection_to_words:
@@ -33,4 +35,19 @@ def objection(findings: Findings) -> str | None:
         return f"{pick} does not clearly beat chance on {y}"
     if (cost := 100 * (reference.x - point.x)) > results.search.within + 100 * LEAST_DIFFERENCE:
         return f"{pick} costs {cost:.1f} points on {x}, and {results.search.within:g} are allowed"
+    for name, cost in _protected_costs(findings).items():
+        if cost > results.search.within + 100 * LEAST_DIFFERENCE:
+            return (
+                f"{pick} costs {cost:.1f} points on the protected set {name}, and {results.search.within:g} are allowed"
+            )
     return None
+
+
+def _protected_costs(findings: Findings) -> dict[str, float]:
+    """The points that the pick loses over its fresh seeds."""
+    results, costs = findings.results, {}
+    for measure in results.record.spec.data.protected if results.record else ():
+        before, after = (results.configs[str(config)].mean(measure.key) for config in (results.reference, results.pick))
+        if before is not None and after is not None:
+            costs[results.names.measure(measure)] = 100 * (before - after)
+    return costs

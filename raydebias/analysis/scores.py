@@ -9,9 +9,10 @@ from scipy import special
 from raydebias.analysis import pair_noise
 from raydebias.analysis.verdict import PairNoise
 from raydebias.data.groups import GROUP, WORST_GROUP
+from raydebias.data.objective import F1
 from raydebias.data.task import EvalSet
 
-AUC, CALIBRATION_ERROR = "auc", "calibration_error"
+AUC, CALIBRATION_ERROR, PRECISION = "auc", "calibration_error", "precision"
 _CALIBRATION_BINS = 15
 DEGENERATE_SHARE = 0.99
 SHIFTS = np.round(np.arange(-12, 12.01, 0.1), 1)
@@ -30,7 +31,8 @@ def _breakdowns(scored: EvalSet) -> dict[str, tuple[list[str], np.ndarray]]:
         values, codes = np.unique(cells := scored.pairs.extra[column], return_inverse=True)
         is_other_label = column == "label" and cells != scored.pairs.label
         names = [value or _free("blank", values) for value in values.tolist()]
-        found[_free(column, scored.by) if is_other_label else column] = names, codes
+        is_taken = is_other_label or column == PRECISION
+        found[_free(column, scored.by) if is_taken else column] = names, codes
     return found
 
 
@@ -81,6 +83,8 @@ class Scorer:
 
     def score(self, predicted: np.ndarray, metric: str) -> float:
         """By any metric but the AUC, which needs logits."""
+        if metric == F1:
+            return float(pair_noise.f1_by_label(predicted, self.gold).mean())
         strata = self._strata(metric)
         return float(self._of_hits(np.bincount(strata, self.is_right(predicted, metric)), strata, metric))
 
@@ -110,6 +114,10 @@ class Scorer:
                 if self.halves and all((inside & rows).any() for rows in self._labels.values()):
                     yield from ((f"{name}/{half}", inside & rows) for half, rows in self._labels.items())
 
+    def given(self, predicted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each label's precision, with the mask of the rows that were given that label."""
+        return ((f"{PRECISION}/{label}", predicted == answer) for answer, label in enumerate(self.classes))
+
     def of_predictions(self, predicted: np.ndarray) -> dict[str, float]:
         right = predicted == self.gold
         top_share = np.bincount(predicted).max() / len(predicted)
@@ -117,6 +125,8 @@ class Scorer:
         metrics |= {name: self.score(predicted, name) for name in self.metrics if name in _BALANCED}
         if GROUP in self.by:
             metrics[WORST_GROUP] = self.score(predicted, WORST_GROUP)
+        metrics[F1] = self.score(predicted, F1)
+        metrics |= {name: right[rows].sum() / max(1, rows.sum()) for name, rows in self.given(predicted)}
         metrics |= {name: right[rows].mean() for name, rows in self.subsets()}
         return {name: float(value) for name, value in metrics.items()}
 
@@ -145,6 +155,8 @@ class Scorer:
         """Of the mean score of several runs."""
         if metric == AUC:
             return pair_noise.of_auc(list(map(self._odds, logits)), self.gold)
+        if metric == F1:
+            return pair_noise.of_f1(list(map(self.predictions, logits)), self.gold)
         right, strata = self.is_right(np.array(list(map(self.predictions, logits))), metric), self._strata(metric)
         if metric == WORST_GROUP:
             return pair_noise.of_worst_group(right, strata)
@@ -163,6 +175,8 @@ class Scorer:
 
     def under_shifts(self, logits: np.ndarray, metric: str) -> np.ndarray:
         """The score at each of SHIFTS. A pair's answer changes at most once along them, so this bisects for where."""
+        if metric == F1:  # it is no mean over pairs
+            return np.array([self.by_metric(self.shifted(logits, shift), F1) for shift in SHIFTS])
         first, last = (self.predictions(self.shifted(logits, SHIFTS[end])) for end in (0, -1))
         before, after = np.zeros_like(first), np.full_like(first, len(SHIFTS) - 1)
         while (after - before > 1).any():

@@ -32,6 +32,7 @@ class Candidate:
     is_combined: bool = False  # it is the best loss, on the best added rows
     bias_at_chance: bool = False  # then its loss was not really tried, and nothing chooses it
     twin: "Candidate | None" = None  # if the search has run it
+    protected: tuple[float, ...] = ()  # its scores on the selection sets of data.protect
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,16 @@ class Search:
         reference = self._among([str(self.reference())])
         return reference[0].x - points / 100 - 1e-9 if reference else np.inf
 
+    def _protects(self, candidate: Candidate, points: float) -> bool:
+        reference = self._among([str(self.reference())]) if candidate.protected else []
+        scores = zip(reference[0].protected, candidate.protected, strict=True) if reference else ()
+        return all(after >= before - points / 100 - 1e-9 for before, after in scores)
+
     def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
-        """The best out of domain, of those within `points` of the reference in domain."""
+        """The best out of domain, of those within `points` of the reference in domain and on each protected set."""
         floor = self._floor(points)
-        return _best([one for one in self._among(among) if one.x >= floor and not one.bias_at_chance])
+        affordable = [one for one in self._among(among) if one.x >= floor and self._protects(one, points)]
+        return _best([candidate for candidate in affordable if not candidate.bias_at_chance])
 
     def preferred(self, among: Collection[str]) -> str | None:
         """By the study's rule or, where all of them cost too much, the best out of domain."""
@@ -93,7 +100,7 @@ class Search:
         variance = with_loss.y * (1 - with_loss.y) / self.selection_rows if self.selection_rows else 0
         margin = max(LEAST_DIFFERENCE, 1.96 * variance**0.5)
         is_affordable = twin.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
-        return is_affordable and with_loss.y - twin.y < margin
+        return is_affordable and self._protects(twin, self.within) and with_loss.y - twin.y < margin
 
     @property
     def _picked(self) -> Candidate | None:
@@ -170,6 +177,7 @@ def _selection_rows(record: Record) -> int:
 def search_of(record: Record) -> Search:
     (x, y), confirm = record.spec.data.objectives, record.spec.confirm
     by_config = record.by_config(Stage.SEARCH)
+    protected = [measure for measure in record.spec.data.protected if measure.only_set in record.spec.data.selection]
     favoured, at_chance = with_extra_tries(record), configs_at_chance(record, by_config)
 
     def candidate(run: Run) -> Candidate:
@@ -185,6 +193,7 @@ def search_of(record: Record) -> Search:
             has_extra_tries=run.origin == Origin.GRID and run.arm in favoured,
             is_combined=run.origin == Origin.COMBINED,
             bias_at_chance=run.config in at_chance,
+            protected=tuple(map(run.score, protected)),
         )
 
     runs = [seeds[0] for seeds in by_config.values()]

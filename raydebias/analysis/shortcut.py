@@ -1,10 +1,12 @@
 """What the edited rows show of a shortcut's words: whether a model leans on them, and whether they carry meaning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from raydebias.analysis.differences import Differences
+from raydebias.analysis.harms import on_rows_with
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import WORSE, Score, estimate, judge
 from raydebias.data.groups import GROUP
@@ -51,8 +53,14 @@ def lost_meaning(results: Results, config: str) -> LostMeaning | None:
     return LostMeaning(had_words, never_had) if is_clear else None
 
 
-def objection_to_words(differences: Differences, reference: str, pick: str | None) -> str | None:
-    """Why a study's shortcut is nothing to remove, whatever any configuration scores."""
+def objection_to_words(
+    differences: Differences, reference: str, pick: str | None, in_sentences: Sequence[str]
+) -> str | None:
+    """Why a study's shortcut is nothing to remove, whatever any configuration scores.
+
+    Giving up any shortcut costs accuracy on the real rows where it was right. That is the aim if it is a mere mark. For
+    the words `in_sentences`, which show no sign of being one, it may be the loss of real evidence.
+    """
     results = differences.results
     if not leans_on_words(differences, reference):
         return f"{results.the_reference} does not clearly lean on these words, so there is nothing to mend"
@@ -60,5 +68,12 @@ def objection_to_words(differences: Differences, reference: str, pick: str | Non
         return (
             f"these words seem to carry meaning. Once they are removed, the search's pick is right on "
             f"{lost.had_words:.0%} of the rows that had them, and on {lost.never_had:.0%} of the rows that never did"
+        )
+    if pick and in_sentences and (harms := on_rows_with(in_sentences, differences, pick, str(results.edited))):
+        worst = min(harms, key=lambda harm: harm.change.difference)
+        return (
+            f"these words are part of their sentences, so they may be real evidence. On the {worst.change.pairs:,} "
+            f"real {worst.value} rows that have them, the search's pick falls from {worst.change.a:.1%} to "
+            f"{worst.change.b:.1%}"
         )
     return None

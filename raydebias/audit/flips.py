@@ -1,7 +1,7 @@
 """How many of a model's predictions change when a text is edited."""
 
-import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +10,13 @@ import numpy as np
 from raydebias.analysis.groups import interval
 from raydebias.audit.suspects import Suspect
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases
+from raydebias.data.phrases import name_of
+from raydebias.data.segments import pieces
+from raydebias.data.shortcut import Shortcut, Texts
 
 ROWS_AN_EDIT, _EXAMPLES = 150, 3
-Edit = Callable[[str], str]
+SWAPPED_FOR = "swapped for "
+Edit = Callable[[Texts], Texts]
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Answers:
     def flips(self, name: str, edit: Edit) -> Flips | None:
         """None if the edit changes no row."""
         texts, changed = self.pairs.texts(), dict[int, tuple[str, str]]()
-        for row, (premise, hypothesis) in enumerate(texts):
-            if len(changed) < ROWS_AN_EDIT and (after := (premise and edit(premise), edit(hypothesis))) != texts[row]:
+        for row, before in enumerate(texts):
+            if len(changed) < ROWS_AN_EDIT and (after := edit(before)) != before:
                 changed[row] = after
         if not changed:
             return None
@@ -64,19 +67,26 @@ def shown(texts: tuple[str, str]) -> str:
     return " ‖ ".join(filter(None, texts))
 
 
-def of_suspect(answers: Answers, suspect: Suspect, suspects: Sequence[Suspect]) -> dict[str, Flips | None]:
-    """It is swapped for the strongest of its kind that points to another label, lest a tag's flips pass for its own."""
+def of_suspect(answers: Answers, suspect: Suspect, rivals: Sequence[Suspect]) -> dict[str, Flips | None]:
+    """It is swapped for the first of the rivals that points to another label, by the edit that a study makes."""
     if not suspect.editable:
         return {"removed": None, "swapped": None}
-    phrases = Phrases([suspect.text])
-    alike = [other for other in suspects if other.editable and bool(other.sign) == bool(suspect.sign)]
-    rival = next((other.text for other in alike if other.label != suspect.label), None)
-    return {
-        "removed": answers.flips("removed", lambda text: phrases.replaced(text, None)),
-        "swapped": answers.flips(f"swapped for “{rival}”", lambda text: phrases.replaced(text, rival))
-        if rival
-        else None,
-    }
+    alone = Shortcut([suspect.text], answers.pairs)
+    removed = answers.flips("removed", lambda texts: alone.having(texts, None))
+    rival = next((other.text for other in rivals if other.label != suspect.label), None)
+    if not rival:
+        return {"removed": removed, "swapped": None}
+    both = Shortcut([suspect.text, rival], answers.pairs)
+    uses = [use for use in both.first_uses if use and use.word == name_of(rival)]
+    if not uses:
+        return {"removed": removed, "swapped": None}
+    usual = Counter(use.written for use in uses).most_common(1)[0][0]
+    use = next(use for use in uses if use.written == usual)
+
+    def swap(texts: Texts) -> Texts:
+        return both.having(texts, use) if alone.uses(texts) else texts
+
+    return {"removed": removed, "swapped": answers.flips(f"{SWAPPED_FOR}“{usual}”", swap)}
 
 
 def _final_punctuation(text: str) -> str:
@@ -84,13 +94,15 @@ def _final_punctuation(text: str) -> str:
 
 
 def _typo(text: str) -> str:
-    if not (words := list(re.finditer(r"[^\W\d_]{5,}", text))):
+    parts = pieces(text)
+    long_words = [place for place, part in enumerate(parts) if len(part) > 4 and part.isalpha()]
+    if not long_words:
         return text
-    at = words[zlib.crc32(text.encode(errors="replace")) % len(words)].start() + 2
+    at = sum(map(len, parts[: long_words[zlib.crc32(text.encode(errors="replace")) % len(long_words)]])) + 2
     return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
 
 
-HARMLESS: dict[str, Edit] = {
+HARMLESS: dict[str, Callable[[str], str]] = {
     "all in lower case": str.lower,
     "all in capitals": str.upper,
     "final punctuation added or dropped": _final_punctuation,
@@ -99,4 +111,7 @@ HARMLESS: dict[str, Edit] = {
 
 
 def of_harmless_edits(answers: Answers) -> list[Flips]:
-    return list(filter(None, (answers.flips(name, edit) for name, edit in HARMLESS.items())))
+    def on_both(edit: Callable[[str], str]) -> Edit:
+        return lambda texts: (texts[0] and edit(texts[0]), edit(texts[1]))
+
+    return list(filter(None, (answers.flips(name, on_both(edit)) for name, edit in HARMLESS.items())))

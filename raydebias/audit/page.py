@@ -4,7 +4,7 @@ import base64
 from typing import Any
 
 from raydebias.audit.diagnosis import Diagnosis, ModelFindings
-from raydebias.audit.flips import ROWS_AN_EDIT, Flips
+from raydebias.audit.flips import ROWS_AN_EDIT, SWAPPED_FOR, Flips
 from raydebias.audit.slices import LEAST_ROWS
 from raydebias.audit.suspects import Suspect
 from raydebias.report.page import template
@@ -14,12 +14,12 @@ CANNOT_TELL = (
     "Statistics cannot tell a shortcut from real evidence: a source's tag and the word “wonderful” both predict the "
     "label. Ask whether a person would give the same label with the word removed or swapped."
 )
-_LONGEST_TEXT = 400
+_LONGEST_TEXT, _LONGEST_REPLACEMENT = 400, 20
 
 
-def _cut(text: str) -> str:
+def _cut(text: str, most: int = _LONGEST_TEXT) -> str:
     """Tags are most often at either end."""
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} … {text[-_LONGEST_TEXT // 2 :]}"
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
 
 def _flipped(flips: Flips | None) -> str:
@@ -28,15 +28,18 @@ def _flipped(flips: Flips | None) -> str:
 
 def suspects_table(found: Diagnosis) -> Table:
     def row(suspect: Suspect) -> list[str]:
-        flips = found.model.flips[suspect.name].values() if found.model else ()
         name = f"{suspect.name} *" if suspect.sign else suspect.name
-        shares = percent(suspect.share), percent(suspect.usual_share)
-        return [name, suspect.label, f"{suspect.rows:,}", *shares, *map(_flipped, flips)]
+        cells = [name, suspect.label, f"{suspect.rows:,}", percent(suspect.share), percent(suspect.usual_share)]
+        if not found.model:
+            return cells
+        removed, swapped = found.model.flips[suspect.name].values()
+        replacement = _cut(swapped.edit.removeprefix(SWAPPED_FOR), _LONGEST_REPLACEMENT) if swapped else NOTHING
+        return [*cells, _flipped(removed), _flipped(swapped), replacement]
 
     header = ["suspect", "points to", "rows", "% with that label", "% among all rows"]
-    caption = "The strongest comes first. A star marks one that looks more like a shortcut than like evidence."
+    caption = "The strongest comes first. A star marks one that looks like a shortcut by more than its strength."
     if found.model:
-        header += ["flips if removed", "flips if swapped"]
+        header += ["flips if removed", "flips if swapped", "for"]
         caption += f" A flip is a changed prediction, among up to {ROWS_AN_EDIT} rows that have the suspect."
     strong = [bool(suspect.sign) for suspect in found.suspects]
     return Table(header, list(map(row, found.suspects)), caption, strong, text_columns=2)
@@ -81,10 +84,11 @@ def _examples(flips: list[Flips | None]) -> Table:
     return Table(["edit", "before", "prediction", "after", "prediction"], rows)
 
 
-def page(name: str, found: Diagnosis, lines: list[str], command: str | None, plot: bytes) -> str:
-    """`lines` are the findings in words."""
+def page(name: str, found: Diagnosis, lines: list[str], command: str | None, can_group: bool, plot: bytes) -> str:
+    """`lines` are the findings in words. `can_group` says whether `init` would take --meaningful."""
     model = found.model
     parts: dict[str, Any] = {"title": name, "lines": lines, "command": command, "cannot_tell": CANNOT_TELL}
+    parts["can_group"] = can_group
     parts["examples"] = [
         (
             suspect,

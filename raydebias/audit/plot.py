@@ -7,7 +7,7 @@ import numpy as np
 from raydebias.data.artifacts import ALPHA, WordTest
 from raydebias.report.figures import drawing, save
 
-_NAMED_WORDS = 5
+_NAMED_WORDS, _LONGEST_NAME = 5, 24
 _MOST_PANELS = 6
 
 
@@ -19,8 +19,18 @@ def print_artifacts(test: WordTest, stem: Path) -> None:
             axes.scatter(test.n, test.p[:, label], s=4, c=colours, linewidths=0, rasterized=True)
             n = np.geomspace(1, test.n.max(initial=2), 200)
             axes.plot(n, test.rejection_curve(label, n), color="black", lw=1, label=f"α = {ALPHA}, Bonferroni")
-            for word in test.ranked(label)[:_NAMED_WORDS]:
-                axes.annotate(test.words[word], (test.n[word], test.p[word, label]), fontsize=8)
+            # The strongest words lie close together, so their names stand in a column with lines to them.
+            named = sorted(test.ranked(label)[:_NAMED_WORDS], key=lambda word: -test.p[word, label])
+            for line, word in enumerate(named):
+                axes.annotate(
+                    test.words[word][:_LONGEST_NAME],
+                    (test.n[word], test.p[word, label]),
+                    (0.03, 0.9 - 0.08 * line),
+                    textcoords="axes fraction",
+                    fontsize=8,
+                    arrowprops={"arrowstyle": "-", "lw": 0.4, "color": "#777777", "relpos": (1, 0.5)},
+                    bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+                )
             axes.set(xscale="log", ylim=(0, 1.05), title=labels[label], xlabel="rows that contain the word (n)")
             axes.xaxis.set_major_formatter("{x:,.0f}")  # the default is written as mathematics, which is switched off
             axes.minorticks_off()

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from raydebias.data.artifacts import word_test, words_in
+from raydebias.data.artifacts import WordTest, word_test, words_in
 from raydebias.data.labels import label_among
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 
 WORDS = 20
 SEEN_OVER = 20
+
+
+def why_no_probe(test: WordTest, source: str) -> str | None:
+    if len(test.ranked(0, SEEN_OVER)) < 2:
+        return f"The probe needs words that occur in over {SEEN_OVER} rows, and {source} has too few."
+    return None
 
 
 class Probe:
@@ -24,7 +30,7 @@ class Probe:
         self.labels = list(labels)
         ranked = {name: [test.words[w] for w in test.ranked(i, SEEN_OVER)] for i, name in enumerate(test.labels)}
         half = min(WORDS, len(ranked[test.labels[0]]) // 2)
-        require(half, f"The probe needs words that occur in over {SEEN_OVER} rows, and {train.source} has too few.")
+        require(half, str(why_no_probe(test, train.source)))
         self.highest = {name: found[:half] for name, found in ranked.items()}
         self.lowest = {name: found[-half:] for name, found in ranked.items()}
         self.words = sorted({word for found in (*self.highest.values(), *self.lowest.values()) for word in found})

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from raydebias.analysis.statistics import ALPHA
-from raydebias.audit.suspects import tokens_of
+from raydebias.audit.signs import terms_of
 from raydebias.data.labels import canonical
-from raydebias.data.pairs import Pairs
+from raydebias.data.pairs import Pairs, words
 
 LEAST_ROWS, _MOST_SHOWN = 10, 8
 _ALIKE = 0.7  # the share of a slice's mistakes that an earlier one must have, for it to be left out
@@ -37,10 +37,10 @@ def _features(pairs: Pairs, columns: Mapping[str, Sequence[str]]) -> dict[str, l
     for name, cells in columns.items():
         for row, cell in enumerate(cells):
             found[f"{name} = {canonical(cell)}"].append(row)
-    for row, tokens in enumerate(tokens_of(pairs)):
+    for row, tokens in enumerate(terms_of(pairs)):
         for token in sorted(tokens):
             found[f"has “{token}”"].append(row)
-    lengths = np.array([len(" ".join(texts).split()) for texts in pairs.texts()])
+    lengths = np.array([len(words(" ".join(texts))) for texts in pairs.texts()])
     short, long = np.quantile(lengths, [0.2, 0.8], method="nearest")
     found[f"under {short} words"] = np.flatnonzero(lengths < short).tolist()
     found[f"over {long} words"] = np.flatnonzero(lengths > long).tolist()

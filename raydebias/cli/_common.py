@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from raydebias.data.pairs import Pairs
 
 _COLUMNS, _NAME_WIDTH, _LEAST_NAME_WIDTH = 100, 44, 14
+_JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # they are part of Persian words and of emoji
 
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DataDir = Annotated[
@@ -37,7 +38,7 @@ Quoting = Annotated[
 ModelLabels = Annotated[str | None, Option(help="The model's outputs in order, if it calls them LABEL_0 and so on.")]
 ShortcutWords = Annotated[
     str | None,
-    Option(help="What should not matter: words or phrases as WORD,WORD, a file that lists them, or a column."),
+    Option(help="What should not matter: words or phrases as WORD,WORD, re:PATTERN, a file of them, or a column."),
 ]
 
 
@@ -111,7 +112,7 @@ def print_json(value: Any) -> None:
 
 def plain(text: str) -> str:
     """Text from a file, without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(character if character.isprintable() or character in _JOINERS else " " for character in text)
 
 
 def say(text: str) -> None:

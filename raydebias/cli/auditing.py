@@ -29,7 +29,7 @@ from raydebias.files import to_json_lines
 from raydebias.ownership import require_new, write_new, write_outputs
 
 if TYPE_CHECKING:
-    from raydebias.audit.diagnosis import Diagnosis
+    from raydebias.audit.conclusion import Proposal
     from raydebias.data.layout import Layout
 
 _HELD_OUT = {
@@ -59,11 +59,11 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Find the words and shortcuts that give labels away."""
-    from raydebias.audit import diagnosis, page, plot, shortcuts
+    from raydebias.audit import conclusion, diagnosis, page, plot, shortcuts
     from raydebias.data import artifacts
     from raydebias.data.shortcut import require_telling
     from raydebias.data.splits import sample, why_uncut
-    from raydebias.data.suspected import suspected
+    from raydebias.data.suspected import Suspected, require_spelt_right, suspected
     from raydebias.data.task import eval_set
 
     if hard_set:
@@ -76,9 +76,13 @@ def audit(
     require_options_used(sets, layout)
     pairs = sets[data]
     require(len(pairs.label_set()) > 1, f"{data} has only one label, so no word can give it away.")
-    if asked := () if shortcut is None else suspected(shortcut, pairs).words:
-        require_telling(asked, pairs)
-    words, diagnosed = artifacts.word_test(pairs, uniform), diagnosis.diagnose(pairs, asked)
+    meant = Suspected() if shortcut is None else suspected(shortcut, pairs)
+    if meant.words:
+        require_spelt_right(meant, list(sets.values()))
+        require_telling(meant.words, pairs)
+    suspect_columns = [*layout.group_by, *filter(None, [meant.column])]
+    words = artifacts.word_test(pairs, uniform)
+    diagnosed = diagnosis.diagnose(pairs, meant.words, suspect_columns, layout.label_names)
     plot.print_artifacts(words, out / "artifacts")
     found: dict[str, Any] = {
         "rows": len(pairs),
@@ -97,7 +101,7 @@ def audit(
     if not enough:
         cause = "the rows left to fit on have one label" if held and fitted else why_uncut(pairs)
         problem = f"No rows of {data} can be held out to look for shortcuts: {cause}. Pass --test."
-        require(not (hard_set or model), problem)
+        require(not hard_set, problem)
         warnings += warn([problem])
     if enough:
         classes = eval_set(held, pairs.label_set(), {}, (), layout.label_names.values()).classes if test else None
@@ -107,25 +111,37 @@ def audit(
         if hard_set:
             write_new(hard_set, to_json_lines(cues.hard.records()))
     if model:
-        from raydebias.audit.reliance import Probe
+        from raydebias.audit.reliance import Probe, why_no_probe
         from raydebias.train.trained import load_trained
 
         trained = load_trained(model, listed(model_labels))
-        probe, logits_of = Probe(pairs, trained.labels), diagnosis.remembering(trained.logits)
-        alone, logits = (logits_of(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
-        found["reliance"] = probe.metrics(alone, held, logits)
+        logits_of = diagnosis.remembering(trained.logits)
         scored = eval_set(sets[test or data], trained.labels, {}, (), layout.label_names.values())
+        if obstacle := why_no_probe(words, pairs.source) if enough else "No rows are held out for the probe.":
+            warnings += warn([f"{obstacle} So the probe is skipped."])
+        else:
+            probe = Probe(pairs, trained.labels)
+            alone, logits = (logits_of(rows.premise, rows.hypothesis) for rows in (probe.pairs, held))
+            found["reliance"] = probe.metrics(alone, held, logits)
         diagnosed = diagnosis.examine(diagnosed, scored, trained.labels, logits_of)
-    command = _next_command(diagnosed, asked, data, test, layout, model, model_labels)
-    lines = _in_words(diagnosed, found.get("shortcuts"), test or data, is_held_out=bool(test))
-    found |= {key: value for key, value in asdict(diagnosed).items() if key in ("suspects", "model")}
+    classifiers, command, can_group = found.get("shortcuts", {}), None, False
+    if is_file(data):
+        proposal = conclusion.proposal(diagnosed, classifiers, pairs, bool(layout.group_by))
+        proposal = conclusion.Proposal(meant.column) if meant.column else proposal
+        command = _next_command(proposal, data, test, layout, model, model_labels) if proposal else None
+        named = [suspect.text for suspect in diagnosed.named]
+        can_group = not named or conclusion.can_make_groups(named, pairs)
+    lines = conclusion.in_words(diagnosed, classifiers, test or data, is_held_out=bool(test))
+    found |= {key: value for key, value in asdict(diagnosed).items() if key in ("suspects", "leaks", "model")}
     found["next_command"] = command
-    found |= {"shortcuts_found": _names(diagnosed, found.get("shortcuts")), "page": str(out / "audit.html")}
-    write_outputs({out / "audit.html": page.page(data, diagnosed, lines, command, Path(found["plot"]).read_bytes())})
+    found |= {"shortcuts_found": conclusion.shortcuts_found(diagnosed, classifiers), "page": str(out / "audit.html")}
+    picture = Path(found["plot"]).read_bytes()
+    write_outputs({out / "audit.html": page.page(data, diagnosed, lines, command, can_group, picture)})
     if as_json:
         print_json(found)
         return
-    _show_audit(found)
+    for line in (*lines, page.CANNOT_TELL, *([f"Next: {command}"] if command else []), f"Page: {found['page']}"):
+        say(line)
     tables = [page.suspects_table(diagnosed)]
     tables += [page.slices_table(diagnosed.model), page.harmless_table(diagnosed.model)] if diagnosed.model else []
     for table in tables:
@@ -133,62 +149,19 @@ def audit(
             print()
             print_table(table.header, table.rows, text_columns=table.text_columns)
     print()
-    for line in (*lines, page.CANNOT_TELL, f"Page: {found['page']}", *([f"Next: {command}"] if command else [])):
-        say(line)
-
-
-def _names(diagnosed: "Diagnosis", classifiers: dict[str, Any] | None) -> list[str]:
-    return [*(suspect.name for suspect in diagnosed.out_of_place), *(classifiers["present"] if classifiers else ())]
-
-
-def _in_words(
-    diagnosed: "Diagnosis", classifiers: dict[str, Any] | None, tried_on: str, is_held_out: bool
-) -> list[str]:
-    lines = [f"Shortcuts found: {', '.join(_names(diagnosed, classifiers)) or 'none'}."]
-    readers = {"hypothesis_only": "reads only the hypothesis", "overlap": "sees only how the two texts overlap"}
-    for name in classifiers["present"] if classifiers else ():
-        assert classifiers
-        lines.append(
-            f"A classifier that {readers[name]} is right on {classifiers[name]:.0%} of held-out rows, where the "
-            f"commonest label has {classifiers['majority']:.0%}."
-        )
-    for suspect in diagnosed.out_of_place[:3]:
-        swapped = diagnosed.model and (flips := diagnosed.model.flips[suspect.name])["swapped"]
-        tried = swapped or (diagnosed.model and flips["removed"])
-        leaning = f" When it is {tried.edit}, {tried.flipped} of {tried.rows} predictions flip." if tried else ""
-        lines.append(
-            f"“{suspect.name}” points to {suspect.label} in {suspect.share:.0%} of its rows, "
-            f"and {suspect.sign}.{leaning}"
-        )
-    if diagnosed.suspects and not diagnosed.out_of_place:
-        lines.append("Some words predict the label, as real evidence does, and none of them stands out.")
-    if model := diagnosed.model:
-        seen = "" if is_held_out else " If it was trained on those, give --test to see how it does on others."
-        lines.append(f"The model is right on {model.accuracy:.1%} of {model.rows:,} rows of {tried_on}.{seen}")
-    return lines
+    _show_audit(found)
 
 
 def _next_command(
-    diagnosed: "Diagnosis",
-    asked: tuple[str, ...],
-    data: str,
-    test: str | None,
-    layout: "Layout",
-    model: str | None,
-    model_labels: str | None,
-) -> str | None:
-    """Where nothing stands out, the words are left for the user to fill in."""
-    from raydebias.data.suspected import is_negation
-
-    if not is_file(data):
-        return None
-    found = [suspect.text for suspect in diagnosed.out_of_place if not suspect.column]
-    words = asked or [text for text in found if not is_negation(text)] or found  # with a negation, none is edited
-    column = next((suspect.column for suspect in diagnosed.out_of_place if suspect.column), None)
+    proposal: "Proposal", data: str, test: str | None, layout: "Layout", model: str | None, model_labels: str | None
+) -> str:
     options = {"train": data, "validation": test if test and is_file(test) else None, **layout.named()}
     options |= {"label-names": ",".join(map("=".join, layout.label_names.items())), "quoting": layout.quoting}
-    options |= {"shortcut": ",".join(words) or column or "WORD,WORD", "model": model, "model-labels": model_labels}
-    given = (part for name, value in options.items() if value for part in (f"--{name}", value))
+    options |= {"group-by": ",".join(layout.group_by), "shortcut": proposal.shortcut}
+    given = [part for name, value in options.items() if value for part in (f"--{name}", value)]
+    given += ["--meaningful"] * proposal.meaningful
+    of_model = {"--model": model, "--model-labels": model_labels}
+    given += [part for name, value in of_model.items() if value for part in (name, value)]
     return shlex.join(["raydebias", "init", *given])
 
 

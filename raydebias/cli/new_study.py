@@ -1,5 +1,6 @@
 """The command that writes a study file."""
 
+import itertools
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from raydebias.cli._common import ModelLabels, ShortcutWords, listed, say
+from raydebias.cli._edits import examples, examples_in_words, remedy
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
 from raydebias.ownership import require_new, write_new
 
 if TYPE_CHECKING:
     from raydebias.data.layout import Layout
+    from raydebias.data.pairs import Pairs
+    from raydebias.spec.template import Files
 
 _CUE = "has_words"
 
@@ -48,10 +52,10 @@ def init(
     require(train or shortcut is None, "--shortcut needs --train, the file in which to look for it.")
     notes: list[str] = []
     if train:
-        layout, words, notes = (layout, (), []) if shortcut is None else _against(shortcut, meaningful, train, layout)
-        text = study_file(
-            out, Files(train, validation, test, challenge or []), layout, model, listed(model_labels), words
-        )
+        files, words = Files(train, validation, test, challenge or []), tuple[str, ...]()
+        if shortcut is not None:
+            layout, words, notes = _against(shortcut, meaningful, files, layout, out)
+        text = study_file(out, files, layout, model, listed(model_labels), words)
         if model and not validation:
             notes.append(
                 f"The study holds out rows of {train}. If {model} was trained on that file, it has seen them, and all "
@@ -67,14 +71,16 @@ def init(
 
 
 def _against(
-    given: str, meaningful: bool, train: Path, layout: "Layout"
+    given: str, meaningful: bool, files: "Files", layout: "Layout", out: Path
 ) -> tuple["Layout", tuple[str, ...], list[str]]:
     """The words to edit, or else a layout whose groups stand for the shortcut, with what the user should know."""
-    from raydebias.data.pairs import read_each, read_pairs
-    from raydebias.data.shortcut import require_telling
-    from raydebias.data.suspected import suspected
+    from raydebias.data.pairs import read_each
+    from raydebias.data.phrases import Phrases
+    from raydebias.data.shortcut import absence, require_telling
+    from raydebias.data.suspected import require_spelt_right, suspected
 
-    pairs = read_each([train], layout, others=True)[train][0]
+    read = read_each(list(files.named().values()), layout, others=True)
+    pairs = read[files.train][0]
     found = suspected(given, pairs)
     notes = list(found.notes)
     if found.column:
@@ -83,19 +89,16 @@ def _against(
             "by that column and the label, and raises the worst group's accuracy."
         )
         return replace(layout, group_by=tuple(dict.fromkeys((*layout.group_by, found.column)))), (), notes
-    require_telling(found.words, pairs)
+    require_spelt_right(found, [rows for rows, _ in read.values()])
+    notes += absence(require_telling(found.words, pairs), str(files.train))
     if not (meaningful or found.negations):
-        return layout, found.words, notes
+        return layout, found.words, [*notes, *_of_edit(found.words, pairs, files.train, out)]
     grouped = replace(layout, cues={_CUE: found.words}, group_by=(*layout.group_by, _CUE))
-    has_words = read_pairs(train, replace(grouped, by=(_CUE,))).extra[_CUE]
-    require(
-        "yes" in has_words,
-        "Words that carry meaning make groups only where they are made of letters or digits, and stand in a single "
-        "text or in a pair's hypothesis. None of these does.",
-    )
+    has_words = list(map(Phrases(found.words).is_in, pairs.hypothesis))
+    require(any(has_words), "Groups are made from a pair's hypothesis, and no hypothesis has these words.")
     cause = "You say that the words carry meaning" if meaningful else f"“{found.negations[0]}” is a negation"
     require(
-        "no" in has_words,
+        not all(has_words),
         f"{cause}, so the study would compare the rows that have the words with those that do not. But every row has "
         "one of them. Name only words that can be edited, or only those that point to one label.",
     )
@@ -104,3 +107,16 @@ def _against(
         "label and by whether they have the words, and raises the worst group's accuracy."
     )
     return grouped, (), notes
+
+
+def _of_edit(words: tuple[str, ...], pairs: "Pairs", train: Path, out: Path) -> list[str]:
+    """Some rows before and after the edit, and whatever it leaves behind."""
+    from raydebias.audit.leftovers import check_edit
+    from raydebias.data.shortcut import Shortcut
+
+    lines, check = examples_in_words(examples(Shortcut(words, pairs)), train), check_edit(words, pairs)
+    if check.leftovers:
+        names = (out.with_stem(f"{out.stem}-{number}") for number in itertools.count(2))
+        unused = next(name for name in names if not name.exists())
+        lines += [f"This study will recommend nothing: {check.in_words()}.", remedy(check, pairs, out=str(unused))]
+    return lines

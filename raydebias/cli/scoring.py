@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,8 +25,9 @@ from raydebias.cli._common import (
     tallies,
     warn,
 )
+from raydebias.cli._edits import examples, examples_in_words, remedy
 from raydebias.cli._reading import reads_sets
-from raydebias.errors import require, unknown
+from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.files import to_csv, to_json, to_json_lines
 from raydebias.ownership import new_folder, others_in, require_new, write_new
 
@@ -37,8 +38,10 @@ if TYPE_CHECKING:
 
     from raydebias.analysis.scores import Scorer
     from raydebias.data.layout import Layout
+    from raydebias.data.leftover import EditCheck
     from raydebias.data.pairs import Pairs
     from raydebias.data.task import EvalSet
+    from raydebias.train.trained import Trained
 
 Model = Annotated[str, Argument(help="A folder or hub id.")]
 
@@ -148,13 +151,19 @@ def evaluate(
         list[str] | None,
         Option(help="Exit with status 1 below it: 80 for every set, SET=80, or worst_group=70. It may be repeated."),
     ] = None,
+    against: Annotated[
+        str | None, Option(help="Exit with status 1 if it is clearly worse than this model on a set, label or group.")
+    ] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's checkpoint. Its labels are matched to the data's by name."""
 
+    from raydebias.analysis.harms import changes_between
     from raydebias.analysis.one_model import extents, floors_of
     from raydebias.analysis.scores import Scorer
+    from raydebias.analysis.verdict import WORSE
+    from raydebias.data.shortcut import HAS_WORDS
     from raydebias.data.spec import COLLAPSE_RULES, with_panel
     from raydebias.data.task import eval_set, named_eval_set
 
@@ -167,9 +176,11 @@ def evaluate(
     loaded, warnings = sets_named(names, data_dir, layout, others=shortcut is not None)
     require_options_used(loaded, layout)
     origins = {name: name for name in loaded}
-    if shortcut is not None:
-        for (name, version), pairs in _edited(shortcut, loaded).items():
-            loaded[f"{name}_{version}"], origins[f"{name}_{version}"] = pairs, name
+    edits = {} if shortcut is None else _edits(shortcut, loaded)
+    for name, edit in edits.items():
+        warnings += warn(edit.warnings)
+        loaded |= {name + suffix: pairs for suffix, pairs in edit.versions.items()}
+        origins |= {name + suffix: name for suffix in edit.versions}
     file_names = _file_names(loaded)
     if out:  # before the scoring, which can take long
         own = {path.name for path in others_in(out)} <= set(file_names.values())
@@ -182,21 +193,27 @@ def evaluate(
     words = assignments(label_words, "--label-words")
     trained = load_prompted(model, prompt, words) if prompt else load_trained(model, listed(model_labels))
     warnings += warn(coverage_warnings(trained.tokenizer, loaded))
-    matched = {
-        name: eval_set(pairs, trained.labels, {}, layout.by, layout.label_names.values())
-        if is_file(origins[name])
-        else named_eval_set(origins[name], pairs, trained.labels, {})
-        for name, pairs in loaded.items()
-    }
-    scorers, scores, intervals, confidence, files = {}, {}, {}, {}, {}
-    for name, scored in matched.items():
-        columns = dict.fromkeys((*scored.by, *(column for column in layout.by if column in scored.pairs.extra)))
-        scorers[name] = Scorer(replace(scored, by=tuple(columns)), trained.labels, collapse)
+
+    def scorer_of(name: str, labels: "Sequence[str]") -> Scorer:
+        if is_file(origins[name]):
+            scored = eval_set(loaded[name], labels, {}, layout.by, layout.label_names.values())
+        else:
+            scored = named_eval_set(origins[name], loaded[name], labels, {})
+        further = (column for column in (*layout.by, HAS_WORDS) if column in scored.pairs.extra)
+        return Scorer(replace(scored, by=tuple(dict.fromkeys((*scored.by, *further)))), labels, collapse)
+
+    scorers = {name: scorer_of(name, trained.labels) for name in loaded}
     floors = floors_of(floor or (), scorers)
+    theirs = {}
+    if against:
+        other = _other_model(against, listed(model_labels))
+        for name, pairs in loaded.items():
+            theirs[name] = scorer_of(name, other.labels).predictions(other.logits(pairs.premise, pairs.hypothesis))
+    scores, intervals, confidence, files, answers = {}, {}, {}, {}, {}
     for name, scorer in scorers.items():
         scored = scorer.scored
         logits = trained.logits(scored.pairs.premise, scored.pairs.hypothesis)
-        measured = scorer.of_logits(logits)
+        measured, answers[name] = scorer.of_logits(logits), scorer.predictions(logits)
         scores[name] = {"n": len(scored.pairs), **measured}
         intervals[name] = {metric: asdict(extent) for metric, extent in extents(scorer, logits, measured).items()}
         confidence[name] = float(scorer.confidence(logits).mean())
@@ -207,42 +224,97 @@ def evaluate(
         with new_folder(out, repeatable=True) as folder:
             for file_name, content in files.items():
                 (folder / file_name).write_bytes(content.encode())
-    checks = [asdict(one) | {"score": scores[one.set][one.metric]} for one in floors]
-    checks = [check | {"passed": round(check["score"], 12) >= check["floor"]} for check in checks]
+    changes = changes_between(scorers, theirs, answers) if against else {}
+    is_sound = not any(edit.check.leftovers for edit in edits.values())
+    checks = [asdict(asked) | {"score": scores[asked.set][asked.metric]} for asked in floors]
+    low = [check for check in checks if round(check["score"], 12) < check["floor"]]
+    checks = [check | {"passed": is_sound and check not in low} for check in checks]
     if as_json:
-        about = {"intervals": intervals, "mean_confidence": confidence, "floors": checks, "tally": tallies(loaded)}
-        print_json({"labels": trained.labels, "collapse": collapse, "sets": scores, **about, "warnings": warnings})
+        summary: dict[str, Any] = {
+            "labels": trained.labels,
+            "collapse": collapse,
+            "sets": scores,
+            "intervals": intervals,
+        }
+        summary |= {"mean_confidence": confidence, "floors": checks, "tally": tallies(loaded)}
+        summary["edits"] = {name: {"examples": edit.examples, **asdict(edit.check)} for name, edit in edits.items()}
+        summary["against"] = [
+            {"set": name, "metric": metric, **asdict(change)} for (name, metric), change in changes.items()
+        ]
+        print_json(summary | {"warnings": warnings})
     else:
+        for name, edit in edits.items():
+            for line in (*examples_in_words(edit.examples, name), ""):
+                say(line)
         for name, found in scores.items():
             heading = f"{name} ({found['n']:,} {loaded[name].noun})"
             _show_scores(heading, found, intervals[name], confidence[name], "subcase" in layout.by)
-    failed = [check for check in checks if not check["passed"]]
-    for check in failed:
-        said = (
-            f"{check['metric']} on {check['set']} is {100 * check['score']:.2f}, and {100 * check['floor']:g} is needed"
-        )
-        print(f"Below the floor: {plain(said)}.", file=sys.stderr)
-    if failed:
+    failures = [
+        f"Below the floor: {check['metric']} on {check['set']} is {100 * check['score']:.2f}, and "
+        f"{100 * check['floor']:g} is needed."
+        for check in low
+    ]
+    failures += [
+        f"Clearly worse than {against}: {metric} on {name} falls from {100 * change.a:.1f} to {100 * change.b:.1f} "
+        f"({change.pairs:,} rows)."
+        for (name, metric), change in changes.items()
+        if change.verdict == WORSE
+    ]
+    if checks and not is_sound:
+        failures.append("No floor is met while the edit leaves a shortcut behind. The warning above says what is left.")
+    for failure in failures:
+        print(plain(failure), file=sys.stderr)
+    if failures:
         raise Exit(1)
     if checks and not as_json:
         say(f"All {len(checks)} floor(s) are met.")
+    if against and not as_json:
+        say(f"It is not clearly worse than {against} in any of {len(changes):,} comparisons.")
 
 
-def _edited(given: str, sets: dict[str, "Pairs"]) -> dict[tuple[str, str], "Pairs"]:
+def _other_model(name: str, labels: "Sequence[str]") -> "Trained":
+    """--model-labels is for the first model, whose outputs may be in another order, so a model's own names win."""
+    from raydebias.train.trained import load_trained
+
+    try:
+        return load_trained(name)
+    except RaydebiasError:
+        if not labels:
+            raise
+        return load_trained(name, labels)
+
+
+@dataclass(frozen=True)
+class _Edit:
+    versions: dict[str, "Pairs"]  # by the suffix of their names
+    examples: list[dict[str, str]]
+    check: "EditCheck"
+    warnings: list[str]
+
+
+def _edits(given: str, sets: dict[str, "Pairs"]) -> dict[str, _Edit]:
     """Each set without the words, and with them swapped. Its own rows say which label each word points to."""
-    from raydebias.data.shortcut import REMOVED, SWAPPED, Shortcut, require_telling
-    from raydebias.data.suspected import suspected
+    from raydebias.audit.leftovers import check_edit
+    from raydebias.data.shortcut import HAS_WORDS, REMOVED, SWAPPED, Shortcut, require_telling
+    from raydebias.data.suspected import require_spelt_right, suspected
 
-    found: dict[tuple[str, str], Pairs] = {}
+    edits = {}
     for name, pairs in sets.items():
         meant = suspected(given, pairs)
         require(meant.words, f"The values of {meant.column} are not in the text. Use --group-by {meant.column},label.")
+        require_spelt_right(meant, list(sets.values()))
         require_telling(meant.words, pairs)
-        negations = [f"“{word}” is a negation, so an edited row's label may be wrong." for word in meant.negations[:1]]
-        warn([*meant.notes, *negations])
-        shortcut = Shortcut(meant.words, pairs)
-        found |= {(name, version): shortcut.edited(pairs, version) for version in (REMOVED, SWAPPED)}
-    return found
+        shortcut, check = Shortcut(meant.words, pairs), check_edit(meant.words, pairs)
+        warnings = list(meant.notes)
+        warnings += [f"“{word}” is a negation, so an edited row's label may be wrong." for word in meant.negations[:1]]
+        if check.leftovers:
+            warnings.append(f"The edited rows of {name} prove nothing: {check.in_words()}. {remedy(check, pairs)}")
+        uses = zip(shortcut.first_uses, pairs.label, strict=True)
+        groups = [f"{'yes' if use else 'no'}, {label}" for use, label in uses]
+        versions = {"": replace(pairs, extra=pairs.extra | {HAS_WORDS: groups})}
+        versions |= {f"_{version}": shortcut.edited(pairs, version) for version in (REMOVED, SWAPPED)}
+        edits[name] = _Edit(versions, examples(shortcut), check, warnings)
+    return edits
 
 
 def _show_scores(

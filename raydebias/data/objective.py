@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from raydebias.data.groups import WORST_GROUP
 
-METRICS = ("accuracy", "balanced_accuracy", "auc", WORST_GROUP)
+F1 = "f1"  # the mean over labels
+METRICS = ("accuracy", "balanced_accuracy", F1, "auc", WORST_GROUP)
 OWN_METRIC = "own"  # each set's declared one
 
 

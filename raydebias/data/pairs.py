@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,12 +11,15 @@ from raydebias.data.columns import HEADER_SEARCH_ROWS, REST, key
 from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
 from raydebias.data.layout import Layout, is_usual_name
+from raydebias.data.phrases import Phrases
+from raydebias.data.segments import folded, pieces
 from raydebias.data.table import Table
 from raydebias.data.tables import read_table
 from raydebias.data.tally import Tally
 from raydebias.errors import RaydebiasError, require
 
 OTHER = "other "  # starts the name of a file's other column, among a set's extra ones
+_INNER_MARKS = str.maketrans("'.,;_", "     ")
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,8 @@ class Pairs:
 
 
 def words(text: str) -> list[str]:
-    """Lower-cased runs of letters and digits."""
-    return re.findall(r"[^\W_]+", text.lower())
+    """The folded words, without marks, for a bag of words. It has the two parts of "can't" and of "3.5"."""
+    return [piece for piece in pieces(folded(text).translate(_INNER_MARKS)) if piece[0].isalnum()]
 
 
 def read_pairs(path: Path, layout: Layout | None = None, id_column: str | None = None) -> Pairs:
@@ -191,9 +193,7 @@ def pairs_of(whole: Table, layout: Layout) -> Pairs:
             )
         read[name] = own[name] if cells is None else cells
     for name, cues in layout.cues.items():
-        wanted = [f" {' '.join(words(cue))} " for cue in cues]
-        plain = (f" {' '.join(words(text))} " for text in hypothesis)
-        read[name] = ["yes" if any(cue in text for cue in wanted) else "no" for text in plain]
+        read[name] = ["yes" if has_cue else "no" for has_cue in map(Phrases(cues).is_in, hypothesis)]
     for row, texts in enumerate(zip(*own.values(), strict=True)):
         if not all(texts):
             what = "row has a missing or empty text" if layout.text else "pair has a missing or empty sentence"

@@ -70,6 +70,7 @@ class DataSpec:
     sets: dict[str, OwnSet] = field(default_factory=dict)
     confident_first: dict[str, str] = field(default_factory=dict)  # a mixed set -> the bias model that orders its rows
     shortcut: tuple[str, ...] = ()  # words and phrases that should not matter
+    protect: tuple[str, ...] = ()  # sets on which the pick may lose no more than confirm.within
 
     def __post_init__(self) -> None:
         require_few(self.shortcut)
@@ -86,6 +87,10 @@ class DataSpec:
             taken = name.startswith(_RESERVED) and name in (*PUBLISHED, *GENERATED, *HANS_PARTS)
             require(not taken, f"The set name {name!r} is taken by a built-in set.")
         object.__setattr__(self, "also", with_panel(self.also))
+        object.__setattr__(self, "protect", with_panel(self.protect))
+        # A protected test set can veto the pick once that is made, but must not choose it.
+        vetoing = [name for name in self.protect if is_held_out(name, self.sets) and name not in self.tests]
+        object.__setattr__(self, "also", (*self.also, *vetoing))
         count = len(self.selection) + len(self.tests)
         require(count <= MAX_SETS, f"The study scores {count:,} sets; the limit is {MAX_SETS}.")
         require(not self.train.startswith("hans/"), "data.train: HANS is a test of shortcuts and is never trained on.")
@@ -172,7 +177,13 @@ class DataSpec:
 
     @property
     def selection(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self.in_domain.sets("select"), *self.out_of_domain.sets("select"))))
+        on_axes = (*self.in_domain.sets("select"), *self.out_of_domain.sets("select"))
+        return tuple(dict.fromkeys((*on_axes, *(name for name in self.protect if name not in self.tests))))
+
+    @property
+    def protected(self) -> tuple[Objective, ...]:
+        """Each by its declared metric."""
+        return tuple(Objective((name,), (declared(name, self.sets).metric,)) for name in self.protect)
 
     @property
     def tests(self) -> tuple[str, ...]:

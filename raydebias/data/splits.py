@@ -1,6 +1,7 @@
 """Cuts that make one set from another: the selection fifth, samples and a hard set."""
 
 import hashlib
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -15,8 +16,11 @@ THREE_WAYS = {"train": (0, 1, 2), "validation": (3,), "holdout": (4,)}  # fifths
 
 
 def _rank(*texts: str) -> int:
-    """A pseudo-random number that depends on the words alone, so row order and spacing cannot move a split."""
-    key = "\0".join(" ".join(words(text)) for text in texts)
+    """A pseudo-random number that depends on the runs of letters alone, so row order and spacing cannot move a split.
+
+    It does not use `words`, or a new release of ICU's dictionaries would move test rows into training.
+    """
+    key = "\0".join(" ".join(re.findall(r"[^\W_]+", text.lower())) for text in texts)
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8])
 
 

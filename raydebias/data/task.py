@@ -12,7 +12,7 @@ from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
 from raydebias.data.pairs import Pairs, read_pairs, words
-from raydebias.data.shortcut import EDITED, Shortcut, require_telling
+from raydebias.data.shortcut import EDITED, Shortcut, absence, require_telling
 from raydebias.data.sources import load_hub, load_named
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, edit_of, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
@@ -182,9 +182,9 @@ def load_task(
     catalogue = Catalogue(
         data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
     )
-    whole = catalogue.pairs(spec.train)
+    whole, absent = catalogue.pairs(spec.train), []
     if spec.shortcut:
-        require_telling(spec.shortcut, catalogue.stored(parts_of(spec.train, spec.sets)[0]))
+        absent = require_telling(spec.shortcut, catalogue.stored(parts_of(spec.train, spec.sets)[0]))
         catalogue.shortcut = Shortcut(spec.shortcut, whole)
         whole = catalogue.shortcut.grouped(catalogue.shortcut.marked(whole))
     train, shortcut = splits.sample(whole, spec.train_rows), catalogue.shortcut
@@ -218,7 +218,7 @@ def load_task(
     full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
     stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
     left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
-    warnings = (*left_out, *_imbalances(train, sets), *_lacking_labels(sets, labels))
+    warnings = (*left_out, *absence(absent, spec.train), *_imbalances(train, sets), *_lacking_labels(sets, labels))
     sizes = {"The training set": train.group_sizes()} | {
         name: scored.pairs.group_sizes() for name, scored in sets.items() if spec.edit_of(name) != EDITED
     }

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from raydebias.data.segments import is_word
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import coverage
 from raydebias.models.checkpoint import load_checkpoint, save_model
@@ -216,7 +217,7 @@ def _trial_pairs(tokenizer: Any) -> list[tuple[str, str]]:
     """Pairs of the tokenizer's own words, whatever its language: the shortest first, and two of one length."""
     ids = np.unique(np.linspace(0, tokenizer.vocab_size - 1, 200, dtype=int)).tolist()
     pieces = (tokenizer.decode([i], skip_special_tokens=True).strip() for i in ids)
-    spelt = list(dict.fromkeys(piece.lower() for piece in pieces if piece.isalnum()))
+    spelt = list(dict.fromkeys(piece.lower() for piece in pieces if is_word(piece)))
     words = [word for word, kept in zip(spelt, coverage.known(tokenizer, spelt), strict=True) if kept]
     require(len(words) > 1, "its tokenizer knows no words")
     stream = iter(np.resize(words, np.sum(_WORDS)))

@@ -1,12 +1,12 @@
 """How much of the pairs a tokenizer lets a model see: the words that it knows, and those within its length."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raydebias.data.pairs import Pairs
+from raydebias.data.segments import is_word, pieces
 from raydebias.errors import require
 
 MOST_UNKNOWN = 0.5  # of the words
@@ -26,10 +26,22 @@ def known(tokenizer: Any, words: Sequence[str]) -> list[bool]:
 
 
 def unknown_share(tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> float:
-    texts = (f"{premises[row]} {hypotheses[row]}" for row in _sample(len(premises), _ROWS_FOR_WORDS))
-    counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
-    unknown = (count for count, kept in zip(counts.values(), known(tokenizer, list(counts)), strict=True) if not kept)
-    return sum(unknown) / max(1, counts.total())
+    """The share of the words that it drops, or of the tokens of words that are its unknown token, if that is more.
+
+    Tokens are counted in the running text, since a tokenizer may know a word only with its neighbours, or only a part.
+    """
+    texts = [f"{premises[row]} {hypotheses[row]}" for row in _sample(len(premises), _ROWS_FOR_WORDS)]
+    if not texts:
+        return 0.0
+    counts = Counter(word for text in texts for word in filter(is_word, pieces(text)))
+    rows = tokenizer(list(counts), add_special_tokens=False)["input_ids"] if counts else []
+    dropped = sum(count for count, ids in zip(counts.values(), rows, strict=True) if not tokenizer.decode(ids).strip())
+    encoded = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+    ids = Counter(token for row in encoded for token in row)
+    unknown = ids.pop(tokenizer.unk_token_id, 0)
+    spelt = zip(tokenizer.convert_ids_to_tokens(list(ids)), ids.values(), strict=True)
+    of_words = sum(count for token, count in spelt if is_word(token))
+    return max(dropped / max(1, counts.total()), unknown / max(1, unknown + of_words))
 
 
 def require_known_words(name: str, tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> None:

@@ -177,6 +177,7 @@ def grown_manifest(
         if is_built_in(name) and _release(old) != _release(new) and edited[name][0].startswith("the code")
     ]
     changes += [change for name, change in edited.items() if name not in noted]
+    _require_same_edits(record, new)
     _refuse(record, [change for change in changes if change[1] != change[2]])
     return replace(
         new,
@@ -185,6 +186,19 @@ def grown_manifest(
         least_trials=_least_trials(record, new.spec),
         changed_code=tuple(dict.fromkeys([*old.changed_code, *noted])),
         earlier_versions=(*old.earlier_versions, *([old.versions] if old.versions != new.versions and done else [])),
+    )
+
+
+def _require_same_edits(record: Record, new: Manifest) -> None:
+    """What a shortcut takes in is learnt, by rules that a release may change."""
+    old, data = record.manifest, record.spec.data
+    scored = [name for name in (*data.selection, *data.tests) if name not in data.also or record.has_scored(name)]
+    edited = [name for name in scored if data.edit_of(name) and old.splits[name].hash != new.splits[name].hash]
+    require(
+        not edited or any(old.splits[name].labels != new.splits[name].labels for name in edited),
+        f"{record.folder} cannot grow, since the shortcut's edit now gives other rows in {', '.join(edited)}. Either "
+        "the data has changed, or this release finds other spans for the words than the one that made those runs. "
+        "The folder still opens. For a new study, choose another --out.",
     )
 
 

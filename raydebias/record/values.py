@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from raydebias.data.leftover import EditCheck
 from raydebias.data.objective import Objective
 from raydebias.models.config import IF_SPELT_ALIKE, ModelConfig
 from raydebias.spec.fields import StudySpec
@@ -14,7 +15,7 @@ FORMAT_VERSION = 4
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
 _OPTIONAL = (  # left out of study.json where they do not apply
     "classes", "by", "kinds", "in_training", "near_added", "left_out", "drawn_from", "groups", "augmentation",
-    "further", "tokens", "bias_rows_hash",
+    "further", "tokens", "bias_rows_hash", "edit_check",
 )  # fmt: skip
 
 
@@ -98,6 +99,7 @@ class Manifest:
     reads_groups: tuple[str, ...] = ()  # its methods and bias models that train with them, or with a shortcut's columns
     further: Split | None = None  # the rows after the training sample, for second stages and controls
     bias_rows_hash: str | None = None  # of the rows that frozen bias models are fitted on
+    edit_check: EditCheck | None = None  # what the edit of data.shortcut leaves behind
     warnings: tuple[str, ...]
     model: StartingModel
     has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched

@@ -37,6 +37,8 @@ def _of_search(findings: Findings, search: Search) -> dict[str, Any]:
         "recommended": recommended(findings),
         "not_recommended_because": objection(findings),
         "search_pick": search.pick,
+        "pick_is_worse_on": list(map(asdict, findings.harms(str(search.pick)))),
+        "edit_check": asdict(findings.edit_check) if findings.edit_check else None,
         "overlap": {name: asdict(overlap) for name, overlap in results.overlaps.items()},
         "in_domain_pick": search.in_domain_pick,
         "collapse": record.spec.data.collapse,

@@ -10,6 +10,7 @@ from raydebias.analysis.shortcut import leans_on_words
 from raydebias.analysis.verdict import BETTER, COLLAPSED, WORSE
 from raydebias.data.spec import parts_of
 from raydebias.report import shortcut
+from raydebias.report.harms import harms_in_words
 from raydebias.report.losses import losses_in_words
 from raydebias.report.tables import percent, points, sentences, span
 
@@ -119,6 +120,8 @@ def what_to_try(findings: Findings) -> str | None:
     pick, reference = view.point(results.pick), view.point(results.reference)
     if not (reference and objection(findings)):
         return None
+    if findings.edit_check and findings.edit_check.leftovers:
+        return shortcut.remedy(findings, findings.edit_check)
     in_domain = findings.differences.from_chance([reference.name], view.across)[reference.name]
     is_at_chance = in_domain.difference < 0.1 and in_domain.verdict != BETTER
     if results.edited and results.confirmed:  # a model that has learnt only the words is at chance without them
@@ -139,9 +142,11 @@ def what_to_try(findings: Findings) -> str | None:
             return f"There are too few seeds to tell. Run the study's command again with --seeds {pick.n + more}."
     if clear := [point for point in view.points if point.verdict == BETTER and view.controls[point.name].above_chance]:
         cheapest = max(clear, key=lambda point: point.x)
-        return (
-            f"“{results.label(cheapest.name)}” gains clearly, with {_trade(findings, cheapest)}. If that trade suits "
-            "you, name it to `raydebias export` with --config, or raise confirm.within in a new study."
+        return sentences(
+            f"“{results.label(cheapest.name)}” gains clearly, with {_trade(findings, cheapest)}.",
+            harms_in_words(findings, cheapest.name) if cheapest.name != results.pick else None,
+            "If that trade suits you, name it to `raydebias export` with --config, or raise confirm.within in a new "
+            "study.",
         )
     return "Try more trials, another bias model, or added rows that go against the shortcut."
 
@@ -153,6 +158,7 @@ def headline(findings: Findings) -> list[str]:
     parts = [
         sentences(generated, what_you_had(findings), _may_have_seen(findings)),
         sentences(what_to_use(findings), what_causes_it(findings)),
+        harms_in_words(findings, findings.results.pick),
         losses_in_words(findings),
         what_to_try(findings),
     ]

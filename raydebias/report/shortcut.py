@@ -1,7 +1,11 @@
 """What the report says of a study's shortcut."""
 
+import json
+import shlex
+
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.shortcut import by_version, leans_on_words
+from raydebias.data.leftover import NAME_IT_WHOLE, EditCheck
 from raydebias.data.shortcut import KEPT, REMOVED, SWAPPED
 from raydebias.report.tables import percent
 
@@ -21,8 +25,20 @@ def scores_in_words(findings: Findings, config: str) -> str:
     )
 
 
+def remedy(findings: Findings, check: EditCheck) -> str:
+    """Where the edit leaves something behind."""
+    if not check.covering:
+        return check.form.advice() if check.form else NAME_IT_WHOLE
+    wider = f"data.shortcut={json.dumps(check.covering, ensure_ascii=False)}"
+    options = shlex.join(["--set", wider, "--out", f"{findings.results.folder}-wider"])
+    return f"This command covers it: `{findings.record.manifest.command} {options}`."
+
+
 def instead(findings: Findings) -> str:
     """Where the words are nothing to remove."""
     if leans_on_words(findings.differences, str(findings.results.reference)):
-        return "Write a study that edits nothing, with `raydebias init --shortcut … --meaningful`."
+        return (
+            "Write a study that edits nothing, with `raydebias init --shortcut … --meaningful`. If you are sure that "
+            "the words should not matter, name the pick to `raydebias export` with --config."
+        )
     return "To find the words that a model does lean on, run `raydebias audit` with --model."

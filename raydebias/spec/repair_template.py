@@ -44,10 +44,9 @@ train:
   {layers}
   epochs: {epochs}
   lr: {lr}
-  bias_lr: 0.05
   bias_rows: 30000
 
-profiles:  # gpu is chosen where there is one
+profiles:  # gpu is chosen where there are several cards; cpu uses one card too
   cpu:
     data: {{train_rows: {rows}}}  # at most
     search: {{ranges: {ranges}}}

@@ -16,7 +16,6 @@ from raydebias.models.config import ModelConfig
 from raydebias.spec.repair_template import model_part
 
 _ENOUGH_STEPS = 900  # a small encoder needs about this many to learn a task, so small data gets more epochs
-_BIAS_TRAVEL, _BIAS_RATES = 20, (3e-3, 0.1)  # the rate times the steps, and the rate's bounds
 _CHALLENGE = "challenge/"
 
 _TEMPLATE = """\
@@ -68,26 +67,21 @@ confirm:
 """
 _PROFILES = """\
 # train.lr and model.max_length follow the model. If you name another model, change or remove the range of lr.
-profiles:  # gpu is chosen where there is one
+profiles:  # gpu is chosen where there are several cards; cpu uses one card too
   cpu:
     model: {{name: {tiny}}}
     data: {{train_rows: 30000}}  # at most
-    train: {{epochs: {epochs}, bias_lr: {bias_lr}}}
+    train: {{epochs: {epochs}}}
     search: {{ranges: {{lr: {{low: 1.0e-4, high: 1.0e-3, log: true}}}}}}  # for the baseline too
   gpu:
     model: {{name: FacebookAI/roberta-base}}
-    train: {{epochs: 3, bias_lr: {gpu_bias_lr}}}
+    train: {{epochs: 3}}
     search: {{ranges: {{lr: {{low: 5.0e-6, high: 5.0e-5, log: true}}}}}}
 """
 
 
 def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON is YAML
-
-
-def _bias_rate(steps: int) -> float:
-    """A bias model that trains beside the main one must learn its shortcut early in the run, however short that is."""
-    return float(f"{min(max(_BIAS_TRAVEL / steps, _BIAS_RATES[0]), _BIAS_RATES[1]):.0e}")
 
 
 @dataclass(frozen=True)
@@ -149,8 +143,7 @@ def study_file(
         return first + search + model_part(out, model, outputs, pairs.label_set(), rows, relearns=bool(words))
     steps = math.ceil(min(rows, 30_000) / 32)
     epochs = min(5, -(-_ENOUGH_STEPS // steps))
-    rates = {"bias_lr": _bias_rate(epochs * steps), "gpu_bias_lr": _bias_rate(3 * steps)}
-    return first + search + _PROFILES.format(tiny=ModelConfig().name, epochs=epochs, **rates)
+    return first + search + _PROFILES.format(tiny=ModelConfig().name, epochs=epochs)
 
 
 def _set_lines(name: str, path: Path, own: Pairs, layout: Layout, train: Pairs, out: Path) -> list[str]:

@@ -25,6 +25,7 @@ from raydebias.record.values import Run, Stage
 from raydebias.report import tables
 from raydebias.report.before_after import before_and_after
 from raydebias.report.cautions import cautions
+from raydebias.report.harms import harms_in_words
 from raydebias.report.labels import described, with_frozen
 from raydebias.report.notes import data_label, set_notes
 
@@ -103,7 +104,7 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
             theirs = "The original model scores" if findings.results.has_original else "The baseline's mean is"
             line += f" {theirs} {row['baseline_mean']:.1%}, so this model differs by {gain:+.1f} points."
         lines.append(line)
-    return lines, values
+    return [*lines, *filter(None, [harms_in_words(findings, run.config)])], values
 
 
 def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from raydebias.audit.leftovers import check_edit
 from raydebias.data import augment
 from raydebias.data.leaks import Leak, find_leaks
+from raydebias.data.leftover import EditCheck
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import Task, load_task
 from raydebias.record.folder import Record
@@ -22,6 +24,7 @@ class StudyData:
     added: Pairs | None  # generated and mixed in
     leaks: dict[str, Leak]
     warnings: list[str]
+    edit_check: EditCheck | None = None  # of data.shortcut
 
 
 def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) -> StudyData:
@@ -47,7 +50,10 @@ def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) 
         for name, leak in leaks.items()
         if leak.left_out
     ]
-    return StudyData(task, settings, added, leaks, warnings)
+    check = check_edit(spec.data.shortcut, task.whole_train) if spec.data.shortcut else None
+    if check and check.leftovers:
+        warnings.append(f"This study can recommend nothing: {check.in_words()}.")
+    return StudyData(task, settings, added, leaks, warnings, check)
 
 
 def _of_stored_pairs(earlier: Record) -> list[Setting]:

@@ -120,6 +120,7 @@ def open_study(
         reads_groups=tuple(sorted({name for setting in settings for name in setting.reading_groups()})),
         further=_split(task.further, None, tokens=tokens_of(task.further)) if task.further else None,
         bias_rows_hash=frozen[0].digest() if frozen else None,
+        edit_check=data.edit_check,
         warnings=tuple(warnings),
         model=StartingModel(
             start.commit,

@@ -1,0 +1,89 @@
+"""The one idea of a word. ICU finds the breaks in any script, and folding makes spellings of one word equal."""
+
+import functools
+import unicodedata
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import regex
+from icu4py.breakers import CharacterBreaker, WordBreaker
+from icu4py.locale import Locale
+
+_LOCALE = Locale("en_US_POSIX")  # unlike the root locale, it breaks "imdb.com" and "source:imdb" at the mark
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}--\p{Join_Control}]", regex.V1)
+_POSSESSIVES = ("'s", "’s", "'S", "’S")
+
+
+def folded(text: str) -> str:
+    """The text without differences of letter case or of Unicode encoding."""
+    if text.isascii():
+        return text.lower()
+    lowered = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text) or text).casefold()
+    return lowered.replace("’", "'").replace("i\N{COMBINING DOT ABOVE}", "i")  # the second is a folded İ
+
+
+def _encodable(text: str) -> str:
+    """ICU refuses a lone surrogate, which JSON allows."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def pieces(text: str) -> list[str]:
+    """The words, marks and spaces that make up the text."""
+    return list(WordBreaker(_encodable(text), _LOCALE))
+
+
+def characters(text: str) -> list[str]:
+    """Each letter with its accents and vowel signs, and each joined emoji."""
+    return list(CharacterBreaker(_encodable(text), _LOCALE))
+
+
+def is_word(piece: str) -> bool:
+    return any(map(str.isalnum, piece))
+
+
+def is_visible(text: str) -> bool:
+    """Whether a terminal shows it as it is. Joiners are part of Persian words and of emoji."""
+    return text.replace("\N{ZERO WIDTH JOINER}", "").replace("\N{ZERO WIDTH NON-JOINER}", "").isprintable()
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A text's words and marks, without its spaces."""
+
+    text: str
+    keys: list[str]  # folded
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    def written(self, place: int) -> str:
+        return self.text[self.starts[place] : self.ends[place]]
+
+    def touch(self, first: int, second: int) -> bool:
+        """Whether two neighbours have no space between them."""
+        return self.ends[min(first, second)] == self.starts[max(first, second)]
+
+
+_folded_piece = functools.lru_cache(100_000)(folded)
+
+
+def tokens_from(text: str, parts: Iterable[str]) -> Tokens:
+    keys, starts, ends, end = [], array("i"), array("i"), 0
+    for part in parts:
+        start, end = end, end + len(part)
+        if part.isspace():
+            continue
+        if part.endswith(_POSSESSIVES) and len(part) > 2:  # a name is still that name before 's
+            keys.append(_folded_piece(part[:-2]))
+            starts.append(start)
+            ends.append(end - 2)
+            start, part = end - 2, part[-2:]
+        keys.append(_folded_piece(part))
+        starts.append(start)
+        ends.append(end)
+    return Tokens(text, keys, starts, ends)
+
+
+@functools.lru_cache(8192)  # an audit goes over one sample of rows for each suspect
+def tokens(text: str) -> Tokens:
+    return tokens_from(text, pieces(text))
