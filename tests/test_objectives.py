@@ -65,7 +65,7 @@ def test_panel_is_an_objective_with_each_sets_own_metric():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("metric=f1", "balanced_accuracy"),
+        ("metric=f2", "balanced_accuracy"),
         ("select=[]", "names no set"),
         ("select=[hans/select, med/test]", "med/test is a test set"),
         ("test=[hans/test, hans/test_sample60]", "one set twice"),

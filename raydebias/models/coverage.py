@@ -30,18 +30,16 @@ def unknown_share(tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[
 
     Tokens are counted in the running text, since a tokenizer may know a word only with its neighbours, or only a part.
     """
-    texts = [f"{premises[row]} {hypotheses[row]}" for row in _sample(len(premises), _ROWS_FOR_WORDS)]
-    if not texts:
+    cuts = [pieces(f"{premises[row]} {hypotheses[row]}") for row in _sample(len(premises), _ROWS_FOR_WORDS)]
+    counts = Counter(word for cut in cuts for word in filter(is_word, cut))
+    if not counts:
         return 0.0
-    counts = Counter(word for text in texts for word in filter(is_word, pieces(text)))
-    rows = tokenizer(list(counts), add_special_tokens=False)["input_ids"] if counts else []
-    dropped = sum(count for count, ids in zip(counts.values(), rows, strict=True) if not tokenizer.decode(ids).strip())
-    encoded = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
-    ids = Counter(token for row in encoded for token in row)
-    unknown = ids.pop(tokenizer.unk_token_id, 0)
-    spelt = zip(tokenizer.convert_ids_to_tokens(list(ids)), ids.values(), strict=True)
-    of_words = sum(count for token, count in spelt if is_word(token))
-    return max(dropped / max(1, counts.total()), unknown / max(1, unknown + of_words))
+    alone = tokenizer(list(counts), add_special_tokens=False)["input_ids"]
+    dropped = sum(count for count, ids in zip(counts.values(), alone, strict=True) if not tokenizer.decode(ids).strip())
+    without_marks = [" ".join("".join(piece if is_word(piece) else " " for piece in cut).split()) for cut in cuts]
+    encoded = tokenizer(without_marks, add_special_tokens=False, verbose=False)["input_ids"]
+    token_counts = Counter(token for row in encoded for token in row)
+    return max(dropped / counts.total(), token_counts[tokenizer.unk_token_id] / max(1, token_counts.total()))
 
 
 def require_known_words(name: str, tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> None:
