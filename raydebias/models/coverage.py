@@ -1,12 +1,12 @@
 """How much of the pairs a tokenizer lets a model see: the words that it knows, and those within its length."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raydebias.data.pairs import Pairs
+from raydebias.data.segments import is_word, pieces
 from raydebias.errors import require
 
 MOST_UNKNOWN = 0.5  # of the words
@@ -26,10 +26,20 @@ def known(tokenizer: Any, words: Sequence[str]) -> list[bool]:
 
 
 def unknown_share(tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> float:
-    texts = (f"{premises[row]} {hypotheses[row]}" for row in _sample(len(premises), _ROWS_FOR_WORDS))
-    counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
-    unknown = (count for count, kept in zip(counts.values(), known(tokenizer, list(counts)), strict=True) if not kept)
-    return sum(unknown) / max(1, counts.total())
+    """The share of the words that it drops, or of the tokens of words that are its unknown token, if that is more.
+
+    Tokens are counted in the running text, since a tokenizer may know a word only with its neighbours, or only a part.
+    """
+    cuts = [pieces(f"{premises[row]} {hypotheses[row]}") for row in _sample(len(premises), _ROWS_FOR_WORDS)]
+    counts = Counter(word for cut in cuts for word in filter(is_word, cut))
+    if not counts:
+        return 0.0
+    alone = tokenizer(list(counts), add_special_tokens=False)["input_ids"]
+    dropped = sum(count for count, ids in zip(counts.values(), alone, strict=True) if not tokenizer.decode(ids).strip())
+    without_marks = [" ".join("".join(piece if is_word(piece) else " " for piece in cut).split()) for cut in cuts]
+    encoded = tokenizer(without_marks, add_special_tokens=False, verbose=False)["input_ids"]
+    token_counts = Counter(token for row in encoded for token in row)
+    return max(dropped / counts.total(), token_counts[tokenizer.unk_token_id] / max(1, token_counts.total()))
 
 
 def require_known_words(name: str, tokenizer: Any, premises: Sequence[str], hypotheses: Sequence[str]) -> None:
