@@ -61,9 +61,10 @@ def users_way(options):
     began = time.monotonic()
     audit = run("audit", "train.csv", *TEXT, "--model", "leaning", "--json")
     print(f"Shortcuts found: {audit['shortcuts_found']}; next: {audit['next_command']}", flush=True)
-    harmless = "raydebias init --train train.csv --text text --shortcut movie,film --model leaning"
+    harmless = "raydebias init --train train.csv --text text --shortcut movie,film"
     words = shlex.split(audit["next_command"] or harmless)[1:]
-    run(*(words if options.repair else words[: words.index("--model")]))
+    write("unseen.csv", "validation", options.plant, options.data_dir)
+    run(*words, *(("--model", "leaning", "--validation", "unseen.csv") if options.repair else ()))
     found = run("study", "study.yaml", "--json")
     print(found["answer"], flush=True)
     if not found["recommended"]:

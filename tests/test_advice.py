@@ -26,6 +26,8 @@ PRINTED_BY = {
     "analysis/predictions.py": PREDICTIONS,
     "analysis/user_files.py": ("frontier",),
     "study/importing.py": ("import",),
+    "data/seen_rows.py": ("init",),
+    "data/leftover.py": ("audit", "init", "evaluate"),
     "study/export.py": ("export",),
     "cli/_common.py": ("audit", "predict", "evaluate"),
     "cli/_reading.py": READERS,

@@ -329,7 +329,9 @@ def test_a_file_too_small_for_the_probe_is_audited_without_it(mended, reviews, t
     header, *rows = csv.reader(reviews.open())
     small = save(tmp_path / "small.csv", header, rows[:20])
     found = as_json("audit", small, *TEXT, "--model", mended.folder.parent / "plain", "--out", tmp_path)
-    assert "reliance" not in found and found["model"]["rows"] == 20 and "probe is skipped" in found["warnings"][-1]
+    assert (
+        "reliance" not in found and found["model"]["rows"] == 20 and "probe is skipped" in " ".join(found["warnings"])
+    )
 
 
 def test_audit_keeps_a_users_text_as_text(tmp_path):

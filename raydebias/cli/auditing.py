@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from raydebias.audit.conclusion import Proposal
     from raydebias.data.layout import Layout
 
+_NEW_MODEL = (
+    "The next command trains a new model, since {model} may have seen {data}. To repair {model}, give "
+    "`raydebias init` --model and also --validation, with a file that it has not seen."
+)
 _HELD_OUT = {
     "snli": "test",
     "mnli": "validation_matched",
@@ -61,6 +65,7 @@ def audit(
     """Find the words and shortcuts that give labels away."""
     from raydebias.audit import conclusion, diagnosis, page, plot, shortcuts
     from raydebias.data import artifacts
+    from raydebias.data.seen_rows import why_not_held_out
     from raydebias.data.shortcut import require_telling
     from raydebias.data.splits import sample, why_uncut
     from raydebias.data.suspected import Suspected, require_spelt_right, suspected
@@ -128,7 +133,11 @@ def audit(
     if is_file(data):
         proposal = conclusion.proposal(diagnosed, classifiers, pairs, bool(layout.group_by))
         proposal = conclusion.Proposal(meant.column) if meant.column else proposal
-        command = _next_command(proposal, data, test, layout, model, model_labels) if proposal else None
+        may_have_seen = model and not (test and is_file(test)) and why_not_held_out(model, pairs, data)
+        repaired = (None, None) if may_have_seen else (model, model_labels)
+        command = _next_command(proposal, data, test, layout, *repaired) if proposal else None
+        if command and may_have_seen:
+            warnings += warn([_NEW_MODEL.format(model=model, data=data)])
         named = [suspect.text for suspect in diagnosed.named]
         can_group = not named or conclusion.can_make_groups(named, pairs)
     lines = conclusion.in_words(diagnosed, classifiers, test or data, is_held_out=bool(test))

@@ -42,6 +42,8 @@ def init(
     out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
 ) -> None:
     """Write a commented study file for your own data, or to repair your own model."""
+    from raydebias.data.pairs import read_each
+    from raydebias.data.seen_rows import why_not_held_out
     from raydebias.spec.repair_template import nli_study_file
     from raydebias.spec.template import Files, study_file
 
@@ -52,15 +54,16 @@ def init(
     require(train or shortcut is None, "--shortcut needs --train, the file in which to look for it.")
     notes: list[str] = []
     if train:
-        files, words = Files(train, validation, test, challenge or []), tuple[str, ...]()
+        files, words = (
+            Files(train, validation if test or validation != train else None, test, challenge or []),
+            tuple[str, ...](),
+        )
         if shortcut is not None:
             layout, words, notes = _against(shortcut, meaningful, files, layout, out)
         text = study_file(out, files, layout, model, listed(model_labels), words)
         if model and not validation:
-            notes.append(
-                f"The study holds out rows of {train}. If {model} was trained on that file, it has seen them, and all "
-                "scores will be too high. In that case give --validation, with rows that it has not seen."
-            )
+            obstacle = why_not_held_out(model, read_each([train], layout)[train][0], str(train))
+            require(not obstacle, f"{obstacle}")
     else:
         require(model and not (validation or challenge), "Give --train, or --model alone for a study of SNLI and HANS.")
         text = nli_study_file(out, str(model), listed(model_labels))

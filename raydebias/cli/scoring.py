@@ -51,7 +51,9 @@ def predict(
     layout: "Layout",
     model: Model,
     data: Annotated[str, Argument(help="A file, which needs no labels, or a named set.")],
-    out: Annotated[Path | None, Option(help="A new .csv, .json or .jsonl file. Default: standard output.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A new .csv, .tsv, .json or .jsonl file. Default: standard output.")
+    ] = None,
     model_labels: ModelLabels = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
@@ -63,7 +65,7 @@ def predict(
     from raydebias.data.tables import is_read_as_text
 
     if out:
-        require(is_read_as_text(out), f"--out takes a .csv, .json or .jsonl file, and not {out.suffix}.")
+        require(is_read_as_text(out), f"--out takes a .csv, .tsv, .json or .jsonl file, and not {out.suffix}.")
         require_new(out)
     if is_file(data):
         pairs = read_unlabelled(Path(data), layout)
@@ -88,7 +90,8 @@ def predict(
     records = [dict(zip(header, row, strict=True)) for row in rows]
     if out:
         as_text = {".json": to_json, ".jsonl": to_json_lines, ".ndjson": to_json_lines}.get(out.suffix.lower())
-        write_new(out, as_text(records) if as_text else to_csv([header, *rows]))
+        separator = "\t" if out.suffix.lower() == ".tsv" else ","
+        write_new(out, as_text(records) if as_text else to_csv([header, *rows], separator))
     if as_json:
         print_json(records)
     elif not out:
@@ -186,13 +189,14 @@ def evaluate(
         own = {path.name for path in others_in(out)} <= set(file_names.values())
         require(own, f"{out} exists already. Choose another name.")
 
+    from raydebias.data.seen_rows import seen_warnings
     from raydebias.models.coverage import coverage_warnings
     from raydebias.train.prompted import load_prompted
     from raydebias.train.trained import load_trained
 
     words = assignments(label_words, "--label-words")
     trained = load_prompted(model, prompt, words) if prompt else load_trained(model, listed(model_labels))
-    warnings += warn(coverage_warnings(trained.tokenizer, loaded))
+    warnings += warn([*coverage_warnings(trained.tokenizer, loaded), *seen_warnings(model, loaded)])
 
     def scorer_of(name: str, labels: "Sequence[str]") -> Scorer:
         if is_file(origins[name]):

@@ -60,11 +60,11 @@ def for_comparing(pairs: Pairs, shortcut: Shortcut | None) -> Pairs:
     return shortcut.edited(pairs, REMOVED) if shortcut else pairs
 
 
-def find_leaks(spec: DataSpec, task: Task, added: Pairs | None) -> dict[str, Leak]:
+def find_leaks(spec: DataSpec, task: Task, added: Pairs | None, seen_by_model: Iterable[Pairs] = ()) -> dict[str, Leak]:
     """Refuses a set of which too little would be left."""
     sets = {name: replace(own, pairs=for_comparing(own.pairs, task.shortcut)) for name, own in task.sets.items()}
     _require_separate(spec, sets)
-    trained = SeenPairs(for_comparing(pairs, task.shortcut) for pairs in (task.train, task.further))
+    trained = SeenPairs(for_comparing(pairs, task.shortcut) for pairs in (task.train, task.further, *seen_by_model))
     selected = SeenPairs(sets[name].pairs for name in spec.selection)
     sentences = augment.sentences_of([for_comparing(augment.new_rows(added), task.shortcut)] if added else [])
     on_an_axis = {spec.whole(name) for objective in spec.test_objectives for name in objective.sets}
@@ -99,13 +99,13 @@ def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
 def _require_enough(name: str, scored: EvalSet, leak: Leak) -> None:
     whole, rest = scored.pairs, scored.without(leak.left_out).pairs
     causes = {
-        "are in the training set": leak.in_training,
+        "are in the training set of the study or of its model": leak.in_training,
         "are in a selection set": leak.in_selection,
         "share a sentence with the added pairs": leak.near_added,
     }
     listed = " and ".join(f"{len(rows):,} {cause}" for cause, rows in causes.items() if rows)
     problem = f"Of the {len(whole):,} {whole.noun} of {name}, {listed}. They cannot count towards a score"
-    advice = "Give a set that the study neither trains nor selects on."
+    advice = "Give a set that the model has not seen, and that the study neither trains nor selects on."
     enough = max(LEAST_SHARE * len(whole), min(ENOUGH_ROWS, len(whole) / 2))
     require(len(rest) >= enough, f"{problem}, and the {len(rest):,} that remain are too few. {advice}")
     lost = {*whole.label, *whole.group_sizes()} - {*rest.label, *rest.group_sizes()}

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,3 +47,30 @@ class SeenRows:
 
     def save(self, folder: Path) -> None:
         write_json(folder / FILE, {"complete": self.is_complete, "rows": sorted(self.hashes)})
+
+
+def why_not_held_out(model: str, pairs: Pairs, file: str) -> str | None:
+    """Why a study of that model cannot test on a part of the file, with the remedy. Its scores would be too high."""
+    seen, advice = SeenRows.of(model), "Give --validation, with a separate file of rows that it has not seen."
+    count = len(seen.among(pairs))
+    if count > len(pairs) / 2:
+        return (
+            f"{model} was trained on {count:,} of the {len(pairs):,} rows of {file}, so a study cannot test it on "
+            f"those. {advice}"
+        )
+    if not seen.is_complete:
+        return (
+            f"{model} may have been trained on {file}, and its scores on rows held out from there would then be too "
+            f"high. {advice} If it has seen no row of {file}, give that file as --validation, and it is cut in three."
+        )
+    return None
+
+
+def seen_warnings(model: str, sets: Mapping[str, Pairs]) -> list[str]:
+    seen = SeenRows.of(model)
+    counts = {name: len(seen.among(pairs)) for name, pairs in sets.items() if seen.hashes}
+    return [
+        f"{model} was trained on {count:,} of the {len(sets[name]):,} rows of {name}, so that is no held-out score."
+        for name, count in counts.items()
+        if count
+    ]

@@ -13,7 +13,7 @@ from raydebias.data.pairs import Pairs, read_each
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
-from raydebias.spec.repair_template import model_part
+from raydebias.spec.repair_template import Checkpoint, model_part
 
 _ENOUGH_STEPS = 900  # a small encoder needs about this many to learn a task, so small data gets more epochs
 _CHALLENGE = "challenge/"
@@ -140,7 +140,11 @@ def study_file(
         search = _usual_search(layout, select, tested, challenges, bool(model))
     rows = len(pairs) if files.validation else len(pairs) * 3 // 5
     if model:
-        return first + search + model_part(out, model, outputs, pairs.label_set(), rows, relearns=bool(words))
+        return (
+            first
+            + search
+            + model_part(out, Checkpoint.examined(model, outputs, pairs.label_set()), rows, relearns=bool(words))
+        )
     steps = math.ceil(min(rows, 30_000) / 32)
     epochs = min(5, -(-_ENOUGH_STEPS // steps))
     return first + search + _PROFILES.format(tiny=ModelConfig().name, epochs=epochs)
