@@ -139,6 +139,7 @@ def test_a_bias_model_at_chance_is_named(study):
     ("scores", "said"),
     [
         ({"baseline": (0.34, 0.33), "poe": (0.34, 0.33)}, "near chance on own/easy, so it has not learnt the task"),
+        ({"baseline": (0.02, 0.33), "poe": (0.02, 0.33)}, "far below chance on own/easy"),
         ({"baseline": (0.9, 0.4), "poe": ([0.9], [0.8])}, "again with --seeds 3"),
         ({"baseline": (0.9, 0.4), "poe": (0.9, [0.45, 0.8, 0.6])}, "too few seeds to tell. Run the study's command"),
         ({"baseline": (0.9, 0.4), "poe": (0.6, 0.9)}, "“poe” gains clearly, with +50.0 points on own/hard"),

@@ -126,6 +126,11 @@ def what_to_try(findings: Findings) -> str | None:
     is_at_chance = in_domain.difference < 0.1 and in_domain.verdict != BETTER
     if results.edited and results.confirmed:  # a model that has learnt only the words is at chance without them
         is_at_chance = is_at_chance and not leans_on_words(findings.differences, reference.name)
+    if reference.verdict != COLLAPSED and in_domain.verdict == WORSE and in_domain.difference < -0.1:
+        return (
+            f"{results.the_reference.capitalize()} is far below chance on {results.names.measure(view.across)}. Check "
+            "that the labels mean what its outputs do, and that those rows are ordinary ones and not its own errors."
+        )
     if reference.verdict == COLLAPSED or is_at_chance:
         return (
             f"{results.the_reference.capitalize()} is near chance on {results.names.measure(view.across)}, so it has "

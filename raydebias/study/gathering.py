@@ -19,7 +19,7 @@ from raydebias.spec.space import Space
 from raydebias.study.mix_order import ordered_for_mixing
 from raydebias.train.setting import Setting
 
-_LEAST_TEST_ROWS = 10
+_LEAST_TEST_ROWS = 6  # with fewer, even a gain on every row has a sign test's p above 0.05
 
 
 @dataclass(frozen=True)
