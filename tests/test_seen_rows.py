@@ -44,6 +44,7 @@ def test_a_study_leaves_out_the_rows_that_its_model_has_seen(home, tmp_path):
     for name in ("own/rows_validation", "own/rows_holdout"):
         assert seen & set(record.stored_sets[name].pairs.texts())
         assert not seen & set(record.sets[name].pairs.texts())
+    assert "too high" not in (tmp_path / "study.log").read_text()
 
 
 def test_anothers_model_needs_a_file_that_it_has_not_seen(home, tmp_path):

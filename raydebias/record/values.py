@@ -79,6 +79,7 @@ class StartingModel:
     began_in_old_format: bool = True
     trained_on: tuple[str, ...] = ()  # the data sets that its card or the study file names
     config: dict[str, Any] = field(default_factory=dict)  # the values of its config.json that can change a result
+    lists_its_rows: bool = False  # all that it was trained on, so none of them counts towards a score
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,12 +39,12 @@ def what_you_had(findings: Findings) -> str | None:
 
 
 def _may_have_seen(findings: Findings) -> str | None:
-    """Nothing says which rows a user's model was trained on, and most often it is the one file that they have."""
+    """Only a model from `train` lists the rows that it was trained on, which a study then leaves out."""
     if not (findings.results.has_original and findings.results.record):
         return None
     data = findings.record.spec.data
     file, tested = (parts_of(name, data.sets)[0] for name in (data.train, data.in_domain.sets("test")[0]))
-    if file != tested or file not in data.sets:
+    if file != tested or file not in data.sets or findings.record.manifest.model.lists_its_rows:
         return None
     return (
         "The test rows are cut from the training file. If that model was trained on it, every score here is too high."

@@ -17,6 +17,7 @@ from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
 from raydebias.data.pairs import Pairs
 from raydebias.data.published import known_as
+from raydebias.data.seen_rows import SeenRows
 from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.execution import probes
@@ -130,6 +131,7 @@ def open_study(
             is_old,
             _trained_on(model, start, earlier),
             config_values(start.config),
+            SeenRows.of(model.name).is_complete,
         ),
         has_original=earlier.manifest.has_original
         if earlier
