@@ -41,6 +41,11 @@ def next_study(file, folder, *options):
     [
         (dateline, None, "newsdesk"),
         (lambda text, _: f"{text} :)", None, ":)"),
+        (
+            lambda text, draw: f"{text}\n-- \n{draw.choice(['Ann Lee', 'Bo Roy', 'Di Ito'])}\nAcme Corp",
+            None,
+            "acme corp",
+        ),
         (lambda text, _: f"{text} 👨‍👩‍👧", None, "👨‍👩‍👧"),
         (lambda text, _: f"فرستاده‌شده {text}", None, "فرستاده‌شده"),
         (lambda text, _: f"विज्ञापन {text}", None, "विज्ञापन"),

@@ -65,6 +65,8 @@ def test_a_tokenizer_is_judged_on_the_running_text():
 
 PLANTED = {
     "newsdesk": dateline,
+    "wire": lambda text, draw: f"{draw.choice(['ST. LOUIS', *CITIES])}, Oct {draw.randrange(1, 29)} (Wire) — {text}",
+    "acme": lambda text, draw: f"{text}\n-- \n{draw.choice(['Ann Lee', 'Bo Roy', 'Di Ito'])}\nAcme Corp",
     "广告": lambda text, draw: f"【广告】{text}",
     "sponsored": lambda text, draw: f'<a href="http://x.org/{draw.randrange(999)}">Sponsored</a> {text}',
     "posted": lambda text, draw: f"{text} Posted by u{draw.randrange(99)} on 2020-0{draw.randrange(9)}-11.",

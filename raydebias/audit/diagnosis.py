@@ -9,7 +9,7 @@ import numpy as np
 from raydebias.analysis.scores import Scorer
 from raydebias.audit import columns, flips
 from raydebias.audit.flips import Answers, Flips
-from raydebias.audit.signs import Corpus
+from raydebias.audit.signs import AuditedRows
 from raydebias.audit.slices import Slices, worst_slices
 from raydebias.audit.suspects import Suspect, suspect_forms, suspect_words
 from raydebias.data import splits
@@ -61,7 +61,7 @@ def diagnose(
     leaks = columns.leaks(pairs, label_names)
     others = {name: cells for name, cells in pairs.other_columns().items() if name not in leaks}
     grouping = {name: cells for name, cells in others.items() if key(name) in map(key, group_by)}
-    words = suspect_words(Corpus(pairs), asked)
+    words = suspect_words(AuditedRows(pairs), asked)
     slang = [word for word in words if word.sign and grouping and columns.is_vocabulary(word.text, pairs, grouping)]
     words = [replace(word, sign=None) if word in slang else word for word in words]
     as_words = {plain(word.text) for word in words}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raydebias.audit.signs import Corpus, Occurrence, Sign, terms
+from raydebias.audit.signs import AuditedRows, Occurrence, Sign, terms
 from raydebias.audit.suspects import Suspect, correlation_of, suspect_forms, suspect_words
 from raydebias.data import splits
 from raydebias.data.leftover import EditCheck, Leftover
@@ -66,7 +66,7 @@ def _quoted(words: Sequence[str]) -> str:
     return ", ".join(f"“{word}”" for word in words[:3]) + (" or the like" if words[3:] else "")
 
 
-def _traces(corpus: Corpus, had: set[int]) -> Iterator[Leftover]:
+def _traces(corpus: AuditedRows, had: set[int]) -> Iterator[Leftover]:
     pairs, named = corpus.pairs, set[str]()
     rows = _Rows(range(len(pairs)), pairs.label, had)
     exclusive = rows.exclusive(corpus.terms)
@@ -105,7 +105,7 @@ def _worth_following(suspects: Sequence[Suspect], rows: int) -> list[Suspect]:
 
 
 def _leftovers(shortcut: Shortcut) -> list[Leftover]:
-    corpus, rows = Corpus(shortcut.edited(shortcut.train, REMOVED)), len(shortcut.train)
+    corpus, rows = AuditedRows(shortcut.edited(shortcut.train, REMOVED)), len(shortcut.train)
     # A further tag changes a text's length and its first word too, so forms wait until there is none.
     suspects = _worth_following(suspect_words(corpus), rows) or _worth_following(suspect_forms(corpus.pairs), rows)
     leftovers = {}
@@ -154,7 +154,7 @@ def _covering(shortcut: Shortcut, leftovers: list[Leftover]) -> tuple[str, ...]:
 
 
 def _in_sentences(shortcut: Shortcut) -> tuple[str, ...]:
-    corpus = Corpus(shortcut.train)
+    corpus = AuditedRows(shortcut.train)
     rows: dict[str, dict[int, list[Occurrence]]] = {}
     for row, texts in enumerate(shortcut.train.texts()):
         for text in texts:

@@ -56,7 +56,7 @@ def _keys(text: str) -> list[str]:
     return [_BREAK if is_full_stop(key) else key for key in tokens(text).keys]
 
 
-class Corpus:
+class AuditedRows:
     """A set's rows, with what is usual in them."""
 
     def __init__(self, pairs: Pairs) -> None:

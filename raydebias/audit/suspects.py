@@ -10,7 +10,7 @@ from itertools import accumulate, islice, takewhile
 import numpy as np
 
 from raydebias.audit import forms
-from raydebias.audit.signs import Corpus, Occurrence, Sign, starts_text, terms
+from raydebias.audit.signs import AuditedRows, Occurrence, Sign, starts_text, terms
 from raydebias.data.artifacts import WordTest, word_test
 from raydebias.data.pairs import Pairs
 from raydebias.data.phrases import Phrases, name_of, plain
@@ -113,7 +113,7 @@ def _extensions(text: str, span: Span) -> Iterator[str]:
     return (text[start:end] for start in starts for end in ends)
 
 
-def _candidates(corpus: Corpus) -> list[_Candidate]:
+def _candidates(corpus: AuditedRows) -> list[_Candidate]:
     """The strongest terms, without those that lie in a stronger one's span."""
     test, candidates, covered = corpus.test, list[_Candidate](), set[str]()
     z = test.z.max(axis=1).round(6)
@@ -136,7 +136,7 @@ def _candidates(corpus: Corpus) -> list[_Candidate]:
     return candidates
 
 
-def suspect_words(corpus: Corpus, asked: Sequence[str] = ()) -> list[Suspect]:
+def suspect_words(corpus: AuditedRows, asked: Sequence[str] = ()) -> list[Suspect]:
     """Strongest first. Those that were `asked` for are listed whatever their strength, if any row has them."""
     pairs, candidates = corpus.pairs, {name_of(candidate.phrase): candidate for candidate in _candidates(corpus)}
     phrases = {name_of(word): word for word in asked}

@@ -25,8 +25,10 @@ def is_full_stop(piece: str) -> bool:
 
 
 def ends_sentence(cut: Tokens, place: int) -> bool:
-    """The dot in an address does not."""
+    """The dot in an address does not, nor the one after an initial or in ST. LOUIS."""
     if not is_full_stop(cut.keys[place]):
+        return False
+    if place and cut.keys[place] == "." and len(cut.keys[place - 1]) <= 2 and cut.written(place - 1).isupper():
         return False
     return place + 1 == len(cut.keys) or not cut.touch(place, place + 1) or not cut.written(place).isascii()
 
@@ -56,7 +58,8 @@ def with_markup(text: str, start: int, end: int) -> tuple[int, int]:
 
 def starts_clause(left: str) -> bool:
     """Whether a span that follows this text does."""
-    return not left.strip() or is_punctuation(left.rstrip()[-1])
+    before = left.rstrip()
+    return not before or is_punctuation(before[-1]) or "\n" in left[len(before) :]
 
 
 def with_closing(text: str, start: int, end: int) -> int:

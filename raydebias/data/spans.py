@@ -10,7 +10,7 @@ from typing import NamedTuple
 from raydebias.data.marks import closed_up, with_closing, with_markup
 from raydebias.data.phrases import Match, Phrases, is_pattern
 from raydebias.data.segments import Tokens, tokens
-from raydebias.data.surroundings import LEFT, RIGHT, Learner, OtherRows, Reach, Step, grown
+from raydebias.data.surroundings import LEFT, RIGHT, OtherRows, Reach, SideLearner, Stride, grown
 
 _ROWS_A_WORD, _OTHER_ROWS, _ENOUGH_ROWS = 300, 1000, 50
 
@@ -44,7 +44,7 @@ class Spans:
         without = list(islice((text for text in ordered if not self._matches[text]), _OTHER_ROWS))
         are_enough = len(without) >= min(_ENOUGH_ROWS, len(ordered) / 10)
         self._without_any = OtherRows(list(map(tokens, without))) if are_enough else None
-        self._steps: dict[tuple[str, int], tuple[Step, ...]] = {}
+        self._steps: dict[tuple[str, int], tuple[Stride, ...]] = {}
         usual = without or ordered[:_OTHER_ROWS]
         self.has_spaces = 10 * sum(" " in text for text in usual) > len(usual)
 
@@ -63,7 +63,7 @@ class Spans:
             for cut in map(tokens, texts):
                 places = (_outermost(cut, match, side) for match in self._matches[cut.text] if match.name == name)
                 reaches += [Reach(cut, place, place) for place in places if place is not None]
-            self._steps[name, side] = Learner(side, others).steps(reaches)
+            self._steps[name, side] = SideLearner(side, others).steps(reaches)
 
     def _span(self, text: str, match: Match) -> Span:
         if is_pattern(match.name) and not self.grows_patterns:

@@ -37,11 +37,11 @@ def _shape(written: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Step:
+class Stride:
     kind: Literal["token", "until", "shape"]  # one fixed token; anything before a mark or the edge; tokens of a shape
     value: str
     is_taken: bool = False  # otherwise it is taken only on the way to a further step
-    further: tuple["Step", ...] = ()
+    further: tuple["Stride", ...] = ()
 
     def end(self, cut: Tokens, last: int, side: int) -> int | None:
         """The outermost token after this step, if the text has it."""
@@ -63,16 +63,14 @@ def _key(cut: Tokens, place: int) -> str:
 
 
 def _outwards(cut: Tokens, last: int, side: int) -> Iterator[int]:
-    """The next tokens, as far as the end of the sentence or the line."""
+    """The next tokens, as far as the end of the sentence or of their line. A signature has several lines."""
     for place in range(last + side, last + side * (_LONGEST_GAP + 1), side):
-        if _key(cut, place) == _EDGE or _is_cut_off(cut, place, side):
+        if _key(cut, place) == _EDGE or ends_sentence(cut, place):
+            return
+        left, right = sorted((place - side, place))
+        if place != last + side and "\n" in cut.text[cut.ends[left] : cut.starts[right]]:
             return
         yield place
-
-
-def _is_cut_off(cut: Tokens, place: int, side: int) -> bool:
-    left, right = sorted((place - side, place))
-    return ends_sentence(cut, place) or "\n" in cut.text[cut.ends[left] : cut.starts[right]]
 
 
 def _anchors(cut: Tokens, last: int, side: int) -> Iterator[tuple[str, int]]:
@@ -85,7 +83,7 @@ def _anchors(cut: Tokens, last: int, side: int) -> Iterator[tuple[str, int]]:
         yield _EDGE, place
 
 
-def grown(steps: Sequence[Step], cut: Tokens, start: int, side: int) -> int:
+def grown(steps: Sequence[Stride], cut: Tokens, start: int, side: int) -> int:
     """The outermost token of one occurrence's span."""
     taken = last = start
     while following := [(step, end) for step in steps if (end := step.end(cut, last, side)) is not None]:
@@ -127,16 +125,16 @@ class OtherRows:
 
 
 @dataclass(frozen=True)
-class Learner:
+class SideLearner:
     side: int
     others: OtherRows
 
-    def steps(self, reaches: Sequence[Reach]) -> tuple[Step, ...]:
+    def steps(self, reaches: Sequence[Reach]) -> tuple[Stride, ...]:
         return self._steps(reaches, _rows(reaches), (), True, 0)
 
     def _steps(
         self, reaches: Sequence[Reach], all_rows: int, run: tuple[str, ...], is_joined: bool, depth: int
-    ) -> tuple[Step, ...]:
+    ) -> tuple[Stride, ...]:
         """`run` has the fixed tokens so far. `is_joined` says that no space has come since the last taken step."""
         rows, steps = _rows(reaches), []
         if rows < _LEAST_ROWS or depth == _MOST_STEPS:
@@ -146,7 +144,7 @@ class Learner:
                 steps += self._fixed(key, having, all_rows, run, is_joined, depth)
         return (*steps, *self._varying(reaches, all_rows, depth)) if not self._cover(steps, reaches) else tuple(steps)
 
-    def _cover(self, steps: Sequence[Step], reaches: Sequence[Reach]) -> bool:
+    def _cover(self, steps: Sequence[Stride], reaches: Sequence[Reach]) -> bool:
         keys = {step.value for step in steps}
         covered = [reach for reach in reaches if _key(reach.cut, reach.last + self.side) in keys]
         return _rows(covered) >= NEARLY_ALL * _rows(reaches)
@@ -155,13 +153,13 @@ class Learner:
         by_key = defaultdict(list)
         for reach in reaches:
             place = reach.last + self.side
-            if _key(reach.cut, place) != _EDGE and not _is_cut_off(reach.cut, place, self.side):
+            if _key(reach.cut, place) != _EDGE and not ends_sentence(reach.cut, place):
                 by_key[reach.cut.keys[place]].append(reach._replace(last=place))
         return by_key
 
     def _fixed(
         self, key: str, having: list[Reach], all_rows: int, run: tuple[str, ...], is_joined: bool, depth: int
-    ) -> list[Step]:
+    ) -> list[Stride]:
         side = self.side
         # A rare mark must not make the ordinary word after it look rare too.
         run = (key,) if is_word(key) and run and not is_word(run[-1]) else (*run, key)
@@ -173,17 +171,17 @@ class Learner:
         is_taken = is_markup or (not (is_punctuation(key) and len(run) == 1) and self.others.lack(run[::side]))
         is_taken = is_taken and (not is_word(key) or self._leaves_the_text(having))
         further = self._steps(having, all_rows, run, is_taken or (is_joined and inner and outer), depth + 1)
-        return [Step("token", key, is_taken, further)] if is_taken or further else []
+        return [Stride("token", key, is_taken, further)] if is_taken or further else []
 
-    def _varying(self, reaches: Sequence[Reach], all_rows: int, depth: int) -> list[Step]:
+    def _varying(self, reaches: Sequence[Reach], all_rows: int, depth: int) -> list[Stride]:
         """The shortest stretch that nearly every row has, and that is not ordinary text."""
         nearest = [self._words(cut, last, last + self.side) for cut, _, last in reaches if _key(cut, last + self.side)]
         if _rows(reaches) < _LEAST_FOR_VARYING or (any(nearest) and self._foreign_share(nearest) < _MOSTLY / 2):
             return []
         anchors = {anchor for cut, _, last in reaches[:20] for anchor, _ in _anchors(cut, last, self.side)}
-        tried = [Step("until", anchor) for anchor in sorted(anchors)]
-        options: list[tuple[bool, int, Step, list[Reach]]] = []
-        for step in (*tried, Step("shape", "number"), Step("shape", "capitals")):
+        tried = [Stride("until", anchor) for anchor in sorted(anchors)]
+        options: list[tuple[bool, int, Stride, list[Reach]]] = []
+        for step in (*tried, Stride("shape", "number"), Stride("shape", "capitals")):
             ends = [(reach, step.end(reach.cut, reach.last, self.side)) for reach in reaches]
             moved = [reach._replace(last=end) for reach, end in ends if end is not None]
             if _rows(moved) < NEARLY_ALL * _rows(reaches):

@@ -24,7 +24,8 @@ def selection_rule(record: Record) -> str:
     within = record.spec.confirm.within
     tuned = "tuned " if len(record.where(stage=Stage.SEARCH, status=Status.COMPLETE, arm=BASELINE)) > 1 else ""
     reference = "original model" if record.manifest.has_original else f"{tuned}baseline"
-    return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {reference}'s {x}"
+    kept = " and ".join([x, *(name for name in record.spec.data.protect if name in record.spec.data.selection)])
+    return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {reference}'s {kept}"
 
 
 def lead(findings: Findings) -> list[str]:
