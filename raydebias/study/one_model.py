@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -68,9 +68,11 @@ def _with_stored_layers(inputs: Inputs, ready: Ready, setting: Setting, scratch:
     tokens = {name: len(texts[name].values) for name in (TRAINING, *texts_of_bias_models([setting]))}
     plan = plan_for_texts(tops, tokens, model, scratch, slots=1)[0].for_texts(texts)
     results = StepResults(Store.at(str(scratch)), basis="")
+    # Only training reads these states, so they need no more than its precision.
+    recipe = replace(ready.recipe, score_in_fp32=False)
 
     def store(step: Step, workers: Workers) -> None:
-        results.write(step, step.make(Workbench(inputs, ready.recipe, results.read, workers, texts=texts)))
+        results.write(step, step.make(Workbench(inputs, recipe, results.read, workers, texts=texts)))
 
     for step in plan.steps(tokens):
         in_pieces_that_fit(functools.partial(store, step))
