@@ -26,7 +26,7 @@ ODD = "[=α Ω é ő 漢 😀 <b>$a_b$ & 50% \\input{x}|#~^ " + "W" * 40
 def test_tables_fit_a_two_column_paper_without_shrinking(study, tmp_path):
     findings = find(Record.open(study))
     names = [f"mixed-capacity ensemble + added rows, top 2 layers, trial {number}" for number in range(24)]
-    subcases = Table(["subcase", *names], [["ln_subject/object_swap", *["+100.0"] * 24]] * 30, "Long. " * 100)
+    subcases = Table(["subcase", *names], [["ln_subject/object_swap", *["+123.4"] * 24]] * 30, "Long. " * 100)
     odd = Table(["name", ODD], [[ODD, "81.3 ± 0.0"]] * 70, ODD, bold=frozenset({(0, 0), (0, 1)}))
     body = "\\clearpage\n".join(map(latex, (main_table(findings, findings.main), appendix(findings), subcases, odd)))
     start = r"\documentclass[twocolumn,11pt]{article}\usepackage{booktabs}\textwidth=455pt\textheight=690pt"
@@ -35,7 +35,7 @@ def test_tables_fit_a_two_column_paper_without_shrinking(study, tmp_path):
     log = done.stdout.decode(errors="replace")
     assert done.returncode == 0 and not re.findall(r"Overfull \\hbox.*|Float too large.*", log), log[-3000:]
     assert "resizebox" not in body and set(re.findall(r"fontsize\{(\d+)\}", body)) == {"9"}
-    assert body.count("+100.0") == 24 * 30 and r"$\alpha$" in body
+    assert body.count("+123.4") == 24 * 30 and r"$\alpha$" in body
 
 
 def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_configurations():
@@ -64,7 +64,7 @@ def test_a_saved_spreadsheet_holds_numbers():
     ) == [
         ["name", "x", "x sd", "diff", "interval from", "interval to", "verdict", "n"],
         ["'=1", "81.3", "0.5", "96.7", "-1.2", "3.0", "better", "1200"],
-        ["'-2", "50.0", "", "", "", "", "", "7"],
+        ["-2", "50.0", "", "", "", "", "", "7"],
     ]
 
 
