@@ -98,7 +98,8 @@ def _draw_panel(axes: Any, panel: Panel) -> None:
         style = {"lw": 1.5, "marker": ".", "zorder": 4} if line.label else {"lw": 0.8}
         axes.plot(*100 * line.places.T, color=line.colour, ls=_DASHES[line.dash], **style)
         if line.label:
-            _label(axes, panel, line.label, *line.places[-1], line.colour, "normal")
+            last_x, last_y = line.places[-1]
+            _label(axes, panel, line.label, last_x, last_y, line.colour, "normal")
     for series in panel.series:
         for dot in (dot for dot in series.dots if not dot.tags.get("on_request")):
             point, place = dot.point, (100 * dot.point.x, 100 * dot.point.y)

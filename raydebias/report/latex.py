@@ -89,11 +89,13 @@ def _widths(table: Table) -> list[float]:
         widest = max(map(_width, cells), default=0)
         most = min(_NAME_WIDTH, 0.75 * _WIDTH / table.text_columns) if column < table.text_columns else _NAME_WIDTH
         found.append(math.ceil(max(min(least, most), min(widest, most), min(_width(heading), _HEADING_WIDTH))))
-    # Names can wrap further, which is better than cutting off the last column.
+    # Words can wrap further, which is better than cutting off the last column.
     excess = sum(found) + 2 * _GAP * len(found) - _WIDTH
-    if excess > 0 and found[0] - excess >= _LONGEST_WORD:
-        found[0] -= excess
-    return list(map(float, found))
+    is_words = [not any(character.isdigit() for row in table.rows for character in row[j]) for j in range(len(found))]
+    least_widths = [_LONGEST_WORD, *(_HEADING_WIDTH if words else math.inf for words in is_words[1:])]
+    spare = [max(0, width - least) for width, least in zip(found, least_widths, strict=True)]
+    share = excess / sum(spare) if 0 < excess <= sum(spare) else 0
+    return [float(math.floor(width - share * room)) for width, room in zip(found, spare, strict=True)]
 
 
 def _column_groups(widths: Sequence[float], names: int) -> Iterator[list[int]]:

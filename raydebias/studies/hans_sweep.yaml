@@ -15,7 +15,7 @@ profiles:
     model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
     data:
       train_rows: 12000
-      in_domain: {select: snli/validation_sample1500, test: snli/test_sample3000}
+      in_domain: {select: snli/validation_sample1500, test: snli/test}
       out_of_domain: {select: hans/select_sample1200, test: hans/test_sample3000}
       also: [scitail/test, panel_sample300]  # nothing selects on these
     train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
@@ -28,7 +28,7 @@ profiles:
       bias_models: [overlap, hypothesis_ngrams, bow]
       ranges:
         lr: {low: 1.0e-4, high: 1.0e-3, log: true}
-      ablate: [gamma, w, alpha, bias_capacity]
+      ablate: [gamma, w, bias_capacity]
   gpu:  # fine-tunes a whole base model
     model: {name: FacebookAI/roberta-base}
     data:
