@@ -72,11 +72,16 @@ def _line_trace(line: Line) -> dict[str, Any]:
 def _dot_trace(panel: Panel, series: Series, dot: Dot, tooltip: str) -> dict[str, Any]:
     """A trace for each dot, so that the page's filters can drop any. The page lists a method's first in the legend."""
     point, colour = dot.point, series.colour
-    marker = {"color": colour, "size": 6 if panel.is_crowded else 15 if dot.role else 10}
+    marker: Chart = {"color": colour, "size": 6 if panel.is_crowded else 15 if dot.role else 10}
     marker |= {"symbol": SHAPES[series.shape] + ("" if point.on_frontier else "-open"), "line": {"width": 2}}
     if point.on_frontier:
         marker["line"] = {"width": 0}
-    trace = {"name": escaped(series.name), "legendgroup": escaped(series.name), "mode": "markers", "marker": marker}
+    trace: Chart = {
+        "name": escaped(series.name),
+        "legendgroup": escaped(series.name),
+        "mode": "markers",
+        "marker": marker,
+    }
     trace |= {"x": in_percent([point.x]), "y": in_percent([point.y]), "opacity": 0.55 if panel.is_crowded else 1}
     trace |= {"hoverinfo": "text", "text": [tooltip], "meta": dot.tags}
     bars = error_bars([point.x], [point.x_interval], colour), error_bars([point.y], [point.y_interval], colour)

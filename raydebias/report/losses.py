@@ -28,8 +28,8 @@ def losses_table(findings: Findings, view: View) -> Table | None:
             "its interval": span(gain.low, gain.high),
             "verdict": "not tried" if loss.bias_at_chance else verdict_words(gain),
             "beyond shift": beyond_shift(loss.from_threshold),
-            "AUC": percent(auc and auc.b),
-            "AUC gain": points(auc and auc.difference),
+            "AUC": percent(auc.b if auc else None),
+            "AUC gain": points(auc.difference if auc else None),
         }
 
     rows = list(map(cells, view.losses))

@@ -22,7 +22,7 @@ def sample_note(record: Record, name: str) -> str | None:
 
 def set_notes(results: Results, sets: Iterable[str]) -> str:
     """Which of them are samples, or share pairs with what the study used."""
-    found = []
+    found: list[str | None] = []
     for name in sets:
         if (shown := results.names.other(name)) == results.names.usual.get(name):
             found.append(f"{shown} is the set {name}.")
