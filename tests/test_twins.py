@@ -21,7 +21,9 @@ from raydebias.models.loading import load_start
 from raydebias.record.folder import Record
 from raydebias.report.answer import answer
 from raydebias.report.appendix import appendix
+from raydebias.report.figures import frontier_figure
 from raydebias.report.losses import losses_in_words, losses_table
+from raydebias.report.plot import plot_of
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
 from raydebias.steps.runs import LocalFitter
@@ -202,7 +204,7 @@ def twinned(tmp_path_factory):
         "data": f"{{train_rows: 1500, sets: {{own/more: {{path: {folder / 'more.jsonl'}}}}}}}",
         "model.layers": 1,
         "train": "{bias_lr: null, epochs: 2}",
-        "search": "{trials: 5, methods: [poe, dfl], bias_models: [hypothesis_ngrams]}",
+        "search": "{trials: 5, methods: [poe, dfl], bias_models: [hypothesis_ngrams], ablate: [gamma]}",
         "grid": "[{method: none, mix: own/more, mix_pairs: 50}]",
         "confirm": "{seeds: 2, within: 50, pareto: 0}",
     }
@@ -241,6 +243,15 @@ def test_the_appendix_lists_the_values_and_counts_behind_the_scores(twinned):
     (best,) = (loss.config for loss in findings.main.losses if loss.method == "dfl" and not loss.added_rows)
     assert f"gamma: {findings.results.configs[best].setting['gamma']:g};" in rows["focal loss"][2]
     assert rows["focal loss"][3] == str(findings.efforts["dfl"].trials)
+
+
+def test_gamma_is_a_path_among_the_trials_and_never_among_the_test_scores(twinned):
+    findings = findings_of(twinned[0].folder)
+    plot, (effect,) = plot_of(findings, findings.main), findings.effects
+    (path,) = plot.search.lines
+    assert path.label == "gamma 5" and path.places.T.tolist() == list(effect.means)
+    assert not any(line.label for line in plot.frontier.lines)
+    assert all(len(frontier_figure(plot, width).axes) == 2 for width in ("one", "two"))
 
 
 def test_a_finished_study_has_nothing_more_to_run(twinned, tmp_path):
