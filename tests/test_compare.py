@@ -14,7 +14,7 @@ from raydebias.analysis.comparison import compare
 from raydebias.analysis.findings import Findings, find
 from raydebias.analysis.loading import of_models
 from raydebias.analysis.pair_noise import of_accuracy
-from raydebias.analysis.results import Ablation, Results
+from raydebias.analysis.results import Results
 from raydebias.analysis.selection import Candidate, Search
 from raydebias.analysis.verdict import Score, estimate, judge
 from raydebias.data.objective import Objective
@@ -104,8 +104,9 @@ def test_every_view_of_a_difference_has_one_verdict_and_interval():
     scores = {"baseline": (0.9, 0.5, 0.6), "longer": (0.9, 0.5 + noise, 0.6), "loss": (0.8, 0.55 + noise, 0.52 + noise)}
     scores |= {"pairs": (0.9, 0.8 - noise, 0.3 + noise), "both": (0.85, 0.8 + 5 * noise, 0.9 + noise)}
     other = Objective(("own/2",))
-    parts = {"ablation": Ablation("longer", "loss", "pairs", "both"), "untouched": (other,)}
-    results = table(scores, "both", {name: {"control": "longer"} for name in ("loss", "pairs", "both")}, **parts)
+    about = {name: {"control": "longer"} for name in ("loss", "pairs", "both")}
+    about["both"] |= {"twin": "pairs", "setting": {"method": "poe", "augment": "all"}}
+    results = table(scores, "both", about, untouched=(other,))
     findings = Findings(results)
     rows = {row["configuration"]: row for row in paper_table([Findings(results).differences]).records()}
     for config in list(scores)[1:]:
@@ -114,7 +115,10 @@ def test_every_view_of_a_difference_has_one_verdict_and_interval():
         assert (gap.low, gap.high, gap.verdict) == (point.low, point.high, point.verdict)
         assert rows[config]["own/2 verdict"] == gap.verdict
     assert [point.verdict for point in findings.views[1].points] == [None, "unclear", "worse", "worse", "better"]
-    for part in findings.contributions[:4]:
+    (loss,) = findings.main.losses
+    assert loss.out_of_domain == compare(results, "pairs", "both").overall()["own/hard"]
+    assert [part.config for part in findings.contributions[:3]] == ["longer", "pairs", "both"]
+    for part in findings.contributions[:3]:
         gap = compare(results, part.against, part.config).overall()["own/hard"]
         assert (part.difference, part.interval, part.verdict) == (gap.difference, (gap.low, gap.high), gap.verdict)
     from_control = findings.main.controls["pairs"].from_control[1]

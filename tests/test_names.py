@@ -62,7 +62,7 @@ def test_the_page_the_terminal_the_figure_and_mlflow_agree_and_either_name_is_an
     assert f"seed 1: {short}" in [run.info.run_name for run in mlflow_runs(study)[1]]
     ending = printed[printed.index("\nconfiguration") :].splitlines()
     under = next(number for number, line in enumerate(ending) if line.startswith("Per cent"))
-    assert max(map(len, ending[:under])) <= 100 and sum(1 + len(line) // 100 for line in ending[under:-3]) + 3 <= 13
+    assert max(map(len, ending[:under])) <= 100 and sum(1 + len(line) // 100 for line in ending[under:-3]) + 3 <= 15
     assert f"Use “{short}”" in printed and f"Export: raydebias export {study} --out model" in printed
 
 

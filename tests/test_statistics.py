@@ -88,10 +88,9 @@ def test_selection_measures_from_the_tuned_baseline():
     assert search.to_confirm() == {
         "baseline": ["baseline"],
         "baseline lr=1": ["tuned baseline"],
-        "poe 1": ["the search's pick"],
+        "poe 1": ["the search's pick", "its method's best"],
         "poe 3": ["in-domain pick", "search frontier"],
-        "baseline lr=2": ["its method's best"],
-        "poe 2": ["its method's best", "search frontier"],
+        "poe 2": ["search frontier"],
     }
 
 

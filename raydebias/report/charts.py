@@ -72,7 +72,7 @@ def _line_trace(line: Line) -> dict[str, Any]:
 def _dot_trace(panel: Panel, series: Series, dot: Dot, tooltip: str) -> dict[str, Any]:
     """A trace for each dot, so that the page's filters can drop any. The page lists a method's first in the legend."""
     point, colour = dot.point, series.colour
-    marker: Chart = {"color": colour, "size": 6 if panel.is_crowded else 15 if dot.role else 10}
+    marker: Chart = {"color": colour, "size": 6 if panel.is_crowded else 15 if dot.label else 10}
     marker |= {"symbol": SHAPES[series.shape] + ("" if point.on_frontier else "-open"), "line": {"width": 2}}
     if point.on_frontier:
         marker["line"] = {"width": 0}
@@ -99,7 +99,9 @@ def frontier(panel: Panel) -> Chart:
     traces += [
         _dot_trace(panel, series, dot, tooltips[dot.point.name]) for series in panel.series for dot in series.dots
     ]
-    labels = [_label(panel, f"<b>{dot.role}</b>", dot.point.x, dot.point.y, arrowcolor=GREY) for dot in panel.marked]
+    labels = [
+        _label(panel, f"<b>{escaped(dot.label)}</b>", dot.point.x, dot.point.y, arrowcolor=GREY) for dot in panel.marked
+    ]
     labels += [
         _label(panel, escaped(line.label), *line.places[-1], font={"color": line.colour}, arrowcolor=line.colour)
         for line in panel.lines

@@ -106,10 +106,10 @@ def _draw_panel(axes: Any, panel: Panel) -> None:
             bars = {"xerr": sides(point.x, point.x_interval), "yerr": sides(point.y, point.y_interval)}
             axes.errorbar(*place, **bars, fmt="none", color=series.colour, elinewidth=0.5, alpha=0.6)
             face = series.colour if point.on_frontier else "none"
-            size = {"ms": 3, "alpha": 0.5, "mew": 0} if panel.is_crowded else {"ms": 7.5 if dot.role else 5}
-            axes.plot(*place, series.shape, color=series.colour, mfc=face, zorder=4 if dot.role else 3, **size)
+            size = {"ms": 3, "alpha": 0.5, "mew": 0} if panel.is_crowded else {"ms": 7.5 if dot.label else 5}
+            axes.plot(*place, series.shape, color=series.colour, mfc=face, zorder=4 if dot.label else 3, **size)
     for dot in panel.marked:
-        _label(axes, panel, str(dot.role), dot.point.x, dot.point.y, "black", "bold")
+        _label(axes, panel, dot.label, dot.point.x, dot.point.y, "black", "bold")
     x_limits, y_limits = 100 * np.array(panel.limits)
     titles = [wrapped(axis.axis_title, 44) for axis in panel.axes]
     axes.set(xlabel=titles[0], ylabel=titles[1], xlim=x_limits, ylim=y_limits)

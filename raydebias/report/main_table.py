@@ -14,6 +14,8 @@ from raydebias.report.tables import NOTHING, Table, percent, points, sentences, 
 from raydebias.train.setting import BASELINE
 
 MOST_ROWS = 14
+_CORRECTED, _MARKED = "unclear once corrected", "unclear†"
+_MARK_MEANS = "† The interval leaves out zero, but not once it is corrected for the number of configurations."
 _Column = tuple[str, list[str]]
 
 
@@ -21,7 +23,7 @@ def verdict_words(tested: Point | Difference) -> str:
     """An interval can leave out zero though the verdict is unclear, and the words then say why."""
     if tested.verdict != UNCLEAR or tested.low is None or tested.high is None or tested.low <= 0 <= tested.high:
         return tested.verdict or NOTHING
-    return "unclear once corrected" if is_large(tested.difference or 0) else "too small to count"
+    return _CORRECTED if is_large(tested.difference or 0) else "too small to count"
 
 
 def _verdict(point: Point, controls: Controls | None = None) -> str:
@@ -133,7 +135,8 @@ def leading_points(findings: Findings, view: View) -> list[Point]:
 def main_table(findings: Findings, view: View) -> Table:
     """The one table for a paper, a terminal and the top of the page."""
     results, shown = findings.results, leading_points(findings, view)
-    verdicts = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
+    in_words = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
+    verdicts = [_MARKED if words == _CORRECTED else words for words in in_words]  # to fit a paper's page
     columns = [
         ("configuration", [results.marked(point.name) for point in shown]),
         *_in_domain(shown, results.names.measure(view.across))[1:],
@@ -142,7 +145,12 @@ def main_table(findings: Findings, view: View) -> Table:
     ]
     left_out = len(view.points) - len(shown)
     rest = f"A method's row is its best on the selection sets, and the report has {left_out:,} more."
-    return _table(columns, shown, _caption(results, view, rest if left_out else None), _noise(results, view))
+    table = _table(columns, shown, _caption(results, view, rest if left_out else None), _noise(results, view))
+    return replace(table, caption=sentences(table.caption, _meaning_of_mark(table)))
+
+
+def _meaning_of_mark(table: Table) -> str | None:
+    return _MARK_MEANS if any(_MARKED in row for row in table.rows) else None
 
 
 def full_table(findings: Findings, view: View) -> Table:
@@ -177,6 +185,5 @@ def brief_table(findings: Findings) -> Table:
     if findings.results.confirmed:
         runs = "the mean ± standard deviation of fresh seeds"
     left_out = len(findings.main.points) - len(table.rows)
-    return replace(
-        table, caption=sentences(f"Per cent: {runs}.", f"The report has {left_out:,} more." * bool(left_out))
-    )
+    rest = f"The report has {left_out:,} more." if left_out else None
+    return replace(table, caption=sentences(f"Per cent: {runs}.", rest, _meaning_of_mark(table)))

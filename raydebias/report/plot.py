@@ -44,7 +44,7 @@ Limits = tuple[tuple[float, float], tuple[float, float]]
 class Dot:
     point: Point
     name: str
-    role: str | None = None
+    label: str = ""  # its role, and any name that the user gave it
     tags: dict[str, Any] = field(default_factory=dict)  # for the page's filters
 
 
@@ -78,8 +78,7 @@ class Panel:
 
     @property
     def marked(self) -> list[Dot]:
-        """The reference and the pick."""
-        return [dot for series in self.series for dot in series.dots if dot.role]
+        return [dot for series in self.series for dot in series.dots if dot.label]
 
     def label_side(self, x: float, y: float) -> tuple[int, int]:
         """Rightwards and upwards, as 1 or -1. A label goes right and below, unless an edge is too near."""
@@ -166,10 +165,12 @@ def _paths(findings: Findings, axes: Sequence[Objective]) -> list[Line]:
 
 def _frontier_panel(findings: Findings, view: View) -> Panel:
     results, axes = findings.results, (view.across, view.up)
-    dots = [
-        Dot(point, results.label(point.name), results.role(point.name), filter_tags(results, point))
-        for point in view.points
-    ]
+
+    def dot_of(point: Point) -> Dot:
+        label = ": ".join(filter(None, [results.role(point.name), results.names.given.get(point.name)]))
+        return Dot(point, results.label(point.name), label, filter_tags(results, point))
+
+    dots = list(map(dot_of, view.points))
     paths = _paths(findings, axes)
     (left, right), (bottom, top) = limits = _limits(view.points, paths, view.chance)
     on_frontier = sorted((point.x, point.y) for point in view.points if point.on_frontier)

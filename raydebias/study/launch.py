@@ -155,10 +155,12 @@ def launch(request: Request, console: Console) -> "Findings":
         machine.fit(setup.spec.resources)
         data = gather_data(setup.spec, request.data_dir, earlier)
 
+        from raydebias.models.size import host_bytes, require_room
         from raydebias.study.doctor import Doctor, require_disk
         from raydebias.study.pricing import require_few_steps
 
         require_few_steps(setup.spec, data)
+        require_room(setup.spec.model, host_bytes(), training=False)  # first, since no free disk would mend this
         pricing = _planned(request, setup, data, places=True, may_share=setup.may_share)
         spec = pricing.spec
         _announce(pricing, data, console)

@@ -1,11 +1,14 @@
-"""Measures whether a bias model has found a shortcut, and how many training rows go against it. Imports no torch."""
+"""Measures whether a bias model has found a shortcut, and how many training rows go against it."""
 
 import numpy as np
-from scipy import special
 
 ACCURACY, EXPLAINED, ROWS_AGAINST = "bias/accuracy", "bias/explained", "bias/rows_against"
 METRICS = (ACCURACY, EXPLAINED, ROWS_AGAINST)
 CONFIDENT = 0.8
+
+
+def _log_probabilities(logits: np.ndarray) -> np.ndarray:
+    return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
 
 def on_validation_rows(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -13,8 +16,9 @@ def on_validation_rows(logits: np.ndarray, labels: np.ndarray) -> dict[str, floa
 
     Accuracy alone would miss a real shortcut where one label is so common that it always stays the likeliest.
     """
-    cross_entropy = -special.log_softmax(logits, axis=1)[np.arange(len(labels)), labels].mean()
-    entropy = special.entr(np.bincount(labels) / len(labels)).sum()
+    cross_entropy = -_log_probabilities(logits)[np.arange(len(labels)), labels].mean()
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    entropy = -(shares * np.log(shares)).sum()
     return {
         ACCURACY: float((logits.argmax(1) == labels).mean()),
         EXPLAINED: float(1 - cross_entropy / entropy) if entropy else 0.0,
@@ -23,5 +27,5 @@ def on_validation_rows(logits: np.ndarray, labels: np.ndarray) -> dict[str, floa
 
 def share_against(logits: np.ndarray, labels: np.ndarray) -> float:
     """The share of rows on which the bias model is confident and wrong."""
-    is_confident = special.softmax(logits, axis=1).max(1) >= CONFIDENT
+    is_confident = _log_probabilities(logits).max(1) >= np.log(CONFIDENT)
     return float((is_confident & (logits.argmax(1) != labels)).mean())
