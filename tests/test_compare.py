@@ -179,7 +179,7 @@ def test_b_minus_a_with_breakdowns_and_changed_pairs(study):
     own = found["sets"][Y]
     assert set(found["sets"]) == {X, Y} and found["paired"] and own["verdict"] == "better"
     assert own["difference"] == pytest.approx(point.difference)
-    assert own["low"] < own["seeds_low"] < own["difference"] < own["seeds_high"] < own["high"]
+    assert own["low"] < own["seeds_low"] < own["difference"] < own["seeds_high"] <= own["high"] <= 1
     assert (own["fixed"] - own["broken"]) / own["pairs"] == pytest.approx(own["difference"])
     pooled = sum(gap["difference"] * gap["pairs"] for gap in own["by"]["label"].values()) / own["pairs"]
     assert pooled == pytest.approx(own["difference"])
