@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,22 +45,28 @@ class Search:
     selection_rows: int | None = None  # that the score out of domain rests on
 
     def _among(self, names: Collection[str] | None) -> list[Candidate]:
-        return self.candidates if names is None else [one for one in self.candidates if one.name in names]
+        return (
+            self.candidates
+            if names is None
+            else [candidate for candidate in self.candidates if candidate.name in names]
+        )
 
     @property
     def baselines(self) -> list[Candidate]:
-        return [one for one in self.candidates if one.arm == BASELINE]
+        return [candidate for candidate in self.candidates if candidate.arm == BASELINE]
 
     def tuned_baseline(self, among: Collection[str] | None = None) -> str | None:
         """The plain run that is best in domain, as anyone would tune a model who was not debiasing it."""
-        plain = [one for one in self._among(among) if one.arm == BASELINE]
-        return max(plain, key=lambda one: (one.x, one.y)).name if plain else None
+        plain = [candidate for candidate in self._among(among) if candidate.arm == BASELINE]
+        return max(plain, key=lambda candidate: (candidate.x, candidate.y)).name if plain else None
 
     def reference(self, among: Collection[str] | None = None) -> str | None:
         """What the user has: the untouched checkpoint where that is trained for the task, or else plain training."""
-        return next((one.name for one in self._among(among) if one.arm == ORIGINAL), None) or self.tuned_baseline(among)
+        return next(
+            (candidate.name for candidate in self._among(among) if candidate.arm == ORIGINAL), None
+        ) or self.tuned_baseline(among)
 
-    @property
+    @cached_property
     def _choosable(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if not candidate.bias_at_chance]
 
@@ -76,7 +83,9 @@ class Search:
     def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
         """The best out of domain, of those within `points` of the reference in domain and on each protected set."""
         floor = self._floor(points)
-        affordable = [one for one in self._among(among) if one.x >= floor and self._protects(one, points)]
+        affordable = [
+            candidate for candidate in self._among(among) if candidate.x >= floor and self._protects(candidate, points)
+        ]
         return _best([candidate for candidate in affordable if not candidate.bias_at_chance])
 
     def preferred(self, among: Collection[str]) -> str | None:
@@ -87,12 +96,16 @@ class Search:
         """A method's best. Confirmation, the tables and the appendix all ask here, and ablations use the same rule."""
         if arm == BASELINE:
             return self.tuned_baseline(among)
-        return self.preferred({one.name for one in self._among(among) if one.arm == arm and not one.is_follow_up})
+        return self.preferred(
+            {candidate.name for candidate in self._among(among) if candidate.arm == arm and not candidate.is_follow_up}
+        )
 
-    @property
+    @cached_property
     def front_runner(self) -> Candidate | None:
         """The best by the study's rule, before it is held against its twin."""
-        name = self.best_within(self.within, {one.name for one in self.candidates if not one.has_extra_tries})
+        name = self.best_within(
+            self.within, {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
+        )
         return next((candidate for candidate in self.candidates if candidate.name == name), None)
 
     def _ties(self, twin: Candidate, with_loss: Candidate) -> bool:
@@ -102,7 +115,7 @@ class Search:
         is_affordable = twin.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
         return is_affordable and self._protects(twin, self.within) and with_loss.y - twin.y < margin
 
-    @property
+    @cached_property
     def _picked(self) -> Candidate | None:
         leader = self.front_runner
         return leader.twin if leader and leader.twin and self._ties(leader.twin, leader) else leader
@@ -113,7 +126,7 @@ class Search:
 
     @property
     def in_domain_pick(self) -> str | None:
-        return max(self._choosable, key=lambda one: one.x).name if self._choosable else None
+        return max(self._choosable, key=lambda candidate: candidate.x).name if self._choosable else None
 
     @property
     def untried_methods(self) -> list[str]:
@@ -124,8 +137,10 @@ class Search:
     def _thinned_frontier(self) -> list[str]:
         if not self._choosable:
             return []
-        on_frontier = undominated(np.array([(one.x, one.y) for one in self._choosable]))
-        front = sorted(itertools.compress(self._choosable, on_frontier), key=lambda one: (one.x, one.y))
+        on_frontier = undominated(np.array([(candidate.x, candidate.y) for candidate in self._choosable]))
+        front = sorted(
+            itertools.compress(self._choosable, on_frontier), key=lambda candidate: (candidate.x, candidate.y)
+        )
         return [front[i].name for i in np.linspace(0, len(front) - 1, min(len(front), self.pareto)).round().astype(int)]
 
     def to_confirm(self) -> dict[str, list[str]]:
@@ -136,15 +151,21 @@ class Search:
         if len(self.baselines) > 1:
             chosen.append((self.tuned_baseline(), "tuned baseline"))
         chosen += [(self.pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
-        chosen += [(one.name, "grid") for one in self.candidates if one.in_grid]
+        chosen += [(candidate.name, "grid") for candidate in self.candidates if candidate.in_grid]
         if picked and picked.uninterpolated:
-            blends = [one for one in self.candidates if one.uninterpolated == picked.uninterpolated]
+            blends = [candidate for candidate in self.candidates if candidate.uninterpolated == picked.uninterpolated]
             others = [blend.name for blend in blends if blend.name != picked.name]
             chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
         if self.each_method:
-            methods = dict.fromkeys(one.arm for one in self.candidates if one.arm not in (BASELINE, ORIGINAL))
+            methods = dict.fromkeys(
+                candidate.arm for candidate in self.candidates if candidate.arm not in (BASELINE, ORIGINAL)
+            )
             chosen += [(self.best_of(method), "its method's best") for method in methods]
-        chosen += [(one.name, "the best loss on the best added rows") for one in self._choosable if one.is_combined]
+        chosen += [
+            (candidate.name, "the best loss on the best added rows")
+            for candidate in self._choosable
+            if candidate.is_combined
+        ]
         chosen += [(name, "search frontier") for name in self._thinned_frontier()]
         reasons: dict[str, list[str]] = {}
         for name, reason in chosen:
@@ -155,7 +176,7 @@ class Search:
 
 def _best(candidates: list[Candidate]) -> str | None:
     """Out of domain. Ties go to the score in domain."""
-    return max(candidates, key=lambda one: (one.y, one.x)).name if candidates else None
+    return max(candidates, key=lambda candidate: (candidate.y, candidate.x)).name if candidates else None
 
 
 def with_extra_tries(record: Record) -> list[str]:
