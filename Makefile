@@ -17,10 +17,10 @@ test-slow: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow $(BOTH_CORES) $(ARGS)
 
 calibration: .venv/installed-dev
-	$(BIN)/python -m pytest -q -s tests/test_calibration.py tests/test_compare.py::test_the_interval_covers_the_truth
+	$(BIN)/python -m pytest -q -s tests/analysis/test_calibration.py tests/analysis/test_compare.py::test_the_interval_covers_the_truth
 
 cluster-test: .venv/installed-dev
-	$(BIN)/python -m pytest -m slow tests/test_cluster.py
+	$(BIN)/python -m pytest -m slow tests/execution/test_cluster.py
 
 # It installs nothing, so that it runs in a GPU machine's own Python, offline. DEVICE=cpu rehearses it.
 DEVICE ?= cuda

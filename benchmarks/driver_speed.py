@@ -32,8 +32,8 @@ def sleeping(seconds):
         import numpy as np
         import ray
 
-        from raydebias import sealed
         from raydebias.execution.trial import OUTCOME, work_of
+        from raydebias.io import checksummed
         from raydebias.record.paths import LOGITS
         from raydebias.record.values import Outcome
 
@@ -42,8 +42,8 @@ def sleeping(seconds):
         random, work = np.random.RandomState(zlib.crc32(job.id.encode())), work_of(load.store, job)
         logits = {name: random.randn(len(load.sets.rows[name]), 3).astype(np.float32) for name in job.sets}
         curve = [{"step": step, "loss": 1 / step} for step in range(10, 100, 10)]
-        work.write(LOGITS, sealed.from_arrays(logits))
-        work.write(OUTCOME, sealed.from_values(asdict(Outcome(seconds=seconds, curve=curve))))
+        work.write(LOGITS, checksummed.from_arrays(logits))
+        work.write(OUTCOME, checksummed.from_values(asdict(Outcome(seconds=seconds, curve=curve))))
         return {"complete": True, "fault": None}
 
     return trial

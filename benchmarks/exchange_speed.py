@@ -16,8 +16,8 @@ import psutil
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from raydebias.data.generated import generate
 from raydebias.data.labels import NLI_LABELS
+from raydebias.data.named_sets.generated import generate
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.steps.runs import LocalFitter

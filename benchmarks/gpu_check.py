@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TEST_FILES = ("fast_path", "top_layers", "devices", "two_workers")
+TEST_FILES = ("models/test_fast_path", "train/test_top_layers", "train/test_devices", "train/test_two_workers")
 DESCRIBE = """
 import sys, torch, transformers
 device = torch.zeros(1, device=sys.argv[1]).device
@@ -76,8 +76,8 @@ def run(part, device, patience):
 
 
 def tests_of(name, device):
-    chosen = ["-m", "", "-k", f"{device} and not pretrained", f"tests/test_{name}.py"]
-    return Part(f"test_{name}.py", ["-m", "pytest", "-q", "--noconftest", "--tb=short", *chosen], 130)
+    chosen = ["-m", "", "-k", f"{device} and not pretrained", f"tests/{name}.py"]
+    return Part(f"{Path(name).name}.py", ["-m", "pytest", "-q", "--noconftest", "--tb=short", *chosen], 130)
 
 
 def whole_model_summary(output):

@@ -20,8 +20,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from raydebias.data.sources import load_named
-from raydebias.files import to_csv
+from raydebias.data.named_sets.sources import load_named
+from raydebias.io.files import to_csv
 
 AGREEING = 0.92
 TEXT = ("--text", "text")

@@ -20,9 +20,9 @@ import onnxruntime
 import torch
 from train_speed import in_turns, now
 
-from raydebias.data.sources import load_named
-from raydebias.data.splits import sample
-from raydebias.models import kernels, packed
+from raydebias.data.named_sets.sources import load_named
+from raydebias.data.named_sets.splits import sample
+from raydebias.models import kernels, packed_encoder
 from raydebias.models.classifier import Classifier
 from raydebias.models.tokens import tokenise
 from raydebias.train.predict import predict, similar_lengths
@@ -84,7 +84,7 @@ def measure(name, pairs, options, folder):
 
     def lower():
         for own in similar_lengths(tokens.lengths, Workers()):
-            packed.lower_states(model.base_model, tokens.take(own), [1])
+            packed_encoder.lower_states(model.base_model, tokens.take(own), [1])
 
     passes = {
         "ours": lambda: predict(trained.classifier, tokens, Workers())[np.concatenate(rows)],

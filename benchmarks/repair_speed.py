@@ -24,13 +24,13 @@ import psutil
 import torch
 from train_speed import Bench, in_turns, now, untrained_bert
 
-from raydebias.data.sources import load_named
-from raydebias.data.splits import sample
+from raydebias.data.named_sets.sources import load_named
+from raydebias.data.named_sets.splits import sample
+from raydebias.io.storage import Store
 from raydebias.steps.graph import Workbench
 from raydebias.steps.results import StepResults
 from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
-from raydebias.storage import Store
 from raydebias.train import hardware
 from raydebias.train.setting import Setting
 

@@ -17,8 +17,8 @@ import psutil
 import pyarrow
 import pyarrow.parquet
 
-from raydebias.data.generated import generate
-from raydebias.data.sources import load_named
+from raydebias.data.named_sets.generated import generate
+from raydebias.data.named_sets.sources import load_named
 from raydebias.record.folder import Record
 
 TRIVIAL = {"model": {"name": "scratch", "width": 4, "layers": 1}, "train": {"batch_size": 256}}

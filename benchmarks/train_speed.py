@@ -24,8 +24,8 @@ import torch
 import transformers
 
 from raydebias.data.labels import NLI_LABELS
-from raydebias.data.sources import load_named
-from raydebias.data.splits import sample
+from raydebias.data.named_sets.sources import load_named
+from raydebias.data.named_sets.splits import sample
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.checkpoint import save_model
 from raydebias.models.classifier import Classifier, classifier_for

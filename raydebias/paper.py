@@ -74,7 +74,7 @@ def import_predictions(
 ) -> list[str]:
     """Returns notes on how the files were read."""
     from raydebias.analysis.predictions import PredictionOptions
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
     from raydebias.study import importing
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
@@ -115,8 +115,8 @@ def figure(
     folder: _Path, *, width: str = "two", on: str | None = None, effect: str | None = None, out: _Path | None = None
 ) -> Figure:
     """`out` also writes it as PDF, SVG and PNG, with its caption."""
-    from raydebias.report.figures import save
-    from raydebias.report.paper_figure import figure_and_caption
+    from raydebias.report.chosen_figure import figure_and_caption
+    from raydebias.report.print_charts import save
 
     drawn, caption = figure_and_caption(Path(folder), width, on, effect)
     if out:

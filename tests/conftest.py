@@ -8,10 +8,10 @@ import pytest
 import torch
 from support import DATA, FEW_ROWS, QUICK, WHOLE_ROWS, serial
 
-from raydebias.data import generated as generated_task
-from raydebias.data import sources
-from raydebias.data.generated import generate
 from raydebias.data.labels import NLI_LABELS
+from raydebias.data.named_sets import generated as generated_task
+from raydebias.data.named_sets import sources
+from raydebias.data.named_sets.generated import generate
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
 from raydebias.tracking import mirror
@@ -45,7 +45,7 @@ def quick_data_and_trials():
     with (
         mock.patch.dict(generated_task.SPLIT_ROWS, FEW_ROWS),
         mock.patch("raydebias.data.task.load_named", load_named),
-        mock.patch("raydebias.data.named.load_named", load_named),
+        mock.patch("raydebias.data.named_sets.with_columns.load_named", load_named),
         mock.patch("raydebias.execution.probes._TIMED_SECONDS", 0.1),
     ):
         yield

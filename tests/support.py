@@ -15,7 +15,7 @@ from unittest import mock
 import psutil
 
 from raydebias import cli
-from raydebias.data.generated import SPLIT_ROWS
+from raydebias.data.named_sets.generated import SPLIT_ROWS
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
 
@@ -26,7 +26,9 @@ QUICK = ("--trials", 11, "--set", "search.methods=[poe, dfl, mce]", "--set", "co
 SMALL = ("--set", "data.train_rows=300", "--set", "model={width: 8, layers: 1}")
 STUDY = (sys.executable, "-m", "raydebias.study")
 WHOLE_ROWS, FEW_ROWS = dict(SPLIT_ROWS), {"validation": 300, "test": 600, "challenge_dev": 300, "challenge": 600}
-WITH_FEW_ROWS = f"import raydebias.data.generated as task; task.SPLIT_ROWS.update({FEW_ROWS})"  # for another process
+WITH_FEW_ROWS = (
+    f"import raydebias.data.named_sets.generated as task; task.SPLIT_ROWS.update({FEW_ROWS})"  # for another process
+)
 
 # Tests talk to loopback only, whatever this machine is set up to use.
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RAYDEBIAS_STORAGE"):
@@ -72,7 +74,7 @@ def serial(folder, *words, study="demo", figure=False, tracked=False):
 
     with contextlib.ExitStack() as patches:
         if not figure:
-            patches.enter_context(mock.patch("raydebias.report.figures.frontier_files", blank))
+            patches.enter_context(mock.patch("raydebias.report.print_charts.frontier_files", blank))
         if not tracked:
             patches.enter_context(mock.patch("raydebias.study.monitor.Tracker", untracked))
         done = command("study", study, "--out", folder, "--serial", *words)
@@ -169,7 +171,7 @@ def assert_records_agree(folder, uri=None, tracked=True):
     import optuna
     import pandas
 
-    from raydebias.files import sqlite_uri
+    from raydebias.io.files import sqlite_uri
 
     record = Record.open(folder)
     runs = record.where()

@@ -24,8 +24,8 @@ from raydebias.analysis.shortcut import objection_to_words
 from raydebias.analysis.threshold import Shifted, best_shift, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
 from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
-from raydebias.data.leftover import EditCheck
 from raydebias.data.objective import Objective
+from raydebias.data.shortcuts.edit_check import EditCheck
 from raydebias.record import members
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths

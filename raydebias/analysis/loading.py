@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.bias_at_chance import configs_at_chance
-from raydebias.analysis.companions import control_of
+from raydebias.analysis.controls import control_of
 from raydebias.analysis.naming import method_key, short_names
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
@@ -17,7 +17,7 @@ from raydebias.analysis.selection import search_of
 from raydebias.analysis.set_names import usual_names
 from raydebias.analysis.twins import twin_of
 from raydebias.data.objective import Objective
-from raydebias.data.shortcut import EDITED
+from raydebias.data.shortcuts.editing import EDITED
 from raydebias.data.spec import declared, parts_of
 from raydebias.data.task import is_hans
 from raydebias.record import imported, names

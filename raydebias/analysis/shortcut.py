@@ -10,7 +10,7 @@ from raydebias.analysis.harms import on_rows_with
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import WORSE, Score, estimate, judge
 from raydebias.data.groups import GROUP
-from raydebias.data.shortcut import KEPT, REMOVED, SWAPPED, VERSIONS, version_group
+from raydebias.data.shortcuts.editing import KEPT, REMOVED, SWAPPED, VERSIONS, version_group
 
 _LEAST_ROWS, _LARGE_DROP, _STANDARD_ERRORS = 20, 0.1, 3
 

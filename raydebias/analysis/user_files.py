@@ -11,12 +11,12 @@ import numpy as np
 from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.analysis.scores import Scorer
 from raydebias.data import summary_rows
-from raydebias.data.columns import ColumnRoles, key
 from raydebias.data.groups import GROUP, WORST_GROUP
 from raydebias.data.labels import MISSING, canonical
 from raydebias.data.pairs import Pairs
-from raydebias.data.table import Table
-from raydebias.data.tables import read_table
+from raydebias.data.read.any_file import read_table
+from raydebias.data.read.header import ColumnRoles, key
+from raydebias.data.read.text_table import Table
 from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError, require, unknown
 

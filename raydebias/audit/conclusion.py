@@ -7,8 +7,8 @@ from typing import Any
 from raydebias.audit.diagnosis import Diagnosis
 from raydebias.audit.leftovers import check_edit
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases
-from raydebias.data.suspected import as_option, is_negation
+from raydebias.data.shortcuts.phrases import Phrases
+from raydebias.data.shortcuts.suspected import as_option, is_negation
 
 _MOST_DESCRIBED = 3
 _READERS = {"hypothesis_only": "reads only the hypothesis", "overlap": "sees only how the two texts overlap"}

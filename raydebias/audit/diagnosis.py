@@ -12,11 +12,11 @@ from raydebias.audit.flips import Answers, Flips
 from raydebias.audit.signs import AuditedRows
 from raydebias.audit.slices import Slices, worst_slices
 from raydebias.audit.suspects import Suspect, suspect_forms, suspect_words
-from raydebias.data import splits
-from raydebias.data.columns import key
+from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases, name_of, plain
-from raydebias.data.shortcut import REMOVED, Shortcut
+from raydebias.data.read.header import key
+from raydebias.data.shortcuts.editing import REMOVED, Shortcut
+from raydebias.data.shortcuts.phrases import Phrases, name_of, plain
 from raydebias.data.task import EvalSet
 
 ROWS_FOR_SUSPECTS, ROWS_FOR_MODEL, _ROWS_FOR_EXAMPLES = 50_000, 2000, 10_000

@@ -9,14 +9,14 @@ import numpy as np
 
 from raydebias.audit.signs import AuditedRows, Occurrence, Sign, terms
 from raydebias.audit.suspects import Suspect, correlation_of, suspect_forms, suspect_words
-from raydebias.data import splits
-from raydebias.data.leftover import EditCheck, Leftover
-from raydebias.data.marks import is_punctuation
+from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases, is_pattern, name_of, plain
-from raydebias.data.segments import is_word
-from raydebias.data.shortcut import MAX_CHARACTERS, MAX_WORDS, REMOVED, Shortcut, rows_with
-from raydebias.data.suspected import is_negation
+from raydebias.data.shortcuts.edit_check import EditCheck, Leftover
+from raydebias.data.shortcuts.editing import MAX_CHARACTERS, MAX_WORDS, REMOVED, Shortcut, rows_with
+from raydebias.data.shortcuts.marks import is_punctuation
+from raydebias.data.shortcuts.phrases import Phrases, is_pattern, name_of, plain
+from raydebias.data.shortcuts.suspected import is_negation
+from raydebias.data.word_breaks import is_word
 
 _ROWS, _ROUNDS, _MOST_SPELLINGS = 5000, 3, 20
 _CLEAR_Z, _TIMES_AS_OFTEN, _LEAST_DISAGREEING = 4, 10, 5

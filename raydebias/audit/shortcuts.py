@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raydebias.data import splits
+from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs, words
 from raydebias.models.bias.overlap import word_features
 

@@ -13,11 +13,11 @@ from raydebias.audit import forms
 from raydebias.audit.signs import AuditedRows, Occurrence, Sign, starts_text, terms
 from raydebias.data.artifacts import WordTest, word_test
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases, name_of, plain
-from raydebias.data.segments import characters, is_word, tokens
-from raydebias.data.shortcut import MAX_CHARACTERS
-from raydebias.data.spans import Span, Spans
-from raydebias.data.surroundings import NEARLY_ALL
+from raydebias.data.shortcuts.editing import MAX_CHARACTERS
+from raydebias.data.shortcuts.phrases import Phrases, name_of, plain
+from raydebias.data.shortcuts.spans import Span, Spans
+from raydebias.data.shortcuts.surroundings import NEARLY_ALL
+from raydebias.data.word_breaks import characters, is_word, tokens
 
 MOST_WORDS, _MOST_TRIED = 12, 40  # the first is of those without a star
 _ROWS_WITH, _ROWS_WITHOUT = 200, 300

@@ -9,7 +9,7 @@ import typer
 from raydebias.cli import auditing, data, new_study, paper, results, scoring, studies, training
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
 from raydebias.garbage import collect_garbage_less_often
-from raydebias.storage import redact
+from raydebias.io.storage import redact
 
 
 def _group(description: str | None = None) -> typer.Typer:

@@ -11,8 +11,8 @@ from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:
     from raydebias.data.augment import Augmentation
-    from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
 
 _USUALLY_HELD_OUT = ("snli/test", "hans/evaluation", "panel")
 
@@ -28,7 +28,8 @@ def added_pairs(
     whole: Pairs | None = None,
 ) -> tuple[Pairs | None, list[str]]:
     """With the warnings that were printed."""
-    from raydebias.data import augment, spec, splits, task
+    from raydebias.data import augment, spec, task
+    from raydebias.data.named_sets import splits
 
     if not wanted:
         return None, []

@@ -14,8 +14,8 @@ from typer import Argument, Option
 from raydebias.errors import require
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
 
 _COLUMNS, _NAME_WIDTH, _LEAST_NAME_WIDTH = 100, 44, 14
 _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # they are part of Persian words and of emoji
@@ -54,9 +54,9 @@ def assignments(text: str | None, flag: str) -> dict[str, str]:
 
 
 def is_file(name: str) -> bool:
-    from raydebias.data import named  # not before it is needed, which keeps --help quick
+    from raydebias.data.named_sets import with_columns
 
-    return named.is_file(name)
+    return with_columns.is_file(name)
 
 
 def sets_named(
@@ -66,7 +66,7 @@ def sets_named(
 
     With `others`, a file's other columns are read too.
     """
-    from raydebias.data.named import NamedSets
+    from raydebias.data.named_sets.with_columns import NamedSets
     from raydebias.data.pairs import read_each
     from raydebias.data.spec import parts_of
 
@@ -86,7 +86,7 @@ def sets_named(
 
 def require_options_used(sets: dict[str, Pairs], layout: Layout) -> None:
     """Where every set is a named one, refuses the reading options that would change nothing."""
-    from raydebias.data.named import require_columns
+    from raydebias.data.named_sets.with_columns import require_columns
 
     if not any(map(is_file, sets)):
         given = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]

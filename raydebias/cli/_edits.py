@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from raydebias.data.leftover import EditCheck
     from raydebias.data.pairs import Pairs
-    from raydebias.data.shortcut import Shortcut
+    from raydebias.data.shortcuts.edit_check import EditCheck
+    from raydebias.data.shortcuts.editing import Shortcut
 
 _ROWS_SHOWN, _AROUND = 3, 30
 
@@ -51,8 +51,8 @@ def again_with(options: Mapping[str, str]) -> str:
 
 def remedy(check: "EditCheck", pairs: "Pairs", **options: str) -> str:
     """`options` are the others that the command must change in order to run again."""
-    from raydebias.data.leftover import NAME_IT_WHOLE
-    from raydebias.data.suspected import as_option
+    from raydebias.data.shortcuts.edit_check import NAME_IT_WHOLE
+    from raydebias.data.shortcuts.suspected import as_option
 
     if check.covering:
         changes = {"shortcut": as_option(check.covering, pairs), **options}

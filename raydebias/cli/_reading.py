@@ -10,7 +10,7 @@ from typer import Option
 from raydebias.cli._common import Quoting, assignments, listed
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
 
 def _layout(
@@ -27,7 +27,7 @@ def _layout(
     by: Annotated[list[str] | None, Option(help="A column to break scores down by. It may be repeated.")] = None,
     quoting: Quoting = None,
 ) -> "Layout":
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
     names, groups = assignments(label_names, "--label-names"), tuple(listed(group_by))
     return Layout(premise, hypothesis, label, names, tuple(by or ()), quoting=quoting, text=text, group_by=groups)

@@ -25,12 +25,12 @@ from raydebias.cli._common import (
 )
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
-from raydebias.files import to_json_lines
-from raydebias.ownership import require_new, write_new, write_outputs
+from raydebias.io.files import to_json_lines
+from raydebias.io.ownership import require_new, write_new, write_outputs
 
 if TYPE_CHECKING:
     from raydebias.audit.conclusion import Proposal
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
 _NEW_MODEL = (
     "The next command trains a new model, since {model} may have seen {data}. To repair {model}, give "
@@ -65,10 +65,10 @@ def audit(
     """Find the words and shortcuts that give labels away."""
     from raydebias.audit import conclusion, diagnosis, page, plot, shortcuts
     from raydebias.data import artifacts
+    from raydebias.data.named_sets.splits import sample, why_uncut
     from raydebias.data.seen_rows import why_not_held_out
-    from raydebias.data.shortcut import require_telling
-    from raydebias.data.splits import sample, why_uncut
-    from raydebias.data.suspected import Suspected, require_spelt_right, suspected
+    from raydebias.data.shortcuts.editing import require_telling
+    from raydebias.data.shortcuts.suspected import Suspected, require_spelt_right, suspected
     from raydebias.data.task import eval_set
 
     if hard_set:

@@ -18,8 +18,8 @@ from raydebias.cli._reading import reads_sets
 from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
 
 _PREVIEW_ROWS = 5
 _TOKENISED_ROWS = 20_000
@@ -36,7 +36,7 @@ def check(
     """Show how a file is read."""
     from raydebias.data.groups import group_warnings, guessing_accuracy
     from raydebias.data.pairs import pairs_of
-    from raydebias.data.tables import read_table
+    from raydebias.data.read.any_file import read_table
 
     wanted = layout.wanted()
     table = read_table(file, replace(wanted, rest=True), layout.quoting)
@@ -82,7 +82,7 @@ def check(
 
 
 def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | None:
-    from raydebias.data.splits import sample
+    from raydebias.data.named_sets.splits import sample
     from raydebias.models.config import ModelConfig
 
     # A token takes at least a byte, so short pairs need no tokenizer, which takes seconds to load.

@@ -12,11 +12,11 @@ from raydebias.cli._common import ModelLabels, ShortcutWords, listed, say
 from raydebias.cli._edits import examples, examples_in_words, remedy
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
-from raydebias.ownership import require_new, write_new
+from raydebias.io.ownership import require_new, write_new
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
     from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
     from raydebias.spec.template import Files
 
 _CUE = "has_words"
@@ -78,9 +78,9 @@ def _against(
 ) -> tuple["Layout", tuple[str, ...], list[str]]:
     """The words to edit, or else a layout whose groups stand for the shortcut, with what the user should know."""
     from raydebias.data.pairs import read_each
-    from raydebias.data.phrases import Phrases
-    from raydebias.data.shortcut import absence, require_telling
-    from raydebias.data.suspected import require_spelt_right, suspected
+    from raydebias.data.shortcuts.editing import absence, require_telling
+    from raydebias.data.shortcuts.phrases import Phrases
+    from raydebias.data.shortcuts.suspected import require_spelt_right, suspected
 
     read = read_each(list(files.named().values()), layout, others=True)
     pairs = read[files.train][0]
@@ -115,7 +115,7 @@ def _against(
 def _of_edit(words: tuple[str, ...], pairs: "Pairs", train: Path, out: Path) -> list[str]:
     """Some rows before and after the edit, and whatever it leaves behind."""
     from raydebias.audit.leftovers import check_edit
-    from raydebias.data.shortcut import Shortcut
+    from raydebias.data.shortcuts.editing import Shortcut
 
     lines, check = examples_in_words(examples(Shortcut(words, pairs)), train), check_edit(words, pairs)
     if check.leftovers:

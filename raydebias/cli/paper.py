@@ -18,10 +18,10 @@ from raydebias.cli._common import (
 )
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
-from raydebias.ownership import write_outputs
+from raydebias.io.ownership import write_outputs
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
 Config = Annotated[str, Argument(help="A configuration: its name, its display name, its method, baseline or pick.")]
 
@@ -186,8 +186,8 @@ def figure(
     ] = None,
 ) -> None:
     """Draw the frontier, or what a setting does, for a paper, with its caption beside it."""
-    from raydebias.report.figures import save
-    from raydebias.report.paper_figure import figure_and_caption
+    from raydebias.report.chosen_figure import figure_and_caption
+    from raydebias.report.print_charts import save
 
     drawn, caption = figure_and_caption(folder, width, on, effect)
     files = save(drawn, out, caption)

@@ -12,7 +12,7 @@ from raydebias.cli._reading import reads_sets
 from raydebias.errors import require, unknown
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
 
 @reads_sets
@@ -27,7 +27,7 @@ def hans(
     """Score predictions on HANS, by label, heuristic and subcase."""
     from raydebias.analysis.predictions import PredictionOptions
     from raydebias.analysis.user_files import score_hans
-    from raydebias.data.named import NamedSets, require_columns
+    from raydebias.data.named_sets.with_columns import NamedSets, require_columns
 
     require(not layout.text, "HANS has two sentences a row. Name their columns with --premise and --hypothesis.")
     gold = NamedSets(data_dir, layout).with_columns("hans/evaluation")

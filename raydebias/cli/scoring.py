@@ -28,8 +28,8 @@ from raydebias.cli._common import (
 from raydebias.cli._edits import examples, examples_in_words, remedy
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.files import to_csv, to_json, to_json_lines
-from raydebias.ownership import new_folder, others_in, require_new, write_new
+from raydebias.io.files import to_csv, to_json, to_json_lines
+from raydebias.io.ownership import new_folder, others_in, require_new, write_new
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -37,9 +37,9 @@ if TYPE_CHECKING:
     import numpy as np
 
     from raydebias.analysis.scores import Scorer
-    from raydebias.data.layout import Layout
-    from raydebias.data.leftover import EditCheck
     from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
+    from raydebias.data.shortcuts.edit_check import EditCheck
     from raydebias.data.task import EvalSet
     from raydebias.train.trained import Trained
 
@@ -62,7 +62,7 @@ def predict(
     import numpy as np
 
     from raydebias.data.pairs import read_unlabelled
-    from raydebias.data.tables import is_read_as_text
+    from raydebias.data.read.any_file import is_read_as_text
 
     if out:
         require(is_read_as_text(out), f"--out takes a .csv, .tsv, .json or .jsonl file, and not {out.suffix}.")
@@ -105,7 +105,7 @@ def _predictions(
     import numpy as np
     from scipy.special import softmax
 
-    from raydebias.data.columns import key
+    from raydebias.data.read.header import key
 
     texts, ids = pairs.text_columns(), pairs.extra.get("id") or [str(row + 1) for row in range(len(pairs))]
     header = ["id", *texts, "prediction", *(f"p({label})" for label in labels)]
@@ -166,7 +166,7 @@ def evaluate(
     from raydebias.analysis.one_model import extents, floors_of
     from raydebias.analysis.scores import Scorer
     from raydebias.analysis.verdict import WORSE
-    from raydebias.data.shortcut import HAS_WORDS
+    from raydebias.data.shortcuts.editing import HAS_WORDS
     from raydebias.data.spec import COLLAPSE_RULES, with_panel
     from raydebias.data.task import eval_set, named_eval_set
 
@@ -299,8 +299,8 @@ class _Edit:
 def _edits(given: str, sets: dict[str, "Pairs"]) -> dict[str, _Edit]:
     """Each set without the words, and with them swapped. Its own rows say which label each word points to."""
     from raydebias.audit.leftovers import check_edit
-    from raydebias.data.shortcut import HAS_WORDS, REMOVED, SWAPPED, Shortcut, require_telling
-    from raydebias.data.suspected import require_spelt_right, suspected
+    from raydebias.data.shortcuts.editing import HAS_WORDS, REMOVED, SWAPPED, Shortcut, require_telling
+    from raydebias.data.shortcuts.suspected import require_spelt_right, suspected
 
     edits = {}
     for name, pairs in sets.items():

@@ -19,10 +19,10 @@ from raydebias.cli._common import (
 )
 from raydebias.cli._reading import reads_sets
 from raydebias.errors import require
-from raydebias.ownership import new_folder
+from raydebias.io.ownership import new_folder
 
 if TYPE_CHECKING:
-    from raydebias.data.layout import Layout
+    from raydebias.data.read.layout import Layout
 
 from raydebias.cli.scoring import outside_labels
 
@@ -54,8 +54,9 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train one model, and write it as a Hugging Face folder."""
-    from raydebias.data import spec, splits, task
+    from raydebias.data import spec, task
     from raydebias.data.leaks import SeenPairs
+    from raydebias.data.named_sets import splits
     from raydebias.data.seen_rows import SeenRows
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from raydebias.data.labels import without_zero_decimals
 from raydebias.data.pairs import Pairs
-from raydebias.data.table import Table
+from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, require
-from raydebias.files import unprotected
+from raydebias.io.files import unprotected
 
 Key = tuple[str, ...]  # a row's texts, or its id
 _Form = Callable[[str], str]

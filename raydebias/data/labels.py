@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from raydebias.data.columns import key
-from raydebias.data.table import Table
+from raydebias.data.read.header import key
+from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, require
 
 NLI_LABELS = ("entailment", "neutral", "contradiction")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from raydebias.data import augment
 from raydebias.data.labels import canonical, label_key
+from raydebias.data.named_sets.published import PUBLISHED
 from raydebias.data.pairs import Pairs
-from raydebias.data.published import PUBLISHED
-from raydebias.data.shortcut import REMOVED, Shortcut
+from raydebias.data.shortcuts.editing import REMOVED, Shortcut
 from raydebias.data.spec import DataSpec
 from raydebias.data.task import EvalSet, Task, pair_keys
 from raydebias.errors import require

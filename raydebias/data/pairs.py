@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from raydebias.data.columns import HEADER_SEARCH_ROWS, REST, key
 from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
-from raydebias.data.layout import Layout, is_usual_name
-from raydebias.data.phrases import Phrases
-from raydebias.data.segments import folded, pieces
-from raydebias.data.table import Table
-from raydebias.data.tables import read_table
-from raydebias.data.tally import Tally
+from raydebias.data.read.any_file import read_table
+from raydebias.data.read.header import HEADER_SEARCH_ROWS, REST, key
+from raydebias.data.read.layout import Layout, is_usual_name
+from raydebias.data.read.tally import Tally
+from raydebias.data.read.text_table import Table
+from raydebias.data.shortcuts.phrases import Phrases
+from raydebias.data.word_breaks import folded, pieces
 from raydebias.errors import RaydebiasError, require
 
 OTHER = "other "  # starts the name of a file's other column, among a set's extra ones

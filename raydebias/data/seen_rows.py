@@ -9,7 +9,7 @@ from pathlib import Path
 
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.files import read_json, write_json
+from raydebias.io.files import read_json, write_json
 
 FILE = "trained_rows.json"
 

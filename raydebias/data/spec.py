@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from raydebias.data.groups import WORST_GROUP
-from raydebias.data.layout import Layout
+from raydebias.data.named_sets.published import PANEL, PUBLISHED, Hub, Published
+from raydebias.data.named_sets.sources import GENERATED
+from raydebias.data.named_sets.splits import THREE_WAYS
 from raydebias.data.objective import METRICS, OWN_METRIC, Objective
-from raydebias.data.published import PANEL, PUBLISHED, Hub, Published
-from raydebias.data.shortcut import EDITED, REMOVED, SUFFIXES, SWAPPED, VERSIONS, require_few
-from raydebias.data.sources import GENERATED
-from raydebias.data.splits import THREE_WAYS
+from raydebias.data.read.layout import Layout
+from raydebias.data.shortcuts.editing import EDITED, REMOVED, SUFFIXES, SWAPPED, VERSIONS, require_few
 from raydebias.errors import require, unknown
 
 HANS_PARTS = ("hans/select", "hans/test")

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from raydebias.data.columns import key
 from raydebias.data.labels import canonical
-from raydebias.data.table import Table
+from raydebias.data.read.header import key
+from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError
 
 CHOICES = ("drop", "keep")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from raydebias.data import splits
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
+from raydebias.data.named_sets import splits
+from raydebias.data.named_sets.sources import load_hub, load_named
 from raydebias.data.pairs import Pairs, read_pairs, words
-from raydebias.data.shortcut import EDITED, Shortcut, absence, require_telling
-from raydebias.data.sources import load_hub, load_named
+from raydebias.data.shortcuts.editing import EDITED, Shortcut, absence, require_telling
 from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, edit_of, parts_of, sample_of
 from raydebias.errors import RaydebiasError, require
 

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.execution.launched import launched_config, live_head
 from raydebias.execution.machine import Answer, Machine, Node, Nodes
+from raydebias.io.storage import Store
 from raydebias.spec.fields import Resources
-from raydebias.storage import Store
 
 if TYPE_CHECKING:
     from raydebias.execution.fault import Fault

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from raydebias.errors import cause_of, is_out_of_memory
+from raydebias.io.storage import StorageError
 from raydebias.steps.graph import MissingStep
-from raydebias.storage import StorageError
 from raydebias.train.loop import Diverged
 
 

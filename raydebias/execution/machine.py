@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from raydebias.errors import require
+from raydebias.io.storage import Store
 from raydebias.spec.fields import Resources
-from raydebias.storage import Store
 
 if TYPE_CHECKING:
     from raydebias.execution.fault import Fault

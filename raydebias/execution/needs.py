@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 
 from raydebias.execution.fault import Fault
+from raydebias.io.storage import StorageError
 from raydebias.plan.jobs import Job
 from raydebias.record.folder import Record
 from raydebias.steps.graph import Step
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
 from raydebias.steps.stored_layers import LayerPlan
-from raydebias.storage import StorageError
 
 _MOST_REMAKES = 3
 

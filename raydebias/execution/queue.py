@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from raydebias import sealed
 from raydebias.errors import RaydebiasError, require
 from raydebias.execution.fault import Fault, Kind
 from raydebias.execution.needs import Needs
 from raydebias.execution.trial import OUTCOME, PROGRESS, STOPPED, is_done, work_of
+from raydebias.io import checksummed
+from raydebias.io.storage import StorageError
 from raydebias.plan.jobs import Job
 from raydebias.record.ledger import Ledger
 from raydebias.record.paths import LOGITS, WEIGHTS
 from raydebias.record.values import Outcome, Run, Status
 from raydebias.steps.graph import Step
 from raydebias.steps.model_step import Restored
-from raydebias.storage import StorageError
 from raydebias.train.workers import MOST_HALVINGS
 
 ATTEMPTS = 4
@@ -113,7 +113,7 @@ class Queue:
     def _note_result(self, job: Job) -> None:
         work = work_of(self.ledger.store, job)
         if job.run is None:  # its time counts towards the first run that waited for it
-            seconds = (sealed.values_in(work.read(OUTCOME)) or {}).get("seconds", 0.0)
+            seconds = (checksummed.values_in(work.read(OUTCOME)) or {}).get("seconds", 0.0)
             for asker in self._waiting_for(job.step)[:1]:
                 self._seconds_before[asker.step] += seconds + self._seconds_before.pop(job.step, 0)
             work.clear()
@@ -126,10 +126,10 @@ class Queue:
 
     def _complete(self, job: Job) -> None:
         run, work = self.record.runs[job.id], work_of(self.ledger.store, job)
-        if stopped_early := sealed.values_in(work.read(STOPPED)):
+        if stopped_early := checksummed.values_in(work.read(STOPPED)):
             self.finished(self.ledger.stop(run, Outcome(**stopped_early)))
             return
-        reported, logits = sealed.values_in(work.read(OUTCOME)), sealed.arrays_in(work.read(LOGITS))
+        reported, logits = checksummed.values_in(work.read(OUTCOME)), checksummed.arrays_in(work.read(LOGITS))
         if reported is None or logits is None:
             raise StorageError(f"A finished run left no result in {work}. Do all nodes share that storage?")
         outcome = Outcome(**reported | {"seconds": reported["seconds"] + self._seconds_before.pop(job.step, 0)})
@@ -140,7 +140,7 @@ class Queue:
         """Whatever waits for its step then fails with the same cause."""
         self.needs.failed[job.step] = fault
         work = work_of(self.ledger.store, job)
-        progress = sealed.values_in(work.read(PROGRESS)) or {}
+        progress = checksummed.values_in(work.read(PROGRESS)) or {}
         if fault.kind == Kind.DIVERGED:  # any other keeps its checkpoints, for --retry-failed
             work.clear()
         if job.run is None:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from raydebias import sealed
 from raydebias.execution import race
-from raydebias.models import resident
+from raydebias.io import checksummed
+from raydebias.io.storage import StorageError, Store
+from raydebias.models import state_cache
 from raydebias.models.loading import weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.plan.jobs import Job
@@ -25,13 +26,12 @@ from raydebias.steps.graph import Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
 from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan, texts_in
-from raydebias.storage import StorageError, Store
 from raydebias.train import hardware
-from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Fitted
 from raydebias.train.inputs import Inputs
 from raydebias.train.loop import History
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.resuming import Checkpoints
 from raydebias.train.scored_sets import TokenisedSets
 from raydebias.train.workers import Workers
 
@@ -89,11 +89,14 @@ def work_of(store: Store, job: Job) -> Store:
 def is_done(store: Store, job: Job) -> bool:
     """A driver that was killed may have left a finished run unrecorded."""
     work = work_of(store, job)
-    if sealed.values_in(work.read(STOPPED)):
+    if checksummed.values_in(work.read(STOPPED)):
         return True
-    if not (sealed.values_in(work.read(OUTCOME)) and set(job.sets) <= set(sealed.arrays_in(work.read(LOGITS)) or ())):
+    if not (
+        checksummed.values_in(work.read(OUTCOME))
+        and set(job.sets) <= set(checksummed.arrays_in(work.read(LOGITS)) or ())
+    ):
         return False
-    return not job.keeps_weights or (weights := work.read(WEIGHTS)) is None or bool(sealed.arrays_in(weights))
+    return not job.keeps_weights or (weights := work.read(WEIGHTS)) is None or bool(checksummed.arrays_in(weights))
 
 
 @contextlib.contextmanager
@@ -113,7 +116,7 @@ def holding(resources: Resources) -> Iterator[None]:
 def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
     check_storage(load.store, load.marker)
     if job.halvings:  # it has run out of memory
-        resident.release()
+        state_cache.release()
     with holding(load.resources):
         _Trial(load.for_job(job), job, replace(workers, pieces=load.resources.pieces * 2**job.halvings), node).run()
 
@@ -160,9 +163,9 @@ class _Trial:
         if workers.rank:
             return
         self.work.remove(OUTCOME)
-        self.work.write(LOGITS, sealed.from_arrays(logits))
+        self.work.write(LOGITS, checksummed.from_arrays(logits))
         if job.keeps_weights:
-            self.work.write(WEIGHTS, sealed.from_arrays(weights_of(fitted.classifier.model)))
+            self.work.write(WEIGHTS, checksummed.from_arrays(weights_of(fitted.classifier.model)))
         if job.is_shared:
             self.load.results.write(job.step, weights_of(fitted.classifier.model))
         self._report(
@@ -177,4 +180,4 @@ class _Trial:
         if self.workers.rank == 0:
             past: dict[str, Any] = {"curve": history.curve, "resumed_at": history.resumed_at, "rungs": history.rungs}
             outcome = Outcome(seconds=time.monotonic() - self.began, workers=self.workers.size, **past, **more)
-            self.work.write(name, sealed.from_values(asdict(outcome)))
+            self.work.write(name, checksummed.from_values(asdict(outcome)))

@@ -12,9 +12,9 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from raydebias.errors import require
-from raydebias.files import write_json
+from raydebias.io.files import write_json
 from raydebias.models.config import Lora
-from raydebias.models.fitting import load_into
+from raydebias.models.weight_loading import load_into
 
 Arrays = dict[str, np.ndarray]
 _DOWN, _UP, _NAME = ".lora_A.", ".lora_B.", "default"

@@ -14,10 +14,10 @@ import transformers
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import find_adapter_config_file
 
-from raydebias.data.sources import hub_answers
+from raydebias.data.named_sets.sources import hub_answers
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import head, options
-from raydebias.models.fitting import some_of
+from raydebias.models.weight_loading import some_of
 
 _SAFELY = {
     "dtype": torch.float32,

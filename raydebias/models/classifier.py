@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raydebias.models import end_to_end, packed, relative
+from raydebias.models import deberta_attention, packed_decoder, packed_encoder
 from raydebias.models.adapters import has_adapters
+from raydebias.models.gradient_checkpointing import recomputes_activations
 from raydebias.models.infersent import InferSent
 from raydebias.models.kernels import to_device
-from raydebias.models.recomputing import recomputes_activations
 from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import frozen_part, without_dropout_below
 
@@ -90,11 +90,11 @@ class Classifier(nn.Module):
 class PackedClassifier(Classifier):
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
         model = self.model
-        pooled = packed.first_token_states(model.base_model, tokens, frozen_part(model))
+        pooled = packed_encoder.first_token_states(model.base_model, tokens, frozen_part(model))
         states = pooled[:, None]
         if model.config.model_type == "bert":
             states = model.dropout(model.bert.pooler(states))
-        elif model.config.model_type == relative.MODEL_TYPE:
+        elif model.config.model_type == deberta_attention.MODEL_TYPE:
             states = model.dropout(model.pooler(states))
         return {"logits": model.classifier(states), "pooled": pooled}
 
@@ -102,10 +102,10 @@ class PackedClassifier(Classifier):
 class DecoderClassifier(Classifier):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        end_to_end.use_quick_modules(model)
+        packed_decoder.use_quick_modules(model)
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
-        pooled = end_to_end.last_token_states(self.model.base_model, tokens)
+        pooled = packed_decoder.last_token_states(self.model.base_model, tokens)
         return {"logits": self.model.score(pooled), "pooled": pooled}
 
 
@@ -139,5 +139,5 @@ def classifier_for(model: Any) -> Classifier:
         return DecoderClassifier(model)
     # The packed pass reads the layers' weights, and calls none of them.
     stock = hasattr(model.config, BATCHING) or has_adapters(model) or recomputes_activations(model)
-    fast = packed.covers(model.config) and not stock
+    fast = packed_encoder.covers(model.config) and not stock
     return PackedClassifier(model) if fast else Classifier(model)

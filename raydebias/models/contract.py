@@ -15,15 +15,15 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from raydebias.data.segments import is_word
+from raydebias.data.word_breaks import is_word
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models import coverage
 from raydebias.models.checkpoint import load_checkpoint, save_model
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
 from raydebias.models.config import ModelConfig
-from raydebias.models.fitting import some_of
 from raydebias.models.kernels import QuickDropout
 from raydebias.models.tokens import Ragged, tokenise
+from raydebias.models.weight_loading import some_of
 
 _SAME = 1e-4  # of the largest value: above float32's rounding in a large model
 _CHANGED = 1e-6  # the same, where the shapes and so the rounding are equal

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raydebias.data.pairs import Pairs
-from raydebias.data.segments import is_word, pieces
+from raydebias.data.word_breaks import is_word, pieces
 from raydebias.errors import require
 
 MOST_UNKNOWN = 0.5  # of the words

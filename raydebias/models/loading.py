@@ -15,8 +15,8 @@ from transformers import AutoModelForSequenceClassification
 
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.files import write_if_changed
-from raydebias.models import adapters, coverage, head, options, packed, template, vocabulary
+from raydebias.io.files import write_if_changed
+from raydebias.models import adapters, coverage, head, options, packed_encoder, template, vocabulary
 from raydebias.models.checkpoint import (
     commit_of,
     load_checkpoint,
@@ -28,11 +28,11 @@ from raydebias.models.checkpoint import (
 from raydebias.models.classifier import POOLS_LAST
 from raydebias.models.config import IF_SPELT_ALIKE, MAX_LENGTH, NEW_HEAD, SCRATCH, Lora, ModelConfig
 from raydebias.models.contract import Contract, trying
-from raydebias.models.fitting import load_into, require_fit
+from raydebias.models.default_rate import suited_rate
+from raydebias.models.gradient_checkpointing import recompute_activations
 from raydebias.models.infersent import InferSentConfig
-from raydebias.models.rate import suited_rate
-from raydebias.models.recomputing import recompute_activations
 from raydebias.models.top_layers import freeze, frozen_part
+from raydebias.models.weight_loading import load_into, require_fit
 
 SCRATCH_WORDS = 20_000
 _LEAST_SCRATCH_LENGTH, _MARKS = 128, 3  # a pair has three special tokens
@@ -80,7 +80,7 @@ class InitialWeights:
 
         Only the fast path's models are known never to write to a weight in their forward pass.
         """
-        is_shared = packed.covers(self.config)
+        is_shared = packed_encoder.covers(self.config)
         model = self.quickly_built(is_shared)
         freeze(model, top_layers, self.changed)
         if is_shared:
@@ -209,7 +209,7 @@ def _require_no_names(config: ModelConfig) -> None:
 def may_lack_precision(start: InitialWeights, precision: str) -> bool:
     """Our own forward passes run in all of them."""
     return precision in _LOW_PRECISIONS and not (
-        packed.covers(start.config) or isinstance(start.config, InferSentConfig)
+        packed_encoder.covers(start.config) or isinstance(start.config, InferSentConfig)
     )
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
-from raydebias.data.sources import hub_answers
+from raydebias.data.named_sets.sources import hub_answers
 from raydebias.errors import RaydebiasError
-from raydebias.models import packed
+from raydebias.models import packed_encoder
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.infersent import InferSentConfig
@@ -73,7 +73,7 @@ def model_size(model: ModelConfig, top_layers: int | None = None) -> ModelSize |
         sides = sum(sum(layer.weight.shape) for layer in adapted_layers(built, model.lora).values())
         trained = weights - built.base_model.num_parameters() + model.lora.rank * sides
     return ModelSize(
-        4 * weights, weights - tables, layers, width, 4 * trained, positions, has_fast_path=packed.covers(shape)
+        4 * weights, weights - tables, layers, width, 4 * trained, positions, has_fast_path=packed_encoder.covers(shape)
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from raydebias import plugins
 from raydebias.data import augment
-from raydebias.files import digest
+from raydebias.io.files import digest
 from raydebias.plan import reach
 from raydebias.record.values import Manifest
 from raydebias.train.setting import Definition, Setting

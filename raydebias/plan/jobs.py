@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from raydebias.analysis import selection
-from raydebias.analysis.companions import companions
+from raydebias.analysis.controls import companions
 from raydebias.analysis.twins import twin_of
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from raydebias.errors import require
-from raydebias.files import digest, write_atomically
-from raydebias.ownership import NOTE, new_folder
+from raydebias.io.files import digest, write_atomically
+from raydebias.io.ownership import NOTE, new_folder
+from raydebias.io.storage import Store
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
-from raydebias.storage import Store
 
 _INDEX = "copied.json"  # each file's size and time. It is written last, so it lists only whole files
 

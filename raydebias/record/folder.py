@@ -11,11 +11,11 @@ import pyarrow.parquet
 import pydantic
 import safetensors.numpy
 
-from raydebias import sealed
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.files import read_json, to_parquet, write_json
+from raydebias.io import checksummed
+from raydebias.io.files import read_json, to_parquet, write_json
 from raydebias.record import format1, imported, members
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
@@ -115,14 +115,14 @@ class Record:
     def bias_logits(self, set_name: str) -> np.ndarray | None:
         """Those of the first of search.bias_models, in a study with an original."""
         path = self.paths.bias_logits
-        logits = (sealed.arrays_in(path.read_bytes()) or {}).get(set_name) if path.is_file() else None
+        logits = (checksummed.arrays_in(path.read_bytes()) or {}).get(set_name) if path.is_file() else None
         return None if logits is None else np.delete(logits, self._left_out(set_name), axis=0)
 
     def stored_logits(self, run: Run) -> dict[str, np.ndarray]:
         """Those of a complete run, by set, if its file is whole."""
         with contextlib.suppress(*_UNREADABLE):
             if run.status == Status.COMPLETE:
-                return sealed.arrays_in(self.paths.of_run(run.run_id, LOGITS).read_bytes()) or {}
+                return checksummed.arrays_in(self.paths.of_run(run.run_id, LOGITS).read_bytes()) or {}
         return {}
 
     def has_scored(self, set_name: str) -> bool:
@@ -134,13 +134,13 @@ class Record:
         """The file of a complete run's weights, if it was kept and is whole."""
         path = self.paths.of_run(run.run_id, WEIGHTS)
         with contextlib.suppress(*_UNREADABLE), safetensors.safe_open(path, "numpy"):
-            return path if run.status == Status.COMPLETE and sealed.file_is_intact(path) else None
+            return path if run.status == Status.COMPLETE and checksummed.file_is_intact(path) else None
         return None
 
     def require_whole(self) -> None:
         for run in self.where(status=Status.COMPLETE):
             with self.reading(path := self.paths.of_run(run.run_id, LOGITS)), safetensors.safe_open(path, "numpy"):
-                require(sealed.file_is_intact(path), "its checksum is wrong")
+                require(checksummed.file_is_intact(path), "its checksum is wrong")
 
     @cached_property
     def sets(self) -> dict[str, EvalSet]:

@@ -13,7 +13,7 @@ from raydebias.data.labels import label_among
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of
-from raydebias.files import PARTIAL, digest, write_atomically
+from raydebias.io.files import PARTIAL, digest, write_atomically
 from raydebias.record.paths import Paths
 
 LEAST_PROBABILITY = 1e-30  # stands for none, whose logarithm is no number

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from raydebias import sealed
-from raydebias.files import PARTIAL, write_atomically, write_json
+from raydebias.io import checksummed
+from raydebias.io.files import PARTIAL, write_atomically, write_json
+from raydebias.io.storage import Store
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, cache_store, step_work_store, work_store
 from raydebias.record.values import Outcome, Run, Stage, Status
-from raydebias.storage import Store
 from raydebias.train import bias_quality
 
 Logits = dict[str, np.ndarray]
@@ -61,7 +61,7 @@ class Ledger:
             stored = {}
         if weights:
             write_atomically(self.paths.of_run(run.run_id, WEIGHTS), weights)
-        write_atomically(self.paths.of_run(run.run_id, LOGITS), sealed.from_arrays(logits | stored))
+        write_atomically(self.paths.of_run(run.run_id, LOGITS), checksummed.from_arrays(logits | stored))
         run = self.save(self._measured(run, logits | stored))
         work_store(self.store, run.run_id).clear()
         return run

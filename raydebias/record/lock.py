@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from raydebias.errors import RaydebiasError, require
-from raydebias.ownership import NOTE
+from raydebias.io.ownership import NOTE
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import adopt_older_report
 

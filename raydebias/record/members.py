@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from raydebias.errors import require
-from raydebias.files import read_json, write_json
-from raydebias.ownership import others_in
+from raydebias.io.files import read_json, write_json
+from raydebias.io.ownership import others_in
 from raydebias.record.lock import writing_to
 from raydebias.record.paths import Paths
 from raydebias.spec.models import folder_name

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from raydebias.errors import require
-from raydebias.files import read_json, write_json
+from raydebias.io.files import read_json, write_json
 from raydebias.record.paths import Paths
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from raydebias.storage import Store
+from raydebias.io.storage import Store
 
 PLANNED, RESULT, LOGITS, WEIGHTS = "run.json", "result.json", "logits.safetensors", "model.safetensors"
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from raydebias.errors import RaydebiasError
-from raydebias.files import read_json
-from raydebias.ownership import Content, adopt_report, remove_report_file, write_report_file
+from raydebias.io.files import read_json
+from raydebias.io.ownership import Content, adopt_report, remove_report_file, write_report_file
 from raydebias.record.paths import Paths
 
 

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from raydebias.data.leftover import EditCheck
 from raydebias.data.objective import Objective
+from raydebias.data.shortcuts.edit_check import EditCheck
 from raydebias.models.config import IF_SPELT_ALIKE, ModelConfig
 from raydebias.spec.fields import StudySpec
 from raydebias.train.rows import Sizes

@@ -10,19 +10,19 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.selection import Search
 from raydebias.analysis.threshold import ALPHAS
-from raydebias.files import to_json
-from raydebias.ownership import Content
+from raydebias.io.files import to_json
+from raydebias.io.ownership import Content
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
-from raydebias.report import across_models, figures, tables
+from raydebias.report import across_models, print_charts, tables
 from raydebias.report.answer import answer, selection_rule
 from raydebias.report.cautions import missing
+from raydebias.report.chart import plot_of
 from raydebias.report.checklist import checklist
 from raydebias.report.latex import latex
 from raydebias.report.main_table import main_table
 from raydebias.report.page import page
 from raydebias.report.paper_table import paper_table
-from raydebias.report.plot import plot_of
 from raydebias.report.transfer import transfer_files
 
 
@@ -97,7 +97,7 @@ def write_report(findings: Findings) -> list[Path]:
     if (table := headline_table(findings)).rows:
         files |= dict(zip(paths.tables, (tables.markdown(table), latex(table)), strict=True))
     plots = [plot_of(findings, view) for view in findings.views if view.points]
-    drawn = figures.frontier_files(plots[0], paths.figures[0]) if plots else {}
+    drawn = print_charts.frontier_files(plots[0], paths.figures[0]) if plots else {}
     files = {paths.page: page(findings, plots, {path.name: drawn[path] for path in drawn}), **files, **drawn}
     replace_report(results.folder, files)
     return list(files)

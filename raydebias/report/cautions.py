@@ -1,6 +1,6 @@
 """What a study still lacks, and what else a reader must know before quoting it."""
 
-from raydebias.analysis.companions import companions
+from raydebias.analysis.controls import companions
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.loading import config_with
 from raydebias.analysis.resemblance import imitated_hans

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from raydebias.analysis.comparison import HeadToHead, against_rivals
 from raydebias.analysis.differences import Differences
 from raydebias.analysis.verdict import BETTER, Difference
-from raydebias.files import to_csv
+from raydebias.io.files import to_csv
 from raydebias.report.labels import heading
 from raydebias.report.tables import NOTHING, Table, percent, points, span
 

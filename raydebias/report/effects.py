@@ -10,10 +10,10 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import number
 from raydebias.analysis.verdict import BETTER, WORSE, Difference
 from raydebias.errors import require, unknown
-from raydebias.report.charts import Chart, axis_of, chart_of, error_bars, escaped, in_percent
-from raydebias.report.figures import drawing, inches, sides, wrapped
 from raydebias.report.labels import in_words
 from raydebias.report.notes import origin
+from raydebias.report.page_charts import Chart, axis_of, chart_of, error_bars, escaped, in_percent
+from raydebias.report.print_charts import drawing, inches, sides, wrapped
 from raydebias.report.tables import percent, points, sentences
 
 _COLOUR = "#0072b2"

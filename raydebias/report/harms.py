@@ -3,7 +3,7 @@
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.harms import Harm
 from raydebias.data.groups import GROUP
-from raydebias.data.shortcut import HAS_WORDS
+from raydebias.data.shortcuts.editing import HAS_WORDS
 from raydebias.report.tables import percent
 
 _MOST_SETS, _PARTS_A_SET = 6, 3

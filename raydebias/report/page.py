@@ -13,12 +13,13 @@ from raydebias.analysis.comparison import HeadToHead, Side
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import recommended
 from raydebias.record.paths import Paths
-from raydebias.report import across_models, charts, details, effects, transfer
+from raydebias.report import across_models, details, effects, page_charts, transfer
 from raydebias.report.answer import further, lead, picks
 from raydebias.report.appendix import appendix
 from raydebias.report.before_after import before_and_after
 from raydebias.report.breakdowns import breakdowns, left_out, shown_configs
 from raydebias.report.cautions import cautions, reasons
+from raydebias.report.chart import FrontierPlot
 from raydebias.report.checklist import checklist
 from raydebias.report.comparison import overall_table, rivals_table
 from raydebias.report.groups import group_tables
@@ -28,7 +29,6 @@ from raydebias.report.losses import losses_table
 from raydebias.report.main_table import full_table, main_table
 from raydebias.report.notes import data_label
 from raydebias.report.paper_table import FORMATS, marked_up, paper_table
-from raydebias.report.plot import FrontierPlot
 from raydebias.report.tables import Table
 
 
@@ -55,7 +55,7 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
     views = [
         {
             "name": plot.frontier.axes[1].name,
-            "chart": charts.frontier(plot.frontier),
+            "chart": page_charts.frontier(plot.frontier),
             "caption": plot.frontier.caption,
             "full_table": full_table(findings, plot.view),
             "table": main_table(findings, plot.view),
@@ -77,7 +77,7 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
         "left_out": left_out(findings),
         "methods": list(dict.fromkeys(method_of(findings.results, config) for config in findings.results.configs)),
         "has_controls": bool(findings.results.controls),
-        "search": search and (charts.frontier(search), search.caption),
+        "search": search and (page_charts.frontier(search), search.caption),
     }
 
 
@@ -97,7 +97,7 @@ def _of_training(findings: Findings) -> dict[str, Any]:
         "appendix": appendix(findings),
         "every_set": details.every_set(findings),
         "effort": details.effort(findings),
-        "expected_best": charts.expected_best(findings),
+        "expected_best": page_charts.expected_best(findings),
         "published": details.published(findings),
         "resemblance": details.resemblance(findings),
         "reliance": details.reliance(findings),

@@ -11,8 +11,8 @@ from raydebias.analysis.results import Results, require_same_set
 from raydebias.analysis.verdict import BETTER
 from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
-from raydebias.files import to_csv
-from raydebias.ownership import write_outputs
+from raydebias.io.files import to_csv
+from raydebias.io.ownership import write_outputs
 from raydebias.report import tables
 from raydebias.report.labels import heading
 from raydebias.report.latex import latex

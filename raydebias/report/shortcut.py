@@ -5,8 +5,8 @@ import shlex
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.shortcut import by_version, leans_on_words
-from raydebias.data.leftover import NAME_IT_WHOLE, EditCheck
-from raydebias.data.shortcut import KEPT, REMOVED, SWAPPED
+from raydebias.data.shortcuts.edit_check import NAME_IT_WHOLE, EditCheck
+from raydebias.data.shortcuts.editing import KEPT, REMOVED, SWAPPED
 from raydebias.report.tables import percent
 
 _MOST_NAMED = 5

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from raydebias.files import to_csv
-from raydebias.ownership import write_report_file
+from raydebias.io.files import to_csv
+from raydebias.io.ownership import write_report_file
 from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.train.recipe import TUNABLE

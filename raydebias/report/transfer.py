@@ -10,9 +10,9 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.transfer import Transfer
 from raydebias.analysis.verdict import BETTER, WORSE, Difference
-from raydebias.report.charts import Chart, chart_of, escaped
-from raydebias.report.figures import drawing, files_of, wrapped
 from raydebias.report.notes import origin, set_notes
+from raydebias.report.page_charts import Chart, chart_of, escaped
+from raydebias.report.print_charts import drawing, files_of, wrapped
 from raydebias.report.tables import NOTHING, percent, points, sentences
 
 _FULL_COLOUR = 10  # points; a targeted set's gain would otherwise wash out the rest

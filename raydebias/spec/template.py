@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raydebias.data.layout import Layout
 from raydebias.data.pairs import Pairs, read_each
+from raydebias.data.read.layout import Layout
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig

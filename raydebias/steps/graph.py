@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
-from raydebias.files import digest
+from raydebias.io.files import digest
 from raydebias.models.tokens import Ragged
-from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Arrays, Fitter, OnProgress
 from raydebias.train.hardware import best_precision
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.resuming import Checkpoints
 from raydebias.train.rows import Rows, Sizes
 from raydebias.train.workers import Workers
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from raydebias import sealed
-from raydebias.files import digest
+from raydebias.io import checksummed
+from raydebias.io.files import digest
+from raydebias.io.storage import Store
 from raydebias.steps.graph import MissingStep, Step
-from raydebias.storage import Store
 from raydebias.train.fit import Arrays
 
 _fetched: dict[tuple[Store, str], Arrays] = {}
@@ -20,7 +20,7 @@ class StepResults:
         return digest([self.basis, step.key])
 
     def read(self, step: Step) -> Arrays:
-        if (arrays := sealed.arrays_in(self.store.read(self.name_of(step)))) is None:
+        if (arrays := checksummed.arrays_in(self.store.read(self.name_of(step)))) is None:
             raise MissingStep(step.key)
         return arrays
 
@@ -28,9 +28,9 @@ class StepResults:
         """As `read`, but a node's workers share one copy, and only the parts in use are in memory."""
         name, folder = self.name_of(step), self.store.folder
         if folder:
-            arrays = sealed.mapped(folder / name)
+            arrays = checksummed.mapped(folder / name)
         else:  # a bucket's file is fetched once for each process
-            if (self.store, name) not in _fetched and (found := sealed.spilled(self.store.read(name))):
+            if (self.store, name) not in _fetched and (found := checksummed.spilled(self.store.read(name))):
                 _fetched[self.store, name] = found
             arrays = _fetched.get((self.store, name))
         if arrays is None:
@@ -38,4 +38,4 @@ class StepResults:
         return arrays
 
     def write(self, step: Step, arrays: Arrays) -> None:
-        self.store.write(self.name_of(step), sealed.from_arrays(arrays))
+        self.store.write(self.name_of(step), checksummed.from_arrays(arrays))

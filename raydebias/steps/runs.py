@@ -9,10 +9,10 @@ from raydebias.steps.interpolation import Interpolation
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.training import Training
 from raydebias.steps.untouched import Untouched
-from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.fit import Arrays, Fitted, OnProgress
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.resuming import Checkpoints
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 

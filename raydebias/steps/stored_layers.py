@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from raydebias.models import packed
+from raydebias.models import packed_encoder
 from raydebias.models.tokens import Ragged, StoredStates
 from raydebias.steps.graph import Step, Work, Workbench
 from raydebias.train.fit import Arrays
@@ -47,7 +47,7 @@ class StoredLayers(Step):
         places = Ragged(np.arange(len(tokens.values)), tokens.offsets)
         with evaluating(base), autocast(workers.device, "fp32" if bench.recipe.score_in_fp32 else bench.precision):
             for rows in similar_lengths(tokens.lengths, workers)[workers.rank :: workers.size]:
-                for top, states in packed.lower_states(base, tokens.take(rows), self.tops).items():
+                for top, states in packed_encoder.lower_states(base, tokens.take(rows), self.tops).items():
                     by_top[top][places.take(rows).values] = states[: tokens.lengths[rows].sum()].half().cpu().numpy()
         totals = {str(top): workers.total_of_array(states) for top, states in by_top.items()}
         return {top: states if np.isfinite(states).all() else states[:, :0] for top, states in totals.items()}

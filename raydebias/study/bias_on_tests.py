@@ -2,8 +2,8 @@
 
 import torch
 
-from raydebias import sealed
-from raydebias.files import write_atomically
+from raydebias.io import checksummed
+from raydebias.io.files import write_atomically
 from raydebias.models.bias import find_bias_model
 from raydebias.steps.frozen_bias import converged_logits
 from raydebias.study.opening import OpenStudy
@@ -26,4 +26,4 @@ def save_bias_logits(study: OpenStudy) -> None:
         logits = converged_logits(name, find_bias_model(name).capacity, rows, task.labels, 0, Workers())
     parts = torch.from_numpy(logits).split([len(pairs) for pairs in sets])
     by_set = {set_name: part.numpy() for set_name, part in zip(task.sets, parts, strict=True)}
-    write_atomically(record.paths.bias_logits, sealed.from_arrays(by_set))
+    write_atomically(record.paths.bias_logits, checksummed.from_arrays(by_set))

@@ -19,14 +19,14 @@ from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.trial import MARKER, Workload
 from raydebias.models.size import model_size
 from raydebias.pacing import Paced
-from raydebias.plan.clock import Clock
-from raydebias.plan.database import SearchDatabase
-from raydebias.plan.forecast import steps_of
+from raydebias.plan.estimate.forecast import steps_of
+from raydebias.plan.estimate.sizes import StudySizes
+from raydebias.plan.estimate.time_left import Clock
 from raydebias.plan.identity import steps_basis, users_definitions
 from raydebias.plan.jobs import FOLLOW_UPS, Job, ablation_jobs, confirm_jobs, search_jobs, sets_of
-from raydebias.plan.layers import plan_layers
+from raydebias.plan.layer_storage import plan_layers
+from raydebias.plan.optuna_database import SearchDatabase
 from raydebias.plan.search import Search
-from raydebias.plan.sizes import StudySizes
 from raydebias.record.lock import reporting
 from raydebias.record.paths import cache_store
 from raydebias.record.values import Origin, Run, Stage, Status

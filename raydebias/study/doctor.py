@@ -13,15 +13,15 @@ from raydebias.execution import probes
 from raydebias.execution.fault import Fault, Kind
 from raydebias.execution.machine import Machine, Node
 from raydebias.execution.trial import MARKER
+from raydebias.io.storage import Store, redact
 from raydebias.models.size import ModelSize, model_size
-from raydebias.plan.estimate import disk_bytes
-from raydebias.plan.memory import worker_rows
-from raydebias.plan.outline import Outline, outline
-from raydebias.plan.sizes import StudySizes
+from raydebias.plan.estimate.cost import disk_bytes
+from raydebias.plan.estimate.memory import worker_rows
+from raydebias.plan.estimate.sizes import StudySizes
+from raydebias.plan.estimate.summary import Outline, outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.storage import Store, redact
 from raydebias.study.gathering import StudyData, gather_data
 from raydebias.study.placing import place
 from raydebias.study.pricing import inputs_for

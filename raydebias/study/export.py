@@ -12,13 +12,13 @@ from raydebias.analysis.loading import of_study
 from raydebias.analysis.recommendation import objection
 from raydebias.analysis.selection import search_of
 from raydebias.data.augment import kinds_in
+from raydebias.data.named_sets.published import PUBLISHED, hub_id_of
 from raydebias.data.objective import Objective
-from raydebias.data.published import PUBLISHED, hub_id_of
 from raydebias.data.spec import parts_of
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.files import write_atomically
+from raydebias.io.files import write_atomically
+from raydebias.io.ownership import new_folder
 from raydebias.models.config import SCRATCH
-from raydebias.ownership import new_folder
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run, Stage
@@ -109,7 +109,7 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
 
 def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
     """Returns what must be said of any way in which the model is not as its checkpoint came."""
-    from raydebias.models.delivery import Expected, deliver, rows_to_check
+    from raydebias.models.saving import Expected, deliver, rows_to_check
 
     record, study = findings.record, findings.record.manifest
     has_adapter = record.spec.model.lora and not run.setting.untouched
@@ -183,7 +183,7 @@ def _from_folder(record: Record) -> "InitialWeights":
 
 
 def _example(record: Record, adapter_alone: bool, length: int | None) -> str:
-    from raydebias.models.delivery import loading_code
+    from raydebias.models.saving import loading_code
 
     lines = [loading_code(adapter_alone)]
     if record.spec.model.architecture == "infersent":

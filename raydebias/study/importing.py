@@ -17,13 +17,14 @@ from raydebias.analysis.naming import method_key
 from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.analysis.results import Results, same_pairs
 from raydebias.data.groups import GROUP
-from raydebias.data.named import NamedSets, is_file, require_columns
+from raydebias.data.named_sets.with_columns import NamedSets, is_file, require_columns
 from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.spec import parts_of
 from raydebias.data.task import EvalSet, eval_set, named_eval_set
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.files import digest, write_atomically
-from raydebias.ownership import others_in
+from raydebias.io.files import digest, write_atomically
+from raydebias.io.ownership import others_in
+from raydebias.io.storage import Store
 from raydebias.record import imported, members, names
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
@@ -32,7 +33,6 @@ from raydebias.record.lock import reporting, writing_to
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
 from raydebias.report import build
-from raydebias.storage import Store
 from raydebias.train.setting import BASELINE, ORIGINAL
 
 MAX_FILES, MAX_NAME = 100, 200

@@ -17,19 +17,19 @@ from rich.console import Console
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.execution.cluster import Cluster
 from raydebias.execution.machine import Machine
-from raydebias.ownership import others_in
+from raydebias.io.ownership import others_in
+from raydebias.io.storage import StorageError, Store
 from raydebias.record.paths import Paths
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import PROFILES
 from raydebias.spec.space import Space
-from raydebias.storage import StorageError, Store
 from raydebias.study.budget import Budget
 from raydebias.study.request import Request
 
 if TYPE_CHECKING:
     from raydebias.analysis.findings import Findings
-    from raydebias.plan.estimate import Estimate
-    from raydebias.plan.outline import Outline
+    from raydebias.plan.estimate.cost import Estimate
+    from raydebias.plan.estimate.summary import Outline
     from raydebias.record.backup import Backup
     from raydebias.record.folder import Record
     from raydebias.study.doctor import Check
@@ -80,8 +80,8 @@ def _set_up(request: Request, console: Console) -> Iterator[_Setup]:
 
 def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: bool, may_share: bool) -> "Pricing":
     from raydebias.models.size import model_size
-    from raydebias.plan.outline import outline
-    from raydebias.plan.sizes import StudySizes
+    from raydebias.plan.estimate.sizes import StudySizes
+    from raydebias.plan.estimate.summary import outline
     from raydebias.study.placing import place
     from raydebias.study.pricing import Pricing
 

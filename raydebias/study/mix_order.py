@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from raydebias.data import splits
+from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
 from raydebias.data.task import Task
 from raydebias.errors import require

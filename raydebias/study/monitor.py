@@ -17,13 +17,13 @@ from rich.text import Text
 from raydebias.errors import cause_of
 from raydebias.execution.queue import Queue
 from raydebias.execution.trial import PROGRESS
+from raydebias.io.storage import StorageError, redact
 from raydebias.pacing import Paced
-from raydebias.plan.clock import Clock
-from raydebias.plan.forecast import Forecast
+from raydebias.plan.estimate.forecast import Forecast
+from raydebias.plan.estimate.time_left import Clock
 from raydebias.record.ledger import Ledger
 from raydebias.record.paths import work_store
 from raydebias.record.values import Run, Status
-from raydebias.storage import StorageError, redact
 from raydebias.tracking.mirror import Tracker
 
 _RECENT_RUNS = 10

@@ -9,17 +9,17 @@ import numpy as np
 
 from raydebias.data.pairs import Pairs
 from raydebias.data.seen_rows import SeenRows
+from raydebias.io.storage import Store
 from raydebias.models.config import ModelConfig
-from raydebias.models.delivery import Expected, deliver, rows_to_check
 from raydebias.models.loading import weights_of
+from raydebias.models.saving import Expected, deliver, rows_to_check
 from raydebias.models.size import memory_bytes, model_size
 from raydebias.models.tokens import tokenise
-from raydebias.plan.layers import can_store, plan_for_texts, texts_of_bias_models
+from raydebias.plan.layer_storage import can_store, plan_for_texts, texts_of_bias_models
 from raydebias.steps.graph import Step, Workbench
 from raydebias.steps.results import StepResults
 from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, texts_in
-from raydebias.storage import Store
 from raydebias.train.fit import Fitted, OnProgress
 from raydebias.train.hardware import best_precision, in_pieces_that_fit, local_device
 from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs

@@ -15,30 +15,30 @@ from typing import Any
 from raydebias.audit.reliance import Probe
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
+from raydebias.data.named_sets.published import known_as
+from raydebias.data.named_sets.sources import GENERATED
 from raydebias.data.pairs import Pairs
-from raydebias.data.published import known_as
 from raydebias.data.seen_rows import SeenRows
-from raydebias.data.sources import GENERATED
 from raydebias.data.spec import parts_of as parts_of_set
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
-from raydebias.files import write_if_changed
+from raydebias.io.files import write_if_changed
+from raydebias.io.ownership import write_report_file
+from raydebias.io.storage import Store
 from raydebias.methods import find_method
 from raydebias.models.checkpoint import data_sets_on_card
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.coverage import coverage_warnings
 from raydebias.models.loading import InitialWeights
-from raydebias.ownership import write_report_file
+from raydebias.plan.estimate.summary import search_runs
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, reached_code, versions_and_code
-from raydebias.plan.outline import search_runs
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
 from raydebias.record.ledger import Ledger, remove_leftovers
 from raydebias.record.values import PROBE, Manifest, Split, StartingModel, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.storage import Store
 from raydebias.study.gathering import StudyData
 from raydebias.study.measure import Measure
 from raydebias.study.request import Request

@@ -6,9 +6,9 @@ from dataclasses import replace
 from raydebias.execution import probes
 from raydebias.execution.machine import Demand, Machine
 from raydebias.models.size import ModelSize
-from raydebias.plan import exchange, memory
-from raydebias.plan.estimate import GPU_STEP_SECONDS, gpu_step_seconds
-from raydebias.plan.sizes import StudySizes
+from raydebias.plan.estimate import gradient_exchange, memory
+from raydebias.plan.estimate.cost import GPU_STEP_SECONDS, gpu_step_seconds
+from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.spec.fields import Resources, StudySpec
 
 _MOST_ON_A_CARD = 8
@@ -24,8 +24,8 @@ def place(spec: StudySpec, sizes: StudySizes, model: ModelSize | None, machine: 
     spec = replace(spec, resources=machine.fit(asked))
     widest = 1
     if model and asked.gpus == 1 and asked.workers is None and not spec.train.top_layers:
-        widest = exchange.workers_that_pay(
-            exchange.gradient_bytes(spec, model),
+        widest = gradient_exchange.workers_that_pay(
+            gradient_exchange.gradient_bytes(spec, model),
             gpu_step_seconds(spec, sizes, model),
             GPU_STEP_SECONDS,
             machine.most_on_a_node(spec.resources),

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from raydebias.data.named_sets.splits import sample
 from raydebias.data.pairs import Pairs
 from raydebias.data.spec import parts_of
-from raydebias.data.splits import sample
 from raydebias.data.task import Catalogue, Task
 from raydebias.errors import RaydebiasError
 from raydebias.execution import probes
 from raydebias.execution.machine import Machine
 from raydebias.models.checkpoint import NotFetched
 from raydebias.models.size import ModelSize, TooLarge
-from raydebias.plan.estimate import Estimate, Speed, assumed_speed, estimate
-from raydebias.plan.outline import Outline
-from raydebias.plan.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
+from raydebias.plan.estimate.cost import Estimate, Speed, assumed_speed, estimate
+from raydebias.plan.estimate.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
+from raydebias.plan.estimate.summary import Outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space

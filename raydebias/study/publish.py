@@ -4,10 +4,10 @@ from rich.console import Console
 
 from raydebias.analysis.findings import Findings, find
 from raydebias.errors import cause_of
+from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.report.answer import answer
 from raydebias.report.build import write_report
-from raydebias.storage import redact
 from raydebias.tracking.mirror import Tracker
 
 

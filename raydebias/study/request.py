@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from raydebias.errors import RaydebiasError, require
-from raydebias.files import digest
+from raydebias.io.files import digest
 from raydebias.record.values import Origin, Stage
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import (

@@ -15,10 +15,10 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.running_names import RunningNames
 from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
+from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
 from raydebias.record.values import Run, Stage
-from raydebias.storage import redact
 from raydebias.tracking import view
 from raydebias.tracking.names import former_name, mlflow_name
 from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_usable, named_uri, prepare_database, tracking_uri

@@ -2,7 +2,7 @@
 
 import re
 
-from raydebias.files import digest
+from raydebias.io.files import digest
 
 _LONGEST = 250
 _WORDS = {

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.errors import RaydebiasError, cause_of
-from raydebias.files import sqlite_uri
+from raydebias.io.files import sqlite_uri
+from raydebias.io.storage import redact
 from raydebias.record.paths import Paths
-from raydebias.storage import redact
 
 STUDY_TAG = "raydebias.study"  # marks an experiment as ours
 _VERSION_TABLE = "alembic_version"

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from raydebias.errors import RaydebiasError, cause_of, require
+from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.record.lock import if_idle, reporting
 from raydebias.record.paths import Paths
-from raydebias.storage import redact
 from raydebias.tracking import view
 from raydebias.tracking.mirror import Tracker
 from raydebias.tracking.server import listen, run_server

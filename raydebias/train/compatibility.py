@@ -2,7 +2,7 @@
 
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
-from raydebias.data.layout import Layout
+from raydebias.data.read.layout import Layout
 from raydebias.errors import RaydebiasError, require
 from raydebias.methods import find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS

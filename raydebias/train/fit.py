@@ -14,7 +14,6 @@ from raydebias.models.loading import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.train import bias_quality, output_layer
 from raydebias.train.batches import Batches, in_proportion
-from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.converged_bias import following_rates
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
@@ -22,7 +21,8 @@ from raydebias.train.learner import FeatureBias, FrozenBias, Learner, combine
 from raydebias.train.loop import Diverged, History, optimise, rate_factors
 from raydebias.train.predict import map_rows, predict
 from raydebias.train.recipe import TrainConfig
-from raydebias.train.restraint import Drift, EarlyStopping
+from raydebias.train.regularisation import Drift, EarlyStopping
+from raydebias.train.resuming import Checkpoints
 from raydebias.train.setting import Setting
 from raydebias.train.used_words import only_used_words
 from raydebias.train.workers import Workers

@@ -18,7 +18,7 @@ from raydebias.models.tokens import Ragged
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs
 from raydebias.train.predict import evaluating
-from raydebias.train.restraint import Drift, EarlyStopping
+from raydebias.train.regularisation import Drift, EarlyStopping
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 

@@ -10,11 +10,11 @@ import torch
 from torch import nn
 
 from raydebias.errors import RaydebiasError
-from raydebias.storage import StorageError
+from raydebias.io.storage import StorageError
 from raydebias.train.batches import Batches
-from raydebias.train.checkpoints import Checkpoints
 from raydebias.train.hardware import keep_freed_memory
 from raydebias.train.recipe import TrainConfig
+from raydebias.train.resuming import Checkpoints
 from raydebias.train.workers import Workers
 
 CURVE_POINTS = 200  # at most

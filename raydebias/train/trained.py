@@ -13,9 +13,9 @@ from raydebias.models.checkpoint import load_checkpoint, ready_to_score
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.contract import Contract
-from raydebias.models.fitting import some_of
 from raydebias.models.size import memory_bytes, require_room
 from raydebias.models.tokens import tokenise
+from raydebias.models.weight_loading import some_of
 from raydebias.train.hardware import in_pieces_that_fit, local_device
 from raydebias.train.predict import predict
 

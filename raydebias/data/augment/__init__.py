@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from raydebias.data import splits
 from raydebias.data.augment.kinds import Row, find_transformation
 from raydebias.data.labels import NLI_LABELS, canonical
-from raydebias.data.layout import Layout
-from raydebias.data.limits import MAX_ROWS
+from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs, read_pairs, words
-from raydebias.data.shortcut import Shortcut
+from raydebias.data.read.layout import Layout
+from raydebias.data.read.limits import MAX_ROWS
+from raydebias.data.shortcuts.editing import Shortcut
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.files import to_parquet
+from raydebias.io.files import to_parquet
 
 VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
 ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 
 from raydebias.data.augment.kinds._protocol import Row, Rows, Transformation
-from raydebias.data.shortcut import Shortcut
+from raydebias.data.shortcuts.editing import Shortcut
 
 
 def remove(rows: Rows, random: Random, shortcut: Shortcut) -> Iterator[Row]:

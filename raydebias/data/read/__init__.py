@@ -1,0 +1,1 @@
+"""Reads a user's file into columns of text."""

@@ -1,0 +1,1 @@
+"""Finds a shortcut's words in a text, and removes or swaps them."""
