@@ -14,11 +14,11 @@ profiles:
   cpu:  # trains the top layer
     model: {name: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli}  # trained on MNLI, FEVER and ANLI, and not on SNLI
     data:
-      train_rows: 12000
-      in_domain: {select: snli/validation_sample1500, test: snli/test}
+      train_rows: 16000
+      in_domain: {select: snli/validation_sample3000, test: snli/test}
       out_of_domain: {select: hans/select_sample1200, test: hans/test_sample3000}
       also: [scitail/test, panel_sample300]  # nothing selects on these
-    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 3.0e-4, bias_rows: 40000}
+    train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 8.0e-4, bias_rows: 40000}
     grid:
       - {method: [poe, dfl], bias_model: overlap}  # as published
       # The rival: generated counterexamples and no loss. The best of these is also tried with the best loss.
@@ -27,7 +27,7 @@ profiles:
       trials: 104  # with the baseline's first run, fifteen each
       bias_models: [overlap, hypothesis_ngrams, bow]
       ranges:
-        lr: {low: 1.0e-4, high: 1.0e-3, log: true}
+        lr: {low: 3.0e-4, high: 1.2e-3, log: true}  # at lower rates the model hardly learns the shortcut
       ablate: [gamma, w, bias_capacity]
   gpu:  # fine-tunes a whole base model
     model: {name: FacebookAI/roberta-base}
