@@ -73,9 +73,9 @@ def import_predictions(
     group_by: str | Sequence[str] = (),
 ) -> list[str]:
     """Returns notes on how the files were read."""
-    from raydebias.analysis.predictions import PredictionOptions
     from raydebias.data.read.layout import Layout
-    from raydebias.study import importing
+    from raydebias.outside import importing
+    from raydebias.outside.predictions import PredictionOptions
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
     names = {str(written): meant for written, meant in (label_names or {}).items()}
@@ -86,13 +86,13 @@ def import_predictions(
 
 
 def remove_import(folder: _Path, name: str) -> None:
-    from raydebias.study import importing
+    from raydebias.outside import importing
 
     importing.remove(Path(folder), name)
 
 
 def set_name(folder: _Path, name: str, shown: str) -> None:
-    from raydebias.study import importing
+    from raydebias.outside import importing
 
     importing.rename(Path(folder), name, shown)
 

@@ -10,8 +10,8 @@ from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.verdict import WORSE, Difference, Score, estimate, judge
 from raydebias.data.groups import GROUP
+from raydebias.data.phrases import Phrases
 from raydebias.data.shortcuts.editing import HAS_WORDS, KEPT, version_group
-from raydebias.data.shortcuts.phrases import Phrases
 
 
 @dataclass(frozen=True)

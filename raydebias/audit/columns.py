@@ -8,7 +8,7 @@ from raydebias.audit.suspects import Suspect, strongest, suspect_of
 from raydebias.data.artifacts import word_test
 from raydebias.data.labels import canonical, label_key
 from raydebias.data.pairs import Pairs
-from raydebias.data.shortcuts.phrases import Phrases
+from raydebias.data.phrases import Phrases
 from raydebias.data.shortcuts.suspected import is_in_text
 
 _MOST_VALUES, _LEAST_ROWS = 6, 5

@@ -7,7 +7,7 @@ from typing import Any
 from raydebias.audit.diagnosis import Diagnosis
 from raydebias.audit.leftovers import check_edit
 from raydebias.data.pairs import Pairs
-from raydebias.data.shortcuts.phrases import Phrases
+from raydebias.data.phrases import Phrases
 from raydebias.data.shortcuts.suspected import as_option, is_negation
 
 _MOST_DESCRIBED = 3

@@ -14,9 +14,9 @@ from raydebias.audit.slices import Slices, worst_slices
 from raydebias.audit.suspects import Suspect, suspect_forms, suspect_words
 from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import Phrases, name_of, plain
 from raydebias.data.read.header import key
 from raydebias.data.shortcuts.editing import REMOVED, Shortcut
-from raydebias.data.shortcuts.phrases import Phrases, name_of, plain
 from raydebias.data.task import EvalSet
 
 ROWS_FOR_SUSPECTS, ROWS_FOR_MODEL, _ROWS_FOR_EXAMPLES = 50_000, 2000, 10_000

@@ -10,8 +10,8 @@ import numpy as np
 from raydebias.analysis.groups import interval
 from raydebias.audit.suspects import Suspect
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import name_of
 from raydebias.data.shortcuts.editing import Shortcut, Texts
-from raydebias.data.shortcuts.phrases import name_of
 from raydebias.data.word_breaks import pieces
 
 ROWS_AN_EDIT, _EXAMPLES = 150, 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raydebias.data.shortcuts.phrases import PATTERN, compiled
+from raydebias.data.phrases import PATTERN, compiled
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from raydebias.audit.signs import AuditedRows, Occurrence, Sign, terms
 from raydebias.audit.suspects import Suspect, correlation_of, suspect_forms, suspect_words
 from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import Phrases, is_pattern, name_of, plain
 from raydebias.data.shortcuts.edit_check import EditCheck, Leftover
 from raydebias.data.shortcuts.editing import MAX_CHARACTERS, MAX_WORDS, REMOVED, Shortcut, rows_with
 from raydebias.data.shortcuts.marks import is_punctuation
-from raydebias.data.shortcuts.phrases import Phrases, is_pattern, name_of, plain
 from raydebias.data.shortcuts.suspected import is_negation
 from raydebias.data.word_breaks import is_word
 

@@ -12,8 +12,8 @@ import numpy as np
 from raydebias.audit.forms import CASE_AND_SPACING, Form
 from raydebias.data.artifacts import WordTest, word_test
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import plain
 from raydebias.data.shortcuts.marks import is_enclosed, is_full_stop, is_punctuation, starts_clause
-from raydebias.data.shortcuts.phrases import plain
 from raydebias.data.shortcuts.spans import Span
 from raydebias.data.shortcuts.surroundings import NEARLY_ALL
 from raydebias.data.word_breaks import is_word, tokens

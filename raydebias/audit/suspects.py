@@ -13,8 +13,8 @@ from raydebias.audit import forms
 from raydebias.audit.signs import AuditedRows, Occurrence, Sign, starts_text, terms
 from raydebias.data.artifacts import WordTest, word_test
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import Phrases, name_of, plain
 from raydebias.data.shortcuts.editing import MAX_CHARACTERS
-from raydebias.data.shortcuts.phrases import Phrases, name_of, plain
 from raydebias.data.shortcuts.spans import Span, Spans
 from raydebias.data.shortcuts.surroundings import NEARLY_ALL
 from raydebias.data.word_breaks import characters, is_word, tokens

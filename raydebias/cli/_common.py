@@ -54,7 +54,7 @@ def assignments(text: str | None, flag: str) -> dict[str, str]:
 
 
 def is_file(name: str) -> bool:
-    from raydebias.data.named_sets import with_columns
+    from raydebias.data import catalogue as with_columns
 
     return with_columns.is_file(name)
 
@@ -66,7 +66,7 @@ def sets_named(
 
     With `others`, a file's other columns are read too.
     """
-    from raydebias.data.named_sets.with_columns import NamedSets
+    from raydebias.data.catalogue import NamedSets
     from raydebias.data.pairs import read_each
     from raydebias.data.spec import parts_of
 
@@ -86,7 +86,7 @@ def sets_named(
 
 def require_options_used(sets: dict[str, Pairs], layout: Layout) -> None:
     """Where every set is a named one, refuses the reading options that would change nothing."""
-    from raydebias.data.named_sets.with_columns import require_columns
+    from raydebias.data.catalogue import require_columns
 
     if not any(map(is_file, sets)):
         given = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]

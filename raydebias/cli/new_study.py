@@ -78,8 +78,8 @@ def _against(
 ) -> tuple["Layout", tuple[str, ...], list[str]]:
     """The words to edit, or else a layout whose groups stand for the shortcut, with what the user should know."""
     from raydebias.data.pairs import read_each
+    from raydebias.data.phrases import Phrases
     from raydebias.data.shortcuts.editing import absence, require_telling
-    from raydebias.data.shortcuts.phrases import Phrases
     from raydebias.data.shortcuts.suspected import require_spelt_right, suspected
 
     read = read_each(list(files.named().values()), layout, others=True)

@@ -91,8 +91,8 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Add predictions from elsewhere as a configuration, and rebuild the report."""
-    from raydebias.analysis.predictions import PredictionOptions
-    from raydebias.study import importing
+    from raydebias.outside import importing
+    from raydebias.outside.predictions import PredictionOptions
 
     require(not (on or files) if remove else on and files, "Give either --on SET and the files, or --remove.")
     notes = []
@@ -117,7 +117,7 @@ def name(
     storage: Storage = None,
 ) -> None:
     """Set a display name, and rebuild the report."""
-    from raydebias.study.importing import back_up, rename
+    from raydebias.outside.importing import back_up, rename
 
     rename(folder, name, shown)
     back_up(folder, storage)

@@ -25,9 +25,9 @@ def hans(
     as_json: AsJson = False,
 ) -> None:
     """Score predictions on HANS, by label, heuristic and subcase."""
-    from raydebias.analysis.predictions import PredictionOptions
-    from raydebias.analysis.user_files import score_hans
-    from raydebias.data.named_sets.with_columns import NamedSets, require_columns
+    from raydebias.data.catalogue import NamedSets, require_columns
+    from raydebias.outside.predictions import PredictionOptions
+    from raydebias.outside.runs_table import score_hans
 
     require(not layout.text, "HANS has two sentences a row. Name their columns with --premise and --hypothesis.")
     gold = NamedSets(data_dir, layout).with_columns("hans/evaluation")
@@ -72,8 +72,8 @@ def frontier(
 ) -> None:
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
     from raydebias.analysis.frontier import frontier_of_runs
-    from raydebias.analysis.user_files import read_runs
     from raydebias.data.labels import canonical
+    from raydebias.outside.runs_table import read_runs
     from raydebias.report.main_table import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")

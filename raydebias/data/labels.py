@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import key
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, require
 
 NLI_LABELS = ("entailment", "neutral", "contradiction")
@@ -57,7 +57,7 @@ def renamed(cell: str, label_names: Mapping[str, str]) -> str | None:
     return None if written is None else canonical(label_names[written])
 
 
-def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
+def labels_of(table: FileTable, label_names: Mapping[str, str]) -> list[str]:
     """Each row's canonical label, or '' where it has none."""
     given = {canonical(written): canonical(name) for written, name in label_names.items()}
     names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
@@ -79,7 +79,7 @@ def labels_of(table: Table, label_names: Mapping[str, str]) -> list[str]:
     return labels
 
 
-def _require_no_scores(table: Table, cells: Iterable[str], names: Mapping[str, str]) -> None:
+def _require_no_scores(table: FileTable, cells: Iterable[str], names: Mapping[str, str]) -> None:
     for cell in cells:
         if _SCORE.fullmatch(canonical(cell)) and renamed(cell, names) is None:
             raise RaydebiasError(
@@ -100,7 +100,7 @@ def _spelt_one_way(meaning: Mapping[str, str], counts: Mapping[str, int], chosen
     return {cell: label if label in chosen else spelling[label_key(label)] for cell, label in meaning.items()}
 
 
-def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
+def _meaning(cell: str, names: Mapping[str, str], table: FileTable) -> str:
     if (name := renamed(cell, names)) is not None:
         return name
     label = without_zero_decimals(canonical(cell))
@@ -116,7 +116,7 @@ def _meaning(cell: str, names: Mapping[str, str], table: Table) -> str:
     return label
 
 
-def _require_no_markup(table: Table, labels: list[str], named: set[str]) -> None:
+def _require_no_markup(table: FileTable, labels: list[str], named: set[str]) -> None:
     """A label in tags or quotation marks would be a class beside the same label without them."""
     first_spelling: dict[str, str] = {}
     for label in sorted(set(labels), key=lambda label: (len(label), label)):
@@ -129,7 +129,7 @@ def _require_no_markup(table: Table, labels: list[str], named: set[str]) -> None
             )
 
 
-def _require_no_stray(table: Table, labels: list[str], known: set[str]) -> None:
+def _require_no_stray(table: FileTable, labels: list[str], known: set[str]) -> None:
     """Shifted cells, or a header taken for a row, would add a class of one row."""
     counts = Counter(labels)
     if len(labels) <= 2 * (len(counts) - 1):  # too few rows for a lone label to stand out

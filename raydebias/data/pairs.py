@@ -9,12 +9,12 @@ from pathlib import Path
 
 from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
+from raydebias.data.phrases import Phrases
 from raydebias.data.read.any_file import read_table
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import HEADER_SEARCH_ROWS, REST, key
 from raydebias.data.read.layout import Layout, is_usual_name
 from raydebias.data.read.tally import Tally
-from raydebias.data.read.text_table import Table
-from raydebias.data.shortcuts.phrases import Phrases
 from raydebias.data.word_breaks import folded, pieces
 from raydebias.errors import RaydebiasError, require
 
@@ -131,7 +131,7 @@ def read_each(paths: Sequence[Path], layout: Layout, others: bool = False) -> di
     return {path: (pairs_of(table, layout), layouts[path]) for path, table in tables.items()}
 
 
-def _naming_others(table: Table, layout: Layout) -> Table:
+def _naming_others(table: FileTable, layout: Layout) -> FileTable:
     """Only a column that an option could name counts: it has a heading, and no other column has the same."""
     barred = {"", "label", *(key(table.found[role]) for role in layout.roles)}
     free = {name for name, count in Counter(map(key, table.header)).items() if count == 1} - barred
@@ -140,7 +140,7 @@ def _naming_others(table: Table, layout: Layout) -> Table:
     return replace(table, columns=table.columns | others)
 
 
-def _require_no_near_miss(table: Table, role: str, name: str) -> None:
+def _require_no_near_miss(table: FileTable, role: str, name: str) -> None:
     """A usual name stands in for a named column, unless the file may have that column under another spelling."""
     read = {column for own, column in table.found.items() if not own.startswith(REST)}
     unread = {key(column): column for column in table.header if column not in read}
@@ -173,7 +173,7 @@ def as_pair(columns: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
     return columns["premise"], columns["hypothesis"]
 
 
-def pairs_of(whole: Table, layout: Layout) -> Pairs:
+def pairs_of(whole: FileTable, layout: Layout) -> Pairs:
     _require_no_header(whole)
     labels = labels_of(whole, layout.label_names)
     table = replace(whole, columns={**whole.columns, "label": labels})
@@ -213,7 +213,7 @@ def pairs_of(whole: Table, layout: Layout) -> Pairs:
     return Pairs(table.source, premise, hypothesis, own["label"], columns, len(unlabelled), table.tally, left_out)
 
 
-def _why_unlabelled(table: Table, rows: list[int]) -> str:
+def _why_unlabelled(table: FileTable, rows: list[int]) -> str:
     """Names the marks that could also be classes."""
     marks = sorted(mark for mark in {table.columns["label"][row].strip() for row in rows} if _could_be_class(mark))
     return f"unlabelled or marked {', '.join(marks)}" if marks else "unlabelled"
@@ -223,7 +223,7 @@ def _could_be_class(mark: str) -> bool:
     return bool(MISSING.fullmatch(canonical(mark)))
 
 
-def _require_no_header(table: Table) -> None:
+def _require_no_header(table: FileTable) -> None:
     """Refuses a row that is a header by the usual names, which would otherwise become a class."""
     suspects = set(filter(is_usual_name, set(table.columns.get("label", ()))))
     rows = [row for row, label in enumerate(table.columns.get("label", ())) if label in suspects]

@@ -11,10 +11,10 @@ import pandas
 import pytest
 
 from raydebias import RaydebiasError
-from raydebias.analysis.user_files import read_runs, score_hans
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.read.layout import Layout
+from raydebias.outside.runs_table import read_runs, score_hans
 
 HEADER = ["premise", "hypothesis", "label", "note"]
 PIECES = [

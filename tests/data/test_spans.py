@@ -8,9 +8,9 @@ from tagged import CITIES, dateline, reviews, texts
 
 from raydebias.audit.leftovers import check_edit
 from raydebias.data.pairs import read_pairs, words
+from raydebias.data.phrases import Phrases
 from raydebias.data.read.layout import Layout
 from raydebias.data.shortcuts.editing import Shortcut, require_telling, rows_with
-from raydebias.data.shortcuts.phrases import Phrases
 from raydebias.data.shortcuts.spans import Spans
 from raydebias.data.shortcuts.suspected import as_option, suspected
 from raydebias.errors import RaydebiasError

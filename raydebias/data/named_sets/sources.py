@@ -14,10 +14,10 @@ from raydebias.data.named_sets import generated
 from raydebias.data.named_sets.published import PUBLISHED, Download, Hub
 from raydebias.data.pairs import Pairs, pairs_of
 from raydebias.data.read.any_file import RARER_SUFFIXES, SUFFIXES, checked, read_table
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles
 from raydebias.data.read.layout import Layout
 from raydebias.data.read.limits import Limits
-from raydebias.data.read.text_table import Table
 from raydebias.data.read.typed_formats import from_dataset
 from raydebias.errors import RaydebiasError, cause_of, require
 
@@ -50,7 +50,9 @@ def load_named(name: str, data_dir: Path | None, also: Sequence[str] = ()) -> Pa
         raise RaydebiasError(f"{error} {advice}") from error
 
 
-def _pairs(read: Callable[[ColumnRoles], Table], layout: Layout, also: Sequence[str], or_usual: bool = False) -> Pairs:
+def _pairs(
+    read: Callable[[ColumnRoles], FileTable], layout: Layout, also: Sequence[str], or_usual: bool = False
+) -> Pairs:
     wanted = layout.wanted(or_usual=or_usual)
     table = read(replace(wanted, optional={**wanted.optional, **{f"by {name}": (name,) for name in also}}))
     present = [name for name in also if f"by {name}" in table.found]

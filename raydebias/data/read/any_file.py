@@ -6,9 +6,9 @@ from pathlib import Path
 
 from raydebias.data.read import typed_formats
 from raydebias.data.read.delimited import read_delimited
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles, key
 from raydebias.data.read.limits import MAX_CELL_CHARACTERS, MAX_FILE_BYTES, MAX_GZIP_BYTES, Limits
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, require
 
 SUFFIXES = (".parquet", ".jsonl", ".csv", ".tsv", ".txt", ".xlsx")
@@ -28,11 +28,11 @@ _KINDS_NOT_READ = {
 }
 
 
-def read_table(path: Path, wanted: ColumnRoles, quoting: str | None = None) -> Table:
+def read_table(path: Path, wanted: ColumnRoles, quoting: str | None = None) -> FileTable:
     return checked(_read(path, wanted, quoting), wanted)
 
 
-def _read(path: Path, wanted: ColumnRoles, quoting: str | None) -> Table:
+def _read(path: Path, wanted: ColumnRoles, quoting: str | None) -> FileTable:
     if path.is_dir():
         return typed_formats.read_saved(path, wanted)
     require(path.is_file(), f"There is no file {path}.")
@@ -78,7 +78,7 @@ def _unpacked(path: Path, limits: Limits) -> str:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
 
 
-def checked(table: Table, wanted: ColumnRoles) -> Table:
+def checked(table: FileTable, wanted: ColumnRoles) -> FileTable:
     table = table.without(_later_headers(table, wanted), "repeating the header")
     require(table.lines, f"{table.source} has a header and no rows.")
     for cells in table.columns.values():
@@ -88,7 +88,7 @@ def checked(table: Table, wanted: ColumnRoles) -> Table:
     return table
 
 
-def _later_headers(table: Table, wanted: ColumnRoles) -> list[int]:
+def _later_headers(table: FileTable, wanted: ColumnRoles) -> list[int]:
     """Files that were joined end to end keep their headers."""
     if not table.headed:
         return []

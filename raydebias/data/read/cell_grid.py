@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles, Row, is_blank, key
 from raydebias.data.read.limits import Limits
 from raydebias.data.read.tally import Tally
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError
 
 
@@ -49,7 +49,7 @@ class Grid:
         filled = min((_filled_width(cells) for _, cells in rows if len(cells) == width), default=0)
         return next((row for row in rows if len(row[1]) > width and _filled_width(row[1]) > filled), None)
 
-    def table(self, path: Path, wanted: ColumnRoles, unit: str, advice: str = "") -> Table:
+    def table(self, path: Path, wanted: ColumnRoles, unit: str, advice: str = "") -> FileTable:
         header, body = self.header(), self.body()
         places = wanted.match(path, header)
         Limits(path, path.stat().st_size).require_cells(len(body) * len(places))
@@ -63,7 +63,7 @@ class Grid:
             )
         headed, width = self.header_line is not None, _usual_width(body)
         above = tuple(line for line, _ in self.rows if line < (self.header_line or 0))
-        return Table(
+        return FileTable(
             str(path),
             header,
             {role: header[i] for role, i in places.items()},

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from raydebias.data.read.cell_grid import Grid
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import HEADER_SEARCH_ROWS, ColumnRoles, Row, is_blank, key
 from raydebias.data.read.limits import Limits
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, require, unknown
 
 QUOTING = ("csv", "none")
@@ -24,7 +24,7 @@ def check_quoting(quoting: str | None) -> None:
         raise unknown("quoting", str(quoting), QUOTING)
 
 
-def read_delimited(path: Path, text: str, wanted: ColumnRoles, quoting: str | None, limits: Limits) -> Table:
+def read_delimited(path: Path, text: str, wanted: ColumnRoles, quoting: str | None, limits: Limits) -> FileTable:
     check_quoting(quoting)
     limits.require_rows(text.count("\n"))
     lines = text.split("\n")

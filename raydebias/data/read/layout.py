@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from raydebias.data.read.delimited import check_quoting
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles, Names, key, tiers
-from raydebias.data.read.text_table import Table
 from raydebias.errors import require
 
 USUAL_NAMES: dict[str, Names] = {
@@ -101,7 +101,7 @@ class Layout:
         advice |= {f"by {name}": how("by") for name in self.by}
         return dict.fromkeys(_KEPT_IF_PRESENT, "Rename all but one.") | advice
 
-    def as_found(self, table: Table) -> "Layout":
+    def as_found(self, table: FileTable) -> "Layout":
         """Without the named columns that the table lacks."""
         kept = {role: name for role, name in self.named().items() if key(name) == key(table.found[role])}
         own = replace(self, premise=kept.get("premise"), hypothesis=kept.get("hypothesis"), label=kept.get("label"))

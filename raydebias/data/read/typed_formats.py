@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.data.read.cell_grid import Grid
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles, Row
 from raydebias.data.read.limits import Limits, require_few_columns
 from raydebias.data.read.tally import Tally
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError, cause_of, require
 
 _NEVER_NESTED = ("premise", "hypothesis", "text", "label")
@@ -43,9 +43,9 @@ def _text(cell: object) -> str:
 
 def _typed(
     source: str, header: list[str], found: dict[str, str], cells: dict[str, list[Any]], lines: Sequence[int], unit: str
-) -> Table:
+) -> FileTable:
     columns = {role: [cell if type(cell) is str else _text(cell) for cell in column] for role, column in cells.items()}
-    table = Table(source, header, found, columns, lines, Tally(len(lines), len(next(iter(columns.values()))), unit))
+    table = FileTable(source, header, found, columns, lines, Tally(len(lines), len(next(iter(columns.values()))), unit))
     for role in _NEVER_NESTED:
         for row, cell in enumerate(cells.get(role, ())):
             if isinstance(cell, list | dict):
@@ -57,7 +57,7 @@ def _several_values(where: str, column: str) -> RaydebiasError:
     return RaydebiasError(f"{where}: {column!r} holds several values, and not one text. Join them, or give each a row.")
 
 
-def read_json(path: Path, text: str, wanted: ColumnRoles, limits: Limits) -> Table:
+def read_json(path: Path, text: str, wanted: ColumnRoles, limits: Limits) -> FileTable:
     limits.require_cells(sum(map(text.count, ",[{")))  # no value comes without one of these
     decoder = json.JSONDecoder(parse_int=str, parse_float=str)  # a number stays as it was written
     expected = 'expected one JSON object a line, or one array of objects, as pandas writes with orient="records"'
@@ -112,7 +112,7 @@ def _flat_columns(source: str, schema: Any, wanted: ColumnRoles) -> dict[str, st
     return found
 
 
-def _from_batches(source: str, schema: Any, found: dict[str, str], batches: Iterable[Any], limits: Limits) -> Table:
+def _from_batches(source: str, schema: Any, found: dict[str, str], batches: Iterable[Any], limits: Limits) -> FileTable:
     """A text may be stored once for many rows, so the texts are measured as they are unpacked."""
     by_name, rows, characters = {name: list[Any]() for name in found.values()}, 0, 0
     for batch in batches:
@@ -139,14 +139,14 @@ def _batch_rows(limits: Limits, stored_bytes: int) -> int:
     return max(1, min(_BATCH_ROWS, limits.unpacked_bytes // max(1, stored_bytes)))
 
 
-def from_dataset(source: str, dataset: Any, wanted: ColumnRoles, limits: Limits) -> Table:
+def from_dataset(source: str, dataset: Any, wanted: ColumnRoles, limits: Limits) -> FileTable:
     limits.require_rows(len(dataset))
     arrow = dataset.with_format("arrow")[:].replace_schema_metadata(dataset.features.arrow_schema.metadata)
     batches = arrow.to_batches(_batch_rows(limits, arrow.nbytes))
     return _from_batches(source, arrow.schema, _flat_columns(source, arrow.schema, wanted), batches, limits)
 
 
-def read_parquet(path: Path, wanted: ColumnRoles, limits: Limits) -> Table:
+def read_parquet(path: Path, wanted: ColumnRoles, limits: Limits) -> FileTable:
     import pyarrow.parquet
 
     with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path) as file:
@@ -160,7 +160,7 @@ def read_parquet(path: Path, wanted: ColumnRoles, limits: Limits) -> Table:
         return _from_batches(str(path), file.schema_arrow, found, batches, limits)
 
 
-def read_saved(path: Path, wanted: ColumnRoles) -> Table:
+def read_saved(path: Path, wanted: ColumnRoles) -> FileTable:
     """A folder that `datasets` wrote with save_to_disk."""
     if (path / "dataset_dict.json").is_file():
         splits = sorted(str(state.parent) for state in path.glob("*/state.json"))
@@ -174,7 +174,7 @@ def read_saved(path: Path, wanted: ColumnRoles) -> Table:
         return from_dataset(str(path), datasets.load_from_disk(str(path.resolve())), wanted, limits)
 
 
-def read_xlsx(path: Path, wanted: ColumnRoles, limits: Limits) -> Table:
+def read_xlsx(path: Path, wanted: ColumnRoles, limits: Limits) -> FileTable:
     import openpyxl
 
     with reading(path, "an Excel workbook"), path.open("rb") as file:

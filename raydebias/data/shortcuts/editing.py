@@ -9,8 +9,8 @@ from functools import cached_property
 
 from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import PATTERN, Phrases, compiled, is_pattern, name_of, plain
 from raydebias.data.shortcuts.marks import inserted, starts_clause
-from raydebias.data.shortcuts.phrases import PATTERN, Phrases, compiled, is_pattern, name_of, plain
 from raydebias.data.shortcuts.spans import Span, Spans
 from raydebias.data.shortcuts.surroundings import NEARLY_ALL
 from raydebias.errors import require

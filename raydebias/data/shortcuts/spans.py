@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from raydebias.data.phrases import Match, Phrases, is_pattern
 from raydebias.data.shortcuts.marks import closed_up, with_closing, with_markup
-from raydebias.data.shortcuts.phrases import Match, Phrases, is_pattern
 from raydebias.data.shortcuts.surroundings import LEFT, RIGHT, OtherRows, Reach, SideLearner, Stride, grown
 from raydebias.data.word_breaks import Tokens, tokens
 

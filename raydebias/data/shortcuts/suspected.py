@@ -7,9 +7,9 @@ from pathlib import Path
 
 from raydebias.data.labels import MISSING, canonical
 from raydebias.data.pairs import Pairs
+from raydebias.data.phrases import PATTERN, Phrases, as_pattern, is_pattern, name_of, plain
 from raydebias.data.read.header import key
 from raydebias.data.shortcuts.editing import MAX_CHARACTERS, MAX_WORDS, not_found, require_few, rows_with
-from raydebias.data.shortcuts.phrases import PATTERN, Phrases, as_pattern, is_pattern, name_of, plain
 from raydebias.data.word_breaks import is_visible
 from raydebias.errors import RaydebiasError, require
 

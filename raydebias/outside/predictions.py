@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from raydebias.data.alignment import plain_id, rows_by_key
 from raydebias.data.labels import FEVER_LABELS, NLI_LABELS, canonical, label_among, label_key, renamed
 from raydebias.data.pairs import Pairs
 from raydebias.data.read.any_file import read_table
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import REST, ColumnRoles, Names, key
 from raydebias.data.read.layout import USUAL_NAMES, Layout
-from raydebias.data.read.text_table import Table
 from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, require
 from raydebias.io.files import unprotected
+from raydebias.outside.alignment import plain_id, rows_by_key
 from raydebias.record.imported import LEAST_PROBABILITY
 
 _SUM_TOLERANCE = 0.02  # files round them
@@ -56,7 +56,7 @@ def _negated(label: str, labels: Iterable[str]) -> str | None:
 @dataclass(frozen=True)
 class PredictionFile:
     path: Path
-    table: Table
+    table: FileTable
     options: PredictionOptions
 
     @staticmethod

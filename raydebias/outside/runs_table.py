@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.analysis.scores import Scorer
-from raydebias.data import summary_rows
 from raydebias.data.groups import GROUP, WORST_GROUP
 from raydebias.data.labels import MISSING, canonical
 from raydebias.data.pairs import Pairs
 from raydebias.data.read.any_file import read_table
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import ColumnRoles, key
-from raydebias.data.read.text_table import Table
 from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError, require, unknown
+from raydebias.outside import summary_rows
+from raydebias.outside.predictions import PredictionFile, PredictionOptions, labels_for
 
 MAX_CONFIGS = 5000
 UNITS = ("percent", "fraction")
@@ -69,7 +69,7 @@ def read_runs(
     return {name: scores[rows] for name, rows in arms.items()}, table.tally.notes(path.name), seeds
 
 
-def _numbers(table: Table) -> np.ndarray:
+def _numbers(table: FileTable) -> np.ndarray:
     """[rows, 2] scores as written, with NaN for none. A comma in a score can only be a decimal comma."""
     values = np.full((len(table.lines), 2), math.nan)
     for axis, role in enumerate(_AXES):
@@ -85,7 +85,7 @@ def _numbers(table: Table) -> np.ndarray:
     return values
 
 
-def _fractions(table: Table, units: tuple[str | None, str | None]) -> np.ndarray:
+def _fractions(table: FileTable, units: tuple[str | None, str | None]) -> np.ndarray:
     """Scores with no % sign and no given unit share one: per cent if any is over 1. A doubtful one is refused."""
     values = _numbers(table)
     signed = np.array([["%" in canonical(cell) for cell in table.columns[role]] for role in _AXES]).T

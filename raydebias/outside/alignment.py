@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from raydebias.data.labels import without_zero_decimals
 from raydebias.data.pairs import Pairs
-from raydebias.data.read.text_table import Table
+from raydebias.data.read.file_table import FileTable
 from raydebias.errors import RaydebiasError, require
 from raydebias.io.files import unprotected
 
@@ -35,7 +35,7 @@ _TEXT_FORMS = (str, lambda text: text.replace("\r\n", "\n").replace("\r", "\n"),
 _ID_FORMS = (str, plain_id)
 
 
-def rows_by_key(table: Table, pairs: Pairs, whole: Pairs, by_id: bool) -> tuple[list[Key], dict[Key, list[int]]]:
+def rows_by_key(table: FileTable, pairs: Pairs, whole: Pairs, by_id: bool) -> tuple[list[Key], dict[Key, list[int]]]:
     """The key of each row of `pairs`, and the file's rows for each key. The file may have any other row of `whole`.
 
     Texts come first, since an id may be another program's row number.

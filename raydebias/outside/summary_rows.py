@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 from raydebias.data.labels import canonical
+from raydebias.data.read.file_table import FileTable
 from raydebias.data.read.header import key
-from raydebias.data.read.text_table import Table
 from raydebias.errors import RaydebiasError
 
 CHOICES = ("drop", "keep")
@@ -17,21 +17,21 @@ _RUN_COLUMN = re.compile(r"(random)?(seed|run|fold|trial|rep(eat|licate)?)(id|no
 _SEED = re.compile(r"(seed|run|fold|trial|rep|[sr])?[ _#=-]?\d+(\.0*)?")
 
 
-def _run_roles(table: Table) -> list[str]:
+def _run_roles(table: FileTable) -> list[str]:
     others = (role for role in table.columns if role not in ("x", "y", "group"))
     return [role for role in others if _RUN_COLUMN.fullmatch(key(table.found[role]))]
 
 
-def seed_role(table: Table) -> str | None:
+def seed_role(table: FileTable) -> str | None:
     """The column that tells one configuration's runs apart."""
     return min(_run_roles(table), key=lambda role: "seed" not in key(table.found[role]), default=None)
 
 
-def _configurations(table: Table) -> list[str]:
+def _configurations(table: FileTable) -> list[str]:
     return list(map(canonical, table.columns.get("group") or map(str, table.lines)))
 
 
-def without_summaries(table: Table, choice: str | None) -> Table:
+def without_summaries(table: FileTable, choice: str | None) -> FileTable:
     if choice == "keep":
         return table
     doubtful = {row: role for role in table.columns if role not in ("x", "y") for row in _no_runs(table, role)}
@@ -47,7 +47,7 @@ def without_summaries(table: Table, choice: str | None) -> Table:
     return table.without(doubtful, f"summarising other rows as {', '.join(list(marks)[:8])}")
 
 
-def _no_runs(table: Table, role: str) -> list[int]:
+def _no_runs(table: FileTable, role: str) -> list[int]:
     """The rows that this column does not show to be runs."""
     cells = list(map(canonical, table.columns[role]))
     marked = [row for row, cell in enumerate(cells) if _SUMMARY_WORD.search(cell)]
@@ -78,7 +78,7 @@ def _rest(cell: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", rest))
 
 
-def without_repeats(table: Table, choice: str | None) -> Table:
+def without_repeats(table: FileTable, choice: str | None) -> FileTable:
     """Leaves out a row that equals an earlier one, seed and all, and refuses a seed that recurs with other cells."""
     if (role := seed_role(table)) is None:
         return table

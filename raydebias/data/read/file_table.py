@@ -7,7 +7,7 @@ from raydebias.data.read.tally import Tally
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     source: str
     header: list[str]
     found: dict[str, str]  # role -> the column that fills it
@@ -21,7 +21,7 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.source}, {self.tally.unit} {self.lines[row]}"
 
-    def without(self, rows: Collection[int], reason: str) -> "Table":
+    def without(self, rows: Collection[int], reason: str) -> "FileTable":
         """The one way to leave rows out, so that none goes uncounted."""
         if not rows:
             return self

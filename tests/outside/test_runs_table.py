@@ -6,7 +6,7 @@ import pytest
 from support import as_json, command, refusal
 
 from raydebias import RaydebiasError
-from raydebias.analysis.user_files import read_runs
+from raydebias.outside.runs_table import read_runs
 
 SCORES = {"base": [(80.2, 60), (80.6, 63), (80.4, 66)], "dfl": [(79.1, 65), (79.5, 68), (79.9, 71)]}
 MEANS = {"base": "80.4,63", "dfl": "79.5,68"}

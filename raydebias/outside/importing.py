@@ -14,10 +14,9 @@ import numpy as np
 from raydebias.analysis.findings import findings_of
 from raydebias.analysis.loading import results_of
 from raydebias.analysis.naming import method_key
-from raydebias.analysis.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.analysis.results import Results, same_pairs
+from raydebias.data.catalogue import NamedSets, is_file, require_columns
 from raydebias.data.groups import GROUP
-from raydebias.data.named_sets.with_columns import NamedSets, is_file, require_columns
 from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.spec import parts_of
 from raydebias.data.task import EvalSet, eval_set, named_eval_set
@@ -25,6 +24,7 @@ from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.io.files import digest, write_atomically
 from raydebias.io.ownership import others_in
 from raydebias.io.storage import Store
+from raydebias.outside.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.record import imported, members, names
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record

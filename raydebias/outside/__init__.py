@@ -1,0 +1,1 @@
+"""Results that were made elsewhere: imported predictions, predictions on HANS, and tables of runs."""
