@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from raydebias.api import Study, load_study, run_study
     from raydebias.data.augment.kinds import Transformation
+    from raydebias.definitions.ranges import Range
     from raydebias.errors import RaydebiasError
     from raydebias.methods import HeldOut, Method, Parameter, Preparation
     from raydebias.models.bias import BiasModel, Corpus
     from raydebias.paper import Comparison, compare, figure, import_predictions, remove_import, set_name, table
-    from raydebias.ranges import Range
 
 __all__ = [
     "BiasModel", "Comparison", "Corpus", "HeldOut", "Method", "Parameter", "Preparation", "Range", "RaydebiasError",
@@ -21,7 +21,7 @@ __all__ = [
     "set_name", "table",
 ]  # fmt: skip
 
-_HOMES = ("errors", "ranges", "api", "paper", "methods", "models.bias", "data.augment.kinds")
+_HOMES = ("errors", "definitions.ranges", "api", "paper", "methods", "models.bias", "data.augment.kinds")
 
 
 def __getattr__(name: str) -> Any:

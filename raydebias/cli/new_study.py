@@ -17,7 +17,7 @@ from raydebias.io.ownership import require_new, write_new
 if TYPE_CHECKING:
     from raydebias.data.pairs import Pairs
     from raydebias.data.read.layout import Layout
-    from raydebias.spec.template import Files
+    from raydebias.spec.starter_file import Files
 
 _CUE = "has_words"
 
@@ -44,8 +44,8 @@ def init(
     """Write a commented study file for your own data, or to repair your own model."""
     from raydebias.data.pairs import read_each
     from raydebias.data.seen_rows import why_not_held_out
-    from raydebias.spec.repair_template import nli_study_file
-    from raydebias.spec.template import Files, study_file
+    from raydebias.spec.repair_recipe import nli_study_file
+    from raydebias.spec.starter_file import Files, study_file
 
     require_new(out)
     require(validation or not test, "--test needs --validation. With neither, --train is cut in three.")

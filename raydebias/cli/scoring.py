@@ -123,7 +123,7 @@ def _predictions(
 
 def _file_names(sets: "Iterable[str]") -> dict[str, str]:
     """A name for each set's file, different even where the file system ignores letter case."""
-    from raydebias.spec.models import folder_name
+    from raydebias.spec.per_model import folder_name
 
     found: dict[str, str] = {}
     for name in sets:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 from ray import tune
 
-from raydebias import plugins
+from raydebias.definitions import plugins
 from raydebias.errors import require
 from raydebias.execution import probes
 from raydebias.execution.fault import Fault, Kind

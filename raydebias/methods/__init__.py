@@ -1,6 +1,6 @@
 """Debiasing methods, a file each. The files use tensor methods, so reading a study file imports no torch."""
 
-from raydebias import plugins
+from raydebias.definitions import plugins
 from raydebias.methods._protocol import HeldOut, Method, Parameter, Preparation
 
 __all__ = ["HeldOut", "Method", "Parameter", "Preparation", "find_method"]

@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from raydebias.definitions.ranges import Range
 from raydebias.errors import require, unknown
-from raydebias.ranges import Range
 
 if TYPE_CHECKING:
     from numpy import ndarray

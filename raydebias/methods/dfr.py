@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from raydebias.definitions.ranges import Range
 from raydebias.methods._protocol import HeldOut, Method, Parameter
 from raydebias.methods.none import none
-from raydebias.ranges import Range
 
 if TYPE_CHECKING:
     from numpy import ndarray

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from raydebias.definitions.ranges import Range
 from raydebias.methods._math import cross_entropy
 from raydebias.methods._protocol import RESTRAINTS, Method, Parameter
 from raydebias.methods.group_balanced import equal_groups
-from raydebias.ranges import Range
 
 if TYPE_CHECKING:
     from torch import Tensor

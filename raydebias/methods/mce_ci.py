@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from raydebias.definitions.ranges import Range
 from raydebias.methods._math import log_probabilities
 from raydebias.methods._protocol import Method, Parameter
 from raydebias.methods.mce import mce
-from raydebias.ranges import Range
 
 if TYPE_CHECKING:
     from collections.abc import Callable

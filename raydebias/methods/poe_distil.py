@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from raydebias.definitions.ranges import Range
 from raydebias.methods._math import divergence, log_probabilities
 from raydebias.methods._protocol import Method, Parameter
-from raydebias.ranges import Range
 
 if TYPE_CHECKING:
     from torch import Tensor

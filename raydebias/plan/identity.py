@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType
 from typing import Any
 
-from raydebias import plugins
 from raydebias.data import augment
+from raydebias.definitions import plugins
 from raydebias.io.files import digest
 from raydebias.plan import reach
 from raydebias.record.values import Manifest

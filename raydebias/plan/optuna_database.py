@@ -9,7 +9,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from raydebias.io.files import sqlite_uri, write_json
-from raydebias.plan.search import OBJECTIVES, Search
+from raydebias.plan.search import OBJECTIVES, SearchPlanner
 from raydebias.record.values import Run, Stage
 
 _RUNS_FOR_IMPORTANCE = 10
@@ -20,7 +20,7 @@ def _facts(trial: FrozenTrial) -> tuple[Any, ...]:
 
 
 class SearchDatabase:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: SearchPlanner) -> None:
         self.search, self.record = search, search.record
         runs, path = self.record.where(), self.record.paths.optuna
         self._is_as_found, self._added = True, set[tuple[str, str]]()

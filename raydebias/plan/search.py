@@ -14,9 +14,9 @@ from optuna.trial import FrozenTrial
 
 from raydebias.analysis.frontier import undominated
 from raydebias.data.augment import Augmentation
+from raydebias.definitions.ranges import Range
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
-from raydebias.ranges import Range
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.space import Space
@@ -97,7 +97,7 @@ def _worth_telling(trials: list[FrozenTrial]) -> list[FrozenTrial]:
     return list(itertools.compress(trials, kept))
 
 
-class Search:
+class SearchPlanner:
     """A draw depends on the seed and its own arm's runs alone, so neither a pause nor another method changes it."""
 
     def __init__(self, space: Space, record: Record) -> None:

@@ -7,7 +7,7 @@ from raydebias.io.files import read_json, write_json
 from raydebias.io.ownership import others_in
 from raydebias.record.lock import writing_to
 from raydebias.record.paths import Paths
-from raydebias.spec.models import folder_name
+from raydebias.spec.per_model import folder_name
 
 
 def load(folder: Path) -> dict[str, Path]:

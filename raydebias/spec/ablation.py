@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from raydebias.definitions.ranges import Range
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import find_method
-from raydebias.ranges import Range
 from raydebias.spec.fields import ABLATION_VALUES
 from raydebias.spec.space import Space
 from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE, TOP_LAYERS

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from raydebias.data.spec import DataSpec
+from raydebias.definitions.ranges import Range
 from raydebias.errors import require, unknown
 from raydebias.models.config import ModelConfig
-from raydebias.ranges import Range
 from raydebias.train.recipe import TrainConfig
 
 MAX_TRIALS = 10_000

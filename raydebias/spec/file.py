@@ -12,7 +12,7 @@ import pydantic
 import yaml
 
 from raydebias.errors import RaydebiasError, cause_of, require, unknown
-from raydebias.spec import models
+from raydebias.spec import per_model
 from raydebias.spec.ablation import Ablations
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
@@ -89,8 +89,8 @@ def for_model(values: dict[str, Any], overrides: Mapping[str, Any], model: str |
     """The values with the overrides, as they are for one of the grid's models."""
     if model is None:
         return with_overrides(values, overrides)
-    own = models.changes_for(with_overrides(values, overrides), model)
-    return models.narrowed(with_overrides(_merged(values, own), overrides), model)
+    own = per_model.changes_for(with_overrides(values, overrides), model)
+    return per_model.narrowed(with_overrides(_merged(values, own), overrides), model)
 
 
 def leaves_cards_open(values: dict[str, Any]) -> bool:

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from raydebias.data.augment import DEFAULT_PAIRS, KEYS, is_edit, kinds_in
+from raydebias.definitions.ranges import Range
 from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
-from raydebias.ranges import Range
 from raydebias.spec.fields import MAX_TRIALS, StudySpec
 from raydebias.train.compatibility import require_fits
 from raydebias.train.recipe import BIAS_LR, SEARCHABLE, TOP_LAYERS

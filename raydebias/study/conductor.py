@@ -26,7 +26,7 @@ from raydebias.plan.identity import steps_basis, users_definitions
 from raydebias.plan.jobs import FOLLOW_UPS, Job, ablation_jobs, confirm_jobs, search_jobs, sets_of
 from raydebias.plan.layer_storage import plan_layers
 from raydebias.plan.optuna_database import SearchDatabase
-from raydebias.plan.search import Search
+from raydebias.plan.search import SearchPlanner
 from raydebias.record.lock import reporting
 from raydebias.record.paths import cache_store
 from raydebias.record.values import Origin, Run, Stage, Status
@@ -69,7 +69,7 @@ class Conductor:
                 self.needs = Needs(
                     record, StepResults(cache_store(ledger.store), steps_basis(record.manifest)), self.layers
                 )
-                search = Search(Space(self.spec), record)
+                search = SearchPlanner(Space(self.spec), record)
                 self.database = SearchDatabase(search)
                 self._run_stage(Stage.SEARCH, search_jobs(record, self._affordable(search.settings())))
                 self._close_search()

@@ -25,7 +25,7 @@ from raydebias.spec.file import (
     validate,
     with_overrides,
 )
-from raydebias.spec.models import folder_name, models_in
+from raydebias.spec.per_model import folder_name, models_in
 
 if TYPE_CHECKING:
     from raydebias.record.folder import Record

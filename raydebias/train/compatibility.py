@@ -3,12 +3,12 @@
 from raydebias.data import augment
 from raydebias.data.augment.kinds import find_transformation
 from raydebias.data.read.layout import Layout
+from raydebias.definitions.plugins import built_in
 from raydebias.errors import RaydebiasError, require
 from raydebias.methods import find_method
 from raydebias.methods._protocol import SENTENCE_INPUTS
 from raydebias.models.bias import find_bias_model
 from raydebias.models.config import SCRATCH, ModelConfig
-from raydebias.plugins import built_in
 from raydebias.train.recipe import RANK, TrainConfig
 from raydebias.train.setting import Setting
 

@@ -11,9 +11,9 @@ import scipy.special
 import torch
 
 from raydebias import Preparation, losses
+from raydebias.definitions.plugins import built_in
 from raydebias.errors import RaydebiasError
 from raydebias.methods import Method, Parameter, adv_cls, adv_dat, find_method, mce_ci, ngram_reweight
-from raydebias.plugins import built_in
 from raydebias.train.learner import combine
 from raydebias.train.recipe import SEARCHABLE
 from raydebias.train.setting import _ANY_METHODS, _STORED_AS_THEY_ARE

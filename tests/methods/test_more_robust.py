@@ -13,13 +13,13 @@ import torch
 from support import SMALL, as_json, command, refusal, serial
 
 import raydebias
-from raydebias import plugins
 from raydebias.data import augment
 from raydebias.data.artifacts import word_test
 from raydebias.data.augment import Augmentation, edits
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.data.pairs import Pairs
+from raydebias.definitions import plugins
 from raydebias.io.files import to_json_lines
 from raydebias.methods import Preparation, find_method
 from raydebias.methods.forgotten import forgettable

@@ -15,7 +15,7 @@ from support import SMALL, as_json, serial
 from raydebias.analysis.effort import expected_best
 from raydebias.analysis.findings import find
 from raydebias.plan.jobs import search_jobs
-from raydebias.plan.search import Search, draw
+from raydebias.plan.search import SearchPlanner, draw
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
@@ -31,7 +31,7 @@ def searched(study, changes, pause_every=None, runs=None):
     record.stored_logits = lambda run: dict.fromkeys(spec.data.selection if run.finished else ())
     while True:
         before = len(record.runs)
-        jobs = search_jobs(record, Search(Space(spec), record).settings())
+        jobs = search_jobs(record, SearchPlanner(Space(spec), record).settings())
         for job in itertools.islice(jobs, pause_every):
             run = job.run
             score = 1 / (1 + abs(np.log(run.recipe["lr"] / 2e-3)))

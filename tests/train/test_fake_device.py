@@ -12,12 +12,12 @@ from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTens
 from raydebias.data.groups import GROUP, SHORTCUT
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
+from raydebias.definitions.plugins import built_in
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.loading import load_start
-from raydebias.plugins import built_in
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.predict import evaluating

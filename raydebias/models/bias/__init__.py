@@ -1,6 +1,6 @@
 """Bias models, a file each. A bias model is its features; the network over them is built from its description."""
 
-from raydebias import plugins
+from raydebias.definitions import plugins
 from raydebias.models.bias._protocol import BiasModel, Corpus
 
 __all__ = ["BiasModel", "Corpus", "find_bias_model"]

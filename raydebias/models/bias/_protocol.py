@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from raydebias.definitions.ranges import Range
 from raydebias.errors import require
 from raydebias.models.tokens import Ragged
-from raydebias.ranges import Range
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The values of the columns that a set names as its shortcut. It never sees the text."""
 
+from raydebias.definitions.ranges import Range
 from raydebias.models.bias._protocol import BiasModel, Corpus, bags
 from raydebias.models.tokens import Ragged
-from raydebias.ranges import Range
 
 
 def features(corpus: Corpus) -> Ragged:

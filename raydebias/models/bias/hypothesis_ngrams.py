@@ -3,9 +3,9 @@
 import itertools
 
 from raydebias.data.pairs import words
+from raydebias.definitions.ranges import Range
 from raydebias.models.bias._protocol import BiasModel, Corpus, bags
 from raydebias.models.tokens import Ragged
-from raydebias.ranges import Range
 
 
 def features(corpus: Corpus) -> Ragged:

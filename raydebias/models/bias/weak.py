@@ -1,7 +1,7 @@
 """The main architecture, trained on a few rows (Utama et al. 2020). Its capacity is their number."""
 
+from raydebias.definitions.ranges import Range
 from raydebias.models.bias._protocol import BiasModel
-from raydebias.ranges import Range
 
 EPOCHS = 5
 

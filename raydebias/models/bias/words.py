@@ -1,8 +1,8 @@
 """Which of the words in `data.shortcut` a row has. It sees nothing else of the text."""
 
+from raydebias.definitions.ranges import Range
 from raydebias.models.bias._protocol import BiasModel, Corpus, bags
 from raydebias.models.tokens import Ragged
-from raydebias.ranges import Range
 
 
 def features(corpus: Corpus) -> Ragged:

@@ -1,7 +1,7 @@
 """Transformations, a file each."""
 
-from raydebias import plugins
 from raydebias.data.augment.kinds._protocol import Row, Transformation
+from raydebias.definitions import plugins
 
 __all__ = ["Row", "Transformation", "find_transformation"]
 

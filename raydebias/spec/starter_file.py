@@ -13,7 +13,7 @@ from raydebias.data.read.layout import Layout
 from raydebias.data.task import eval_set, require_trainable
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
-from raydebias.spec.repair_template import Checkpoint, model_part
+from raydebias.spec.repair_recipe import Checkpoint, model_part
 
 _ENOUGH_STEPS = 900  # a small encoder needs about this many to learn a task, so small data gets more epochs
 _CHALLENGE = "challenge/"

@@ -1,0 +1,1 @@
+"""What settings, methods, bias models and transformations are declared with, and how they are found by name."""
