@@ -34,12 +34,12 @@ def load_study(folder: StrPath) -> Study:
     from raydebias.analysis.findings import find
     from raydebias.analysis.recommendation import recommended
     from raydebias.record.folder import Record
+    from raydebias.record.trials_table import trial_rows
     from raydebias.report.answer import answer
     from raydebias.report.checklist import checklist
-    from raydebias.report.tables import trial_rows
 
     findings = find(Record.open(Path(folder)))
-    header, rows = trial_rows(findings.record)
+    header, rows = trial_rows(findings.study.runs)
     tables = DataFrame(rows, columns=header), DataFrame(findings.rows(findings.main))
     return Study(
         Path(folder), answer(findings), findings.results.confirmed, recommended(findings), *tables, checklist(findings)
@@ -91,4 +91,4 @@ def run_study(
         model=model,
     )
     require(not request.members, f"This study has several models. Give one as model: {', '.join(request.members)}.")
-    return load_study(launch(request, terminal()).record.folder)
+    return load_study(launch(request, terminal()).results.folder)

@@ -180,9 +180,9 @@ class HeadToHead:
 
 
 def _conditions(results: Results) -> dict[str, Any]:
-    if not results.record:
+    if not results.study:
         return {}
-    study = results.record.manifest
+    study = results.study.manifest
     spec, train = study.spec, study.splits[study.spec.data.train]
     parts = {"model": vars(spec.model), "train": vars(spec.train), "version of": study.versions}
     found = {f"{part} {key}": value for part, values in parts.items() for key, value in values.items()}

@@ -23,6 +23,8 @@ _NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound 
 
 @dataclass(frozen=True, eq=False)
 class Differences:
+    """Compares the configurations of a table of results, two at a time, and remembers each answer."""
+
     results: Results
 
     def one_answer_runs(self, config: str, sets: Iterable[str]) -> list[bool]:

@@ -13,7 +13,7 @@ from raydebias.analysis.across_models import AcrossModels, across_models
 from raydebias.analysis.contributions import Contribution, contributions
 from raydebias.analysis.differences import Differences
 from raydebias.analysis.effects import Effect, HeatMap, effects, heat_maps
-from raydebias.analysis.effort import Effort, efforts
+from raydebias.analysis.effort import Effort
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
 from raydebias.analysis.harms import Harm, harms_of
@@ -21,6 +21,7 @@ from raydebias.analysis.losses import LossGain, loss_gains
 from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.shortcut import objection_to_words
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.threshold import Shifted, best_shift, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
 from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
@@ -52,7 +53,7 @@ class Controls:
 
 @dataclass(frozen=True)
 class View:
-    """The frontier of the in-domain objective against one other."""
+    """One of the findings: the frontier of the in-domain objective against one other, with each point's controls."""
 
     across: Objective
     up: Objective
@@ -73,16 +74,16 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Each part is computed when it is first asked for, and only then."""
+    """Every conclusion that a report draws from a table of results. Each is computed when it is first asked for."""
 
     results: Results
     members: Mapping[str, Results | None] | None = None  # of a study over several models; None if not yet confirmed
 
     @property
-    def record(self) -> Record:
-        """Of findings that are a study's own."""
-        assert self.results.record
-        return self.results.record
+    def study(self) -> StudyFacts:
+        """The study that trained the rows. A folder that has only imports, or several models, has none."""
+        assert self.results.study
+        return self.results.study
 
     @cached_property
     def differences(self) -> Differences:
@@ -152,16 +153,16 @@ class Findings:
 
     @property
     def edit_check(self) -> EditCheck | None:
-        return self.results.record.manifest.edit_check if self.results.record else None
+        return self.results.study.manifest.edit_check if self.results.study else None
 
     @once
     def harms(self, config: str) -> list[Harm]:
         """Its clear losses against the reference. The search's single runs show none."""
         results = self.results
-        if not (results.record and results.confirmed and config in results.configs):
+        if not (results.study and results.confirmed and config in results.configs):
             return []
-        data = results.record.spec.data
-        edited = [name for name in results.record.sets if data.edit_of(name)]
+        data = results.study.spec.data
+        edited = [name for name in results.study.set_names if data.edit_of(name)]
         return harms_of(self.differences, config, data.shortcut, edited)
 
     @cached_property
@@ -187,16 +188,16 @@ class Findings:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        record = self.results.record
-        return effects(self.results, record.spec.search.ablate if record else ())
+        study = self.results.study
+        return effects(self.results, study.spec.search.ablate if study else ())
 
     @cached_property
     def heat_maps(self) -> list[HeatMap]:
         return heat_maps(self.results)
 
     @cached_property
-    def efforts(self) -> dict[str, Effort]:
-        return efforts(self.results.record) if self.results.record else {}
+    def efforts(self) -> Mapping[str, Effort]:
+        return self.results.study.efforts if self.results.study else {}
 
     @cached_property
     def across_models(self) -> AcrossModels | None:

@@ -43,10 +43,8 @@ def grouped_sets(results: Results) -> list[str]:
 
 
 def group_scores(results: Results, config: str, name: str) -> list[GroupScore]:
-    record = results.record
-    trained = (
-        record.manifest.splits[record.spec.data.train].groups if record and not record.spec.data.shortcut else None
-    )
+    study = results.study
+    trained = study.manifest.splits[study.spec.data.train].groups if study and not study.spec.data.shortcut else None
     (groups, codes), right = results.scorers[name].by[GROUP], results.right(config, name)
     by_group = {str(group): right[:, codes == code] for code, group in enumerate(groups)}
     lowest = np.min([own.mean(axis=1) for own in by_group.values()], axis=0)

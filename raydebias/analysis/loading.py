@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.bias_at_chance import configs_at_chance
-from raydebias.analysis.controls import control_of
+from raydebias.analysis.controls import companions, control_of
+from raydebias.analysis.effort import efforts, tunings
 from raydebias.analysis.naming import method_key, short_names
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.results import Configuration, Names, Results, Row, require_same_set
 from raydebias.analysis.scores import Scorer
-from raydebias.analysis.selection import search_of
+from raydebias.analysis.selection import Search, search_of, with_extra_tries
 from raydebias.analysis.set_names import usual_names
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.twins import twin_of
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.editing import EDITED
@@ -24,7 +26,7 @@ from raydebias.record import imported, names
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
-from raydebias.record.values import Run, Stage
+from raydebias.record.values import Run, Stage, Status
 from raydebias.train.recipe import RANK, SEARCHABLE
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
@@ -36,7 +38,7 @@ def results_of(folder: Path) -> Results:
     # The first import is the reference, and the first set goes across, unless it is HANS.
     sets = sorted(results.scorers, key=lambda name: is_hans(results.pairs(name)))
     axes = tuple(Objective((name,)) for name in sets)
-    return _with_names(replace(results, references={"": next(iter(results.configs))}, axes=axes), ())
+    return _with_names(replace(results, references={"": next(iter(results.configs))}, axes=axes), (), {})
 
 
 def of_study(record: Record) -> Results:
@@ -80,12 +82,37 @@ def of_study(record: Record) -> Results:
         usual=_usual(record),
         bias_logits=record.bias_logits,
         overlaps=overlaps(record) if confirmed else {},
-        record=record,
+        study=_facts(record, search, axes),
     )
     # Not on a selection set, or on a sample that has given way to its whole set.
     outside = [one for one in record.imported if one.set_name in sets or one.set_name not in record.sets]
     trained = {run.config for run in record.where()}
-    return _with_names(_with_imports(results, outside, trained), trained)
+    return _with_names(_with_imports(results, outside, trained), trained, short_names_of(record, runs))
+
+
+def _facts(record: Record, search: Search, axes: tuple[Objective, ...]) -> StudyFacts:
+    out_of_domain = (name for axis in axes[1:] for name in axis.sets)
+    return StudyFacts(
+        manifest=record.manifest,
+        runs=tuple(record.where()),
+        set_names=tuple(record.sets),
+        finished_search_runs=sum(run.status != Status.UNFINISHED for run in record.searched()),
+        efforts=efforts(record),
+        tunings=tunings(record, search),
+        reasons=_reasons_to_confirm(record, search),
+        favoured_methods=with_extra_tries(record),
+        imitated_hans=next((name for name in out_of_domain if is_imitated_hans(record, name)), None),
+    )
+
+
+def _reasons_to_confirm(record: Record, search: Search) -> dict[str, list[str]]:
+    reasons = search.to_confirm()
+    runs = record.by_config(Stage.SEARCH) | record.by_config(Stage.CONFIRM)
+    for companion in companions(record, record.spec.confirm.controls):
+        config = config_with(runs, companion.setting) or f"The study's {companion.reason}"
+        if companion.reason not in reasons.setdefault(config, []):
+            reasons[config].append(companion.reason)
+    return reasons
 
 
 def _scorers(record: Record, sets: Iterable[str]) -> dict[str, Scorer]:
@@ -201,7 +228,7 @@ def _with_imports(results: Results, found: Iterable[Imported], trained: Collecti
     return replace(results, scorers=scorers, configs=configs)
 
 
-def _with_names(results: Results, trained: Collection[str]) -> Results:
+def _with_names(results: Results, trained: Collection[str], short: Mapping[str, str]) -> Results:
     """A display name that has since become something's real name gets its own real name after it."""
     stored, others = names.load(results.folder), [results.title, *results.measures]
     taken = {*trained, *results.configs, *others, *map(results.label, results.configs)}
@@ -222,7 +249,6 @@ def _with_names(results: Results, trained: Collection[str]) -> Results:
             configs[key] = names.shown_for_import(stored, own.name, taken=own.name in (*trained, *others))
     given, of_others = distinct(configs), distinct({name: stored.get(name) for name in others})
     methods = {key: shown for key, shown in stored.items() if key.startswith(method_key(""))}
-    short = short_names_of(results.record, results.configs) if results.record else {}
     imports = {own.name for own in results.configs.values() if own.imported}
     used = {*given.values(), *of_others.values(), *imports}
     short = {key: f"{own} ({key})" if own in used and own != key else own for key, own in short.items()}
@@ -232,7 +258,7 @@ def _with_names(results: Results, trained: Collection[str]) -> Results:
 
 def _usual_set_names(results: Results) -> dict[str, str]:
     reported = usual_names(list(results.scorers))
-    selection = usual_names(results.record.spec.data.selection) if results.record else {}
+    selection = usual_names(results.study.spec.data.selection) if results.study else {}
     return {name: f"{usual} selection rows" for name, usual in selection.items()} | reported
 
 

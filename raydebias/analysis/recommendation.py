@@ -46,7 +46,7 @@ def objection(findings: Findings) -> str | None:
 def _protected_costs(findings: Findings) -> dict[str, float]:
     """The points that the pick loses over its fresh seeds."""
     results, costs = findings.results, {}
-    for measure in results.record.spec.data.protected if results.record else ():
+    for measure in results.study.spec.data.protected if results.study else ():
         before, after = (results.configs[str(config)].mean(measure.key) for config in (results.reference, results.pick))
         if before is not None and after is not None:
             costs[results.names.measure(measure)] = 100 * (before - after)

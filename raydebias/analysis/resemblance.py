@@ -31,16 +31,10 @@ def is_imitated_hans(record: Record, name: str) -> bool:
     return bool(added and resembling_subcases(added.kinds or ()) and is_hans(record.sets[name].pairs))
 
 
-def imitated_hans(results: Results) -> str | None:
-    """The first of the reported sets that is HANS, in a study whose pairs resemble it."""
-    names = (name for axis in results.axes[1:] for name in axis.sets)
-    return next((name for name in names if results.record and is_imitated_hans(results.record, name)), None)
-
-
 def by_resemblance(results: Results) -> list[dict[str, Any]]:
     """A group of subcases an entry, with each configuration's mean accuracy on it. Empty without HANS or augment."""
-    name = imitated_hans(results)
-    if not (name and results.record and (added := results.record.manifest.augmentation)):
+    name = results.study and results.study.imitated_hans
+    if not (name and results.study and (added := results.study.manifest.augmentation)):
         return []
     subcases, labels = np.array(results.pairs(name).extra["subcase"]), np.array(results.pairs(name).label)
     alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))

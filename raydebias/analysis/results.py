@@ -12,11 +12,11 @@ from raydebias.analysis.naming import method_name
 from raydebias.analysis.overlap import Overlap
 from raydebias.analysis.scores import AUC, Scorer
 from raydebias.analysis.selection import Search
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.verdict import PairNoise, Score
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.record.folder import Record
 from raydebias.train.setting import BASELINE, ORIGINAL
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -101,6 +101,11 @@ class Names:
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """The table of scores and predictions. It holds what was measured, and compares nothing.
+
+    `Differences` compares two of its configurations, and `Findings` holds every conclusion that a report draws from it.
+    """
+
     scorers: dict[str, Scorer]  # by set
     configs: dict[str, Configuration]  # by a key, which is the name unless two share it
     references: dict[str, str]  # by model: what every verdict, cost, threshold curve and recommendation is against
@@ -119,7 +124,7 @@ class Results:
     usual: Mapping[str, Any] = field(default_factory=dict)  # the value of each setting that a configuration omits
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
     bias_logits: Callable[[str], np.ndarray | None] = lambda _: None  # by set, in a study with an original
-    record: Record | None = None  # for where the rows came from, and never for a score
+    study: StudyFacts | None = None
 
     @property
     def reference(self) -> str | None:

@@ -53,5 +53,5 @@ def show_findings(findings: "Findings", as_json: bool) -> None:
     if command := export_command(findings):
         say(f"Export: {command}")
     print(f"Report: {Paths(results.folder).page}")
-    if results.record:
+    if results.study:
         print(f"MLflow: raydebias ui {shlex.quote(str(results.folder))}")

@@ -162,7 +162,7 @@ def _give_other_table(folder: Path, rivals: str | None, form: str | None, out: P
     from raydebias.report.paper_table import format_of, marked_up
 
     findings = Findings(results := results_of(folder))
-    require(rivals or results.record, f"{folder} has only imports, so nothing is known of their tuning.")
+    require(rivals or results.study, f"{folder} has only imports, so nothing is known of their tuning.")
     found = rivals_table(findings.differences, results.config(rivals)) if rivals else appendix(findings)
     form = form or (format_of(out) if out else "markdown")
     text = (

@@ -124,9 +124,9 @@ def report(folder: Folder, as_json: AsJson = False) -> None:
     from raydebias.record.folder import Record
     from raydebias.record.lock import if_idle, reporting, writing_to
     from raydebias.record.paths import Paths
-    from raydebias.report.build import write_report
     from raydebias.study.launch import terminal
     from raydebias.study.publish import publish
+    from raydebias.study.report_writing import write_report
     from raydebias.tracking.mirror import Tracker
 
     findings = findings_of(folder)  # refuses any other folder before a lock is put in it
@@ -203,7 +203,7 @@ def export(
     record = Record.open(folder)
     run = exporting.choose(record, config, within)
     require(not (adapter and mlflow), "--mlflow logs a whole model, so it takes no --adapter.")
-    departures = exporting.export(findings := find(record), run, out, adapter)
+    departures = exporting.export(record, findings := find(record), run, out, adapter)
     lines, scores = exporting.own_scores(findings, run)
     if note := " ".join(filter(None, [exporting.standing(findings, run.config), *departures])) or None:
         print(plain(note), file=sys.stderr)

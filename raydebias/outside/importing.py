@@ -32,7 +32,7 @@ from raydebias.record.imported import Imported
 from raydebias.record.lock import reporting, writing_to
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
-from raydebias.report import build
+from raydebias.study import report_writing
 from raydebias.train.setting import BASELINE, ORIGINAL
 
 MAX_FILES, MAX_NAME = 100, 200
@@ -252,7 +252,7 @@ def rename(folder: Path, name: str, shown: str) -> None:
 
 
 def _method_named(results: Results, name: str, shown: str) -> str | None:
-    arms = {run.arm for run in results.record.where()} - {BASELINE, ORIGINAL} if results.record else set()
+    arms = {run.arm for run in results.study.runs} - {BASELINE, ORIGINAL} if results.study else set()
     if name not in arms:
         return None
     others = {*map(results.names.method, arms - {name}), *(arms - {name}), BASELINE, ORIGINAL, *results.measures}
@@ -276,7 +276,7 @@ def _key_of(results: Results, name: str) -> str:
 
 
 def _require_free(results: Results, key: str, shown: str) -> None:
-    trained = [run.config for run in results.record.where()] if results.record else []
+    trained = [run.config for run in results.study.runs] if results.study else []
     real = {results.title, *results.measures, *results.configs, *trained} - {key}
     labels = [results.label(config) for config in results.configs if config != key]
     given = [name for other, name in {**results.names.others, **results.names.configs}.items() if other != key]
@@ -294,7 +294,7 @@ def _rebuild(folder: Path) -> None:
     """With its last import, a folder that has no study loses its report."""
     with reporting(folder):
         if Paths(folder).manifest.exists() or imported.has_any(folder):
-            build.write_report(findings_of(folder))
+            report_writing.write_report(findings_of(folder))
         else:
             replace_report(folder, {})
             Paths(folder).names.unlink(missing_ok=True)

@@ -1,1 +1,1 @@
-"""The page, figures and tables made from a study's record."""
+"""The page, figures and tables made from a table of results."""

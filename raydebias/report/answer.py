@@ -2,11 +2,9 @@
 
 from raydebias.analysis.findings import Findings, View
 from raydebias.analysis.results import Names
-from raydebias.analysis.selection import with_extra_tries
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.verdict import BETTER, COLLAPSED
 from raydebias.data.groups import WORST_GROUP
-from raydebias.record.folder import Record
-from raydebias.record.values import Stage, Status
 from raydebias.report import across_models, transfer
 from raydebias.report.groups import worst_groups
 from raydebias.report.headline import headline
@@ -19,12 +17,12 @@ _LARGE_OVERLAP = 0.01  # any smaller is stated under the tables only
 _FAR_ABOVE_CHANCE = 0.05
 
 
-def selection_rule(record: Record) -> str:
-    x, y = (axis.name.removeprefix("the ") for axis in record.spec.data.objectives)
-    within = record.spec.confirm.within
-    tuned = "tuned " if len(record.where(stage=Stage.SEARCH, status=Status.COMPLETE, arm=BASELINE)) > 1 else ""
-    reference = "original model" if record.manifest.has_original else f"{tuned}baseline"
-    kept = " and ".join([x, *(name for name in record.spec.data.protect if name in record.spec.data.selection)])
+def selection_rule(study: StudyFacts) -> str:
+    x, y = (axis.name.removeprefix("the ") for axis in study.spec.data.objectives)
+    within = study.spec.confirm.within
+    tuned = "tuned " if sum(run.arm == BASELINE for run in study.complete_search_runs) > 1 else ""
+    reference = "original model" if study.manifest.has_original else f"{tuned}baseline"
+    kept = " and ".join([x, *(name for name in study.spec.data.protect if name in study.spec.data.selection)])
     return f"the best {y} within {within:g} {'point' if within == 1 else 'points'} of the {reference}'s {kept}"
 
 
@@ -107,7 +105,7 @@ def tuning(findings: Findings) -> str:
     """Whether the comparison was fair to the baseline."""
     results, search, names = findings.results, findings.results.search, findings.results.names
     counts = ", ".join(f"{names.method(arm)} {own.trials + own.grid}" for arm, own in findings.efforts.items())
-    if favoured := with_extra_tries(findings.record):
+    if favoured := findings.study.favoured_methods:
         counts += (
             f". The grid gives {' and '.join(map(names.method, favoured))} more tries than the other methods had, so "
             "those grid runs are reported and cannot be recommended"
@@ -124,21 +122,21 @@ def tuning(findings: Findings) -> str:
     confirmed = "" if results.reference == search.tuned_baseline() else " that has been confirmed"
     return (
         "Verdicts are against the tuned baseline: the best on "
-        f"{findings.record.spec.data.objectives[0].name} of its {len(search.baselines)} runs{confirmed}. "
+        f"{findings.study.spec.data.objectives[0].name} of its {len(search.baselines)} runs{confirmed}. "
         f"Runs in the search: {counts}."
     )
 
 
 def use_of_groups(findings: Findings) -> str | None:
     """Labelling every training row's group costs more than labelling a selection set's."""
-    study = findings.record.manifest
-    if study.spec.data.shortcut or not any(about.groups for about in study.splits.values()):
+    manifest = findings.study.manifest
+    if manifest.spec.data.shortcut or not any(about.groups for about in manifest.splits.values()):
         return None
     trained, others = dict[str, None](), dict[str, None]()
-    for run in findings.record.where(status=Status.COMPLETE):
-        biases = [name for name in run.setting.bias_models if name in study.reads_groups]
-        (trained if biases or run.arm in study.reads_groups else others)[" with ".join([run.arm, *biases])] = None
-    selected = any(WORST_GROUP in axis.metrics for axis in findings.record.spec.data.objectives)
+    for run in findings.study.complete_runs:
+        biases = [name for name in run.setting.bias_models if name in manifest.reads_groups]
+        (trained if biases or run.arm in manifest.reads_groups else others)[" with ".join([run.arm, *biases])] = None
+    selected = any(WORST_GROUP in axis.metrics for axis in findings.study.spec.data.objectives)
     return (
         f"Group labels were used in training by {', '.join(trained) or 'no method'}, and "
         f"{'only in selection' if selected else 'not at all'} by {', '.join(others) or 'no other'}."
@@ -149,11 +147,11 @@ def picks(findings: Findings) -> list[str]:
     """What each selection rule chose, and how that choice then scored."""
     if not (search := findings.results.search):
         return []
-    record, view, names = findings.record, findings.main, findings.results.names
+    study, view, names = findings.study, findings.main, findings.results.names
     lines = [tuning(findings), *filter(None, [use_of_groups(findings)])] if view.points else []
-    in_domain = record.spec.data.objectives[0].name
+    in_domain = study.spec.data.objectives[0].name
     chosen = {
-        f"The pick, which is {selection_rule(record)}": search.pick,
+        f"The pick, which is {selection_rule(study)}": search.pick,
         f"The best on {in_domain} alone, as one would choose with no challenge set": search.in_domain_pick,
     }
     for words, config in chosen.items():

@@ -1,7 +1,6 @@
 """Writes everything that is derived from a folder's results."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,28 +9,19 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.selection import Search
 from raydebias.analysis.threshold import ALPHAS
-from raydebias.io.files import to_json
-from raydebias.io.ownership import Content
-from raydebias.record.paths import Paths
-from raydebias.record.report_files import replace_report
-from raydebias.report import across_models, print_charts, tables
+from raydebias.report import across_models, tables
 from raydebias.report.answer import answer, selection_rule
 from raydebias.report.cautions import missing
-from raydebias.report.chart import plot_of
-from raydebias.report.checklist import checklist
-from raydebias.report.latex import latex
 from raydebias.report.main_table import main_table
-from raydebias.report.page import page
 from raydebias.report.paper_table import paper_table
-from raydebias.report.transfer import transfer_files
 
 
 def _of_search(findings: Findings, search: Search) -> dict[str, Any]:
-    record, results = findings.record, findings.results
+    study, results = findings.study, findings.results
     return {
         "confirmed": results.confirmed,
-        "generated": record.manifest.generated,
-        "selection_rule": selection_rule(record),
+        "generated": study.manifest.generated,
+        "selection_rule": selection_rule(study),
         "baseline_tuned": len(search.baselines) > 1,
         "search": {arm: asdict(effort) for arm, effort in findings.efforts.items()},
         "recommended": recommended(findings),
@@ -41,7 +31,7 @@ def _of_search(findings: Findings, search: Search) -> dict[str, Any]:
         "edit_check": asdict(findings.edit_check) if findings.edit_check else None,
         "overlap": {name: asdict(overlap) for name, overlap in results.overlaps.items()},
         "in_domain_pick": search.in_domain_pick,
-        "collapse": record.spec.data.collapse,
+        "collapse": study.spec.data.collapse,
         "missing": missing(findings),
         "contributions": list(map(asdict, findings.contributions)),
         "by_resemblance": findings.by_resemblance,
@@ -85,19 +75,3 @@ def headline_table(findings: Findings) -> tables.Table:
     if findings.results.search:
         return main_table(findings, findings.main)
     return paper_table([findings.differences]).table()
-
-
-def write_report(findings: Findings) -> list[Path]:
-    results, paths = findings.results, Paths(findings.results.folder)
-    files: dict[Path, Content] = {paths.summary: to_json(summary(findings))}
-    if results.record:
-        files |= {paths.trials: tables.trials_csv(results.record), paths.checklist: checklist(findings) + "\n"}
-    if findings.transfer:
-        files |= transfer_files(findings, findings.transfer, paths.transfer[0])
-    if (table := headline_table(findings)).rows:
-        files |= dict(zip(paths.tables, (tables.markdown(table), latex(table)), strict=True))
-    plots = [plot_of(findings, view) for view in findings.views if view.points]
-    drawn = print_charts.frontier_files(plots[0], paths.figures[0]) if plots else {}
-    files = {paths.page: page(findings, plots, {path.name: drawn[path] for path in drawn}), **files, **drawn}
-    replace_report(results.folder, files)
-    return list(files)

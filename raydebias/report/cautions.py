@@ -1,44 +1,30 @@
 """What a study still lacks, and what else a reader must know before quoting it."""
 
-from raydebias.analysis.controls import companions
+from collections import Counter
+
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.loading import config_with
-from raydebias.analysis.resemblance import imitated_hans
-from raydebias.analysis.selection import to_confirm
-from raydebias.record.folder import Record
-from raydebias.record.values import Stage, Status
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.report.notes import drawn_from, rows_noun, sample_note
 from raydebias.train.setting import ORIGINAL
 
 _MOST_LISTED = 8
 
 
-def reasons(record: Record) -> dict[str, list[str]]:
-    """Why each configuration is confirmed."""
-    found, runs = to_confirm(record), record.by_config(Stage.SEARCH) | record.by_config(Stage.CONFIRM)
-    for companion in companions(record, record.spec.confirm.controls):
-        why = found.setdefault(config_with(runs, companion.setting) or f"The study's {companion.reason}", [])
-        if companion.reason not in why:
-            why.append(companion.reason)
-    return found
-
-
 def missing(findings: Findings) -> list[str]:
-    record, names, notes = findings.record, findings.results.names, []
-    searched = [run for run in record.searched() if run.status != Status.UNFINISHED]
-    if len(searched) < record.manifest.search_runs:
-        notes.append(f"The search has finished {len(searched)} of its {record.manifest.search_runs} runs.")
-    seeds, confirmed = len(record.spec.fresh_seeds), record.by_config(Stage.CONFIRM)
+    study, names, notes = findings.study, findings.results.names, []
+    if study.finished_search_runs < study.manifest.search_runs:
+        notes.append(f"The search has finished {study.finished_search_runs} of its {study.manifest.search_runs} runs.")
+    seeds, confirmed = len(study.spec.fresh_seeds), Counter(run.config for run in study.confirmed_runs)
     if seeds and not confirmed:
         notes.append("No configuration has been confirmed over fresh seeds yet.")
     elif seeds:
-        counts = {names.config(config): len(confirmed.get(config, [])) for config in reasons(record)}
+        counts = {names.config(config): confirmed[config] for config in study.reasons}
         if counts.get(original := names.config(ORIGINAL)):  # it has no seed
             del counts[original]
         notes += [f"{name} has {n} of its {seeds} confirmation seeds." for name, n in counts.items() if n < seeds]
-    if failed := record.where(status=Status.FAILED):
-        notes.append(f"{len(failed)} of {len(record.runs)} runs failed, and count in no mean.")
-    data, scored = record.spec.data, findings.results.scorers
+    if failed := study.failed_runs:
+        notes.append(f"{len(failed)} of {len(study.runs)} runs failed, and count in no mean.")
+    data, scored = study.spec.data, findings.results.scorers
     if findings.results.confirmed:
         unscored = [name for name in data.also if name not in scored and data.whole(name) not in scored]
         notes += [f"Not every run has scored {name} yet." for name in unscored]
@@ -73,16 +59,16 @@ def _of_rows(findings: Findings) -> list[str]:
 
 
 def _of_sets(findings: Findings) -> list[str]:
-    record = findings.record
+    study = findings.study
     notes = [
-        f"{name} is a subset ({about.rows:,} {rows_noun(record)}, {drawn_from(about)}), so scores differ from papers'."
-        for name, about in record.manifest.splits.items()
+        f"{name} is a subset ({about.rows:,} {rows_noun(study)}, {drawn_from(about)}), so scores differ from papers'."
+        for name, about in study.manifest.splits.items()
         if about.subset
     ]
-    samples = [note for name in findings.main.sets if (note := sample_note(record, name))]
+    samples = [note for name in findings.main.sets if (note := sample_note(study, name))]
     if findings.results.confirmed and samples:
         notes.append(" ".join([*samples, "The study's command with --whole-tests scores them whole."]))
-    if imitated_hans(findings.results):
+    if study.imitated_hans:
         notes.append(
             "The generated pairs use no sentence of HANS, but their transformations were chosen with knowledge of it. "
             "A gain on the subcases that resemble them is no evidence of robustness to other shortcuts."
@@ -90,16 +76,16 @@ def _of_sets(findings: Findings) -> list[str]:
     return notes
 
 
-def _of_history(record: Record) -> list[str]:
+def _of_history(study: StudyFacts) -> list[str]:
     notes = []
-    if record.manifest.earlier_versions:
+    if study.manifest.earlier_versions:
         notes.append("Some runs were made under other package versions or commits, which study.json lists.")
-    if changed := record.manifest.changed_code:
+    if changed := study.manifest.changed_code:
         notes.append(
             f"The code of {', '.join(changed)} was edited between those commits. It kept its version, which is raised "
             "whenever its results change, so runs of both count together."
         )
-    if again := [run for run in record.where() if run.scored_by_other_weights]:
+    if again := [run for run in study.runs if run.scored_by_other_weights]:
         sets = ", ".join(dict.fromkeys(name for run in again for name in run.scored_by_other_weights))
         notes.append(
             f"In {len(again)} run(s), {sets} was scored by a second training of that configuration and seed, which "
@@ -109,7 +95,7 @@ def _of_history(record: Record) -> list[str]:
 
 
 def cautions(findings: Findings) -> list[str]:
-    if not (record := findings.results.record):
+    if not (study := findings.results.study):
         return []
     about_rows = [*_of_rows(findings), *_of_sets(findings)]
-    return [*missing(findings), *record.manifest.warnings, *about_rows, *_of_history(record)]
+    return [*missing(findings), *study.manifest.warnings, *about_rows, *_of_history(study)]

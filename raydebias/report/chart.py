@@ -122,7 +122,7 @@ def _method_of(results: Results, config: str) -> str:
 
 def method_colours(results: Results) -> dict[str, str]:
     """One for each method, in the order of their first runs, and then for each import."""
-    tried = [run.arm for run in results.record.where()] if results.record else []
+    tried = [run.arm for run in results.study.runs] if results.study else []
     methods = dict.fromkeys([*tried, *(_method_of(results, config) for config in results.configs)])
     plain = {BASELINE: GREY, ORIGINAL: _DARK_GREY}
     return plain | dict(zip((method for method in methods if method not in plain), itertools.cycle(_COLOURS)))
@@ -151,8 +151,8 @@ def _series(results: Results, dots: Sequence[tuple[str, Dot]]) -> list[Series]:
 
 def _paths(findings: Findings, axes: Sequence[Objective]) -> list[Line]:
     """Those of the methods' own parameters, such as gamma, that were measured on these axes."""
-    record, colours = findings.results.record, method_colours(findings.results)
-    parameters = {name for run in record.where() for name in run.setting.parameters} if record else set()
+    study, colours = findings.results.study, method_colours(findings.results)
+    parameters = {name for run in study.runs for name in run.setting.parameters} if study else set()
 
     def path(effect: Effect) -> Line:
         label = f"{effect.parameter} {number(effect.values[-1])}"

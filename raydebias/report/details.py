@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from raydebias.analysis.comparison import changes
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.resemblance import imitated_hans
 from raydebias.analysis.results import Results
+from raydebias.analysis.study_facts import StudyFacts
 from raydebias.data.spec import sample_of
-from raydebias.record.folder import Record
-from raydebias.record.values import Status
 from raydebias.report.breakdowns import shown_configs
 from raydebias.report.notes import data_label, drawn_from, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span
@@ -35,9 +33,9 @@ def _by_metric(findings: Findings, metrics: list[str], prefix: str, caption: str
 
 
 def every_set(findings: Findings) -> Table:
-    wanted = [*(f"{name}/accuracy" for name in findings.record.manifest.splits), "bias/accuracy"]
+    wanted = [*(f"{name}/accuracy" for name in findings.study.manifest.splits), "bias/accuracy"]
     caption = "Mean accuracy in per cent. bias is the bias model's own accuracy on the in-domain selection set."
-    caption, known = sentences(caption, set_notes(findings.results, findings.record.sets)), _metrics(findings)
+    caption, known = sentences(caption, set_notes(findings.results, findings.study.set_names)), _metrics(findings)
     return _by_metric(findings, [name for name in wanted if name in known], "", caption)
 
 
@@ -54,7 +52,7 @@ def resemblance(findings: Findings) -> Table | None:
         for group in groups
     ]
     unlike = [subcase for group in groups if not group["resembles"] for subcase in group["subcases"]]
-    hans = imitated_hans(findings.results)
+    hans = findings.study.imitated_hans
     caption = f"Mean accuracy in per cent on {hans}. Unlike the generated pairs: {', '.join(unlike)}."
     return Table(["subcases", *_labels(findings, configs)], rows, caption)
 
@@ -113,8 +111,8 @@ def _on_all_rows(results: Results, config: str | None, metric: str) -> float | N
 
 
 def published(findings: Findings) -> Table | None:
-    record, results = findings.record, findings.results
-    if not (paper := record.spec.published):
+    study, results = findings.study, findings.results
+    if not (paper := study.spec.published):
         return None
     metrics = list(dict.fromkeys(metric for scores in paper.scores.values() for metric in scores))
     rows = []
@@ -128,17 +126,17 @@ def published(findings: Findings) -> Table | None:
             pairs = [(_on_all_rows(results, config, metric), scores.get(metric)) for metric in metrics]
             cells = [f"{percent(ours)} / {NOTHING if theirs is None else f'{theirs:.1f}'}" for ours, theirs in pairs]
             rows.append([results.marked(config) if config else key, *cells])
-    model, known = record.spec.model, _metrics(findings)
+    model, known = study.spec.model, _metrics(findings)
     differs = {
         "model": paper.model not in (model.name, model.vectors) or model.layers is not None,
-        "training data": record.manifest.splits[record.spec.data.train].subset,
+        "training data": study.manifest.splits[study.spec.data.train].subset,
     }
     listed = " and ".join(part for part, does in differs.items() if does)
     whole = [metric for metric in metrics if f"{metric}_on_all_rows" in known]
     noted_sets = [metric.rpartition("/")[0] for metric in metrics if metric not in whole]
     caption = sentences(
         f"Ours / published, in per cent. Published: {paper.source}, with {paper.model}.",
-        data_label(record),
+        data_label(study),
         f"Ours differs in {listed}, so compare trends and not figures." if listed else None,
         f"As in the paper, {', '.join(whole)} here includes the rows that other tables leave out." if whole else None,
         set_notes(results, dict.fromkeys(_scored_part(results, name) for name in noted_sets)),
@@ -169,22 +167,22 @@ def examples(findings: Findings) -> list[Examples]:
 
 
 def failures(findings: Findings) -> Table:
-    failed, names = findings.record.where(status=Status.FAILED), findings.results.names
+    failed, names = findings.study.failed_runs, findings.results.names
     rows = [[names.config(run.config), run.stage, str(run.seed), run.cause or ""] for run in failed]
     return Table(["configuration", "stage", "seed", "cause"], rows)
 
 
-def sources(record: Record) -> Table:
-    added = {"augmentation": record.manifest.augmentation} if record.manifest.augmentation else {}
+def sources(study: StudyFacts) -> Table:
+    added = {"augmentation": study.manifest.augmentation} if study.manifest.augmentation else {}
     rows = [
         [name, f"{about.rows:,}", drawn_from(about) if about.subset else "", about.source, about.hash]
-        for name, about in (record.manifest.splits | added).items()
+        for name, about in (study.manifest.splits | added).items()
     ]
     return Table(["set", "rows", "", "source", "hash"], rows)
 
 
 def effort(findings: Findings) -> Table:
-    sets, arms = [axis.name for axis in findings.record.spec.data.objectives], findings.efforts
+    sets, arms = [axis.name for axis in findings.study.spec.data.objectives], findings.efforts
     shared = min((len(own.expected_best[sets[0]]) for own in arms.values() if own.expected_best[sets[0]]), default=1)
     rows = [
         [findings.results.names.method(arm), str(own.trials), str(own.failed), str(own.stopped), str(own.grid)]
@@ -200,33 +198,32 @@ def effort(findings: Findings) -> Table:
     return Table(["method", "trials", "failed", "stopped early", "grid runs", *header], rows, caption)
 
 
-def _own_recipes(record: Record) -> dict[str, dict[str, float]]:
+def _own_recipes(study: StudyFacts) -> dict[str, dict[str, float]]:
     """Where a run's recipe is not the study's, and its name does not say so."""
-    train = vars(record.spec.train)
+    train = vars(study.spec.train)
     found = {
-        r.config: {k: v for k, v in r.recipe.items() if v != r.setting.values().get(k, train[k])}
-        for r in record.where()
+        r.config: {k: v for k, v in r.recipe.items() if v != r.setting.values().get(k, train[k])} for r in study.runs
     }
     return {config: own for config, own in found.items() if own}
 
 
 def provenance(findings: Findings) -> Table:
-    record, names = findings.record, findings.results.names
-    study, runs = record.manifest, record.where()
-    devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {study.hardware["device"]})
+    study, names = findings.study, findings.results.names
+    manifest, runs = study.manifest, study.runs
+    devices = sorted({run.hardware["device"] for run in runs if run.hardware} or {manifest.hardware["device"]})
     minutes = sum(run.seconds * run.workers for run in runs) / 60
 
     def listed(values: Mapping[str, object]) -> str:
         return ", ".join(f"{key} {value}" for key, value in values.items() if value is not None)
 
     rows = [
-        ["Command", study.command],
-        ["Model", listed({**vars(record.spec.model), "commit": study.model.commit})],
-        ["Training", listed({**vars(record.spec.train), "precision": study.precision})],
-        *(["Except for", f"{names.config(config)}: {listed(own)}"] for config, own in _own_recipes(record).items()),
-        ["Coarser labels", f"scored by the {record.spec.data.collapse} rule"],
-        ["Hardware", f"{', '.join(devices)}; profile {study.profile}"],
+        ["Command", manifest.command],
+        ["Model", listed({**vars(study.spec.model), "commit": manifest.model.commit})],
+        ["Training", listed({**vars(study.spec.train), "precision": manifest.precision})],
+        *(["Except for", f"{names.config(config)}: {listed(own)}"] for config, own in _own_recipes(study).items()),
+        ["Coarser labels", f"scored by the {study.spec.data.collapse} rule"],
+        ["Hardware", f"{', '.join(devices)}; profile {manifest.profile}"],
         ["Compute", f"{len(runs)} runs, {minutes:.1f} worker-minutes"],
-        ["Versions", listed(study.versions)],
+        ["Versions", listed(manifest.versions)],
     ]
     return Table([], rows)

@@ -52,8 +52,8 @@ class Section:
 
 
 def definition(findings: Findings, method: str, parameter: str) -> str:
-    record = findings.results.record
-    own = record.manifest.meanings.get(f"{method}.{parameter}") if record else None
+    study = findings.results.study
+    own = study.manifest.meanings.get(f"{method}.{parameter}") if study else None
     return f"{parameter} is {own or _MEANINGS.get(parameter) or f'a number that the method {method} takes'}."
 
 

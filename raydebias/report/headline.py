@@ -19,9 +19,9 @@ _LEAST_SEEDS = 3
 
 def export_command(findings: Findings) -> str | None:
     results = findings.results
-    if not (results.record and (config := recommended(findings))):
+    if not (results.study and (config := recommended(findings))):
         return None
-    if not all(run.exportable for run in results.record.where(config=config)):
+    if not all(run.exportable for run in results.study.runs if run.config == config):
         return None
     return shlex.join(["raydebias", "export", str(results.folder), "--out", "model"])
 
@@ -33,18 +33,18 @@ def what_you_had(findings: Findings) -> str | None:
     x, y = map(results.names.measure, (view.across, view.up))
     who = "The original model" if results.has_original else "The baseline, which is plain training,"
     if results.edited:
-        words = shortcut.named(findings.record.spec.data.shortcut)
+        words = shortcut.named(findings.study.spec.data.shortcut)
         return f"The shortcut is {words}. {who} {shortcut.scores_in_words(findings, point.name)}."
     return f"{who} scores {percent(point.x)} on {x} and {percent(point.y)} on {y}."
 
 
 def _may_have_seen(findings: Findings) -> str | None:
     """Only a model from `train` lists the rows that it was trained on, which a study then leaves out."""
-    if not (findings.results.has_original and findings.results.record):
+    if not (findings.results.has_original and findings.results.study):
         return None
-    data = findings.record.spec.data
+    data = findings.study.spec.data
     file, tested = (parts_of(name, data.sets)[0] for name in (data.train, data.in_domain.sets("test")[0]))
-    if file != tested or file not in data.sets or findings.record.manifest.model.lists_its_rows:
+    if file != tested or file not in data.sets or findings.study.manifest.model.lists_its_rows:
         return None
     return (
         "The test rows are cut from the training file. If that model was trained on it, every score here is too high."
@@ -158,8 +158,8 @@ def what_to_try(findings: Findings) -> str | None:
 
 def headline(findings: Findings) -> list[str]:
     """Of a study that has a finished run."""
-    record = findings.results.record
-    generated = "This study ran on generated data." if record and record.manifest.generated else None
+    study = findings.results.study
+    generated = "This study ran on generated data." if study and study.manifest.generated else None
     parts = [
         sentences(generated, what_you_had(findings), _may_have_seen(findings)),
         sentences(what_to_use(findings), what_causes_it(findings)),

@@ -3,7 +3,6 @@
 import base64
 import functools
 import itertools
-import urllib.parse
 from typing import Any
 
 import jinja2
@@ -12,13 +11,12 @@ from plotly.offline import get_plotlyjs
 from raydebias.analysis.comparison import HeadToHead, Side
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import recommended
-from raydebias.record.paths import Paths
 from raydebias.report import across_models, details, effects, page_charts, transfer
 from raydebias.report.answer import further, lead, picks
 from raydebias.report.appendix import appendix
 from raydebias.report.before_after import before_and_after
 from raydebias.report.breakdowns import breakdowns, left_out, shown_configs
-from raydebias.report.cautions import cautions, reasons
+from raydebias.report.cautions import cautions
 from raydebias.report.chart import FrontierPlot
 from raydebias.report.checklist import checklist
 from raydebias.report.comparison import overall_table, rivals_table
@@ -82,17 +80,17 @@ def _of_scores(findings: Findings, plots: list[FrontierPlot]) -> dict[str, Any]:
 
 
 def _of_training(findings: Findings) -> dict[str, Any]:
-    record, results, use = findings.record, findings.results, recommended(findings)
+    study, results, use = findings.study, findings.results, recommended(findings)
     has_rivals = results.confirmed and results.pick in results.configs and len(results.configs) > 2
     return {
-        "description": f"{record.spec.description} {data_label(record)}",
-        "objectives": record.spec.data.objectives,
-        "shifted": "entailment" if "entailment" in record.manifest.labels else record.manifest.labels[0],
+        "description": f"{study.spec.description} {data_label(study)}",
+        "objectives": study.spec.data.objectives,
+        "shifted": "entailment" if "entailment" in study.manifest.labels else study.manifest.labels[0],
         "recipe": use and described(results, use),
         "export": export_command(findings),
         "picks": picks(findings),
         "cautions": cautions(findings),
-        "key": key_table(results, reasons(record) if results.confirmed else {}),
+        "key": key_table(results, study.reasons if results.confirmed else {}),
         "rivals": rivals_table(findings.differences, str(results.pick)) if has_rivals else None,
         "appendix": appendix(findings),
         "every_set": details.every_set(findings),
@@ -104,17 +102,10 @@ def _of_training(findings: Findings) -> dict[str, Any]:
         "effects": effects.sections(findings),
         "examples": details.examples(findings),
         "failures": details.failures(findings),
-        "sources": details.sources(record),
+        "sources": details.sources(study),
         "provenance": details.provenance(findings),
         "checklist": checklist(findings),
     }
-
-
-def _links(findings: Findings) -> dict[str, str]:
-    """To each model's own report, which has its scores."""
-    pages = {model: Paths(own.folder).page for model, own in (findings.members or {}).items() if own}
-    folder = findings.results.folder
-    return {model: urllib.parse.quote(page.relative_to(folder).as_posix()) for model, page in pages.items()}
 
 
 @functools.cache
@@ -123,16 +114,16 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes]) -> str:
-    """`figures` are the main figure's files, by name."""
+def page(findings: Findings, plots: list[FrontierPlot], figures: dict[str, bytes], links: dict[str, str]) -> str:
+    """`figures` are the main figure's files, by name, and `links` lead to each model's own page."""
     results = findings.results
     parts: dict[str, Any] = {"title": results.names.other(results.title), "lead": lead(findings)}
     parts["further"] = further(findings)
     if findings.across_models:
-        parts |= {"across_models": across_models.table(findings, findings.across_models), "links": _links(findings)}
+        parts |= {"across_models": across_models.table(findings, findings.across_models), "links": links}
     else:
         parts |= _of_scores(findings, plots)
-    if results.record:
+    if results.study:
         parts |= _of_training(findings)
     encoded = {name: base64.b64encode(content).decode() for name, content in figures.items()}
     return template("report.html").render(

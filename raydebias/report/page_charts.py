@@ -121,7 +121,7 @@ def expected_best(findings: Findings) -> list[Chart]:
     if all(effort.trials < 2 for effort in efforts.values()):
         return []
     step, found = 1 + max(effort.trials for effort in efforts.values()) // 10, []
-    for axis in findings.record.spec.data.objectives:
+    for axis in findings.study.spec.data.objectives:
         traces = [
             {"name": escaped(names.method(arm)), "x": list(range(1, len(curve) + 1)), "y": in_percent(curve)}
             | {"mode": "lines+markers", "line": {"color": colour}}

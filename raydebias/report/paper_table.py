@@ -131,7 +131,7 @@ def _notes(results: Results, columns: Sequence[str]) -> list[str | None]:
         f"The reference of {results.names.other(results.title)} is {results.names.config(results.reference)}.",
         None if results.confirmed else "It is unconfirmed: single runs on its selection sets.",
         single_runs(results),
-        data_label(results.record) if results.record else None,
+        data_label(results.study) if results.study else None,
         *(measure.shown_as(results.names.others).definition() for measure in measures),
         *(set_notes(results, [name]) for measure in measures for name in measure.sets),
     ]

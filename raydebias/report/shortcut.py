@@ -31,7 +31,7 @@ def remedy(findings: Findings, check: EditCheck) -> str:
         return check.form.advice() if check.form else NAME_IT_WHOLE
     wider = f"data.shortcut={json.dumps(check.covering, ensure_ascii=False)}"
     options = shlex.join(["--set", wider, "--out", f"{findings.results.folder}-wider"])
-    return f"This command covers it: `{findings.record.manifest.command} {options}`."
+    return f"This command covers it: `{findings.study.manifest.command} {options}`."
 
 
 def instead(findings: Findings) -> str:

@@ -1,4 +1,4 @@
-"""Tables as text: how figures are written, Markdown and CSV, and every run for trials.csv."""
+"""Tables as text: how figures are written, Markdown and CSV."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,15 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from raydebias.io.files import to_csv
-from raydebias.io.ownership import write_report_file
-from raydebias.record.folder import Record
-from raydebias.record.values import Status
-from raydebias.train.recipe import TUNABLE
 
 NOTHING = "–"
-_FIRST_COLUMNS = (
-    "run_id", "stage", "status", "config", "seed", "method", "gamma", "w", "bias_model", "bias_capacity", "seconds",
-)  # fmt: skip
 _NUMBER = r"([+−]?\d[\d,]*(?:\.\d+)?)"
 _CELLS_OF_NUMBERS = {  # each form, with what a spreadsheet's columns add to the heading
     "{0}": ("",), "{0} ± {0}": ("", " sd"), "{0} to {0}": (" from", " to"), r"{0} \({0} to {0}\)": ("", " from", " to"),
@@ -41,27 +34,6 @@ class Table:
             [bold.format(text(cell)) if (i, j) in clear else text(cell) for j, cell in enumerate(row)]
             for i, row in enumerate(self.rows)
         ]
-
-
-def trial_rows(record: Record) -> tuple[list[str], list[list[Any]]]:
-    rows = [
-        {**run.recipe, **run.setting.values(), **run.metrics, "seconds": round(run.seconds, 2), "cause": run.cause}
-        | {name: getattr(run, name) for name in ("run_id", "stage", "status", "config", "seed")}
-        for run in record.where()
-        if run.status != Status.UNFINISHED
-    ]
-    others = {*TUNABLE, *(name for row in rows for name in row)} - set(_FIRST_COLUMNS)
-    header = [*_FIRST_COLUMNS, *sorted(others, key=lambda name: ("/" in name, not name.endswith("/accuracy"), name))]
-    return header, [[row.get(name) for name in header] for row in rows]
-
-
-def trials_csv(record: Record) -> str:
-    header, rows = trial_rows(record)
-    return to_csv([header, *rows])
-
-
-def write_trials(record: Record) -> None:
-    write_report_file(record.paths.trials, trials_csv(record))
 
 
 def percent(value: float | None) -> str:

@@ -29,8 +29,8 @@ from raydebias.plan.optuna_database import SearchDatabase
 from raydebias.plan.search import SearchPlanner
 from raydebias.record.lock import reporting
 from raydebias.record.paths import cache_store
+from raydebias.record.trials_table import write_trials
 from raydebias.record.values import Origin, Run, Stage, Status
-from raydebias.report.tables import write_trials
 from raydebias.spec.space import Space
 from raydebias.steps.results import StepResults
 from raydebias.study.bias_on_tests import save_bias_logits

@@ -81,7 +81,7 @@ def standing(findings: Findings, config: str) -> str | None:
 
 def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, Any]]]:
     """The exported seed's test scores beside its configuration's mean and the baseline's, as lines and as values."""
-    data, configs = findings.record.spec.data, findings.results.configs
+    data, configs = findings.study.spec.data, findings.results.configs
     seeds, reference = len(configs[run.config].rows), configs.get(str(findings.results.reference))
     values: list[dict[str, Any]] = [
         {
@@ -107,11 +107,11 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
     return [*lines, *filter(None, [harms_in_words(findings, run.config)])], values
 
 
-def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
+def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
     """Returns what must be said of any way in which the model is not as its checkpoint came."""
     from raydebias.models.saving import Expected, deliver, rows_to_check
 
-    record, study = findings.record, findings.record.manifest
+    study = record.manifest
     has_adapter = record.spec.model.lora and not run.setting.untouched
     require(has_adapter or not adapter_alone, "--adapter needs a run that was trained with model.lora.")
     pairs = record.sets[record.spec.data.validation].pairs
@@ -127,7 +127,7 @@ def export(findings: Findings, run: Run, out: Path, adapter_alone: bool = False)
         expected = Expected(pairs.take(rows), logits, precision, study.reading)
         length = deliver(start, trained, folder, expected, record.spec.model.name if adapter_alone else None)
         code = _example(record, adapter_alone, length)
-        write_atomically(folder / "README.md", _card(findings, run, start.outputs or study.labels, code, notes))
+        write_atomically(folder / "README.md", _card(record, findings, run, start.outputs or study.labels, code, notes))
     return notes
 
 
@@ -202,8 +202,8 @@ def _about(record: Record, run: Run) -> dict[str, Any]:
     return about | ({"datasets": data_sets} if data_sets else {})
 
 
-def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
-    record, text, config = findings.record, tables.markdown_text, findings.results.configs[run.config]
+def _card(record: Record, findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
+    text, config = tables.markdown_text, findings.results.configs[run.config]
     judged = [part for measure in record.spec.data.test_objectives for part in measure.parts if not part.is_plain]
     rows = [
         [measure.name, tables.percent(run.score(measure)), tables.percent(config.mean(measure.key))]
@@ -222,7 +222,7 @@ def _card(findings: Findings, run: Run, outputs: tuple[str, ...], code: str, not
         f"---\n{yaml.safe_dump(_about(record, run), sort_keys=False)}---",
         f"# {text(record.spec.name)}: {text(findings.results.label(run.config))}",
         text(described(findings.results, run.config)),
-        text(f"{data_label(record)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
+        text(f"{data_label(findings.study)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Its outputs, in order: {', '.join(outputs)}."),
         code,
         "## Scores",

@@ -199,7 +199,7 @@ def launch_each_model(request: Request, console: Console) -> "Findings":
     from raydebias.analysis.findings import findings_of
     from raydebias.record import members
     from raydebias.record.lock import writing_to
-    from raydebias.report.build import write_report
+    from raydebias.study.report_writing import write_report
 
     members.add(request.folder, list(own))
     for done, member in enumerate(own.values()):

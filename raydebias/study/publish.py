@@ -7,7 +7,7 @@ from raydebias.errors import cause_of
 from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.report.answer import answer
-from raydebias.report.build import write_report
+from raydebias.study.report_writing import write_report
 from raydebias.tracking.mirror import Tracker
 
 

@@ -139,7 +139,7 @@ def signed(tmp_path_factory):
 
 @pytest.mark.parametrize("by_id", [(), ("--id", "id")])
 def test_whatever_predict_and_evaluate_write_is_imported(signed, tmp_path, by_id, monkeypatch):
-    monkeypatch.setattr("raydebias.report.build.write_report", lambda results: [])
+    monkeypatch.setattr("raydebias.study.report_writing.write_report", lambda results: [])
     data = signed / "set.jsonl"
     words = (signed / "model", data, "--text", "text")
     scores = as_json("evaluate", *words, "--out", tmp_path / "scored")["sets"][str(data)]

@@ -30,7 +30,7 @@ def folder(study, tmp_path):
 
 @pytest.fixture
 def no_report():
-    with mock.patch("raydebias.report.build.write_report"):
+    with mock.patch("raydebias.study.report_writing.write_report"):
         yield
 
 
@@ -133,7 +133,7 @@ def test_a_table_has_chosen_rows_in_order_and_bolds_by_the_reports_test(study):
         ("table", study, "--row", "pick", "--row", "baseline", "--column", Y, "--column", X),
     )
     first, second = csv.DictReader(io.StringIO(command(*words, "--format", "csv").out))
-    scores = [run.accuracy(Y) for run in findings.record.by_config("confirm")[pick]]
+    scores = [run.accuracy(Y) for run in findings.study.confirmed_runs if run.config == pick]
     assert [first["configuration"], second["configuration"], first["n"]] == [pick, findings.results.reference, "3"]
     assert [float(first[f"{Y} {part}"]) for part in ("mean", "sd")] == pytest.approx(
         [np.mean(scores), np.std(scores, ddof=1)]
@@ -147,7 +147,7 @@ def test_a_table_has_chosen_rows_in_order_and_bolds_by_the_reports_test(study):
 
 def test_a_display_name_holds_everywhere_and_compiles(study, folder, tmp_path):
     pick = find(Record.open(folder)).results.pick
-    with mock.patch("raydebias.report.build.write_report"):
+    with mock.patch("raydebias.study.report_writing.write_report"):
         raydebias.set_name(folder, Y, "Hard_set #1")
         raydebias.set_name(folder, "demo", "Small & quick")
     assert command("name", folder, "pick", AWKWARD).code == 0

@@ -27,7 +27,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("raydebias.report.build.write_report", lambda results: [])
+    monkeypatch.setattr("raydebias.study.report_writing.write_report", lambda results: [])
 
 
 def importing(gold, *predicted, name="A", folder="new"):

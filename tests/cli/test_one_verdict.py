@@ -113,7 +113,7 @@ def test_an_import_named_like_a_set_leaves_that_set_its_name(folder):
 
 def test_the_report_table_and_compare_agree(study, tmp_path):
     folder = shutil.copytree(study, tmp_path / "study")
-    with mock.patch("raydebias.report.build.write_report"):
+    with mock.patch("raydebias.study.report_writing.write_report"):
         import_on_both(folder, "erratic", [0.882, 0.885, 0.888], [0.01, 0.1, 0.3])
         import_with(folder, "partial", X, [0.5, 0.6, 0.7])
         import_with(folder, "one file", X, [0.6])
