@@ -52,7 +52,7 @@ def sleeping(seconds):
 def long_study(options, folder):
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # before Ray is imported, so that it keeps to loopback
     import raydebias
-    from raydebias.execution.machine import Machine, Nodes
+    from raydebias.execution.this_machine import Machine, NodeGroup
     from raydebias.garbage import collect_garbage_less_often
     from raydebias.study.monitor import Monitor
 
@@ -64,8 +64,8 @@ def long_study(options, folder):
         marks.append((time.monotonic(), time.process_time()))
 
     with (
-        mock.patch.object(Machine, "here", Nodes(options.workers, 0)),
-        mock.patch("raydebias.execution.tuning._trial", sleeping(options.seconds)),
+        mock.patch.object(Machine, "here", NodeGroup(options.workers, 0)),
+        mock.patch("raydebias.execution.ray_tune._trial", sleeping(options.seconds)),
         mock.patch.object(Monitor, "announce", noting),
         (folder.parent / "log").open("w") as log,
         contextlib.redirect_stderr(log),

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from raydebias.cli._common import is_file, sets_named, warn
+from raydebias.cli.shared.output import warn
+from raydebias.cli.shared.sets import is_file, sets_named
 from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:

@@ -8,22 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from raydebias.cli._common import (
-    AsJson,
-    DataDir,
-    ModelLabels,
-    ShortcutWords,
-    is_file,
-    listed,
-    print_json,
-    print_table,
-    require_options_used,
-    say,
-    sets_named,
-    tallies,
-    warn,
-)
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.options import AsJson, DataDir, ModelLabels, ShortcutWords, listed, reads_sets
+from raydebias.cli.shared.output import print_json, print_table, say, warn
+from raydebias.cli.shared.sets import is_file, require_options_used, sets_named, tallies
 from raydebias.errors import require
 from raydebias.io.files import to_json_lines
 from raydebias.io.ownership import require_new, write_new, write_outputs

@@ -7,14 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from raydebias.cli._common import (
-    AsJson,
-    print_json,
-    print_table,
-    say,
-    warn,
-)
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.options import AsJson, reads_sets
+from raydebias.cli.shared.output import print_json, print_table, say, warn
 from raydebias.errors import RaydebiasError
 
 if TYPE_CHECKING:

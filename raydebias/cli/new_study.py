@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from raydebias.cli._common import ModelLabels, ShortcutWords, listed, say
-from raydebias.cli._edits import examples, examples_in_words, remedy
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.edits import examples, examples_in_words, remedy
+from raydebias.cli.shared.options import ModelLabels, ShortcutWords, listed, reads_sets
+from raydebias.cli.shared.output import say
 from raydebias.errors import require
 from raydebias.io.ownership import require_new, write_new
 

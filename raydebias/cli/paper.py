@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from raydebias.cli._common import (
-    AsJson,
-    DataDir,
-    Folder,
-    Storage,
-    print_json,
-    print_table,
-    say,
-)
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.options import AsJson, DataDir, Folder, Storage, reads_sets
+from raydebias.cli.shared.output import print_json, print_table, say
 from raydebias.errors import require
 from raydebias.io.ownership import write_outputs
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from raydebias.cli._common import AsJson, DataDir, Quoting, plain, print_json, print_table, say, warn
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.options import AsJson, DataDir, Quoting, reads_sets
+from raydebias.cli.shared.output import plain, print_json, print_table, say, warn
 from raydebias.errors import require, unknown
 
 if TYPE_CHECKING:

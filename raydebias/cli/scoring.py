@@ -8,25 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from raydebias.cli._common import (
-    AsJson,
-    DataDir,
-    ModelLabels,
-    ShortcutWords,
-    assignments,
-    is_file,
-    listed,
-    plain,
-    print_json,
-    print_table,
-    require_options_used,
-    say,
-    sets_named,
-    tallies,
-    warn,
-)
-from raydebias.cli._edits import examples, examples_in_words, remedy
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.edits import examples, examples_in_words, remedy
+from raydebias.cli.shared.options import AsJson, DataDir, ModelLabels, ShortcutWords, assignments, listed, reads_sets
+from raydebias.cli.shared.output import plain, print_json, print_table, say, warn
+from raydebias.cli.shared.sets import is_file, require_options_used, sets_named, tallies
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.io.files import to_csv, to_json, to_json_lines
 from raydebias.io.ownership import new_folder, others_in, require_new, write_new
@@ -162,8 +147,8 @@ def evaluate(
 ) -> None:
     """Score anyone's checkpoint. Its labels are matched to the data's by name."""
 
+    from raydebias.analysis.evaluation import extents, floors_of
     from raydebias.analysis.harms import changes_between
-    from raydebias.analysis.one_model import extents, floors_of
     from raydebias.analysis.scores import Scorer
     from raydebias.analysis.verdict import WORSE
     from raydebias.data.shortcuts.editing import HAS_WORDS

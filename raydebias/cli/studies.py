@@ -9,16 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from raydebias.cli._common import (
-    AsJson,
-    DataDir,
-    Folder,
-    Storage,
-    plain,
-    print_json,
-    say,
-)
-from raydebias.cli._summaries import show_findings, show_plan
+from raydebias.cli.shared.findings import show_findings, show_plan
+from raydebias.cli.shared.options import AsJson, DataDir, Folder, Storage
+from raydebias.cli.shared.output import plain, print_json, say
 from raydebias.errors import require
 
 if TYPE_CHECKING:

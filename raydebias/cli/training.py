@@ -6,18 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from raydebias.cli._added import added_pairs
-from raydebias.cli._common import (
-    AsJson,
-    DataDir,
-    is_file,
-    listed,
-    print_json,
-    say,
-    sets_named,
-    tallies,
-    warn,
-)
-from raydebias.cli._reading import reads_sets
+from raydebias.cli.shared.options import AsJson, DataDir, listed, reads_sets
+from raydebias.cli.shared.output import print_json, say, warn
+from raydebias.cli.shared.sets import is_file, sets_named, tallies
 from raydebias.errors import require
 from raydebias.io.ownership import new_folder
 
@@ -94,7 +85,7 @@ def train(
     warnings += notes
 
     from raydebias.analysis.scores import Scorer
-    from raydebias.cli._progress import training_progress
+    from raydebias.cli.shared.progress import training_progress
     from raydebias.models.coverage import coverage_warnings
     from raydebias.study.one_model import OneModel, logits_on
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from raydebias.errors import RaydebiasError, require
-from raydebias.execution.fault import Fault, Kind
-from raydebias.execution.needs import Needs
+from raydebias.execution.job_fault import Fault, FaultKind
+from raydebias.execution.prerequisites import Prerequisites
 from raydebias.execution.trial import OUTCOME, PROGRESS, STOPPED, is_done, work_of
 from raydebias.io import checksummed
 from raydebias.io.storage import StorageError
@@ -37,7 +37,9 @@ def stopped(failed: int, cause: str | None) -> RaydebiasError:
 
 
 class Queue:
-    def __init__(self, ledger: Ledger, needs: Needs, jobs: Iterator[Job], finished: Callable[[Run], None]) -> None:
+    def __init__(
+        self, ledger: Ledger, needs: Prerequisites, jobs: Iterator[Job], finished: Callable[[Run], None]
+    ) -> None:
         self.ledger, self.record, self.needs, self.jobs, self.finished = ledger, ledger.record, needs, jobs, finished
         self.in_flight: dict[str, Job] = {}
         self._waiting: list[Job] = []
@@ -95,16 +97,16 @@ class Queue:
         if fault is None:
             self._halvings = max(self._halvings, job.halvings)
             self._note_result(job)
-        elif fault.kind == Kind.STORAGE:
+        elif fault.kind == FaultKind.STORAGE:
             raise StorageError(fault.cause)
-        elif fault.kind == Kind.MISSING_STEP:
+        elif fault.kind == FaultKind.MISSING_STEP:
             self.needs.note_missing(job, fault.cause)
             self._waiting.insert(0, job)
         elif fault.out_of_memory and job.halvings < MOST_HALVINGS:
             self._waiting.insert(0, replace(job, halvings=job.halvings + 1))
         else:
             (faults := self._faults[job.id]).append(fault)
-            is_lasting = fault.kind == Kind.DIVERGED or (fault.kind == Kind.ERROR and _alike(faults, 2))
+            is_lasting = fault.kind == FaultKind.DIVERGED or (fault.kind == FaultKind.ERROR and _alike(faults, 2))
             if is_lasting or len(faults) == ATTEMPTS:
                 self._fail(job, fault)
             else:
@@ -141,7 +143,7 @@ class Queue:
         self.needs.failed[job.step] = fault
         work = work_of(self.ledger.store, job)
         progress = checksummed.values_in(work.read(PROGRESS)) or {}
-        if fault.kind == Kind.DIVERGED:  # any other keeps its checkpoints, for --retry-failed
+        if fault.kind == FaultKind.DIVERGED:  # any other keeps its checkpoints, for --retry-failed
             work.clear()
         if job.run is None:
             return
@@ -152,7 +154,7 @@ class Queue:
         so_far = Outcome(seconds=progress.get("seconds", 0.0), curve=progress.get("curve", []))
         self.finished(self.ledger.fail(run, fault.cause, so_far))
         # Once something has worked, divergence is a finding about a setting.
-        if fault.kind != Kind.DIVERGED or not self.record.where(status=Status.COMPLETE):
+        if fault.kind != FaultKind.DIVERGED or not self.record.where(status=Status.COMPLETE):
             self._failures.append(fault)
         if _alike(self._failures, _ALIKE_TO_STOP) or len(self._failures) == _FAILURES_TO_STOP:
             raise stopped(len(self._failures), fault.cause)

@@ -13,9 +13,9 @@ from rich.console import Console
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.selection import can_interpolate, to_interpolate
 from raydebias.errors import RaydebiasError
-from raydebias.execution.machine import Machine
-from raydebias.execution.needs import Needs
+from raydebias.execution.prerequisites import Prerequisites
 from raydebias.execution.queue import Queue, stopped
+from raydebias.execution.this_machine import Machine
 from raydebias.execution.trial import MARKER, Workload
 from raydebias.models.size import model_size
 from raydebias.pacing import Paced
@@ -66,7 +66,7 @@ class Conductor:
             with self.monitor.watching():
                 self.machine.check_storage(ledger.store, self.marker)
                 ledger.back_up()
-                self.needs = Needs(
+                self.needs = Prerequisites(
                     record, StepResults(cache_store(ledger.store), steps_basis(record.manifest)), self.layers
                 )
                 search = SearchPlanner(Space(self.spec), record)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from raydebias.data.task import Task
 from raydebias.errors import cause_of, require
-from raydebias.execution import probes
-from raydebias.execution.fault import Fault, Kind
-from raydebias.execution.machine import Machine, Node
+from raydebias.execution import worker_checks
+from raydebias.execution.job_fault import Fault, FaultKind
+from raydebias.execution.this_machine import Machine, Node
 from raydebias.execution.trial import MARKER
 from raydebias.io.storage import Store, redact
 from raydebias.models.size import ModelSize, model_size
@@ -158,25 +158,25 @@ class Doctor:
         return f"every node reads {redact(storage)}"
 
     def _versions(self, nodes: list[Node]) -> str:
-        own = probes.versions()
-        for node, theirs in zip(nodes, self.machine.look_at(nodes, probes.versions), strict=True):
-            probes.require_same_versions(node.name, theirs, own)
+        own = worker_checks.versions()
+        for node, theirs in zip(nodes, self.machine.look_at(nodes, worker_checks.versions), strict=True):
+            worker_checks.require_same_versions(node.name, theirs, own)
         return ", ".join(f"{name} {number}" for name, number in own.items())
 
     def _scratch(self, node: Node) -> str:
-        (free,) = self.machine.look_at([node], probes.free_scratch_bytes)
+        (free,) = self.machine.look_at([node], worker_checks.free_scratch_bytes)
         found = f"{free / 1e9:,.1f} GB is free for temporary files"
         require(free >= _LEAST_SCRATCH_BYTES, f"{found}. Free some, or point TMPDIR at a larger disk.")
         return found
 
     def _device(self, node: Node) -> str:
-        found = self.machine.ask(self.spec.resources, probes.hardware, self.spec.resources, on=node)
+        found = self.machine.ask(self.spec.resources, worker_checks.hardware, self.spec.resources, on=node)
         return f"{found['device']}, {found['precision']}"
 
     def _training(self, node: Node) -> str:
         resources, rows = self.spec.resources, worker_rows(self.spec)
         config = replace(self.spec.train, batch_size=rows)
-        held = self.machine.ask(resources, probes.train_once, self._longest_batches, config, resources, on=node)
+        held = self.machine.ask(resources, worker_checks.train_once, self._longest_batches, config, resources, on=node)
         return f"two steps on the {rows} longest pairs" + (f", in {held / 1e9:.1f} GB of GPU memory" if held else "")
 
     @property
@@ -186,9 +186,9 @@ class Doctor:
     def _exchange(self) -> str:
         resources = replace(self.spec.resources, workers=self._most_workers)
         try:
-            fault = self.machine.ask_together(resources, probes.exchange_gradients)
+            fault = self.machine.ask_together(resources, worker_checks.exchange_gradients)
         except Exception as error:
-            fault = Fault(Kind.ERROR, cause_of(error))
+            fault = Fault(FaultKind.ERROR, cause_of(error))
         advice = "" if self.machine.share_a_node(resources) else _BETWEEN_NODES
         require(not fault, f"{fault and fault.cause} {advice}--workers 1 needs no exchange.")
         spread = (

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.execution.cluster import Cluster
-from raydebias.execution.machine import Machine
+from raydebias.execution.ray_cluster import Cluster
+from raydebias.execution.this_machine import Machine
 from raydebias.io.ownership import others_in
 from raydebias.io.storage import StorageError, Store
 from raydebias.record.paths import Paths

@@ -20,8 +20,8 @@ from raydebias.data.named_sets.sources import GENERATED
 from raydebias.data.pairs import Pairs
 from raydebias.data.seen_rows import SeenRows
 from raydebias.data.spec import parts_of as parts_of_set
-from raydebias.execution import probes
-from raydebias.execution.machine import Machine
+from raydebias.execution import worker_checks
+from raydebias.execution.this_machine import Machine
 from raydebias.io.files import write_if_changed
 from raydebias.io.ownership import write_report_file
 from raydebias.io.storage import Store
@@ -73,8 +73,8 @@ def open_study(
     best = hardware.pop("precision")
     precision = best if spec.train.precision == "auto" else spec.train.precision
     precision = earlier.manifest.precision if earlier else precision
-    try_there = functools.partial(machine.ask, spec.resources, probes.try_on_device, spec.resources)
-    workers = Hardware(machine.ask(spec.resources, probes.memory, spec.resources), precision, try_there)
+    try_there = functools.partial(machine.ask, spec.resources, worker_checks.try_on_device, spec.resources)
+    workers = Hardware(machine.ask(spec.resources, worker_checks.memory, spec.resources), precision, try_there)
     model = earlier.manifest.resumed(spec.model) if earlier else spec.model
     ready = get_ready(
         model, spec.train, task.labels, task.train, [own.pairs for own in task.sets.values()], workers, settings

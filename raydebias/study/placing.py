@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
-from raydebias.execution import probes
-from raydebias.execution.machine import Demand, Machine
+from raydebias.execution import worker_checks
+from raydebias.execution.this_machine import Demand, Machine
 from raydebias.models.size import ModelSize
 from raydebias.plan.estimate import gradient_exchange, memory
 from raydebias.plan.estimate.cost import GPU_STEP_SECONDS, gpu_step_seconds
@@ -43,5 +43,5 @@ def _share_of_card(whole: Resources, needed: int, machine: Machine) -> float:
     most = min(_MOST_ON_A_CARD, cpus_a_card // whole.cpus, whole.max_concurrent or math.inf)
     if most < 2 or not machine.has_workers:
         return 1
-    trials = max(1, min(most, machine.ask(whole, probes.memory, whole) // (_HEADROOM * needed)))
+    trials = max(1, min(most, machine.ask(whole, worker_checks.memory, whole) // (_HEADROOM * needed)))
     return math.floor(10_000 / trials) / 10_000  # Ray counts in ten-thousandths

@@ -8,8 +8,8 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.spec import parts_of
 from raydebias.data.task import Catalogue, Task
 from raydebias.errors import RaydebiasError
-from raydebias.execution import probes
-from raydebias.execution.machine import Machine
+from raydebias.execution import worker_checks
+from raydebias.execution.this_machine import Machine
 from raydebias.models.checkpoint import NotFetched
 from raydebias.models.size import ModelSize, TooLarge
 from raydebias.plan.estimate.cost import Estimate, Speed, assumed_speed, estimate
@@ -48,7 +48,7 @@ def _timed_speed(spec: StudySpec, task: Task, machine: Machine) -> tuple[Speed |
     if not machine.has_room_now(spec.resources):
         return None, []
     try:
-        timing = machine.ask(spec.resources, probes.time_training, inputs, config, spec.resources)
+        timing = machine.ask(spec.resources, worker_checks.time_training, inputs, config, spec.resources)
     except RaydebiasError as error:
         return None, [f"The timed trial did not run. {error}"]
     length = pair_length(rows)

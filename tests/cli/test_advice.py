@@ -29,8 +29,8 @@ PRINTED_BY = {
     "data/seen_rows.py": ("init",),
     "data/shortcuts/edit_check.py": ("audit", "init", "evaluate"),
     "study/export.py": ("export",),
-    "cli/_common.py": ("audit", "predict", "evaluate"),
-    "cli/_reading.py": READERS,
+    "cli/shared/sets.py": ("audit", "predict", "evaluate"),
+    "cli/shared/options.py": READERS,
     "train/prompted.py": ("evaluate",),
     "train/trained.py": ("audit", "predict", "evaluate"),
 }

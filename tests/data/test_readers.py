@@ -16,7 +16,7 @@ import pytest
 from support import as_json, command, refusal
 
 from raydebias import RaydebiasError
-from raydebias.cli._common import is_file
+from raydebias.cli.shared.sets import is_file
 from raydebias.data.pairs import read_pairs
 from raydebias.data.read import any_file
 from raydebias.data.read.cell_grid import Grid

@@ -114,7 +114,7 @@ def test_layers_that_would_not_fit_the_disk_are_recomputed_to_the_same_result(re
     home, words, _ = repair
     words = [*words, "--trials", 0, "--seeds", 0, "--set", "grid=[]", "--set", "search.deeper=null"]
     dry = ("study", home / "repair.yaml", "--serial", *words, "--dry-run", "--out", tmp_path / "study")
-    with mock.patch("raydebias.execution.machine.Machine.has_room_now", return_value=False):
+    with mock.patch("raydebias.execution.this_machine.Machine.has_room_now", return_value=False):
         assert as_json(*dry)["stores_layers"]
         with mock.patch("raydebias.plan.layer_storage._free_bytes", return_value=10**6):
             plan, record = as_json(*dry), serial(tmp_path / "study", *words, study=home / "repair.yaml")

@@ -19,9 +19,9 @@ from sklearn.metrics import f1_score, precision_score
 from support import ROOT, as_json, command, refusal, serial
 from tagged import texts
 
+from raydebias.analysis.evaluation import extents, floors_of
 from raydebias.analysis.findings import find
 from raydebias.analysis.harms import changes_between
-from raydebias.analysis.one_model import extents, floors_of
 from raydebias.analysis.pair_noise import f1_by_label
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.scores import SHIFTS, Scorer

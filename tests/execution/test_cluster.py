@@ -16,8 +16,8 @@ import yaml
 from support import ROOT, SMALL, TINY, finished_study, results, run_study, wait_for
 
 from raydebias import RaydebiasError
-from raydebias.execution.cluster import Cluster
-from raydebias.execution.machine import Machine, Nodes
+from raydebias.execution.ray_cluster import Cluster
+from raydebias.execution.this_machine import Machine, NodeGroup
 from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.spec.fields import Resources
@@ -75,7 +75,7 @@ def cluster_of(present, scalable=()):
     ],
 )
 def test_a_trials_workers_share_a_node_unless_more_are_asked_for(cards, asked, workers, one_node, slots):
-    cluster = cluster_of([Nodes(8, count) for count in cards])
+    cluster = cluster_of([NodeGroup(8, count) for count in cards])
     fitted = cluster.fit(Resources(workers=asked, gpus=1))
     assert (fitted.workers, cluster.share_a_node(fitted), cluster.slots(fitted)) == (workers, one_node, slots)
 
@@ -83,8 +83,8 @@ def test_a_trials_workers_share_a_node_unless_more_are_asked_for(cards, asked, w
 def test_the_aws_file_trains_data_parallel_on_one_node_in_one_zone():
     config = yaml.safe_load((ROOT / "cluster.yaml").read_text())
     gpu = config["available_node_types"]["gpu"]
-    node = Nodes(gpu["resources"]["CPU"], gpu["resources"]["GPU"])
-    cluster = cluster_of([Nodes(0, 0)], [replace(node, count=gpu["max_workers"])])
+    node = NodeGroup(gpu["resources"]["CPU"], gpu["resources"]["GPU"])
+    cluster = cluster_of([NodeGroup(0, 0)], [replace(node, count=gpu["max_workers"])])
     fitted = cluster.fit(Resources(workers=2, gpus=1))
     assert fitted.workers == 2 and cluster.share_a_node(fitted) and node.workers(fitted, 2) >= 2
     assert re.fullmatch(config["provider"]["region"] + "[a-z]", config["provider"]["availability_zone"])

@@ -8,7 +8,7 @@ from architectures import save_small
 from support import as_json, refusal
 
 from raydebias.errors import RaydebiasError
-from raydebias.execution.fault import Fault
+from raydebias.execution.job_fault import Fault
 from raydebias.models import size
 from raydebias.models.classifier import PackedClassifier
 from raydebias.models.config import Lora, ModelConfig

@@ -11,7 +11,7 @@ import pytest
 from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, mlflow_runs, refusal, results, serial
 
 from raydebias.data.named_sets.generated import generate
-from raydebias.execution.machine import Machine
+from raydebias.execution.this_machine import Machine
 from raydebias.io.files import to_json_lines
 from raydebias.models.loading import load_checkpoint, weights_of
 from raydebias.plan.identity import LoadedCode

@@ -12,9 +12,9 @@ import pytest
 import torch
 from support import ROOT, SMALL, as_json, assert_records_agree, command, free_port, refusal, results, serial
 
-from raydebias.execution import probes
-from raydebias.execution.cluster import Cluster
-from raydebias.execution.fault import Fault
+from raydebias.execution import worker_checks
+from raydebias.execution.job_fault import Fault
+from raydebias.execution.ray_cluster import Cluster
 from raydebias.execution.trial import holding
 from raydebias.models.classifier import PackedClassifier
 from raydebias.record.folder import Record
@@ -65,8 +65,8 @@ def usage(free):
 
 
 def other_versions():
-    own = probes.versions()
-    return mock.patch.object(probes, "versions", side_effect=[own, own | {"torch": "1.0"}])
+    own = worker_checks.versions()
+    return mock.patch.object(worker_checks, "versions", side_effect=[own, own | {"torch": "1.0"}])
 
 
 def a_card():

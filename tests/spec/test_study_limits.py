@@ -40,7 +40,7 @@ def test_further_rows_are_limited_by_the_size_of_the_set(tmp_path):
 
 def test_a_study_that_init_wrote_from_one_file_has_an_estimate(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raydebias.execution.probes._TIMED_SECONDS", 0)
+    monkeypatch.setattr("raydebias.execution.worker_checks._TIMED_SECONDS", 0)
     (tmp_path / "rows.jsonl").write_text(to_json_lines(generate("train").records()[:1000]))
     assert command("init", "--train", "rows.jsonl").code == 0
     words = ("study", "study.yaml", "--dry-run", "--serial", "--set", "model.name=scratch")
@@ -50,7 +50,7 @@ def test_a_study_that_init_wrote_from_one_file_has_an_estimate(tmp_path, monkeyp
 
 
 def test_too_few_rows_to_augment_are_refused_with_a_number_that_suffices(data_dir, tmp_path, monkeypatch):
-    monkeypatch.setattr("raydebias.execution.probes._TIMED_SECONDS", 0)
+    monkeypatch.setattr("raydebias.execution.worker_checks._TIMED_SECONDS", 0)
     data = {"train": "snli/train_sample3000", "in_domain": {"select": "snli/validation_sample100"}}
     words = ("study", "demo", "--serial", "--data-dir", data_dir, "--out", tmp_path / "study")
     words += ("--set", f"data={json.dumps(data)}", "--set", "grid=[{augment: all, augment_pairs: 40}]")

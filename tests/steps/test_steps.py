@@ -13,8 +13,8 @@ import pytest
 from support import ROOT, SMALL, as_json, serial
 
 from raydebias.execution import trial
-from raydebias.execution.fault import Fault, Kind
-from raydebias.execution.needs import Needs
+from raydebias.execution.job_fault import Fault, FaultKind
+from raydebias.execution.prerequisites import Prerequisites
 from raydebias.execution.queue import Queue
 from raydebias.io.storage import StorageError, Store
 from raydebias.plan.identity import run_id
@@ -53,7 +53,7 @@ FIVE, ALONE = Sum(0, (TWO, THREE)), Sum(9)
 @pytest.fixture
 def queue(tmp_path):
     ledger, results = SimpleNamespace(record=None, store=Store(str(tmp_path))), StepResults(Store(str(tmp_path)), "")
-    return Queue(ledger, Needs(None, results, LayerPlan()), iter([Job(FIVE), Job(ALONE)]), print)
+    return Queue(ledger, Prerequisites(None, results, LayerPlan()), iter([Job(FIVE), Job(ALONE)]), print)
 
 
 def one_round(queue):
@@ -87,7 +87,7 @@ def test_a_damaged_result_is_made_again_but_not_for_ever(queue):
 
 def test_a_failed_step_fails_whatever_waits_for_it(queue):
     queue.has_next()
-    queue.settle(queue.take(), fault := Fault(Kind.DIVERGED, "NaN"))
+    queue.settle(queue.take(), fault := Fault(FaultKind.DIVERGED, "NaN"))
     assert [one_round(queue) for _ in range(2)] == [{ALONE}, set()]
     assert queue.needs.failed == dict.fromkeys([ONE, TWO, THREE, FIVE], fault)
 
@@ -109,7 +109,7 @@ GRID = [
 
 def test_a_study_makes_each_step_once_and_a_dry_run_counts_them(tmp_path):
     words = (*SMALL, "--trials", 0, "--seeds", 0, "--set", f"grid={json.dumps(GRID)}", "--set", "train.epochs=2")
-    with mock.patch("raydebias.execution.machine.Machine.has_room_now", return_value=False):
+    with mock.patch("raydebias.execution.this_machine.Machine.has_room_now", return_value=False):
         plan = as_json("study", "demo", "--serial", "--out", tmp_path / "study", *words, "--dry-run")
     made, steps, work, optimise = Counter(), [], trial.work, fit.optimise
 

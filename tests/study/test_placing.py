@@ -11,9 +11,9 @@ import torch
 import yaml
 from support import ROOT, SMALL, as_json, command, refusal, serial
 
-from raydebias.execution.cluster import Cluster
-from raydebias.execution.machine import Demand, Machine, Nodes
-from raydebias.execution.tuning import StudySearcher
+from raydebias.execution.ray_cluster import Cluster
+from raydebias.execution.ray_tune import StudySearcher
+from raydebias.execution.this_machine import Demand, Machine, NodeGroup
 from raydebias.io.storage import Store
 from raydebias.models.size import ModelSize
 from raydebias.plan.estimate.sizes import StudySizes
@@ -34,7 +34,7 @@ TOP_OF_XSMALL = ModelSize(4 * 71 * 10**6, 21 * 10**6, 12, 384, 4 * 5 * 10**6, 51
 
 def machine_with(cpus, cards=0, card_bytes=24 * GB):
     machine = Cluster("local", print)
-    machine.here, machine.ask = Nodes(cpus, cards), lambda *_: card_bytes
+    machine.here, machine.ask = NodeGroup(cpus, cards), lambda *_: card_bytes
     return machine
 
 
@@ -53,7 +53,7 @@ def test_memory_limits_the_trials_of_a_laptop_with_sixteen_threads(free, least, 
 
 def test_each_node_of_a_cluster_takes_the_workers_that_fit_it():
     machine = Cluster("127.0.0.1:1", print)
-    machine.present, machine.demand = lambda: [Nodes(16, 0, 1, 5 * GB), Nodes(4, 0, 1, 64 * GB)], Demand(2 * GB)
+    machine.present, machine.demand = lambda: [NodeGroup(16, 0, 1, 5 * GB), NodeGroup(4, 0, 1, 64 * GB)], Demand(2 * GB)
     assert (machine.slots(Resources()), machine.reserved_bytes()) == (2 + 4, 2 * GB)
     machine.demand = Demand(6 * GB)  # Ray would never start it on the first node
     assert (machine.slots(Resources()), machine.reserved_bytes()) == (1 + 4, 0)
@@ -79,7 +79,7 @@ def test_the_doctor_fails_a_machine_without_memory_for_one_trial(tmp_path):
 )
 def test_one_card_runs_the_same_study_as_none(tmp_path, cards, given, profile, gpus):
     request = Request(study="hans_sweep", out=tmp_path, **given)
-    with mock.patch.object(Machine, "here", Nodes(8, cards)), launch._set_up(request, launch.terminal()) as setup:
+    with mock.patch.object(Machine, "here", NodeGroup(8, cards)), launch._set_up(request, launch.terminal()) as setup:
         assert (setup.profile, setup.spec.resources.gpus) == (profile, gpus)
         written = read_study("hans_sweep")[profile]
         assert replace(setup.spec, resources=written.resources) == written
@@ -100,7 +100,7 @@ def test_trials_share_a_card_as_far_as_its_memory_allows(cpus, card, changes, tr
 def test_the_aws_cluster_trains_data_parallel_where_the_batch_pays_for_it(batch, widest):
     kind = yaml.safe_load((ROOT / "cluster.yaml").read_text())["available_node_types"]["gpu"]
     machine = machine_with(0)
-    machine._scalable = [Nodes(kind["resources"]["CPU"], kind["resources"]["GPU"], kind["max_workers"])]
+    machine._scalable = [NodeGroup(kind["resources"]["CPU"], kind["resources"]["GPU"], kind["max_workers"])]
     resources = placed(machine, ROBERTA, **{"train.batch_size": batch})
     assert (machine.default_profile(), machine.demand.widest, resources.workers) == ("gpu", widest, 1)
     assert (resources.gpus == 1) == (widest > 1)
@@ -178,7 +178,7 @@ def test_trials_of_one_and_of_two_workers_run_in_one_study_and_a_probes_process_
     assert [run.workers for run in Record.open(tmp_path / "out").where()] == [2, 1, 1]
 
     machine = Cluster("local", print)
-    machine.here = Nodes(1, 1)
+    machine.here = NodeGroup(1, 1)
     with machine.session():
         first, second = (machine.ask(Resources(gpus=1), os.getpid) for _ in range(2))
     assert first != second

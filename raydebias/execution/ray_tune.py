@@ -15,8 +15,8 @@ from ray import tune
 
 from raydebias.definitions import plugins
 from raydebias.errors import require
-from raydebias.execution import probes
-from raydebias.execution.fault import Fault, Kind
+from raydebias.execution import worker_checks
+from raydebias.execution.job_fault import Fault, FaultKind
 from raydebias.execution.queue import ATTEMPTS, Queue
 from raydebias.execution.trial import FAULT, Workload, work, work_of, worker_device
 from raydebias.plan.identity import LoadedCode
@@ -25,9 +25,9 @@ from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
 
 if TYPE_CHECKING:
-    from raydebias.execution.cluster import Cluster
+    from raydebias.execution.ray_cluster import Cluster
 
-_DIED = Fault(Kind.DIED, f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
+_DIED = Fault(FaultKind.DIED, f"Its process died {ATTEMPTS} times; the system kills one that runs out of memory.")
 
 
 class StudySearcher(tune.search.Searcher):
@@ -73,8 +73,8 @@ class StudySearcher(tune.search.Searcher):
             with contextlib.suppress(ValueError):  # a damaged note says no more than a missing one
                 fault = Fault(**json.loads(noted)) if noted else fault
             if fault:
-                require(fault.kind != Kind.OTHER_VERSIONS, fault.cause)
-            if fault and fault.kind == Kind.DIED:
+                require(fault.kind != FaultKind.OTHER_VERSIONS, fault.cause)
+            if fault and fault.kind == FaultKind.DIED:
                 self.cluster.note_death(in_flight)
             self.queue.settle(job, fault)
         except Exception as own:  # Tune would take it for the trial's, so the next `suggest` raises it
@@ -121,7 +121,7 @@ def _trial(
 ) -> dict[str, Any]:
     try:
         _require(versions)  # first, since other versions may be unable to unpickle the workload
-    except probes.OtherVersions as error:
+    except worker_checks.OtherVersions as error:
         return _result(_fault_of(error))
     load, job, fault = ray.get(reference[0]), config["job"], None
     try:
@@ -133,7 +133,7 @@ def _trial(
             _work_here(load, job, Workers(worker_device(load.resources)))
     except Exception as error:
         fault = Fault.of(error)
-        if fault.kind == Kind.ERROR:
+        if fault.kind == FaultKind.ERROR:
             # The process may be unfit for more, as after a CUDA fault. Raising makes Tune replace it.
             work_of(load.store, job).write(FAULT, json.dumps(asdict(fault)).encode())
             raise
@@ -146,11 +146,15 @@ def _result(fault: Fault | None) -> dict[str, Any]:
 
 def _require(versions: dict[str, str]) -> None:
     if versions:
-        probes.require_same_versions(ray.util.get_node_ip_address(), probes.versions(), versions)
+        worker_checks.require_same_versions(ray.util.get_node_ip_address(), worker_checks.versions(), versions)
 
 
 def _fault_of(error: BaseException) -> Fault:
-    return Fault(Kind.OTHER_VERSIONS, str(error)) if isinstance(error, probes.OtherVersions) else Fault.of(error)
+    return (
+        Fault(FaultKind.OTHER_VERSIONS, str(error))
+        if isinstance(error, worker_checks.OtherVersions)
+        else Fault.of(error)
+    )
 
 
 def _work_here(load: Workload, job: Job, workers: Workers) -> None:

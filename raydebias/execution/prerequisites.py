@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from raydebias.execution.fault import Fault
+from raydebias.execution.job_fault import Fault
 from raydebias.io.storage import StorageError
 from raydebias.plan.jobs import Job
 from raydebias.record.folder import Record
@@ -14,7 +14,7 @@ from raydebias.steps.stored_layers import LayerPlan
 _MOST_REMAKES = 3
 
 
-class Needs:
+class Prerequisites:
     def __init__(self, record: Record, results: StepResults, layers: LayerPlan) -> None:
         self.record, self.results, self.layers = record, results, layers
         self.failed: dict[Step, Fault] = {}

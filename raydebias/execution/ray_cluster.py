@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.execution.launched import launched_config, live_head
-from raydebias.execution.machine import Answer, Machine, Node, Nodes
+from raydebias.execution.ray_up_head import launched_config, live_head
+from raydebias.execution.this_machine import Answer, Machine, Node, NodeGroup
 from raydebias.io.storage import Store
 from raydebias.spec.fields import Resources
 
 if TYPE_CHECKING:
-    from raydebias.execution.fault import Fault
+    from raydebias.execution.job_fault import Fault
     from raydebias.execution.queue import Queue
     from raydebias.execution.trial import Workload
     from raydebias.train.workers import Workers
@@ -41,8 +41,8 @@ _ENVIRONMENT = {
 }
 
 
-def _nodes(resources: Any, count: int = 1) -> Nodes:
-    return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count, resources.get("memory", math.inf))
+def _nodes(resources: Any, count: int = 1) -> NodeGroup:
+    return NodeGroup(resources.get("CPU", 0), resources.get("GPU", 0), count, resources.get("memory", math.inf))
 
 
 class Cluster(Machine):
@@ -53,7 +53,7 @@ class Cluster(Machine):
         self._address = address or os.environ.get("RAY_ADDRESS") or live_head() or "local"
         self.local = self._address == "local" and not self._borrowed
         self._say = say
-        self._scalable: list[Nodes] = []
+        self._scalable: list[NodeGroup] = []
         self._slots, self._looked, self._had_room = 1, -float("inf"), time.monotonic()
         self._most_trials: float = math.inf  # each death lowers it
         self._nodes_up = 0
@@ -139,14 +139,14 @@ class Cluster(Machine):
         while len(self.present()) < expected and time.monotonic() < deadline:
             time.sleep(1)
 
-    def present(self) -> list[Nodes]:
+    def present(self) -> list[NodeGroup]:
         if self.local:
             return [self.here]
         import ray
 
         return [_nodes(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
-    def possible(self) -> list[Nodes]:
+    def possible(self) -> list[NodeGroup]:
         return [*self.present(), *self._scalable]
 
     def cards(self) -> int:
@@ -206,7 +206,7 @@ class Cluster(Machine):
 
     def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
         self._started(resources)
-        from raydebias.execution.tuning import call_together
+        from raydebias.execution.ray_tune import call_together
 
         with tempfile.TemporaryDirectory() as scratch:
             return call_together(function, resources, Path(scratch), self.share_a_node(resources))
@@ -257,12 +257,12 @@ class Cluster(Machine):
             self._start(resources)
 
     def run(self, queue: "Queue", load: "Workload") -> None:
-        from raydebias.execution import probes
-        from raydebias.execution.tuning import run_with_tune
+        from raydebias.execution import worker_checks
+        from raydebias.execution.ray_tune import run_with_tune
 
         self._started(load.resources)
         self._had_room = time.monotonic()
-        versions = {} if self.local else probes.versions()  # a private Ray runs the driver's own installation
+        versions = {} if self.local else worker_checks.versions()  # a private Ray runs the driver's own installation
         run_with_tune(queue, load, self, versions)
 
 
@@ -289,7 +289,7 @@ def _get(references: Any) -> Any:
     try:
         return ray.get(references)
     except ray.exceptions.RayTaskError as error:
-        from raydebias.execution.fault import Fault
+        from raydebias.execution.job_fault import Fault
 
         raise RaydebiasError(Fault.of(error.cause).cause) from None
     except ray.exceptions.RayError as error:

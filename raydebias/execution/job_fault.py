@@ -9,7 +9,7 @@ from raydebias.steps.graph import MissingStep
 from raydebias.train.loop import Diverged
 
 
-class Kind(StrEnum):
+class FaultKind(StrEnum):
     MISSING_STEP = "missing step"  # the cause is its key
     DIVERGED = "diverged"
     STORAGE = "storage"
@@ -20,17 +20,17 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Fault:
-    kind: Kind
+    kind: FaultKind
     cause: str
     out_of_memory: bool = False
 
     @staticmethod
     def of(error: BaseException) -> "Fault":
         if isinstance(error, MissingStep):
-            return Fault(Kind.MISSING_STEP, str(error))
+            return Fault(FaultKind.MISSING_STEP, str(error))
         if is_out_of_memory(error):
             advice = "Out of memory. Raise resources.pieces, or lower model.max_length or resources.max_concurrent."
-            return Fault(Kind.ERROR, f"{advice} {cause_of(error)}", True)
+            return Fault(FaultKind.ERROR, f"{advice} {cause_of(error)}", True)
         if isinstance(error, Diverged):
-            return Fault(Kind.DIVERGED, cause_of(error))
-        return Fault(Kind.STORAGE if isinstance(error, StorageError) else Kind.ERROR, cause_of(error))
+            return Fault(FaultKind.DIVERGED, cause_of(error))
+        return Fault(FaultKind.STORAGE if isinstance(error, StorageError) else FaultKind.ERROR, cause_of(error))

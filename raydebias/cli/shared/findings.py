@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from raydebias.cli._common import print_json, print_table, say
+from raydebias.cli.shared.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from raydebias.analysis.findings import Findings

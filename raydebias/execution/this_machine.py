@@ -13,7 +13,7 @@ from raydebias.io.storage import Store
 from raydebias.spec.fields import Resources
 
 if TYPE_CHECKING:
-    from raydebias.execution.fault import Fault
+    from raydebias.execution.job_fault import Fault
     from raydebias.execution.queue import Queue
     from raydebias.execution.trial import Workload
     from raydebias.train.workers import Workers
@@ -29,7 +29,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Nodes:
+class NodeGroup:
     cpus: float
     gpus: float
     count: int = 1
@@ -43,7 +43,7 @@ class Nodes:
         """In groups of `together` that each share a node."""
         return self.count * (self.workers_each(resources) // together * together)
 
-    def within_memory(self, resources: Resources, worker_bytes: int) -> "Nodes":
+    def within_memory(self, resources: Resources, worker_bytes: int) -> "NodeGroup":
         """With only the CPUs whose workers fit. One trial always starts, since its need is only an estimate."""
         if not worker_bytes or self.memory == math.inf:
             return self
@@ -71,11 +71,11 @@ class Machine:
         yield
 
     @cached_property
-    def here(self) -> Nodes:
+    def here(self) -> NodeGroup:
         import joblib
         import torch
 
-        return Nodes(joblib.cpu_count(), torch.cuda.device_count())
+        return NodeGroup(joblib.cpu_count(), torch.cuda.device_count())
 
     def expect(self, demand: Demand) -> None:
         """From here on, trials are limited to the memory that is free now."""
@@ -84,13 +84,13 @@ class Machine:
         self.demand = demand
         self.here = replace(self.here, memory=free_host_bytes() - demand.driver_bytes * self.has_workers)
 
-    def present(self) -> list[Nodes]:
+    def present(self) -> list[NodeGroup]:
         return [self.here]
 
     def cards(self) -> int:
         return int(self.here.gpus)
 
-    def possible(self) -> list[Nodes]:
+    def possible(self) -> list[NodeGroup]:
         """With those that an autoscaler can add."""
         return self.present()
 
@@ -156,7 +156,7 @@ class Machine:
 
     def hardware(self, resources: Resources) -> dict[str, str]:
         """A worker's, since a cluster's head may have no GPU."""
-        from raydebias.execution.probes import hardware
+        from raydebias.execution.worker_checks import hardware
 
         return self.ask(resources, hardware, resources)
 
@@ -166,7 +166,7 @@ class Machine:
         store.write(MARKER, marker)
 
     def run(self, queue: "Queue", load: "Workload") -> None:
-        from raydebias.execution.fault import Fault
+        from raydebias.execution.job_fault import Fault
         from raydebias.execution.trial import work, worker_device
         from raydebias.train.workers import Workers
 

@@ -1,0 +1,1 @@
+"""What several commands share: their options, their output, and the reading of the sets that they name."""

@@ -1,0 +1,60 @@
+"""Reads the files and named sets that a command was given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from raydebias.cli.shared.output import warn
+from raydebias.errors import require
+
+if TYPE_CHECKING:
+    from raydebias.data.pairs import Pairs
+    from raydebias.data.read.layout import Layout
+
+
+def is_file(name: str) -> bool:
+    from raydebias.data import catalogue as with_columns
+
+    return with_columns.is_file(name)
+
+
+def sets_named(
+    names: Sequence[str], data_dir: Path | None, layout: Layout, others: bool = False
+) -> tuple[dict[str, Pairs], list[str]]:
+    """Files and named sets, and the warnings that were printed about how they were read.
+
+    With `others`, a file's other columns are read too.
+    """
+    from raydebias.data.catalogue import NamedSets
+    from raydebias.data.pairs import read_each
+    from raydebias.data.spec import parts_of
+
+    files = read_each([Path(name) for name in names if is_file(name)], layout, others)
+    catalogue, sets, notes = NamedSets(data_dir, layout), {}, []
+    for name in names:
+        if is_file(name):
+            sets[name], own = files[Path(name)]
+            notes += sets[name].notes(name)
+            if lacking := [repr(column) for role, column in layout.named().items() if role not in own.named()]:
+                notes.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
+        else:
+            sets[name] = catalogue.with_columns(name)
+            notes += sets[name].notes(parts_of(name, {})[0])
+    return sets, warn(dict.fromkeys(notes))
+
+
+def require_options_used(sets: dict[str, Pairs], layout: Layout) -> None:
+    """Where every set is a named one, refuses the reading options that would change nothing."""
+    from raydebias.data.catalogue import require_columns
+
+    if not any(map(is_file, sets)):
+        given = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]
+        flags = " and ".join(f"--{option.replace('_', '-')}" for option in given)
+        require(not given, f"Leave out {flags}, or give a file. A named set is always read in its own way.")
+        require_columns(layout, sets.values())
+
+
+def tallies(sets: dict[str, Pairs]) -> dict[str, Any]:
+    return {name: pairs.tally.as_json() for name, pairs in sets.items() if pairs.tally}
