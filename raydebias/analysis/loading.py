@@ -22,7 +22,7 @@ from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.editing import EDITED
 from raydebias.data.spec import declared, parts_of
 from raydebias.data.task import is_hans
-from raydebias.record import imported, names
+from raydebias.record import imported, names, upgrade
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
@@ -231,6 +231,8 @@ def _with_imports(results: Results, found: Iterable[Imported], trained: Collecti
 def _with_names(results: Results, trained: Collection[str], short: Mapping[str, str]) -> Results:
     """A display name that has since become something's real name gets its own real name after it."""
     stored, others = names.load(results.folder), [results.title, *results.measures]
+    imported_names = {config.name for config in results.configs.values() if config.imported}
+    stored = upgrade.display_names(stored, imported_names - {*trained, *others})
     taken = {*trained, *results.configs, *others, *map(results.label, results.configs)}
 
     def distinct(wanted: Mapping[str, str | None]) -> dict[str, str]:
@@ -246,7 +248,7 @@ def _with_names(results: Results, trained: Collection[str], short: Mapping[str, 
     configs = {name: stored.get(name) for name in sorted(trained)}
     for key, own in results.configs.items():
         if own.imported:
-            configs[key] = names.shown_for_import(stored, own.name, taken=own.name in (*trained, *others))
+            configs[key] = stored.get(names.of_import(own.name))
     given, of_others = distinct(configs), distinct({name: stored.get(name) for name in others})
     methods = {key: shown for key, shown in stored.items() if key.startswith(method_key(""))}
     imports = {own.name for own in results.configs.values() if own.imported}

@@ -16,6 +16,8 @@ def objection(findings: Findings) -> str | None:
     pick, x, y = f"the search's pick, “{names.config(results.pick)}”,", *map(names.measure, (view.across, view.up))
     if not (results.search and results.pick and reference):
         return "no run of the baseline has finished"
+    if results.study and results.study.manifest.edit_is_unchecked:
+        return "the edit of the shortcut has not been checked for what it leaves behind"
     if findings.edit_check and findings.edit_check.leftovers:
         return findings.edit_check.in_words()
     if reference.verdict == COLLAPSED:

@@ -1,6 +1,6 @@
 """Files of arrays or JSON that carry their own checksum, so that a damaged one counts as missing and is made again.
 
-They stay plain safetensors and JSON. One from before there were checksums is taken if it parses.
+They stay plain safetensors and JSON. A file without a checksum is taken if it parses.
 """
 
 import functools

@@ -69,7 +69,7 @@ def _with_recorded_restraints(asked: StudySpec, record: Record) -> StudySpec:
 
     def as_it_ran(setting: Setting) -> Setting:
         off = replace(setting, parameters={k: v for k, v in setting.parameters.items() if k not in RESTRAINTS})
-        return off if off in ran and record.manifest.model.began_in_old_format else setting
+        return off if off in ran and record.manifest.conventions.restraints_are_off else setting
 
     recorded = list(map(as_it_ran, grid))
     return asked if recorded == grid else replace(asked, grid=tuple(setting.as_given() for setting in recorded))

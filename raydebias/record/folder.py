@@ -16,10 +16,10 @@ from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.io import checksummed
 from raydebias.io.files import read_json, to_parquet, write_json
-from raydebias.record import format1, imported, members
+from raydebias.record import imported, members, upgrade
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
-from raydebias.record.values import FORMAT_VERSION, Manifest, Origin, Run, Stage, Status
+from raydebias.record.values import Manifest, Origin, Run, Stage, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.train.setting import Setting
 
@@ -40,14 +40,9 @@ class Record:
         require(not inside, f"{folder} holds a study for each of several models. Give one of them: {inside}.")
         require(path.is_file(), f"{folder} is not a study's folder: it has no study.json.")
         study = read_json(path)
-        version = study.get("format_version") if isinstance(study, dict) else None
-        require(
-            version in range(1, FORMAT_VERSION + 1),
-            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade raydebias.",
-        )
+        upgrade.require_readable(study, folder)
         try:
-            study = format1.upgraded_manifest(study) if version == 1 else study
-            record = Record(folder, pydantic.TypeAdapter(Manifest).validate_python(study))
+            record = Record(folder, pydantic.TypeAdapter(Manifest).validate_python(upgrade.manifest_values(study)))
         except _UNREADABLE as error:
             raise RaydebiasError(f"{path} does not describe a study ({cause_of(error)}).") from error
         runs = filter(None, (record._read_run(found.name, mending) for found in record.paths.runs.glob("*/")))
@@ -57,7 +52,7 @@ class Record:
     def _read_run(self, run_id: str, mending: bool) -> Run | None:
         for path in filter(Path.exists, (self.paths.of_run(run_id, name) for name in (RESULT, PLANNED))):
             with contextlib.suppress(RaydebiasError) if mending else contextlib.nullcontext(), self.reading(path):
-                values = format1.upgraded_run(read_json(path), self.spec.train)
+                values = upgrade.run_values(read_json(path), self.spec.train)
                 return _RUN.validate_python(values | {"run_id": run_id, "setting": Setting.stored(values["setting"])})
         return None
 
@@ -76,7 +71,7 @@ class Record:
         return self.manifest.spec
 
     def save_manifest(self) -> None:
-        write_json(self.paths.manifest, self.manifest.as_json())
+        write_json(self.paths.manifest, upgrade.stored_manifest(self.manifest))
 
     def where(self, **wanted: object) -> list[Run]:
         # A copy first, because the display and MLflow read while the search adds runs.

@@ -10,7 +10,7 @@ from pathlib import Path
 from raydebias.errors import RaydebiasError, require
 from raydebias.io.ownership import NOTE
 from raydebias.record.paths import Paths
-from raydebias.record.report_files import adopt_older_report
+from raydebias.record.upgrade import adopt_older_report
 
 _WAIT_SECONDS = 30  # enough for another short command, such as an import
 

@@ -22,8 +22,3 @@ def save(folder: Path, names: dict[str, str]) -> None:
 def of_import(name: str) -> str:
     """What an import's display name is stored under. The study may later train a configuration of the same name."""
     return f"{name} (imported)"
-
-
-def shown_for_import(names: dict[str, str], name: str, taken: bool) -> str | None:
-    """Older folders have it under the bare name, which counts unless something else has `taken` that."""
-    return names.get(of_import(name)) or (None if taken else names.get(name))

@@ -6,7 +6,7 @@ from typing import Any
 
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.edit_check import EditCheck
-from raydebias.models.config import IF_SPELT_ALIKE, ModelConfig
+from raydebias.models.config import ModelConfig
 from raydebias.spec.fields import StudySpec
 from raydebias.train.rows import Sizes
 from raydebias.train.setting import Setting
@@ -74,12 +74,18 @@ class StartingModel:
     hash: str
     template: str = ""  # empty where the tokenizer joins the texts its own way
     outputs: tuple[str, ...] | None = None  # of a trained head that is kept, in its order; None if not recorded
-    # A study that began in format 1 or 2 goes on as it began: it scores at model.max_length, reads the names of
-    # special tokens as text, and keeps a head only if its labels are spelt like the data's.
-    began_in_old_format: bool = True
     trained_on: tuple[str, ...] = ()  # the data sets that its card or the study file names
     config: dict[str, Any] = field(default_factory=dict)  # the values of its config.json that can change a result
     lists_its_rows: bool = False  # all that it was trained on, so none of them counts towards a score
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The defaults under which a study began. It keeps them, so that its later runs compare with its first."""
+
+    scores_as_it_trains: bool = False  # scored rows are cut at model.max_length, and special tokens' names are text
+    head_labels: tuple[str, ...] = ()  # stands for model.labels, where the study file does not give that
+    restraints_are_off: bool = False  # a grid entry that names no penalty or early stopping ran without them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +109,7 @@ class Manifest:
     edit_check: EditCheck | None = None  # what the edit of data.shortcut leaves behind
     warnings: tuple[str, ...]
     model: StartingModel
+    conventions: Conventions = Conventions()
     has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched
     meanings: dict[str, str] = field(default_factory=dict)  # of methods' parameters, by METHOD.NAME
     method_versions: dict[str, int | str]
@@ -123,15 +130,20 @@ class Manifest:
 
     def resumed(self, model: ModelConfig) -> ModelConfig:
         """With the template and the head that its runs had."""
-        labels = model.labels or (IF_SPELT_ALIKE if self.model.began_in_old_format else self.spec.model.labels)
+        labels = model.labels or self.conventions.head_labels or self.spec.model.labels
         return replace(model, template=self.model.template, labels=labels)
 
     @property
     def reading(self) -> dict[str, Any]:
         """The tokenizer's arguments for scoring, where they are not its own."""
-        if not self.model.began_in_old_format:
+        if not self.conventions.scores_as_it_trains:
             return {}
         return {"max_length": self.spec.model.max_length, "split_special_tokens": True}
+
+    @property
+    def edit_is_unchecked(self) -> bool:
+        """Whether the study edits a shortcut, and nothing has looked for what that edit leaves behind."""
+        return bool(self.spec.data.shortcut) and self.edit_check is None
 
     @property
     def sizes(self) -> Sizes:
@@ -173,7 +185,7 @@ class Run(Outcome):
     status: Status = Status.UNFINISHED
     cause: str | None = None
     finished: float | None = None
-    scored_by_other_weights: list[str] = field(default_factory=list)  # format 2 kept such sets; resuming mends them
+    scored_by_other_weights: list[str] = field(default_factory=list)  # sets that resuming scores again
 
     @property
     def arm(self) -> str:

@@ -120,6 +120,8 @@ def what_to_try(findings: Findings) -> str | None:
     pick, reference = view.point(results.pick), view.point(results.reference)
     if not (reference and objection(findings)):
         return None
+    if results.study and results.study.manifest.edit_is_unchecked:
+        return "Run the study's command again, which checks the edit. If that is refused, choose another --out."
     if findings.edit_check and findings.edit_check.leftovers:
         return shortcut.remedy(findings, findings.edit_check)
     in_domain = findings.differences.from_chance([reference.name], view.across)[reference.name]

@@ -167,7 +167,7 @@ def _from_checkpoint(record: Record) -> "InitialWeights":
     start, tokenizer = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)
     require(start.digest() == study.model.hash, f"The weights of {name} are not those that the study started from.")
     for set_name, scored in record.stored_sets.items():
-        if (recorded := study.splits[set_name].tokens) and not study.model.began_in_old_format:
+        if (recorded := study.splits[set_name].tokens) and not study.conventions.scores_as_it_trains:
             require(
                 hash_of_tokens(tokenizer, scored.pairs) == recorded,
                 f"The tokenizer of {name} no longer reads {set_name} as it did in the study. Undo the change.",

@@ -36,7 +36,8 @@ from raydebias.plan.identity import parts_of, reached_code, versions_and_code
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
 from raydebias.record.ledger import Ledger, remove_leftovers
-from raydebias.record.values import PROBE, Manifest, Split, StartingModel, Status
+from raydebias.record.upgrade import require_same_words
+from raydebias.record.values import PROBE, Conventions, Manifest, Split, StartingModel, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.study.gathering import StudyData
@@ -81,7 +82,8 @@ def open_study(
     )
     start, tokenizer = ready.start, ready.tokenizer
     spec = replace(spec, model=replace(spec.model, max_length=ready.model.max_length), train=ready.recipe)
-    if is_old := bool(earlier and earlier.manifest.model.began_in_old_format):
+    conventions = earlier.manifest.conventions if earlier else Conventions()
+    if conventions.scores_as_it_trains:
         tokenizer.model_max_length, tokenizer.split_special_tokens = start.max_length, True
 
     sets = {name: scored.pairs for name, scored in task.sets.items()}
@@ -128,11 +130,11 @@ def open_study(
             start.digest(),
             start.template,
             start.outputs,
-            is_old,
             _trained_on(model, start, earlier),
             config_values(start.config),
             SeenRows.of(model.name).is_complete,
         ),
+        conventions=conventions,
         has_original=earlier.manifest.has_original
         if earlier
         else bool(start.outputs and not (model.layers or model.template)),
@@ -152,6 +154,9 @@ def open_study(
         command=request.command(profile, spec, earlier),
     )
     if earlier:
+        bias_rows = frozen[0] if frozen else None
+        featurised = [task.train, task.further, generated, bias_rows, sets[spec.data.validation]]
+        require_same_words(folder, earlier.manifest, earlier.where(), filter(None, featurised))
         earlier.manifest = as_recorded(earlier, start.config, tokenizer, sets | {train: task.train})
     record = Record(
         folder, grown_manifest(earlier, manifest, generated, task.further, tokens_of) if earlier else manifest

@@ -18,9 +18,10 @@ from raydebias.errors import RaydebiasError, cause_of
 from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
+from raydebias.record.upgrade import former_mlflow_name
 from raydebias.record.values import Run, Stage
 from raydebias.tracking import view
-from raydebias.tracking.names import former_name, mlflow_name
+from raydebias.tracking.names import mlflow_name
 from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_usable, named_uri, prepare_database, tracking_uri
 
 SUMMARY = "summary"
@@ -145,7 +146,7 @@ class Tracker:
         """
         if not (logged := self._logged.get(run.run_id)):
             return {}
-        sets = tuple(f"{spell(name)}/" for name in self.manifest.splits for spell in (mlflow_name, former_name))
+        sets = tuple(f"{spell(name)}/" for name in self.manifest.splits for spell in (mlflow_name, former_mlflow_name))
         stale = [name for name in logged.metrics if name.startswith(sets) and name not in scores]
         if not stale and all(params.get(key, value) == value for key, value in logged.params.items()):
             return {}

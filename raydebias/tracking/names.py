@@ -24,9 +24,3 @@ def mlflow_name(name: str) -> str:
         return spelled
     ending = f":cut:{digest(name)}"
     return spelled[: _LONGEST - len(ending)] + ending
-
-
-def former_name(name: str) -> str:
-    """As older databases hold it, where several names could share one."""
-    parts = (re.sub(r"[^\w\-. ]|^\.+", "_", part) or "_" for part in name.split("/"))
-    return "/".join(parts)[:_LONGEST].rstrip("/")

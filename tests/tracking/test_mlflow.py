@@ -11,7 +11,8 @@ import pytest
 from support import QUICK, assert_records_agree, command, mlflow_runs, serial
 
 from raydebias.record.folder import Record
-from raydebias.tracking.names import former_name, mlflow_name
+from raydebias.record.upgrade import former_mlflow_name
+from raydebias.tracking.names import mlflow_name
 
 ODD = {"band/<30": 0.1, "band/>30": 0.2, "band/_30": 0.3, "band/:lt:30": 0.4, "band/..": 0.5, "band/": 0.6}
 ODD |= {"long/" + "x" * 300 + "a": 0.7, "long/" + "x" * 300 + "b": 0.8}
@@ -52,7 +53,7 @@ def test_a_database_with_merged_names_catches_up_and_keeps_a_users_note(folder):
     client, before = mlflow_runs(folder)
     (old,) = (theirs.info for theirs in before if theirs.data.tags["run_id"] == run.run_id)
     for name, value in scores.items():
-        client.log_metric(old.run_id, former_name(name), value)
+        client.log_metric(old.run_id, former_mlflow_name(name), value)
     client.set_tag(old.run_id, "mlflow.note.content", "Mine.")
     logged = (after := report(folder)[1])[run.run_id].data
     added = {name: value for name, value in logged.metrics.items() if "/band/" in name or "/long/" in name}
