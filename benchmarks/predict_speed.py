@@ -22,8 +22,8 @@ from train_speed import in_turns, now
 
 from raydebias.data.named_sets.sources import load_named
 from raydebias.data.named_sets.splits import sample
-from raydebias.models import kernels, packed_encoder
 from raydebias.models.classifier import Classifier
+from raydebias.models.fast_path import kernels, packed_encoder
 from raydebias.models.tokens import tokenise
 from raydebias.train.predict import predict, similar_lengths
 from raydebias.train.trained import load_trained

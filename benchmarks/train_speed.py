@@ -27,10 +27,10 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.sources import load_named
 from raydebias.data.named_sets.splits import sample
 from raydebias.models.adapters import adapted_layers
-from raydebias.models.checkpoint import save_model
+from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import NEW_HEAD, Lora, ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.runs import LocalFitter
 from raydebias.train import hardware
 from raydebias.train.inputs import prepare_inputs

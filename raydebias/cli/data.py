@@ -84,7 +84,7 @@ def _truncated(pairs: "Pairs", model: str | None, max_length: int) -> float | No
     long = [texts for texts in counted if len("".join(texts).encode(errors="replace")) + 8 > max_length]
     if not long:
         return 0.0
-    from raydebias.models.checkpoint import load_tokenizer
+    from raydebias.models.checkpoints.files import load_tokenizer
 
     try:
         tokenizer = load_tokenizer(model or ModelConfig().name)

@@ -175,7 +175,7 @@ def evaluate(
         require(own, f"{out} exists already. Choose another name.")
 
     from raydebias.data.seen_rows import seen_warnings
-    from raydebias.models.coverage import coverage_warnings
+    from raydebias.models.checkpoints.text_coverage import coverage_warnings
     from raydebias.train.prompted import load_prompted
     from raydebias.train.trained import load_trained
 

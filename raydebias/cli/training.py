@@ -86,7 +86,7 @@ def train(
 
     from raydebias.analysis.scores import Scorer
     from raydebias.cli.shared.progress import training_progress
-    from raydebias.models.coverage import coverage_warnings
+    from raydebias.models.checkpoints.text_coverage import coverage_warnings
     from raydebias.study.one_model import OneModel, logits_on
 
     one = OneModel(labels, pairs, splits.sample(whole, recipe.bias_rows), further, generated, held)

@@ -79,7 +79,7 @@ class Machine:
 
     def expect(self, demand: Demand) -> None:
         """From here on, trials are limited to the memory that is free now."""
-        from raydebias.models.size import free_host_bytes
+        from raydebias.models.memory_needs import free_host_bytes
 
         self.demand = demand
         self.here = replace(self.here, memory=free_host_bytes() - demand.driver_bytes * self.has_workers)

@@ -15,8 +15,8 @@ import torch
 from raydebias.execution import race
 from raydebias.io import checksummed
 from raydebias.io.storage import StorageError, Store
-from raydebias.models import state_cache
-from raydebias.models.loading import weights_of
+from raydebias.models.fast_path import state_cache
+from raydebias.models.initial_weights import weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.plan.jobs import Job
 from raydebias.record.paths import LOGITS, WEIGHTS, step_work_store, work_store

@@ -15,7 +15,7 @@ import torch
 
 from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import holding, worker_device
-from raydebias.models.size import memory_bytes
+from raydebias.models.memory_needs import memory_bytes
 from raydebias.spec.fields import Resources
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.hardware import describe

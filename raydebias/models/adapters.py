@@ -14,7 +14,7 @@ from transformers.pytorch_utils import Conv1D
 from raydebias.errors import require
 from raydebias.io.files import write_json
 from raydebias.models.config import Lora
-from raydebias.models.weight_loading import load_into
+from raydebias.models.weight_fit import load_into
 
 Arrays = dict[str, np.ndarray]
 _DOWN, _UP, _NAME = ".lora_A.", ".lora_B.", "default"

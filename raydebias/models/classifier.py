@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raydebias.models import deberta_attention, packed_decoder, packed_encoder
 from raydebias.models.adapters import has_adapters
+from raydebias.models.fast_path import deberta_attention, packed_decoder, packed_encoder
+from raydebias.models.fast_path.kernels import to_device
 from raydebias.models.gradient_checkpointing import recomputes_activations
 from raydebias.models.infersent import InferSent
-from raydebias.models.kernels import to_device
 from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import frozen_part, without_dropout_below
 

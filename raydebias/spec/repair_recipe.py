@@ -78,17 +78,17 @@ class Checkpoint:
     @staticmethod
     def examined(name: str, outputs: Sequence[str], labels: Sequence[str]) -> "Checkpoint":
         """Refuses one that is not trained for these labels."""
-        from raydebias.models import head
-        from raydebias.models.checkpoint import load_checkpoint
-        from raydebias.models.contract import trying
+        from raydebias.models.checkpoints import output_labels
+        from raydebias.models.checkpoints.behaviour import trying
+        from raydebias.models.checkpoints.files import load_checkpoint
         from raydebias.models.top_layers import weights_above
 
         model, _, missing = load_checkpoint(name)
         require(
-            tuple(outputs) == NEW_HEAD or not missing.issuperset(head.label_axes(model.config)),
+            tuple(outputs) == NEW_HEAD or not missing.issuperset(output_labels.label_axes(model.config)),
             f"{name} has no trained head, so there is nothing to repair. Train it first with `raydebias train`.",
         )
-        head.kept_outputs(name, model.config, outputs, labels)
+        output_labels.kept_outputs(name, model.config, outputs, labels)
         try:
             with trying(name, "train only its top layers"):
                 has_top_layers = bool(weights_above(model, 1))

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from raydebias.models.loading import weights_of
+from raydebias.models.initial_weights import weights_of
 from raydebias.steps.graph import Step, Workbench
 from raydebias.train.fit import Arrays, Fitted
 from raydebias.train.setting import Setting

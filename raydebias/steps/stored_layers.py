@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from raydebias.models import packed_encoder
+from raydebias.models.fast_path import packed_encoder
 from raydebias.models.tokens import Ragged, StoredStates
 from raydebias.steps.graph import Step, Work, Workbench
 from raydebias.train.fit import Arrays

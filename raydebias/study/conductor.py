@@ -17,7 +17,7 @@ from raydebias.execution.prerequisites import Prerequisites
 from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.this_machine import Machine
 from raydebias.execution.trial import MARKER, Workload
-from raydebias.models.size import model_size
+from raydebias.models.memory_needs import model_size
 from raydebias.pacing import Paced
 from raydebias.plan.estimate.forecast import steps_of
 from raydebias.plan.estimate.sizes import StudySizes

@@ -14,7 +14,7 @@ from raydebias.execution.job_fault import Fault, FaultKind
 from raydebias.execution.this_machine import Machine, Node
 from raydebias.execution.trial import MARKER
 from raydebias.io.storage import Store, redact
-from raydebias.models.size import ModelSize, model_size
+from raydebias.models.memory_needs import ModelSize, model_size
 from raydebias.plan.estimate.cost import disk_bytes
 from raydebias.plan.estimate.memory import worker_rows
 from raydebias.plan.estimate.sizes import StudySizes

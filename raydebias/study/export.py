@@ -30,7 +30,7 @@ from raydebias.report.labels import described, with_frozen
 from raydebias.report.notes import data_label, set_notes
 
 if TYPE_CHECKING:
-    from raydebias.models.loading import InitialWeights
+    from raydebias.models.initial_weights import InitialWeights
 
 
 def choose(record: Record, config: str | None, within: float | None) -> Run:
@@ -109,7 +109,7 @@ def own_scores(findings: Findings, run: Run) -> tuple[list[str], list[dict[str, 
 
 def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
     """Returns what must be said of any way in which the model is not as its checkpoint came."""
-    from raydebias.models.saving import Expected, deliver, rows_to_check
+    from raydebias.models.checked_export import Expected, deliver, rows_to_check
 
     study = record.manifest
     has_adapter = record.spec.model.lora and not run.setting.untouched
@@ -160,7 +160,7 @@ def _require_same_start(record: Record, start: "InitialWeights") -> None:
 
 
 def _from_checkpoint(record: Record) -> "InitialWeights":
-    from raydebias.models.loading import load_start
+    from raydebias.models.initial_weights import load_start
     from raydebias.study.same_start import hash_of_tokens
 
     study, name = record.manifest, record.spec.model.name
@@ -176,14 +176,14 @@ def _from_checkpoint(record: Record) -> "InitialWeights":
 
 
 def _from_folder(record: Record) -> "InitialWeights":
-    from raydebias.models.loading import load_description
+    from raydebias.models.initial_weights import load_description
 
     with record.reading(record.paths.model):
         return replace(load_description(record.paths.model), outputs=record.manifest.model.outputs or ())
 
 
 def _example(record: Record, adapter_alone: bool, length: int | None) -> str:
-    from raydebias.models.saving import loading_code
+    from raydebias.models.checked_export import loading_code
 
     lines = [loading_code(adapter_alone)]
     if record.spec.model.architecture == "infersent":

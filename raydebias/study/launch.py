@@ -79,7 +79,7 @@ def _set_up(request: Request, console: Console) -> Iterator[_Setup]:
 
 
 def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: bool, may_share: bool) -> "Pricing":
-    from raydebias.models.size import model_size
+    from raydebias.models.memory_needs import model_size
     from raydebias.plan.estimate.sizes import StudySizes
     from raydebias.plan.estimate.summary import outline
     from raydebias.study.placing import place
@@ -155,7 +155,7 @@ def launch(request: Request, console: Console) -> "Findings":
         machine.fit(setup.spec.resources)
         data = gather_data(setup.spec, request.data_dir, earlier)
 
-        from raydebias.models.size import host_bytes, require_room
+        from raydebias.models.memory_needs import host_bytes, require_room
         from raydebias.study.doctor import Doctor, require_disk
         from raydebias.study.pricing import require_few_steps
 

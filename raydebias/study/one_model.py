@@ -10,10 +10,10 @@ import numpy as np
 from raydebias.data.pairs import Pairs
 from raydebias.data.seen_rows import SeenRows
 from raydebias.io.storage import Store
+from raydebias.models.checked_export import Expected, deliver, rows_to_check
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import weights_of
-from raydebias.models.saving import Expected, deliver, rows_to_check
-from raydebias.models.size import memory_bytes, model_size
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.memory_needs import memory_bytes, model_size
 from raydebias.models.tokens import tokenise
 from raydebias.plan.layer_storage import can_store, plan_for_texts, texts_of_bias_models
 from raydebias.steps.graph import Step, Workbench

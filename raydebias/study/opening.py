@@ -26,10 +26,10 @@ from raydebias.io.files import write_if_changed
 from raydebias.io.ownership import write_report_file
 from raydebias.io.storage import Store
 from raydebias.methods import find_method
-from raydebias.models.checkpoint import data_sets_on_card
+from raydebias.models.checkpoints.files import data_sets_on_card
+from raydebias.models.checkpoints.text_coverage import coverage_warnings
 from raydebias.models.config import SCRATCH, ModelConfig
-from raydebias.models.coverage import coverage_warnings
-from raydebias.models.loading import InitialWeights
+from raydebias.models.initial_weights import InitialWeights
 from raydebias.plan.estimate.summary import search_runs
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.plan.identity import parts_of, reached_code, versions_and_code

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from raydebias.execution import worker_checks
 from raydebias.execution.this_machine import Demand, Machine
-from raydebias.models.size import ModelSize
+from raydebias.models.memory_needs import ModelSize
 from raydebias.plan.estimate import gradient_exchange, memory
 from raydebias.plan.estimate.cost import GPU_STEP_SECONDS, gpu_step_seconds
 from raydebias.plan.estimate.sizes import StudySizes

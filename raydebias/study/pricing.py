@@ -10,8 +10,8 @@ from raydebias.data.task import Catalogue, Task
 from raydebias.errors import RaydebiasError
 from raydebias.execution import worker_checks
 from raydebias.execution.this_machine import Machine
-from raydebias.models.checkpoint import NotFetched
-from raydebias.models.size import ModelSize, TooLarge
+from raydebias.models.checkpoints.files import NotFetched
+from raydebias.models.memory_needs import ModelSize, TooLarge
 from raydebias.plan.estimate.cost import Estimate, Speed, assumed_speed, estimate
 from raydebias.plan.estimate.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
 from raydebias.plan.estimate.summary import Outline

@@ -7,7 +7,7 @@ from typing import Any
 
 from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError
-from raydebias.models.checkpoint import load_config, load_tokenizer
+from raydebias.models.checkpoints.files import load_config, load_tokenizer
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record

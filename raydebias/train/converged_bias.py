@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from raydebias.models.kernels import to_device
+from raydebias.models.fast_path.kernels import to_device
 from raydebias.train.learner import FeatureBias
 from raydebias.train.predict import evaluating, map_rows
 

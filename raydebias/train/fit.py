@@ -10,7 +10,7 @@ from raydebias.methods import HeldOut, Method, find_method
 from raydebias.models import adapters
 from raydebias.models.bias import find_bias_model
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.loading import InitialWeights, weights_of
+from raydebias.models.initial_weights import InitialWeights, weights_of
 from raydebias.models.tokens import Ragged
 from raydebias.train import bias_quality, output_layer
 from raydebias.train.batches import Batches, in_proportion

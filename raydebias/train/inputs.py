@@ -11,7 +11,7 @@ import pyarrow
 from raydebias.data.groups import GROUP
 from raydebias.data.pairs import Pairs
 from raydebias.models.bias import find_bias_model
-from raydebias.models.loading import InitialWeights
+from raydebias.models.initial_weights import InitialWeights
 from raydebias.models.tokens import Ragged, tokenise
 from raydebias.train.bias_rows import BiasRows, column, features_of
 from raydebias.train.recipe import TrainConfig

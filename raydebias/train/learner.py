@@ -11,9 +11,9 @@ from raydebias.methods import find_method
 from raydebias.methods._math import cross_entropy, divergence
 from raydebias.methods._protocol import ROW_INPUTS
 from raydebias.models.bias import BiasModel
-from raydebias.models.bias_head import BiasHead
+from raydebias.models.bias_network import BiasHead
 from raydebias.models.classifier import Classifier
-from raydebias.models.kernels import to_device
+from raydebias.models.fast_path.kernels import to_device
 from raydebias.models.tokens import Ragged
 from raydebias.train.hardware import autocast
 from raydebias.train.inputs import Inputs

@@ -12,11 +12,11 @@ from torch import Tensor
 from raydebias.data.labels import canonical
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.models import options
-from raydebias.models.checkpoint import load_language_model
+from raydebias.models.checkpoints import overrides as options
+from raydebias.models.checkpoints.files import load_language_model
 from raydebias.models.config import TEXT_NAMES, ModelConfig
-from raydebias.models.kernels import to_device
-from raydebias.models.size import memory_bytes, require_room
+from raydebias.models.fast_path.kernels import to_device
+from raydebias.models.memory_needs import memory_bytes, require_room
 from raydebias.models.tokens import Ragged
 from raydebias.train.hardware import in_pieces_that_fit, local_device
 from raydebias.train.predict import map_rows

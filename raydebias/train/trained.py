@@ -8,14 +8,14 @@ import numpy as np
 
 from raydebias.data.labels import canonical
 from raydebias.errors import require
-from raydebias.models import coverage, head, options
-from raydebias.models.checkpoint import load_checkpoint, ready_to_score
+from raydebias.models.checkpoints import output_labels, overrides, text_coverage
+from raydebias.models.checkpoints.behaviour import Contract
+from raydebias.models.checkpoints.files import load_checkpoint, ready_to_score
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.contract import Contract
-from raydebias.models.size import memory_bytes, require_room
+from raydebias.models.memory_needs import memory_bytes, require_room
 from raydebias.models.tokens import tokenise
-from raydebias.models.weight_loading import some_of
+from raydebias.models.weight_fit import some_of
 from raydebias.train.hardware import in_pieces_that_fit, local_device
 from raydebias.train.predict import predict
 
@@ -28,7 +28,7 @@ class Trained:
     name: str
 
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-        coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
+        text_coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
         tokens = tokenise(self.tokenizer, premises, hypotheses)
         logits = in_pieces_that_fit(lambda here: predict(self.classifier, tokens, here))
         require(np.isfinite(logits).all(), "The model's outputs are NaN or infinite.")
@@ -40,8 +40,8 @@ def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
     require_room(ModelConfig(name), memory_bytes(local_device()), training=False)
     model, tokenizer, missing = load_checkpoint(name)
     require(not missing, f"{name} is not a trained classifier: it lacks the weights {some_of(missing)}.")
-    names = tuple(map(canonical, head.output_names(name, model.config, labels)))
+    names = tuple(map(canonical, output_labels.output_names(name, model.config, labels)))
     ready_to_score(model, tokenizer)
-    options.lend_pad_token(model.config, tokenizer)
+    overrides.lend_pad_token(model.config, tokenizer)
     Contract(name, model, tokenizer).require_scoring()
     return Trained(classifier_for(model).to(local_device()), tokenizer, names, name)

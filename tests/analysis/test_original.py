@@ -11,7 +11,7 @@ from raydebias.analysis.recommendation import recommended
 from raydebias.analysis.selection import Candidate, Search
 from raydebias.analysis.threshold import ALPHAS, less_bias
 from raydebias.data.named_sets.published import known_as
-from raydebias.models.checkpoint import data_sets_on_card
+from raydebias.models.checkpoints.files import data_sets_on_card
 from raydebias.report.answer import lead
 from raydebias.report.before_after import before_and_after
 

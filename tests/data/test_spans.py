@@ -14,7 +14,7 @@ from raydebias.data.shortcuts.editing import Shortcut, require_telling, rows_wit
 from raydebias.data.shortcuts.spans import Spans
 from raydebias.data.shortcuts.suspected import as_option, suspected
 from raydebias.errors import RaydebiasError
-from raydebias.models.coverage import unknown_share
+from raydebias.models.checkpoints.text_coverage import unknown_share
 from raydebias.models.vocabulary import count_words, word_tokenizer
 
 

@@ -21,7 +21,7 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.data.task import Catalogue, load_task
 from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.estimate.time_left import Clock

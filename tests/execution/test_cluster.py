@@ -112,7 +112,7 @@ def test_passwords_are_hidden(uri):
 
 @pytest.mark.slow
 def test_ray_up_to_ray_down_in_namespaces(data_dir, tmp_path):
-    from raydebias.models.checkpoint import load_checkpoint, save_model
+    from raydebias.models.checkpoints.files import load_checkpoint, save_model
 
     if os.geteuid() or not all(map(shutil.which, ("/usr/sbin/sshd", "rsync", "ip", "curl"))):
         pytest.skip("needs root, openssh-server, rsync, iproute2 and curl")

@@ -9,7 +9,7 @@ from support import as_json, refusal
 
 from raydebias.errors import RaydebiasError
 from raydebias.execution.job_fault import Fault
-from raydebias.models import size
+from raydebias.models import memory_needs
 from raydebias.models.classifier import PackedClassifier
 from raydebias.models.config import Lora, ModelConfig
 
@@ -50,15 +50,15 @@ def test_a_jobs_limit_counts_and_not_the_machines(tmp_path, monkeypatch, own, fi
     (tmp_path / file).parent.mkdir(parents=True)
     for name, text in {file: "5000000\n", "memory.max": "max\n", "own": f"{own}\n"}.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(size, "CGROUPS", tmp_path)
-    monkeypatch.setattr(size, "OWN_CGROUPS", tmp_path / "own")
-    assert size.host_bytes() == 5_000_000
+    monkeypatch.setattr(memory_needs, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory_needs, "OWN_CGROUPS", tmp_path / "own")
+    assert memory_needs.host_bytes() == 5_000_000
 
 
 def test_a_lora_run_in_bf16_needs_room_for_its_float32_copy(tmp_path):
     save_small("llama", tmp_path)
-    about = size.model_size(model := ModelConfig(str(tmp_path), lora=Lora(1)))
-    size.require_room(model, about.training_bytes)
-    size.require_room(model, about.training_bytes + about.bytes // 2, two_precisions=True)
+    about = memory_needs.model_size(model := ModelConfig(str(tmp_path), lora=Lora(1)))
+    memory_needs.require_room(model, about.training_bytes)
+    memory_needs.require_room(model, about.training_bytes + about.bytes // 2, two_precisions=True)
     with pytest.raises(RaydebiasError, match="score_in_fp32=false"):
-        size.require_room(model, about.training_bytes + about.bytes // 3, two_precisions=True)
+        memory_needs.require_room(model, about.training_bytes + about.bytes // 3, two_precisions=True)

@@ -22,7 +22,7 @@ from raydebias.data.task import Catalogue, load_task
 from raydebias.io.storage import Store
 from raydebias.methods import find_method
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
 from raydebias.steps.runs import LocalFitter

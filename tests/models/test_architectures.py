@@ -15,7 +15,7 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.io.files import write_atomically
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.train.trained import load_trained
 

@@ -17,12 +17,12 @@ from raydebias import RaydebiasError
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.data.pairs import Pairs
-from raydebias.models import checkpoint, options
-from raydebias.models.checkpoint import save_model
+from raydebias.models.checkpoints import files, overrides
+from raydebias.models.checkpoints.files import save_model
+from raydebias.models.checkpoints.text_coverage import coverage_warnings
 from raydebias.models.classifier import Batching, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.coverage import coverage_warnings
-from raydebias.models.loading import load_start, require_precision, weights_of
+from raydebias.models.initial_weights import load_start, require_precision, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
@@ -90,7 +90,7 @@ def test_a_tokenizer_for_other_text_or_another_model_is_refused(tmp_path):
         load_trained(str(tmp_path)).logits(["ein Hund"], ["läuft runs"])
     with pytest.raises(RaydebiasError, match="does not know"):
         load_start(ModelConfig(str(tmp_path), max_length=48), NLI_LABELS, generate("validation"))
-    checkpoint.load_tokenizer(TINY).save_pretrained(tmp_path)
+    files.load_tokenizer(TINY).save_pretrained(tmp_path)
     refused("is another model's: it has 30,522 tokens", tmp_path)
 
 
@@ -126,9 +126,9 @@ def test_dropout_reaches_every_part(kind, tmp_path):
 
 def test_an_option_that_has_no_effect_is_refused(tmp_path, monkeypatch):
     save_small("albert", tmp_path)
-    monkeypatch.setattr(options, "set_dropout", lambda config, rate: config.update({"hidden_dropout_prob": rate}))
+    monkeypatch.setattr(overrides, "set_dropout", lambda config, rate: config.update({"hidden_dropout_prob": rate}))
     refused("a part of it keeps the rate 0.1", tmp_path, dropout=0.3)
-    monkeypatch.setattr(options, "keep_layers", lambda *_: None)
+    monkeypatch.setattr(overrides, "keep_layers", lambda *_: None)
     refused("it drops 0 of its layers, not 2", tmp_path, layers=1)
 
 
@@ -137,7 +137,9 @@ def test_what_would_stop_the_saving_is_found_before_training(tmp_path, monkeypat
     start, tokenizer = start_from(tmp_path / "source", layers=2)
     save_model(start.build(), tokenizer, tmp_path / "saved")
     assert len(load_trained(str(tmp_path / "saved")).classifier.model.base_model.layers) == 2
-    monkeypatch.setattr(options, "keep_layers", lambda _, config, layers: config.update({"num_hidden_layers": layers}))
+    monkeypatch.setattr(
+        overrides, "keep_layers", lambda _, config, layers: config.update({"num_hidden_layers": layers})
+    )
     refused("(?s)cannot be saved and loaded again.*layer_types", tmp_path / "source", layers=2)
 
 

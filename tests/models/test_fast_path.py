@@ -12,11 +12,11 @@ from architectures import DEBERTA_V3
 
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
-from raydebias.models import kernels
-from raydebias.models.checkpoint import load_checkpoint
+from raydebias.models.checkpoints.files import load_checkpoint
 from raydebias.models.classifier import Classifier, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start
+from raydebias.models.fast_path import kernels
+from raydebias.models.initial_weights import load_start
 from raydebias.models.tokens import Ragged
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.batches import Batches

@@ -14,7 +14,7 @@ from architectures import PAIRS, POSITIONS, save_small
 from support import as_json, command, refusal, serial
 
 from raydebias.io.files import to_csv
-from raydebias.models import saving
+from raydebias.models import checked_export
 
 OWN = ("CONTRADICTION", "Entailment", "neutral")
 WORDS = sorted({word for pair in PAIRS.texts() for word in " ".join(pair).split()})
@@ -151,13 +151,13 @@ def test_a_folder_whose_head_was_redrawn_unasked_resumes(tmp_path):
 
 
 def test_a_saved_model_that_gives_other_logits_is_not_written(tmp_path, monkeypatch):
-    source, save = save_checkpoint(tmp_path / "source"), saving._save
+    source, save = save_checkpoint(tmp_path / "source"), checked_export._save
     write_rows(tmp_path / "rows.csv")
 
     def spoilt(start, trained, *rest):
         save(start, trained | {"classifier.bias": trained["classifier.bias"] + [0.1, 0, 0]}, *rest)
 
-    monkeypatch.setattr(saving, "_save", spoilt)
+    monkeypatch.setattr(checked_export, "_save", spoilt)
     assert "by 0.1, so it was not" in refusal(
         "train", tmp_path / "rows.csv", "--model", source, "--out", tmp_path / "out", *STILL
     )

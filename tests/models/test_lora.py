@@ -17,11 +17,11 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.io.storage import Store
 from raydebias.models import adapters
-from raydebias.models.checkpoint import save_model
+from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Batching, classifier_for
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.loading import load_start, weights_of
-from raydebias.models.size import require_room
+from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.memory_needs import require_room
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
 from raydebias.steps.runs import LocalFitter

@@ -13,7 +13,7 @@ from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, 
 from raydebias.data.named_sets.generated import generate
 from raydebias.execution.this_machine import Machine
 from raydebias.io.files import to_json_lines
-from raydebias.models.loading import load_checkpoint, weights_of
+from raydebias.models.initial_weights import load_checkpoint, weights_of
 from raydebias.plan.identity import LoadedCode
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study, shipped_studies

@@ -15,7 +15,7 @@ from raydebias.execution.ray_cluster import Cluster
 from raydebias.execution.ray_tune import StudySearcher
 from raydebias.execution.this_machine import Demand, Machine, NodeGroup
 from raydebias.io.storage import Store
-from raydebias.models.size import ModelSize
+from raydebias.models.memory_needs import ModelSize
 from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.jobs import Job
 from raydebias.record.folder import Record
@@ -40,7 +40,7 @@ def machine_with(cpus, cards=0, card_bytes=24 * GB):
 
 def placed(machine, model, free=64 * GB, profile="gpu", may_share=True, **changes):
     spec = read_study("hans_tiny", changes)[profile]
-    with mock.patch("raydebias.models.size.free_host_bytes", return_value=free):
+    with mock.patch("raydebias.models.memory_needs.free_host_bytes", return_value=free):
         return place(spec, StudySizes.assumed(spec), model, machine, may_share).resources
 
 
@@ -60,7 +60,7 @@ def test_each_node_of_a_cluster_takes_the_workers_that_fit_it():
 
 
 def test_the_doctor_fails_a_machine_without_memory_for_one_trial(tmp_path):
-    with mock.patch("raydebias.models.size.free_host_bytes", return_value=GB):
+    with mock.patch("raydebias.models.memory_needs.free_host_bytes", return_value=GB):
         done = command("doctor", "demo", *SMALL, "--out", tmp_path / "out")
     assert done.code == 1 and "FAILED memory: a worker takes about" in done.out
 
@@ -144,7 +144,7 @@ def test_a_death_lowers_the_number_of_trials_unless_a_node_was_lost(tmp_path):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_the_estimate_counts_the_exchange(tmp_path):
     words = ("study", "hans_tiny", "--profile", "gpu", "--data-dir", tmp_path, "--trials", 0, "--seeds", 0, "--dry-run")
-    with mock.patch("raydebias.models.size.model_size", return_value=ROBERTA):
+    with mock.patch("raydebias.models.memory_needs.model_size", return_value=ROBERTA):
         alone, paired = (as_json(*words, "--workers", count) for count in (1, 2))
     assert (alone["gradient_bytes"], paired["gradient_bytes"]) == (None, 250 * 10**6)
     # At a batch of 32, a step takes 30 ms alone. Together it waits for 81 ms, less the 20 of its backward pass.

@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 from support import ROOT, as_json, command, refusal, results, serial
 
-from raydebias.models import packed_encoder
+from raydebias.models.fast_path import packed_encoder
 from raydebias.steps.stored_layers import StoredLayers
 
 OTHER_LETTERS = {"type": "Replace", "pattern": {"String": "the"}, "content": "a"}

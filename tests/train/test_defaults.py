@@ -20,7 +20,7 @@ from raydebias.io.storage import Store
 from raydebias.methods import Method, Parameter
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.default_rate import suited_rate
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.plan.identity import LoadedCode
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs

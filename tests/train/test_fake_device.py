@@ -17,7 +17,7 @@ from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start
+from raydebias.models.initial_weights import load_start
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.predict import evaluating
@@ -87,7 +87,7 @@ def test_a_step_on_stored_layers_stays_on_the_device(tmp_path, monkeypatch, kind
     inputs = replace(inputs, tokens=with_stored_states(inputs, (top,), Workers())).for_run(chosen.rows)
     classifier, before = classifier_for(inputs.start.with_top(top).build()), np.zeros((7, 3), np.float32)
     learner = Learner(classifier, [], None, chosen, inputs, "fp32", FAKE, before).train().to(FAKE.device)
-    monkeypatch.setattr("raydebias.models.state_cache.allowance", lambda _: 10**9)
+    monkeypatch.setattr("raydebias.models.fast_path.state_cache.allowance", lambda _: 10**9)
     monkeypatch.setattr("raydebias.models.tokens.StoredStates.read", None)
     learner(np.arange(6), 0.5)  # the states move to the device
     with FakeTensorMode(allow_non_fake_inputs=True):

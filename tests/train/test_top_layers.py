@@ -13,10 +13,10 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.io.storage import Store
 from raydebias.losses import poe_distil
-from raydebias.models import state_cache
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.fast_path import state_cache
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.graph import Workbench
 from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, LayerPlan

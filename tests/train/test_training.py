@@ -20,11 +20,11 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.data.pairs import Pairs
 from raydebias.io.storage import Store
 from raydebias.models.bias import Corpus, find_bias_model, overlap
-from raydebias.models.bias_head import BiasHead
-from raydebias.models.checkpoint import save_model
+from raydebias.models.bias_network import BiasHead
+from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.plan.identity import steps_basis
 from raydebias.record.folder import Record

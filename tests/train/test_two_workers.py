@@ -22,7 +22,7 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.definitions.plugins import built_in
 from raydebias.io.storage import StorageError, Store
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.loading import load_start, weights_of
+from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from raydebias.models.size import ModelSize
+from raydebias.models.memory_needs import ModelSize
 from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.gradient_exchange import LINK_BYTES_A_SECOND, gradient_bytes, waiting_seconds
 from raydebias.plan.estimate.memory import gpu_bytes

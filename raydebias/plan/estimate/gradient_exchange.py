@@ -1,6 +1,6 @@
 """What it costs a trial's workers to exchange their gradients, and how many workers that leaves worth having."""
 
-from raydebias.models.size import ModelSize
+from raydebias.models.memory_needs import ModelSize
 from raydebias.spec.fields import StudySpec
 
 LINK_BYTES_A_SECOND = 3.1e9  # as reported between cards that have no NVLink, in PyTorch's issue 127077

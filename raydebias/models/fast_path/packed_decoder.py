@@ -12,8 +12,8 @@ import numpy as np
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 
+from raydebias.models.fast_path.kernels import QuickDropout, to_device
 from raydebias.models.gradient_checkpointing import recomputes_activations
-from raydebias.models.kernels import QuickDropout, to_device
 from raydebias.models.tokens import Ragged
 
 _LINE_TOKENS = 64  # attention grows with the square of a line, and short lines fill unevenly

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from raydebias.models.bias import BiasModel
-from raydebias.models.kernels import to_device
+from raydebias.models.fast_path.kernels import to_device
 from raydebias.models.tokens import Ragged
 
 

@@ -10,11 +10,11 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from raydebias.data.named_sets.sources import hub_answers
 from raydebias.errors import RaydebiasError
-from raydebias.models import packed_encoder
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
+from raydebias.models.fast_path import packed_encoder
 from raydebias.models.infersent import InferSentConfig
-from raydebias.models.loading import SCRATCH_WORDS, from_scratch
+from raydebias.models.initial_weights import SCRATCH_WORDS, from_scratch
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 

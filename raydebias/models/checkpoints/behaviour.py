@@ -17,13 +17,13 @@ from torch.overrides import TorchFunctionMode
 
 from raydebias.data.word_breaks import is_word
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.models import coverage
-from raydebias.models.checkpoint import load_checkpoint, save_model
+from raydebias.models.checkpoints import text_coverage
+from raydebias.models.checkpoints.files import load_checkpoint, save_model
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
 from raydebias.models.config import ModelConfig
-from raydebias.models.kernels import QuickDropout
+from raydebias.models.fast_path.kernels import QuickDropout
 from raydebias.models.tokens import Ragged, tokenise
-from raydebias.models.weight_loading import some_of
+from raydebias.models.weight_fit import some_of
 
 _SAME = 1e-4  # of the largest value: above float32's rounding in a large model
 _CHANGED = 1e-6  # the same, where the shapes and so the rounding are equal
@@ -218,7 +218,7 @@ def _trial_pairs(tokenizer: Any) -> list[tuple[str, str]]:
     ids = np.unique(np.linspace(0, tokenizer.vocab_size - 1, 200, dtype=int)).tolist()
     pieces = (tokenizer.decode([i], skip_special_tokens=True).strip() for i in ids)
     spelt = list(dict.fromkeys(piece.lower() for piece in pieces if is_word(piece)))
-    words = [word for word, kept in zip(spelt, coverage.known(tokenizer, spelt), strict=True) if kept]
+    words = [word for word, kept in zip(spelt, text_coverage.known(tokenizer, spelt), strict=True) if kept]
     require(len(words) > 1, "its tokenizer knows no words")
     stream = iter(np.resize(words, np.sum(_WORDS)))
     short, middle, long = ([" ".join(next(stream) for _ in range(count)) for count in pair] for pair in _WORDS)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raydebias.models.kernels import to_device
+from raydebias.models.fast_path.kernels import to_device
 from raydebias.models.tokens import Ragged, StoredStates
 
 _MOST_OF_ALLOWANCE = 0.4  # of a worker's share of its card. What does not fit is read from the host at each step

@@ -16,8 +16,8 @@ from transformers.utils import find_adapter_config_file
 
 from raydebias.data.named_sets.sources import hub_answers
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.models import head, options
-from raydebias.models.weight_loading import some_of
+from raydebias.models.checkpoints import output_labels, overrides
+from raydebias.models.weight_fit import some_of
 
 _SAFELY = {
     "dtype": torch.float32,
@@ -86,7 +86,7 @@ def load_checkpoint(name: str, revision: str | None = None, layers: int | None =
             return _load_adapted(name, where)
         config = AutoConfig.from_pretrained(name, trust_remote_code=False, **where)
         if layers is not None:
-            options.keep_layers(name, config, layers)
+            overrides.keep_layers(name, config, layers)
         model, missing = _load_weights(name, config, where, layers)
     return model, _tokenizer_for(model, name, revision), missing
 
@@ -125,7 +125,7 @@ def _load_adapted(name: str, where: dict[str, Any]) -> tuple[Any, Any, set[str]]
     with _loading(base, adapter.revision) as base_where:
         described, there = (name, where) if has("config.json") else (base, base_where)
         config = AutoConfig.from_pretrained(described, trust_remote_code=False, **there)
-        for key, axis in head.label_axes(config).items():
+        for key, axis in output_labels.label_axes(config).items():
             if key in saved and saved[key].shape[axis] != config.num_labels:
                 config.num_labels = saved[key].shape[axis]
         layers = getattr(config.get_text_config(), "num_hidden_layers", None)  # it may have kept only the first
@@ -164,7 +164,7 @@ def _words_of(model: Any, tokenizer: Any) -> int:
 
 def ready_to_score(model: Any, tokenizer: Any) -> None:
     """Has the tokenizer read as it does in `pipeline`, except where the model would fail there."""
-    tokenizer.model_max_length = min(tokenizer.model_max_length, options.length_limit(model))
+    tokenizer.model_max_length = min(tokenizer.model_max_length, overrides.length_limit(model))
     if max(tokenizer.added_tokens_decoder, default=0) >= _words_of(model, tokenizer):
         tokenizer.split_special_tokens = True
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raydebias.models.kernels import dropout, to_device
+from raydebias.models.fast_path.kernels import dropout, to_device
 
 MODEL_TYPE = "deberta-v2"  # version 3 has the same architecture
 TERMS = 3  # of a score, which is divided by the root of so many times a head's size

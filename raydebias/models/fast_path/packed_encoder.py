@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from raydebias.models import deberta_attention, state_cache
-from raydebias.models.kernels import dropout, linear, to_device, token_multiple
+from raydebias.models.fast_path import deberta_attention, state_cache
+from raydebias.models.fast_path.kernels import dropout, linear, to_device, token_multiple
 from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import Frozen
 

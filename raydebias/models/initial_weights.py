@@ -16,8 +16,11 @@ from transformers import AutoModelForSequenceClassification
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.io.files import write_if_changed
-from raydebias.models import adapters, coverage, head, options, packed_encoder, template, vocabulary
-from raydebias.models.checkpoint import (
+from raydebias.models import adapters, vocabulary
+from raydebias.models.checkpoints import output_labels, overrides, text_coverage
+from raydebias.models.checkpoints import pair_template as template
+from raydebias.models.checkpoints.behaviour import Contract, trying
+from raydebias.models.checkpoints.files import (
     commit_of,
     load_checkpoint,
     load_config,
@@ -27,12 +30,12 @@ from raydebias.models.checkpoint import (
 )
 from raydebias.models.classifier import POOLS_LAST
 from raydebias.models.config import IF_SPELT_ALIKE, MAX_LENGTH, NEW_HEAD, SCRATCH, Lora, ModelConfig
-from raydebias.models.contract import Contract, trying
 from raydebias.models.default_rate import suited_rate
+from raydebias.models.fast_path import packed_encoder
 from raydebias.models.gradient_checkpointing import recompute_activations
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.top_layers import freeze, frozen_part
-from raydebias.models.weight_loading import load_into, require_fit
+from raydebias.models.weight_fit import load_into, require_fit
 
 SCRATCH_WORDS = 20_000
 _LEAST_SCRATCH_LENGTH, _MARKS = 128, 3  # a pair has three special tokens
@@ -231,7 +234,7 @@ def _configure(start: InitialWeights, config: ModelConfig, labels: Sequence[str]
     start.config.label2id = {label: i for i, label in enumerate(labels)}
     start.config.problem_type = "single_label_classification"
     if config.dropout is not None:
-        options.set_dropout(start.config, config.dropout)
+        overrides.set_dropout(start.config, config.dropout)
 
 
 def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> InitialWeights:
@@ -263,7 +266,7 @@ def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tup
         leaving.model_max_length = max(leaving.model_max_length, config.max_length)
     tokenizer = copy.deepcopy(leaving)  # which is never used, and so keeps its settings
     ready_to_score(model, tokenizer)
-    coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
+    text_coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
     if config.architecture == "infersent" and not isinstance(model.config, InferSentConfig):
         _require_no_names(config)
         start = _infersent(config, _lent_table(name, model, tokenizer, missing), commit)
@@ -289,7 +292,7 @@ def _tried(
     config: ModelConfig, labels: Sequence[str], commit: str | None, model: Any, tokenizer: Any, missing: set[str]
 ) -> InitialWeights:
     """The checkpoint with the study's options, once it has met the contract."""
-    name, limit, length = config.name, options.length_limit(model), _training_length(config, tokenizer)
+    name, limit, length = config.name, overrides.length_limit(model), _training_length(config, tokenizer)
     require(length <= limit, f"model.max_length is {length}, but {name} takes {limit}.")
     if joined := template.template_for(tokenizer, config.template, is_tuned=not missing):
         template.apply(tokenizer, joined)
@@ -304,7 +307,7 @@ def _tried(
         model.config, weights, commit, joined, config.lora, gradient_checkpointing=checkpointing, outputs=outputs
     )
     _configure(start, config, labels)
-    options.lend_pad_token(start.config, tokenizer)
+    overrides.lend_pad_token(start.config, tokenizer)
 
     contract = Contract(name, _for_trial(name, start), tokenizer)
     start.config.update(contract.require_scoring())
@@ -338,9 +341,9 @@ def _for_labels(
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """The checkpoint's weights, with a trained head's in the order of `labels`, and that head's own names."""
     weights = {key: array for key, array in weights_of(model).items() if key not in missing}
-    axes = head.label_axes(model.config)
+    axes = output_labels.label_axes(model.config)
     if missing.issuperset(axes):
         _require_no_names(config)
-    elif outputs := head.kept_outputs(config.name, model.config, config.labels, labels):
-        return head.reordered(weights, axes, np.argsort(head.places(outputs, labels))), outputs
+    elif outputs := output_labels.kept_outputs(config.name, model.config, config.labels, labels):
+        return output_labels.reordered(weights, axes, np.argsort(output_labels.places(outputs, labels))), outputs
     return {key: array for key, array in weights.items() if key not in axes}, ()

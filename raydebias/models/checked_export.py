@@ -12,11 +12,12 @@ import transformers
 
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
-from raydebias.models import adapters, head, options
-from raydebias.models.checkpoint import ready_to_score
+from raydebias.models import adapters
+from raydebias.models.checkpoints import output_labels, overrides
+from raydebias.models.checkpoints.behaviour import trying
+from raydebias.models.checkpoints.files import ready_to_score
 from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, without_cache
-from raydebias.models.contract import trying
-from raydebias.models.loading import InitialWeights
+from raydebias.models.initial_weights import InitialWeights
 
 _CHECKED_ROWS = 8
 _ROUNDING = {"fp32": 2e-3, "fp16": 0.05, "bf16": 0.15}  # of the largest logit, or of 1
@@ -66,8 +67,10 @@ def deliver(
     """
     config, labels = copy.deepcopy(start.config), [label for _, label in sorted(start.config.id2label.items())]
     names = start.outputs or tuple(labels)
-    order = head.places(names, labels)
-    trained = head.reordered(trained if start.lora else start.weights | trained, head.label_axes(config), order)
+    order = output_labels.places(names, labels)
+    trained = output_labels.reordered(
+        trained if start.lora else start.weights | trained, output_labels.label_axes(config), order
+    )
     config.id2label, config.label2id = dict(enumerate(names)), {name: i for i, name in enumerate(names)}
     for key in (BATCHING, POOLS_LAST, WIDTH):
         vars(config).pop(key, None)
@@ -103,4 +106,4 @@ def _require_same(folder: Path, adapter_alone: bool, names: tuple[str, ...], exp
         gap <= _ROUNDING[expected.precision] * max(1.0, np.abs(expected.logits).max()),
         f"Loaded again, the saved model's logits differ from the trained model's by {gap:.3g}, so it was not written.",
     )
-    return limit if (limit := options.length_limit(model)) < min(own_length, options.NO_LIMIT) else None
+    return limit if (limit := overrides.length_limit(model)) < min(own_length, overrides.NO_LIMIT) else None
