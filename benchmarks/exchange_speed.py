@@ -20,7 +20,8 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start
-from raydebias.steps.runs import LocalFitter
+from raydebias.steps.graph import Workbench
+from raydebias.steps.training import Training
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
@@ -41,7 +42,7 @@ def measure(options, workers, batch_size):
     for steps in (WARM_STEPS, WARM_STEPS + options.steps):
         train = rows.take(row % len(rows) for row in range(steps * batch_size))
         inputs, before = prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take([0]), []), bytes_sent()
-        history = LocalFitter(inputs, recipe, 0, workers).fit(Setting()).history
+        history = Training(Setting(), 0).model(Workbench(inputs, recipe, workers=workers)).history
         workers.all_agree(True)
         totals.append(bytes_sent() - before)
     return len(train) / history.seconds, (totals[1] - totals[0]) / options.steps / workers.size

@@ -29,8 +29,8 @@ from raydebias.data.named_sets.splits import sample
 from raydebias.io.storage import Store
 from raydebias.steps.graph import Workbench
 from raydebias.steps.results import StepResults
-from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
+from raydebias.steps.training import Training
 from raydebias.train import hardware
 from raydebias.train.setting import Setting
 
@@ -59,7 +59,8 @@ def prepared(options, rows, folder):
 def trial(bench, seed):
     """Its rows a second while it trains, and all its seconds."""
     began = now()
-    fitted = LocalFitter(bench.inputs, replace(bench.config, epochs=2), seed, bench.workers).fit(Setting())
+    workbench = Workbench(bench.inputs, replace(bench.config, epochs=2), workers=bench.workers)
+    fitted = Training(Setting(), seed).model(workbench)
     fitted.logits(bench.inputs.tokens.take(bench.validation))
     return 2 * bench.inputs.training_rows / fitted.history.seconds, now() - began
 

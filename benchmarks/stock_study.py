@@ -85,8 +85,8 @@ def trial(config):
 
 
 def main(data_dir, model, rows, gammas):
+    from raydebias.data.catalogue import Catalogue
     from raydebias.data.named_sets.splits import sample
-    from raydebias.data.task import Catalogue
 
     ray._private.node.Node.start_api_server = lambda *_, **__: None  # it would ask clouds' metadata addresses
     ray.init(include_dashboard=False, log_to_driver=False)

@@ -31,7 +31,8 @@ from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import NEW_HEAD, Lora, ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
-from raydebias.steps.runs import LocalFitter
+from raydebias.steps.graph import Workbench, in_order
+from raydebias.steps.training import Training
 from raydebias.train import hardware
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.predict import evaluating, predict
@@ -85,7 +86,12 @@ class Bench:
         self.validation = np.arange(len(train), len(self.inputs.tokens))
 
     def ours(self, rows, setting=None, seed=0):
-        fitted = LocalFitter(self.inputs, self.config, seed, self.workers).fit(setting or Setting(), rows=rows)
+        training = Training(setting or Setting(), seed, tuple(rows.tolist()))
+        results = {}
+        workbench = Workbench(self.inputs, self.config, results.__getitem__, self.workers)
+        for need in in_order(training.needs):
+            results[need] = need.make(workbench)
+        fitted = training.model(workbench)
         return len(rows) / fitted.history.seconds, fitted.classifier.model
 
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):

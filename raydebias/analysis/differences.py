@@ -13,9 +13,9 @@ from raydebias.analysis.frontier import Point, frontier
 from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.verdict import COLLAPSED, Difference, Estimate, Score, estimate, judge, judge_one_more
+from raydebias.data.catalogue import is_hans
 from raydebias.data.groups import GROUP
 from raydebias.data.objective import Objective
-from raydebias.data.task import is_hans
 
 AND_LABEL = " and label"
 _NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound model's

@@ -18,10 +18,10 @@ from raydebias.analysis.selection import Search, search_of, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.twins import twin_of
+from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.editing import EDITED
 from raydebias.data.spec import declared, parts_of
-from raydebias.data.task import is_hans
 from raydebias.record import imported, names, upgrade
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported

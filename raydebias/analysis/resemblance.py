@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis.results import Results
+from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective
-from raydebias.data.task import is_hans
 from raydebias.record.folder import Record
 
 # A judgement, and a broad one: a subcase counts if a transformation builds its construction, with whatever words.

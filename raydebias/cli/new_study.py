@@ -54,8 +54,9 @@ def init(
     require(train or shortcut is None, "--shortcut needs --train, the file in which to look for it.")
     notes: list[str] = []
     if train:
+        is_cut = validation == train and not test
         files, words = (
-            Files(train, validation if test or validation != train else None, test, challenge or []),
+            Files(train, None if is_cut else validation, test, challenge or [], is_unseen=is_cut and bool(model)),
             tuple[str, ...](),
         )
         if shortcut is not None:

@@ -25,12 +25,12 @@ def hans(
     as_json: AsJson = False,
 ) -> None:
     """Score predictions on HANS, by label, heuristic and subcase."""
-    from raydebias.data.catalogue import NamedSets, require_columns
+    from raydebias.data.catalogue import Catalogue, require_columns
     from raydebias.outside.predictions import PredictionOptions
     from raydebias.outside.runs_table import score_hans
 
     require(not layout.text, "HANS has two sentences a row. Name their columns with --premise and --hypothesis.")
-    gold = NamedSets(data_dir, layout).with_columns("hans/evaluation")
+    gold = Catalogue(data_dir, options=layout).pairs("hans/evaluation")
     require_columns(layout, [gold])
     scores = score_hans(predictions, gold, PredictionOptions(layout, prediction, id_column))
     warn([*gold.notes("hans/evaluation"), *scores["notes"]])

@@ -1,16 +1,19 @@
-"""Named sets as a command reads them: with the columns that it was asked to break scores down by."""
+"""Loads sets by name. Every study and command reads its sets through a `Catalogue`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from raydebias.data.groups import GROUP, groups_of
+from raydebias.data.named_sets import splits
 from raydebias.data.named_sets.sources import load_hub, load_named
-from raydebias.data.pairs import Pairs, read_pairs
+from raydebias.data.pairs import Pairs, read_each, read_pairs
 from raydebias.data.read.layout import Layout
-from raydebias.data.spec import OwnSet
-from raydebias.data.task import Catalogue
-from raydebias.errors import require
+from raydebias.data.shortcuts.editing import Shortcut
+from raydebias.data.spec import HANS_PARTS, OwnSet, declared, edit_of, parts_of, sample_of
+from raydebias.errors import RaydebiasError, require
 
 
 def is_file(name: str) -> bool:
@@ -19,28 +22,108 @@ def is_file(name: str) -> bool:
     return saved or Path(name).is_file() or bool(Path(name).suffix)
 
 
-class NamedSets(Catalogue):
-    """A set that lacks one of the layout's `by` or `group_by` columns comes without it."""
+def is_hans(pairs: Pairs) -> bool:
+    return "subcase" in pairs.extra and "lexical_overlap" in pairs.extra.get("heuristic", ())
+
+
+class Catalogue:
+    """Turns the names of sets into pairs, and reads each source once.
+
+    `own` holds the sets that a study file declares. `options` are a command's reading options: they say how its files
+    are read, and which further columns a named set comes with.
+    """
 
     def __init__(
-        self, data_dir: Path | None, layout: Layout, own: dict[str, OwnSet] | None = None, id_column: str | None = None
+        self,
+        data_dir: Path | None,
+        own: dict[str, OwnSet] | None = None,
+        options: Layout | None = None,
+        id_column: str | None = None,
     ) -> None:
-        super().__init__(data_dir, own)
-        self.layout, self.id_column = layout, id_column
+        self.data_dir = data_dir
+        self.own = dict(own or {})
+        self.options = options or Layout()
+        self.id_column = id_column
+        self.shortcut: Shortcut | None = None  # It is set once the training set has been read.
+        self._stored: dict[str, Pairs] = {}
+
+    def add_files(self, names: Sequence[str], other_columns: bool = False) -> list[str]:
+        """Reads those of the names that are files, which then count as sets under those names. Returns warnings."""
+        files = [name for name in names if is_file(name)]
+        contents = read_each([Path(name) for name in files], self.options, other_columns)
+        warnings = []
+        for name in files:
+            pairs, layout = contents[Path(name)]
+            self._stored[name] = pairs
+            self.own[name] = OwnSet(**vars(layout), path=name)
+            lacking = [repr(column) for role, column in self.options.named().items() if role not in layout.named()]
+            if lacking:
+                warnings.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
+        return warnings
+
+    def stored(self, name: str) -> Pairs:
+        """A whole file or published set, before any cut, sample or edit."""
+        if name not in self._stored:
+            self._stored[name] = self._read(name)
+        return self._stored[name]
+
+    def pairs(self, name: str, train: Pairs | None = None) -> Pairs:
+        """The set of that name. `train` is the training set, on which a `_hard` cut depends."""
+        pairs = self._cut(name, train)
+        was_read_by_options = name in self.own and self.own[name].path == name
+        if was_read_by_options or not self.options.other_columns:
+            return pairs
+        return self._with_columns(name, pairs)
 
     def _read(self, name: str) -> Pairs:
         if name not in self.own:
-            return load_named(name, self.data_dir, self.layout.other_columns)
-        own = self.own[name]
-        return load_hub(own.hub, own) if own.hub else read_pairs(Path(str(own.path)), own, self.id_column)
+            return load_named(name, self.data_dir, self.options.other_columns)
+        source = self.own[name]
+        return (
+            load_hub(source.hub, source) if source.hub else read_pairs(Path(str(source.path)), source, self.id_column)
+        )
 
-    def with_columns(self, name: str) -> Pairs:
-        """Groups are made after any cut, so that they do not change which rows a sample has."""
-        pairs = self.pairs(name)
+    def _cut(self, name: str, train: Pairs | None) -> Pairs:
+        whole, rows = sample_of(name, self.own)
+        if edit := edit_of(name, self.own):  # after any sample, so that every version has the same rows
+            if not self.shortcut:
+                raise RaydebiasError(f"{name} exists only in a study with data.shortcut. Use evaluate's --shortcut.")
+            unedited = self._cut(whole.removesuffix(f"_{edit}") + name.removeprefix(whole), train)
+            return self.shortcut.edited(self.shortcut.marked(unedited), edit)
+        if rows:
+            pairs = self._cut(whole, train)
+            return splits.stratified(pairs, rows, is_hans(pairs))
+        base, cuts = parts_of(name, self.own)
+        pairs = self.stored(base)
+        require(
+            base != "hans/evaluation" or is_hans(pairs), f"{pairs.source} lacks HANS's heuristic and subcase columns."
+        )
+        for cut in cuts:
+            if cut in splits.THREE_WAYS:
+                keep = splits.three_way_rows(pairs, cut)
+            elif cut != "hard" and declared(name, self.own).no_development_split:
+                keep = splits.related_selection_rows(pairs) == (cut == "select")
+            elif cut != "hard":
+                keep = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS) == (cut == "select")
+            elif train is None and "hard" not in pairs.extra:
+                raise RaydebiasError(f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.")
+            else:
+                keep = splits.hard_rows(pairs, train or pairs)
+            if not keep.any():
+                cause = f"none of its {len(pairs):,} pairs is hard" if cut == "hard" else splits.why_uncut(pairs)
+                raise RaydebiasError(f"{name} cannot be cut from {base}: {cause}. Name another set in its place.")
+            pairs = pairs.take(np.flatnonzero(keep).tolist())
+        return pairs
+
+    def _with_columns(self, name: str, pairs: Pairs) -> Pairs:
+        """Adds those of the options' `by` and `group_by` columns that the set has.
+
+        Groups are made after any cut, so that they do not change which rows a sample has.
+        """
         columns = {**pairs.extra, **pairs.text_columns(), "label": pairs.label}
-        extra = pairs.extra | {column: columns[column] for column in self.layout.by if column in columns}
-        if self.layout.group_by and set(self.layout.group_by) <= set(columns):
-            values = {column: columns[column] for column in self.layout.group_by}
+        extra = pairs.extra | {column: columns[column] for column in self.options.by if column in columns}
+        if self.options.group_by and set(self.options.group_by) <= set(columns):
+            values = {column: columns[column] for column in self.options.group_by}
             extra[GROUP] = groups_of(name, values, lambda row: f"{name}, row {row + 1}")
         return replace(pairs, extra=extra)
 

@@ -75,7 +75,8 @@ def find_leaks(spec: DataSpec, task: Task, added: Pairs | None, seen_by_model: I
         in_selection = frozenset() if name in spec.selection else selected.rows_of(scored)
         by_design = bool(in_selection) and is_published(spec, name) and spec.whole(name) not in on_an_axis
         leaks[name] = Leak(trained.rows_of(scored), in_selection, near_added, by_design)
-        _require_enough(name, scored, leaks[name])
+        if on_an_axis:  # The one run of `train` has no axis, and may be scored on its own training rows.
+            _require_enough(name, scored, leaks[name])
     return leaks
 
 

@@ -6,15 +6,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
+from raydebias.data.catalogue import Catalogue, is_hans
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
 from raydebias.data.named_sets import splits
-from raydebias.data.named_sets.sources import load_hub, load_named
-from raydebias.data.pairs import Pairs, read_pairs, words
+from raydebias.data.pairs import Pairs, words
 from raydebias.data.shortcuts.editing import EDITED, Shortcut, absence, require_telling
-from raydebias.data.spec import HANS_PARTS, DataSpec, OwnSet, declared, edit_of, parts_of, sample_of
+from raydebias.data.spec import DataSpec, OwnSet, declared, parts_of
 from raydebias.errors import RaydebiasError, require
 
 _SPARE_FURTHER_ROWS, _MOST_PASSES = 500_000, 10  # further rows are held in memory, repeats included
@@ -48,58 +46,6 @@ class Task:
 
     def rows_for_bias(self, most: int | None) -> Pairs:
         return splits.sample(self.whole_train, most)
-
-
-class Catalogue:
-    """Turns set names into pairs, and reads each source once."""
-
-    def __init__(self, data_dir: Path | None, own: dict[str, OwnSet] | None = None) -> None:
-        self.data_dir = data_dir
-        self.own = own or {}
-        self.stored = functools.cache(self._read)
-        self.shortcut: Shortcut | None = None  # once the training set has been read
-
-    def _read(self, name: str) -> Pairs:
-        if name not in self.own:
-            return load_named(name, self.data_dir)
-        own = self.own[name]
-        return load_hub(own.hub, own) if own.hub else read_pairs(Path(str(own.path)), own)
-
-    def pairs(self, name: str, train: Pairs | None = None) -> Pairs:
-        whole, rows = sample_of(name, self.own)
-        if edit := edit_of(name, self.own):  # after any sample, so that every version has the same rows
-            if not self.shortcut:
-                raise RaydebiasError(f"{name} exists only in a study with data.shortcut. Use evaluate's --shortcut.")
-            unedited = self.pairs(whole.removesuffix(f"_{edit}") + name.removeprefix(whole), train)
-            return self.shortcut.edited(self.shortcut.marked(unedited), edit)
-        if rows:
-            pairs = self.pairs(whole, train)
-            return splits.stratified(pairs, rows, is_hans(pairs))
-        base, cuts = parts_of(name, self.own)
-        pairs = self.stored(base)
-        require(
-            base != "hans/evaluation" or is_hans(pairs), f"{pairs.source} lacks HANS's heuristic and subcase columns."
-        )
-        for cut in cuts:
-            if cut in splits.THREE_WAYS:
-                keep = splits.three_way_rows(pairs, cut)
-            elif cut != "hard" and declared(name, self.own).no_development_split:
-                keep = splits.related_selection_rows(pairs) == (cut == "select")
-            elif cut != "hard":
-                keep = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS) == (cut == "select")
-            elif train is None and "hard" not in pairs.extra:
-                raise RaydebiasError(f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.")
-            else:
-                keep = splits.hard_rows(pairs, train or pairs)
-            if not keep.any():
-                cause = f"none of its {len(pairs):,} pairs is hard" if cut == "hard" else splits.why_uncut(pairs)
-                raise RaydebiasError(f"{name} cannot be cut from {base}: {cause}. Name another set in its place.")
-            pairs = pairs.take(np.flatnonzero(keep).tolist())
-        return pairs
-
-
-def is_hans(pairs: Pairs) -> bool:
-    return "subcase" in pairs.extra and "lexical_overlap" in pairs.extra.get("heuristic", ())
 
 
 def require_not_hans(pairs: Pairs) -> None:
@@ -175,11 +121,18 @@ def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str
 
 
 def load_task(
-    spec: DataSpec, data_dir: Path | None, further_rows: Callable[[int], int] = lambda _: 0, mixed: Sequence[str] = ()
+    spec: DataSpec,
+    data_dir: Path | None,
+    further_rows: Callable[[int], int] = lambda _: 0,
+    mixed: Sequence[str] = (),
+    catalogue: Catalogue | None = None,
 ) -> Task:
-    """`further_rows` says how many to load after a given number of training rows."""
+    """`further_rows` says how many to load after a given number of training rows.
+
+    A command passes its `catalogue`, which holds its files and reading options.
+    """
     # A label that the study names is a class, even one spelt like a missing value.
-    catalogue = Catalogue(
+    catalogue = catalogue or Catalogue(
         data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
     )
     whole, absent = catalogue.pairs(spec.train), []

@@ -27,7 +27,7 @@ from raydebias.steps.model_step import ModelStep
 from raydebias.steps.results import StepResults
 from raydebias.steps.stored_layers import SELECTION, TESTS, TRAINING, LayerPlan, texts_in
 from raydebias.train import hardware
-from raydebias.train.fit import Fitted
+from raydebias.train.fit import Fitted, OnProgress
 from raydebias.train.inputs import Inputs
 from raydebias.train.loop import History
 from raydebias.train.recipe import TrainConfig
@@ -54,6 +54,7 @@ class Workload:
     marker: bytes
     plugins: dict[tuple[str, str], Any]
     selection_scores: Callable[[dict[str, np.ndarray]], list[float]]  # from logits, for a race
+    show_progress: OnProgress | None = None  # for jobs that run in the driver's process
 
     @property
     def texts(self) -> dict[str, Ragged]:
@@ -151,6 +152,8 @@ class _Trial:
         if self.workers.rank == 0 and time.monotonic() - self.reported > _PROGRESS_SECONDS:
             self.work.write(PROGRESS, json.dumps({**vars(history), "node": self.node, "pid": os.getpid()}).encode())
             self.reported = time.monotonic()
+        if self.load.show_progress:
+            self.load.show_progress(history, model_so_far)
         if self.job.rivals is not None:
             load, sets = self.load, self.job.sets
             race.judge(history, self.job.rivals, lambda: load.selection_scores(load.sets.logits(model_so_far(), sets)))

@@ -17,7 +17,9 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.execution.trial import holding, worker_device
 from raydebias.models.memory_needs import memory_bytes
 from raydebias.spec.fields import Resources
-from raydebias.steps.runs import LocalFitter
+from raydebias.steps.graph import Workbench
+from raydebias.steps.training import Training
+from raydebias.train.fit import Fitted
 from raydebias.train.hardware import describe
 from raydebias.train.inputs import Inputs
 from raydebias.train.recipe import TrainConfig
@@ -79,24 +81,26 @@ def free_scratch_bytes() -> int:
     return shutil.disk_usage(tempfile.gettempdir()).free
 
 
-def _fitter(inputs: Inputs, config: TrainConfig, resources: Resources) -> LocalFitter:
-    return LocalFitter(inputs, replace(config, epochs=1), 0, Workers(worker_device(resources), pieces=resources.pieces))
+def _train_one_epoch(inputs: Inputs, config: TrainConfig, resources: Resources, rows: np.ndarray) -> Fitted:
+    workers = Workers(worker_device(resources), pieces=resources.pieces)
+    bench = Workbench(inputs, replace(config, epochs=1), workers=workers)
+    return Training(Setting(), 0, tuple(rows.tolist())).model(bench)
 
 
 def train_once(inputs: Inputs, config: TrainConfig, resources: Resources) -> int | None:
     """Returns the most GPU memory that was held."""
     with holding(resources):
-        _fitter(inputs, config, resources).fit(Setting())
+        _train_one_epoch(inputs, config, resources, np.arange(inputs.training_rows))
         return torch.cuda.max_memory_reserved() if resources.gpus else None
 
 
 def time_training(inputs: Inputs, config: TrainConfig, resources: Resources) -> Timing:
-    fitter, every = _fitter(inputs, config, resources), np.arange(inputs.training_rows)
+    every = np.arange(inputs.training_rows)
     with holding(resources):
-        warm = fitter.fit(Setting(), rows=every[: _WARM_STEPS * config.batch_size]).history
+        warm = _train_one_epoch(inputs, config, resources, every[: _WARM_STEPS * config.batch_size]).history
         steps = max(_WARM_STEPS, round(_TIMED_SECONDS * warm.steps / warm.seconds))
         rows = every[: steps * config.batch_size]
-        fitted = fitter.fit(Setting(), rows=rows)
+        fitted = _train_one_epoch(inputs, config, resources, rows)
         began = time.monotonic()
         fitted.logits(inputs.tokens.take(rows))
         scoring = time.monotonic() - began

@@ -15,7 +15,7 @@ from raydebias.analysis.findings import findings_of
 from raydebias.analysis.loading import results_of
 from raydebias.analysis.naming import method_key
 from raydebias.analysis.results import Results, same_pairs
-from raydebias.data.catalogue import NamedSets, is_file, require_columns
+from raydebias.data.catalogue import Catalogue, is_file, require_columns
 from raydebias.data.groups import GROUP
 from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.spec import parts_of
@@ -70,9 +70,9 @@ def _set_named(
     """The set, and the stored one that it is cut from. A study's own copy has no ids, so it comes second."""
     own = record.spec.data.sets if record else {}
     kept = record.stored_sets.get(name) if record else None
-    sets = NamedSets(data_dir, options.layout, own, options.id_column)
+    sets = Catalogue(data_dir, own, options.layout, options.id_column)
     try:
-        found = sets.with_columns(name), sets.stored(parts_of(name, own)[0])
+        found = sets.pairs(name), sets.stored(parts_of(name, own)[0])
     except RaydebiasError:
         if not kept:
             raise

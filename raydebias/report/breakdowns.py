@@ -4,7 +4,7 @@ from raydebias.analysis.comparison import HeadToHead, Side
 from raydebias.analysis.differences import AND_LABEL
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.verdict import BETTER, WORSE
-from raydebias.data.task import is_hans
+from raydebias.data.catalogue import is_hans
 from raydebias.report.main_table import single_runs
 from raydebias.report.notes import set_notes
 from raydebias.report.tables import Table, percent, points, sentences

@@ -90,10 +90,13 @@ class Files:
     validation: Path | None
     test: Path | None
     challenges: Sequence[Path]
+    is_unseen: bool = False  # The user says that the model to repair has seen no row of `train`.
 
     def named(self) -> dict[str, Path]:
         given = {"own/train" if self.validation else "own/rows": self.train, "own/validation": self.validation}
         files = {name: path for name, path in (given | {"own/test": self.test}).items() if path}
+        if self.is_unseen:  # A study refuses to test a trained model on a cut of its training set, under that name.
+            files["own/unseen"] = self.train
         for number, path in enumerate(self.challenges, 1):
             name = _CHALLENGE + (re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-") or str(number))
             files[f"{name}-{number}" if name in files else name] = path
@@ -102,6 +105,8 @@ class Files:
     @property
     def held_out(self) -> tuple[str, str]:
         """The in-domain sets to select and to test on."""
+        if self.is_unseen:
+            return "own/unseen_validation", "own/unseen_holdout"
         if not self.validation:
             return "own/rows_validation", "own/rows_holdout"
         return ("own/validation", "own/test") if self.test else ("own/validation_select", "own/validation_test")

@@ -61,13 +61,17 @@ class MissingStep(Exception):
     """A step's result is not there, or is damaged. The message is its key. It is made, and the asker starts again."""
 
 
+def _no_result(step: Step) -> Arrays:
+    raise MissingStep(step.key)
+
+
 @dataclass(frozen=True)
 class Workbench:
     """All that a step may use."""
 
     inputs: Inputs
     recipe: TrainConfig  # the study's. What runs share is trained with this one, whatever their own
-    result_of: Callable[[Step], Arrays]  # raises MissingStep
+    result_of: Callable[[Step], Arrays] = _no_result  # raises MissingStep
     workers: Workers = Workers()
     checkpoints: Checkpoints | None = None
     watch: OnProgress | None = None

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from raydebias.audit.leftovers import check_edit
 from raydebias.data import augment
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.leaks import Leak, find_leaks
 from raydebias.data.pairs import Pairs
 from raydebias.data.seen_rows import SeenRows
 from raydebias.data.shortcuts.edit_check import EditCheck
 from raydebias.data.spec import parts_of
-from raydebias.data.task import Catalogue, Task, load_task
+from raydebias.data.task import Task, load_task
 from raydebias.errors import require
 from raydebias.record.folder import Record
 from raydebias.record.values import Status

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.named_sets.splits import sample
 from raydebias.data.pairs import Pairs
 from raydebias.data.spec import parts_of
-from raydebias.data.task import Catalogue, Task
+from raydebias.data.task import Task
 from raydebias.errors import RaydebiasError
 from raydebias.execution import worker_checks
 from raydebias.execution.this_machine import Machine

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from arrays import findings_from
+from fitting import LocalFitter
 from support import results, serial
 
 from raydebias.analysis.bias_at_chance import is_at_chance
@@ -26,7 +27,6 @@ from raydebias.report.losses import losses_in_words, losses_table
 from raydebias.report.print_charts import frontier_figure
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-from raydebias.steps.runs import LocalFitter
 from raydebias.train import bias_quality
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig

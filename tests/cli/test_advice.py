@@ -8,8 +8,8 @@ import pytest
 from support import ROOT, command, refusal
 
 from raydebias import RaydebiasError
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.spec import OwnSet
-from raydebias.data.task import Catalogue
 
 SOURCE = ROOT / "raydebias"
 READING = ("--premise", "--hypothesis", "--text", "--label", "--label-names", "--by", "--group-by", "--quoting")

@@ -10,6 +10,7 @@ import optuna
 import pandas
 import pytest
 import torch
+from fitting import LocalFitter
 from support import assert_records_agree, refusal, serial
 
 from raydebias.analysis.resemblance import resembling_subcases
@@ -26,7 +27,6 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting

@@ -24,6 +24,7 @@ from support import STUDY, as_json, free_port, refusal
 
 from raydebias import RaydebiasError
 from raydebias.analysis.scores import Scorer
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.labels import FEVER_LABELS, NLI_LABELS
 from raydebias.data.leaks import find_leaks
 from raydebias.data.named_sets import sources
@@ -32,7 +33,7 @@ from raydebias.data.named_sets.published import PUBLISHED, Download, Published
 from raydebias.data.pairs import Pairs
 from raydebias.data.read.layout import Layout
 from raydebias.data.spec import Axis, DataSpec, OwnSet
-from raydebias.data.task import Catalogue, eval_set, load_task
+from raydebias.data.task import eval_set, load_task
 from raydebias.io.files import to_json_lines
 
 BODY = to_json_lines(generate("validation").records()).encode()

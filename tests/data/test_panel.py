@@ -11,12 +11,13 @@ from support import QUICK, SMALL, as_json, command, refusal, serial
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.scores import Scorer
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets import splits
 from raydebias.data.named_sets.generated import generate
 from raydebias.data.named_sets.published import PANEL, PUBLISHED, Download
 from raydebias.data.pairs import Pairs, words
-from raydebias.data.task import Catalogue, named_eval_set
+from raydebias.data.task import named_eval_set
 from raydebias.io.files import to_json_lines
 from raydebias.spec.file import read_study
 

@@ -13,6 +13,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from fitting import LocalFitter
 from support import (
     QUICK,
     ROOT,
@@ -39,7 +40,6 @@ from raydebias.models.initial_weights import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
-from raydebias.steps.runs import LocalFitter
 from raydebias.tracking.store import ENVIRONMENT
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.setting import Setting

@@ -11,14 +11,16 @@ from unittest import mock
 import numpy as np
 import pytest
 import safetensors.numpy
+from fitting import LocalFitter
 from support import SMALL, as_json, assert_records_agree, command, refusal, results, serial
 
 from raydebias.analysis.controls import control_of
 from raydebias.analysis.frontier import undominated
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets import splits
 from raydebias.data.named_sets.generated import generate
-from raydebias.data.task import Catalogue, load_task
+from raydebias.data.task import load_task
 from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
@@ -26,7 +28,6 @@ from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.estimate.time_left import Clock
 from raydebias.record.folder import Record
-from raydebias.steps.runs import LocalFitter
 from raydebias.train import fit
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig

@@ -10,22 +10,23 @@ import pandas
 import pytest
 import torch
 import transformers
+from fitting import LocalFitter
 from scipy import stats
 from support import ROOT, as_json, command, refusal, serial
 
 from raydebias import HeldOut, Preparation, RaydebiasError
 from raydebias.analysis.groups import interval
+from raydebias.data.catalogue import Catalogue
 from raydebias.data.groups import GROUP
 from raydebias.data.pairs import read_pairs
 from raydebias.data.read.layout import Layout
-from raydebias.data.task import Catalogue, load_task
+from raydebias.data.task import load_task
 from raydebias.io.storage import Store
 from raydebias.methods import find_method
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints

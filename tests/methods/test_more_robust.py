@@ -10,6 +10,7 @@ import numpy as np
 import pandas
 import pytest
 import torch
+from fitting import LocalFitter
 from support import SMALL, as_json, command, refusal, serial
 
 import raydebias
@@ -24,7 +25,6 @@ from raydebias.io.files import to_json_lines
 from raydebias.methods import Preparation, find_method
 from raydebias.methods.forgotten import forgettable
 from raydebias.plan.identity import LoadedCode
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.batches import in_proportion
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting

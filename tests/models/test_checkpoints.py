@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 import transformers
 from architectures import PAIRS, POSITIONS, save_small
+from fitting import LocalFitter
 from support import TINY, refusal
 
 from raydebias import RaydebiasError
@@ -24,7 +25,6 @@ from raydebias.models.classifier import Batching, PackedClassifier, classifier_f
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start, require_precision, weights_of
 from raydebias.models.tokens import tokenise
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting

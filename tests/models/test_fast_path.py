@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers
 from architectures import DEBERTA_V3
+from fitting import LocalFitter
 
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
@@ -18,7 +19,6 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.fast_path import kernels
 from raydebias.models.initial_weights import load_start
 from raydebias.models.tokens import Ragged
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.batches import Batches
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig

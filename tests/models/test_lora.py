@@ -10,6 +10,7 @@ import safetensors.numpy
 import torch
 import transformers
 from architectures import PAIRS, save_small, small_config
+from fitting import LocalFitter
 from support import as_json, command, refusal, serial
 
 from raydebias import RaydebiasError
@@ -24,7 +25,6 @@ from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.models.memory_needs import require_room
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import transformers
 from architectures import PAIRS, save_small
+from fitting import LocalFitter
 from support import SMALL, as_json, refusal, serial
 
 from raydebias import RaydebiasError
@@ -22,7 +23,6 @@ from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.default_rate import suited_rate
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.plan.identity import LoadedCode
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints

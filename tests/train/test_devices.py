@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from fitting import LocalFitter
 from test_two_workers import CASES, assert_close, setting_of, trained
 
 from raydebias.data.labels import NLI_LABELS
@@ -10,7 +11,6 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import Learner
 from raydebias.train.recipe import TrainConfig

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from architectures import PAIRS, save_small
+from fitting import LocalFitter
 
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
@@ -18,7 +19,6 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.fast_path import state_cache
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.graph import Workbench
-from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.learner import Learner

@@ -12,6 +12,7 @@ import pytest
 import safetensors.numpy
 import torch
 import transformers
+from fitting import LocalFitter
 from support import ROOT, TINY
 
 from raydebias import RaydebiasError
@@ -28,7 +29,6 @@ from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.models.tokens import tokenise
 from raydebias.plan.identity import steps_basis
 from raydebias.record.folder import Record
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import FeatureBias, FrozenBias, Learner
 from raydebias.train.loop import Diverged

@@ -14,6 +14,7 @@ import pytest
 import safetensors.numpy
 import torch
 from architectures import save_small
+from fitting import LocalFitter
 
 from raydebias.data.augment import ALL
 from raydebias.data.groups import GROUP, SHORTCUT
@@ -23,7 +24,6 @@ from raydebias.definitions.plugins import built_in
 from raydebias.io.storage import StorageError, Store
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
-from raydebias.steps.runs import LocalFitter
 from raydebias.train.inputs import frozen_on, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints

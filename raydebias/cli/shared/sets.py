@@ -27,21 +27,14 @@ def sets_named(
 
     With `others`, a file's other columns are read too.
     """
-    from raydebias.data.catalogue import NamedSets
-    from raydebias.data.pairs import read_each
+    from raydebias.data.catalogue import Catalogue
     from raydebias.data.spec import parts_of
 
-    files = read_each([Path(name) for name in names if is_file(name)], layout, others)
-    catalogue, sets, notes = NamedSets(data_dir, layout), {}, []
-    for name in names:
-        if is_file(name):
-            sets[name], own = files[Path(name)]
-            notes += sets[name].notes(name)
-            if lacking := [repr(column) for role, column in layout.named().items() if role not in own.named()]:
-                notes.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
-        else:
-            sets[name] = catalogue.with_columns(name)
-            notes += sets[name].notes(parts_of(name, {})[0])
+    catalogue = Catalogue(data_dir, options=layout)
+    column_notes = catalogue.add_files(names, others)
+    sets = {name: catalogue.pairs(name) for name in names}
+    notes = [note for name, pairs in sets.items() for note in pairs.notes(parts_of(name, catalogue.own)[0])]
+    notes += column_notes
     return sets, warn(dict.fromkeys(notes))
 
 
