@@ -87,7 +87,7 @@ def train(
     from raydebias.analysis.scores import Scorer
     from raydebias.cli.shared.progress import training_progress
     from raydebias.models.checkpoints.text_coverage import coverage_warnings
-    from raydebias.study.one_model import OneModel, logits_on
+    from raydebias.study.single_run import OneModel, logits_on
 
     one = OneModel(labels, pairs, splits.sample(whole, recipe.bias_rows), further, generated, held)
     with new_folder(out) as folder, training_progress() as watch:

@@ -22,10 +22,10 @@ from raydebias.plan.estimate.summary import Outline, outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.study.gathering import StudyData, gather_data
-from raydebias.study.placing import place
-from raydebias.study.pricing import inputs_for
+from raydebias.study.allocation import place
+from raydebias.study.estimation import inputs_for
 from raydebias.study.request import Request
+from raydebias.study.study_data import StudyData, gather_data
 from raydebias.tracking.store import check_server
 from raydebias.train.inputs import Inputs
 

@@ -151,7 +151,7 @@ def _start(record: Record, run: Run) -> tuple["InitialWeights", list[str]]:
 def _require_same_start(record: Record, start: "InitialWeights") -> None:
     """A few rows' logits are checked on delivery, and a change might not show in those."""
     from raydebias.plan.growth import config_changes
-    from raydebias.study.same_start import config_values, with_todays_defaults
+    from raydebias.study.model_identity import config_values, with_todays_defaults
 
     if recorded := record.manifest.model.config:
         changes = config_changes(with_todays_defaults(recorded, start.config), config_values(start.config))
@@ -161,7 +161,7 @@ def _require_same_start(record: Record, start: "InitialWeights") -> None:
 
 def _from_checkpoint(record: Record) -> "InitialWeights":
     from raydebias.models.initial_weights import load_start
-    from raydebias.study.same_start import hash_of_tokens
+    from raydebias.study.model_identity import hash_of_tokens
 
     study, name = record.manifest, record.spec.model.name
     start, tokenizer = load_start(study.as_started, study.labels, record.sets[record.spec.data.validation].pairs)

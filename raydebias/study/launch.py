@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from raydebias.record.backup import Backup
     from raydebias.record.folder import Record
     from raydebias.study.doctor import Check
-    from raydebias.study.gathering import StudyData
-    from raydebias.study.pricing import Pricing
+    from raydebias.study.estimation import Pricing
+    from raydebias.study.study_data import StudyData
 
 _FULL_BYTES, _LONG_HOURS, _MOST_HOURS = 2**20, 1, 10**5
 _SAFE = "Finished runs are safe, and the same command resumes."
@@ -82,8 +82,8 @@ def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: 
     from raydebias.models.memory_needs import model_size
     from raydebias.plan.estimate.sizes import StudySizes
     from raydebias.plan.estimate.summary import outline
-    from raydebias.study.placing import place
-    from raydebias.study.pricing import Pricing
+    from raydebias.study.allocation import place
+    from raydebias.study.estimation import Pricing
 
     spec, machine, earlier = setup.spec, setup.machine, setup.earlier
     model = model_size(spec.model, Space(spec).most_trained_layers())
@@ -108,7 +108,7 @@ def dry_run(request: Request, console: Console, price: float | None) -> tuple["O
             notes.append(f"There is no GPU here, so the plan is for {resources.workers or 1}.")
         if _copy_to_resume(request, console):
             notes.append("The storage has a copy of this study, so the command would go on from there.")
-        from raydebias.study.pricing import data_if_at_hand
+        from raydebias.study.estimation import data_if_at_hand
 
         data, unread = data_if_at_hand(setup.spec, request.data_dir, setup.earlier)
         # Asking a card for its memory would make an autoscaler start a node.
@@ -145,7 +145,7 @@ def launch(request: Request, console: Console) -> "Findings":
     _check(request)
 
     from raydebias.record.lock import if_idle
-    from raydebias.study.gathering import gather_data
+    from raydebias.study.study_data import gather_data
 
     if copy := _copy_to_resume(request, console):
         console.print(f"Going on from the copy in {copy.store}. To start afresh, choose another --out.")
@@ -157,7 +157,7 @@ def launch(request: Request, console: Console) -> "Findings":
 
         from raydebias.models.memory_needs import host_bytes, require_room
         from raydebias.study.doctor import Doctor, require_disk
-        from raydebias.study.pricing import require_few_steps
+        from raydebias.study.estimation import require_few_steps
 
         require_few_steps(setup.spec, data)
         require_room(setup.spec.model, host_bytes(), training=False)  # first, since no free disk would mend this
@@ -170,8 +170,8 @@ def launch(request: Request, console: Console) -> "Findings":
             now = _earlier_study(folder)
             unchanged = (now and now.manifest) == (earlier and earlier.manifest)
             require(unchanged, f"Another command has just changed the study in {folder}. Run this one again.")
-            from raydebias.study.conductor import Conductor
-            from raydebias.study.opening import open_study
+            from raydebias.study.open_folder import open_study
+            from raydebias.study.stages import Conductor
 
             try:
                 opened = open_study(request, folder, profile, spec, data, machine, now)

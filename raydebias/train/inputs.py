@@ -114,7 +114,9 @@ def prepare_inputs(
     )
 
 
-def frozen_on(rows: Pairs, settings: Iterable[Setting], recipe: TrainConfig) -> tuple[Pairs, list[str]] | None:
+def converging_bias_models(
+    rows: Pairs, settings: Iterable[Setting], recipe: TrainConfig
+) -> tuple[Pairs, list[str]] | None:
     """Those rows, with the bias models that are fitted on them. One that needs the main model keeps to a run's rows."""
     converging = {
         name

@@ -28,7 +28,7 @@ from raydebias.report.print_charts import frontier_figure
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
 from raydebias.train import bias_quality
-from raydebias.train.inputs import frozen_on, prepare_inputs
+from raydebias.train.inputs import converging_bias_models, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 
@@ -181,7 +181,7 @@ def test_a_bias_model_has_learnt_the_shortcut_however_short_the_run(method, capa
     start = load_start(ModelConfig("scratch", width=8, layers=1), NLI_LABELS, train)
 
     def bias_accuracy(recipe):
-        rows = frozen_on(whole, [setting], recipe)
+        rows = converging_bias_models(whole, [setting], recipe)
         inputs = prepare_inputs(*start, NLI_LABELS, train, held, setting.bias_models, frozen=rows)
         return LocalFitter(inputs, recipe, 0).fit(setting).bias_accuracy
 

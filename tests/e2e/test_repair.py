@@ -21,7 +21,7 @@ from raydebias.plan.estimate.forecast import Forecast
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
 from raydebias.steps.stored_layers import TRAINING, StoredLayers
-from raydebias.study.gathering import gather_data
+from raydebias.study.study_data import gather_data
 
 
 def test_the_rows_on_which_the_bias_model_is_most_confident_are_mixed_in_first(data_dir):

@@ -41,7 +41,7 @@ from raydebias.errors import RaydebiasError
 from raydebias.plan.growth import grown_manifest
 from raydebias.report.answer import answer
 from raydebias.spec.file import read_study
-from raydebias.study.gathering import gather_data
+from raydebias.study.study_data import gather_data
 from raydebias.train.regularisation import Drift, EarlyStopping
 from raydebias.train.setting import Setting
 

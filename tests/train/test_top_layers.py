@@ -20,7 +20,7 @@ from raydebias.models.fast_path import state_cache
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.graph import Workbench
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
-from raydebias.train.inputs import frozen_on, prepare_inputs
+from raydebias.train.inputs import converging_bias_models, prepare_inputs
 from raydebias.train.learner import Learner
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints
@@ -126,7 +126,9 @@ def test_a_frozen_bias_model_learns_from_the_whole_training_set():
 
     def accuracy(rows):
         given = whole.take(range(6)), generate("validation"), ["bow"], None, None
-        inputs = prepare_inputs(start, tokenizer, NLI_LABELS, *given, frozen_on(rows, [setting], TrainConfig()))
+        inputs = prepare_inputs(
+            start, tokenizer, NLI_LABELS, *given, converging_bias_models(rows, [setting], TrainConfig())
+        )
         return LocalFitter(inputs, TrainConfig(), 0).fit(replace(setting, bias_capacity=0)).bias_accuracy
 
     assert accuracy(whole) > 0.85 > 0.7 > accuracy(whole.take(range(6)))

@@ -24,7 +24,7 @@ from raydebias.definitions.plugins import built_in
 from raydebias.io.storage import StorageError, Store
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
-from raydebias.train.inputs import frozen_on, prepare_inputs
+from raydebias.train.inputs import converging_bias_models, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints
 from raydebias.train.setting import Setting
@@ -91,7 +91,7 @@ def trained(case, workers, precision="fp32"):
         chosen.bias_models,
         added,
         further,
-        frozen_on(train, [chosen], recipe),
+        converging_bias_models(train, [chosen], recipe),
     )
     gradients, clip = [], torch.nn.utils.clip_grad_norm_
 

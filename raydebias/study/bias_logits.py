@@ -6,7 +6,7 @@ from raydebias.io import checksummed
 from raydebias.io.files import write_atomically
 from raydebias.models.bias import find_bias_model
 from raydebias.steps.frozen_bias import converged_logits
-from raydebias.study.opening import OpenStudy
+from raydebias.study.open_folder import OpenStudy
 from raydebias.train.bias_rows import BiasRows
 from raydebias.train.workers import Workers
 

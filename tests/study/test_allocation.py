@@ -23,7 +23,7 @@ from raydebias.spec.fields import Resources
 from raydebias.spec.file import read_study
 from raydebias.steps.runs import step_of
 from raydebias.study import launch
-from raydebias.study.placing import place
+from raydebias.study.allocation import place
 from raydebias.study.request import Request
 from raydebias.train.setting import Setting
 

@@ -9,7 +9,7 @@ from raydebias.audit.reliance import Probe
 from raydebias.data.leaks import is_published
 from raydebias.data.spec import DataSpec
 from raydebias.record.values import PROBE
-from raydebias.study.gathering import StudyData
+from raydebias.study.study_data import StudyData
 
 
 class Measure:

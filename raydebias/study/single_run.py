@@ -22,10 +22,10 @@ from raydebias.steps.runs import LocalFitter
 from raydebias.steps.stored_layers import TRAINING, texts_in
 from raydebias.train.fit import Fitted, OnProgress
 from raydebias.train.hardware import best_precision, in_pieces_that_fit, local_device
-from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
+from raydebias.train.inputs import Inputs, converging_bias_models, prepare_inputs
+from raydebias.train.model_preparation import Hardware, Ready, get_ready
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
-from raydebias.train.starting import Hardware, Ready, get_ready
 from raydebias.train.workers import Workers
 
 
@@ -46,7 +46,9 @@ class OneModel:
 
     def train_into(self, folder: Path, ready: Ready, setting: Setting, seed: int, watch: OnProgress) -> Fitted:
         about = self.labels, self.train, self.validation, setting.bias_models, self.added, self.further
-        inputs = prepare_inputs(ready.start, ready.tokenizer, *about, frozen_on(self.for_bias, [setting], ready.recipe))
+        inputs = prepare_inputs(
+            ready.start, ready.tokenizer, *about, converging_bias_models(self.for_bias, [setting], ready.recipe)
+        )
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             inputs = _with_stored_layers(inputs, ready, setting, Path(scratch))
             fitted = in_pieces_that_fit(lambda here: LocalFitter(inputs, ready.recipe, seed, here).fit(setting, watch))

@@ -19,10 +19,10 @@ from raydebias.plan.estimate.summary import Outline
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.study.gathering import StudyData, gather_data
+from raydebias.study.study_data import StudyData, gather_data
 from raydebias.train.inputs import Inputs, prepare_inputs
+from raydebias.train.model_preparation import get_ready
 from raydebias.train.rows import Sizes
-from raydebias.train.starting import get_ready
 
 _TIMED_STEPS = 100  # at most
 

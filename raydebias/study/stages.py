@@ -33,13 +33,13 @@ from raydebias.record.trials_table import write_trials
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.space import Space
 from raydebias.steps.results import StepResults
-from raydebias.study.bias_on_tests import save_bias_logits
+from raydebias.study.bias_logits import save_bias_logits
 from raydebias.study.budget import Budget
-from raydebias.study.measure import Measure
 from raydebias.study.monitor import Monitor
-from raydebias.study.opening import OpenStudy
+from raydebias.study.open_folder import OpenStudy
 from raydebias.study.publish import publish
-from raydebias.train.inputs import Inputs, frozen_on, prepare_inputs
+from raydebias.study.run_metrics import Measure
+from raydebias.train.inputs import Inputs, converging_bias_models, prepare_inputs
 from raydebias.train.scored_sets import TokenisedSets
 from raydebias.train.setting import Setting
 
@@ -101,7 +101,7 @@ class Conductor:
             bias_models,
             study.data.added,
             task.further,
-            frozen_on(task.rows_for_bias(self.spec.train.bias_rows), study.data.settings, self.spec.train),
+            converging_bias_models(task.rows_for_bias(self.spec.train.bias_rows), study.data.settings, self.spec.train),
         )
 
     def _affordable(self, settings: Iterator[tuple[Setting, Origin]]) -> Iterator[tuple[Setting, Origin]]:

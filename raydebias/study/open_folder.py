@@ -40,12 +40,12 @@ from raydebias.record.upgrade import require_same_words
 from raydebias.record.values import PROBE, Conventions, Manifest, Split, StartingModel, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.study.gathering import StudyData
-from raydebias.study.measure import Measure
+from raydebias.study.model_identity import as_recorded, config_values, hash_of_tokens
 from raydebias.study.request import Request
-from raydebias.study.same_start import as_recorded, config_values, hash_of_tokens
-from raydebias.train.inputs import frozen_on
-from raydebias.train.starting import Hardware, get_ready
+from raydebias.study.run_metrics import Measure
+from raydebias.study.study_data import StudyData
+from raydebias.train.inputs import converging_bias_models
+from raydebias.train.model_preparation import Hardware, get_ready
 
 _PACKAGES = ("raydebias", "torch", "transformers", "tokenizers", "numpy", "ray", "optuna", "mlflow")
 
@@ -107,7 +107,7 @@ def open_study(
         augmentation = _split(
             generated, None, kinds=dict(Counter(generated.extra["kind"])), tokens=tokens_of(generated)
         )
-    frozen = frozen_on(task.rows_for_bias(spec.train.bias_rows), settings, spec.train)
+    frozen = converging_bias_models(task.rows_for_bias(spec.train.bias_rows), settings, spec.train)
     manifest = Manifest(
         id=uuid.uuid4().hex[:8],
         spec=spec,
