@@ -1,31 +1,23 @@
-"""The losses as plain functions, for use in another training loop. Importing them imports neither Ray nor MLflow.
+"""Each built-in loss that takes `bias_logits`, as a plain function for another training loop, such as `losses.poe`.
 
 Each returns the batch's scalar loss. All but `mce` and `mce_ci` pass no gradient to `bias_logits`, so to train a bias
-model alongside, add its own cross-entropy.
+model alongside, add its own cross-entropy. Importing this module imports neither Ray nor MLflow.
 """
 
-from raydebias.methods.conf_reg import conf_reg
-from raydebias.methods.dfl import dfl
-from raydebias.methods.learned_mixin import learned_mixin
-from raydebias.methods.mce import mce
-from raydebias.methods.mce_ci import mce_ci
-from raydebias.methods.poe import poe
-from raydebias.methods.poe_distil import poe_distil
-from raydebias.methods.reweight import reweight
-from raydebias.methods.rubi import rubi
-from raydebias.methods.rubi_log import rubi_log
-from raydebias.methods.rubi_norm import rubi_norm
+from collections.abc import Callable
+from typing import Any
 
-__all__ = [
-    "conf_reg",
-    "dfl",
-    "learned_mixin",
-    "mce",
-    "mce_ci",
-    "poe",
-    "poe_distil",
-    "reweight",
-    "rubi",
-    "rubi_log",
-    "rubi_norm",
-]
+from raydebias import methods
+from raydebias.definitions.plugins import built_in
+
+__all__ = [name for name in built_in(methods.__name__) if methods.find_method(name).uses_bias]
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return methods.find_method(name).loss
+
+
+def __dir__() -> list[str]:
+    return __all__

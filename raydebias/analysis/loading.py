@@ -4,15 +4,14 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from raydebias.analysis.bias_at_chance import configs_at_chance
 from raydebias.analysis.controls import companions, control_of
 from raydebias.analysis.effort import efforts, tunings
-from raydebias.analysis.naming import method_key, short_names
+from raydebias.analysis.naming import Names, method_key, short_names_of
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
-from raydebias.analysis.results import Configuration, Names, Results, Row, require_same_set
+from raydebias.analysis.results import Configuration, Results, Row, require_same_set
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import Search, search_of, with_extra_tries
 from raydebias.analysis.set_names import usual_names
@@ -27,8 +26,7 @@ from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
 from raydebias.record.values import Run, Stage, Status
-from raydebias.train.recipe import RANK, SEARCHABLE
-from raydebias.train.setting import BASELINE, ORIGINAL, Setting
+from raydebias.train.setting import BASELINE, ORIGINAL, Setting, usual_values
 
 
 def results_of(folder: Path) -> Results:
@@ -79,7 +77,7 @@ def of_study(record: Record) -> Results:
         start_saw_training_set=_data_set(record, data.train) in record.manifest.model.trained_on,
         edited=next((name for name in axes[1].sets if data.edit_of(name) == EDITED), None),
         one_at_a_time=_one_at_a_time(record),
-        usual=_usual(record),
+        usual=usual_values(record.spec.train, record.spec.model),
         bias_logits=record.bias_logits,
         overlaps=overlaps(record) if confirmed else {},
         study=_facts(record, search, axes),
@@ -128,19 +126,18 @@ def _configuration(record: Record, runs: list[Run]) -> Configuration:
     return Configuration(runs[0].config, rows, setting.arm, setting.values(), fixed=setting.untouched)
 
 
-def _usual(record: Record) -> dict[str, Any]:
-    recipe = {name: value for name, value in vars(record.spec.train).items() if name in SEARCHABLE}
-    rank = {RANK: lora.rank} if (lora := record.spec.model.lora) else {}
-    off = dict.fromkeys(("frozen", "anneal", "from_baseline", "bias_augmented"), False)
-    return recipe | rank | off | {"anchor": 0.0, "further_rows": 0, "interpolate": 1.0}
-
-
 def _one_at_a_time(record: Record) -> Results | None:
     if not (runs := record.by_config(Stage.ABLATE)):
         return None
     at_chance, data = configs_at_chance(record, runs), record.spec.data
     configs = {name: replace(_configuration(record, runs[name]), bias_at_chance=name in at_chance) for name in runs}
-    return Results(_scorers(record, data.selection), configs, {}, data.objectives, usual=_usual(record))
+    return Results(
+        _scorers(record, data.selection),
+        configs,
+        {},
+        data.objectives,
+        usual=usual_values(record.spec.train, record.spec.model),
+    )
 
 
 def of_models(folder: Path, studies: Mapping[str, Results]) -> Results:
@@ -262,9 +259,3 @@ def _usual_set_names(results: Results) -> dict[str, str]:
     reported = usual_names(list(results.scorers))
     selection = usual_names(results.study.spec.data.selection) if results.study else {}
     return {name: f"{usual} selection rows" for name, usual in selection.items()} | reported
-
-
-def short_names_of(record: Record, among: Collection[str] | None = None) -> dict[str, str]:
-    """The plain run that verdicts are against, or that was best `among` those, is the one called the baseline."""
-    tuned = search_of(record).tuned_baseline(among)
-    return short_names(record.where(), tuned, names.load(record.folder), record.manifest.has_original)

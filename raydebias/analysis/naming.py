@@ -1,107 +1,229 @@
-"""Each configuration's one short name in words, which the page, the terminal, figures and MLflow all show."""
+"""The names that a reader sees for configurations, and the one way from any name back to its configuration.
+
+A configuration has a stored name, which lists its settings (`Setting.name`), and a short name in words. A user may give
+it a display name, which replaces the short one. The page, the terminal, the figures and MLflow all show the same name.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from raydebias.analysis.selection import search_of
+from raydebias.data.objective import Objective
+from raydebias.definitions.setting_keys import SETTING_KEYS
+from raydebias.methods import built_in_short_name
+from raydebias.pacing import Paced
+from raydebias.record import names
+from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run
 from raydebias.train.recipe import TOP_LAYERS
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
-_METHODS = {
-    "none": "added rows alone", "poe": "product of experts", "poe_distil": "distilled product", "rubi": "RUBi",
-    "rubi_log": "log RUBi", "rubi_norm": "normalised RUBi", "dfl": "focal loss", "mce": "mixed-capacity ensemble",
-    "mce_ci": "independent ensemble", "reweight": "reweighting", "conf_reg": "confidence regularisation",
-    "ngram_reweight": "n-gram reweighting", "adv_cls": "adversarial classifier", "adv_dat": "adversarial data",
-    "z_filter": "z-filtering", "forgotten": "forgotten examples", "group_balanced": "group balancing",
-    "group_dro": "group DRO", "jtt": "just train twice", "dfr": "last-layer retraining",
-}  # fmt: skip
-_ADDED = {("augment",): "counterexamples", ("mix",): "mixed-in rows", ("augment", "mix"): "added rows"}
-_EDITED = {"remove": "words removed", "swap": "words swapped at random"}
-_PHRASES = {
-    "bias_model": "{} bias", "bias_capacity": "capacity {}", "lr": "rate {}", "bias_lr": "bias rate {}",
-    "epochs": "{} epochs", "batch_size": "batch {}", "augment": "kinds {}", "mix": "mix of {}",
-    "augment_pairs": "{} generated rows", "mix_pairs": "{} mixed-in rows",
-    "further_rows": "{} further rows", "from_baseline": "second stage",
-    "anneal": "annealed", "bias_augmented": "bias sees added rows", "lora_rank": "rank {}", TOP_LAYERS: "top {} layers",
-}  # fmt: skip
-_MOST_DETAILS, _MOST_RIVALS = 3, 300
-_NUMBERED = (Origin.SAMPLED, Origin.DEEPER, Origin.INTERPOLATED)
+PICK = "pick"
+UNTUNED = "untuned"
+ROLE_WORDS = (BASELINE, PICK, UNTUNED)  # a command takes these in place of a configuration's name
+
+EDITS_IN_WORDS = {"remove": "removed", "swap": "swapped at random"}
+_ADDED_IN_WORDS = {("augment",): "counterexamples", ("mix",): "mixed-in rows", ("augment", "mix"): "added rows"}
+_NUMBERED_ORIGINS = (Origin.SAMPLED, Origin.DEEPER, Origin.INTERPOLATED, Origin.ABLATION)
+_MOST_DETAILS = 3  # a name that needs more has its trial's number instead
+_MOST_RIVALS = 300  # finding the details takes time in the square of this
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a reader sees. Nothing is ever stored or grouped under one of these names."""
+
+    configs: Mapping[str, str] = field(default_factory=dict)  # the user's display names, or else short names
+    others: Mapping[str, str] = field(default_factory=dict)  # the user's names for sets, means and the study
+    given: Mapping[str, str] = field(default_factory=dict)  # the user's names for configurations and methods
+    has_original: bool = False
+    usual: Mapping[str, str] = field(default_factory=dict)  # the named sets' usual names, such as SNLI
+
+    def method(self, arm: str) -> str:
+        return method_name(arm, self.given, self.has_original)
+
+    def config(self, key: str | None) -> str:
+        return self.configs.get(str(key), str(key))
+
+    def other(self, name: str) -> str:
+        return self.others.get(name) or self.usual.get(name, name)
+
+    def shown(self, measure: Objective) -> Objective:
+        return measure.shown_as({**self.usual, **self.others})
+
+    def measure(self, measure: Objective) -> str:
+        return self.shown(measure).name
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """What `resolve` needs to know of one configuration."""
+
+    stored_name: str
+    label: str  # as a table shows it
+    arm: str | None  # None for an import
+    setting: Mapping[str, Any]
+
+
+def resolve(
+    asked: str,
+    configs: Mapping[str, Aliases],
+    shown: Names,
+    *,
+    reference: str | None,
+    tuned_baseline: str | None,
+    pick: str | None,
+) -> list[str]:
+    """The keys of the configurations that a command's argument stands for. Every command resolves a name here.
+
+    The argument is tried as a role, a key, any other name of one configuration, a method, and a method's shown name.
+    The first of those that fits decides. Only a method should fit several configurations.
+    """
+    # A key comes before the last two roles, since an import may be named `baseline` or `untuned`.
+    key_of_role = {BASELINE: tuned_baseline, PICK: pick}.get(asked)
+    fallback_key = {BASELINE: reference, UNTUNED: BASELINE}.get(asked)
+    for key in (key_of_role, asked, fallback_key):
+        if key is not None and key in configs:
+            return [key]
+
+    by_name, by_method, by_shown_method = [], [], []
+    for key, config in configs.items():
+        # A stored name leaves out `frozen` where the method always freezes its bias model, but a user may write it.
+        if asked in (config.label, shown.config(key), config.stored_name, f"{config.stored_name} frozen"):
+            by_name.append(key)
+        if config.arm != ORIGINAL and asked == config.setting.get("method"):
+            by_method.append(key)
+        if config.arm and asked == shown.method(config.arm):
+            by_shown_method.append(key)
+    return by_name or by_method or by_shown_method
 
 
 def method_key(method: str) -> str:
-    """What a method's display name is stored under."""
+    """The key under which a method's display name is stored."""
     return f"method {method}"
 
 
-def method_name(arm: str, given: Mapping[str, str], has_original: bool = False) -> str:
-    usual = "plain training" if arm == BASELINE and has_original else _METHODS.get(arm)
-    return given.get(method_key(arm)) or usual or arm.rpartition(":")[2].replace("_", " ")
+def method_name(arm: str, display_names: Mapping[str, str], has_original: bool = False) -> str:
+    if display_names.get(method_key(arm)):
+        return display_names[method_key(arm)]
+    if arm == BASELINE and has_original:
+        return "plain training"
+    attribute = arm.rpartition(":")[2]  # a user's method is an import path, MODULE:ATTRIBUTE
+    return built_in_short_name(arm) or attribute.replace("_", " ")
 
 
 def number(value: Any) -> str:
-    if isinstance(value, bool | str):
-        return str(value).lower() if isinstance(value, bool) else value
+    """A setting's value as a reader sees it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"{value:,}" if isinstance(value, int) else f"{value:.10g}"
 
 
-def phrase(key: str, value: Any) -> str:
-    """One setting in words."""
-    words = key.replace("_", " ")
-    return _PHRASES.get(key, words if value is True else f"{words} {{}}").format(number(value))
+def phrase(name: str, value: Any) -> str:
+    """A setting or a method's parameter in words, such as "rate 0.001"."""
+    key = SETTING_KEYS.get(name)
+    if key and key.phrase:
+        return key.phrase.format(number(value))
+    words = name.replace("_", " ")
+    return words if value is True else f"{words} {number(value)}"
 
 
-def _kind(setting: Setting, given: Mapping[str, str], has_original: bool) -> str:
-    words = method_name(setting.arm, given, has_original)
-    if setting.edit:
-        words = _EDITED[setting.edit] + (" + mixed-in rows" if setting.added_pairs else "")
-    elif added := _ADDED.get(tuple(part.key for part in setting.added)):
-        words = added if setting.method == "none" else f"{words} + {added}"
-    elif setting.arm == "none":
-        words = "anchored training" if setting.anchor else "control" if setting.further_rows else "plain training again"
-    if layers := setting.recipe.get(TOP_LAYERS):
-        words += f", {phrase(TOP_LAYERS, layers)}" if layers > 1 else ", top layer"
-    return words if setting.interpolate == 1 else f"{words}, {100 * setting.interpolate:g}% blend"
+def short_names(
+    runs: Sequence[Run], tuned_baseline: str | None, display_names: Mapping[str, str], has_original: bool
+) -> dict[str, str]:
+    """Each configuration's short name, by its stored name.
 
-
-def _details(own: Setting, rivals: Sequence[Setting]) -> list[str] | None:
-    """The fewest settings that tell it from the others of its kind, or None if that takes too many."""
-    others, found = [rival.values() for rival in rivals if rival != own], []
-    for key, value in own.values().items():
-        if any(other.get(key) != value for other in others):
-            found.append(phrase(key, value))
-            others = [other for other in others if other.get(key) == value]
-    return found if len(found) <= _MOST_DETAILS else None
-
-
-def short_names(runs: Sequence[Run], tuned: str | None, given: Mapping[str, str], has_original: bool) -> dict[str, str]:
-    """By stored name. A drawn trial has its number, and any other has what tells it from its like."""
-    firsts: dict[str, Run] = {}
+    A short name starts with the kind of training. A drawn trial adds its number, and a listed configuration adds the
+    settings that tell it from the other listed ones of its kind.
+    """
+    first_runs: dict[str, Run] = {}
     for run in runs:
-        firsts.setdefault(run.config, run)
-    kinds = {config: _kind(run.setting, given, has_original) for config, run in firsts.items()}
-    listed = defaultdict(list)
-    for config, run in firsts.items():
-        if run.origin not in (*_NUMBERED, Origin.ABLATION):
-            listed[kinds[config]].append(run.setting)
+        first_runs.setdefault(run.config, run)
+    kinds = {config: _kind(run.setting, display_names, has_original) for config, run in first_runs.items()}
+    listed_by_kind = defaultdict(list)
+    for config, run in first_runs.items():
+        if run.origin not in _NUMBERED_ORIGINS:
+            listed_by_kind[kinds[config]].append(run.setting)
+    references = (ORIGINAL, tuned_baseline or BASELINE)
 
-    def numbered(run: Run) -> str:
+    def numbered_name(run: Run) -> str:
         return f"{kinds[run.config]}, trial {run.number}"
 
-    def name(run: Run) -> str:
+    def preferred_name(run: Run) -> str:
         kind = kinds[run.config]
-        if run.config in (ORIGINAL, tuned or BASELINE):
+        if run.config in references:
             return kind
         if run.config == BASELINE:
             return f"untuned {kind}"
-        if run.setting not in (like := listed[kind])[:_MOST_RIVALS]:
-            return numbered(run)
-        details = _details(run.setting, like)
-        return numbered(run) if details is None else ", ".join([kind, *details])
+        rivals = listed_by_kind[kind]
+        if run.setting not in rivals[:_MOST_RIVALS]:
+            return numbered_name(run)
+        details = _telling_details(run.setting, rivals)
+        return numbered_name(run) if len(details) > _MOST_DETAILS else ", ".join([kind, *details])
 
-    names = {config: name(run) for config, run in firsts.items()}
-    counts, plain = Counter(names.values()), (ORIGINAL, tuned or BASELINE)
+    preferred = {config: preferred_name(run) for config, run in first_runs.items()}
+    uses = Counter(preferred.values())
     return {
-        config: own if config in plain or counts[own] == 1 else numbered(firsts[config])
-        for config, own in names.items()
+        config: name if config in references or uses[name] == 1 else numbered_name(first_runs[config])
+        for config, name in preferred.items()
     }
+
+
+def short_names_of(record: Record, among: Collection[str] | None = None) -> dict[str, str]:
+    """A study's short names. The best plain run, of all or `among` some configurations, is called the baseline."""
+    tuned_baseline = search_of(record).tuned_baseline(among)
+    return short_names(record.where(), tuned_baseline, names.load(record.folder), record.manifest.has_original)
+
+
+class RunningNames:
+    """The short names of a study that is still adding runs. They are worked out again only now and then."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._recent_names = Paced(lambda: short_names_of(record))
+
+    def of(self, run: Run) -> str:
+        known_name = self._recent_names().get(run.config)
+        if known_name:
+            return known_name
+        # The run is newer than the names, so it is named as if it had no rival.
+        display_names = names.load(self._record.folder)
+        return short_names([run], None, display_names, self._record.manifest.has_original)[run.config]
+
+
+def _kind(setting: Setting, display_names: Mapping[str, str], has_original: bool) -> str:
+    """The kind of training in words, such as "focal loss + counterexamples, top layer"."""
+    words = method_name(setting.arm, display_names, has_original)
+    if setting.edit:
+        words = f"words {EDITS_IN_WORDS[setting.edit]}"
+        if setting.added_pairs:
+            words += " + mixed-in rows"
+    elif setting.added:
+        added = _ADDED_IN_WORDS[tuple(part.key for part in setting.added)]
+        words = added if setting.method == "none" else f"{words} + {added}"
+    elif setting.arm == "none" and setting.anchor:
+        words = "anchored training"
+    elif setting.arm == "none":
+        words = "control" if setting.further_rows else "plain training again"
+
+    layers = setting.recipe.get(TOP_LAYERS)
+    if layers:
+        words += f", {phrase(TOP_LAYERS, layers)}" if layers > 1 else ", top layer"
+    if setting.interpolate != 1:
+        words += f", {100 * setting.interpolate:g}% blend"
+    return words
+
+
+def _telling_details(setting: Setting, rivals: Sequence[Setting]) -> list[str]:
+    """Phrases for those of a setting's values that tell it from its rivals."""
+    still_alike = [rival.values() for rival in rivals if rival != setting]
+    details = []
+    for name, value in setting.values().items():
+        if any(rival.get(name) != value for rival in still_alike):
+            details.append(phrase(name, value))
+            still_alike = [rival for rival in still_alike if rival.get(name) == value]
+    return details

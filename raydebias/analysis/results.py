@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from raydebias.analysis.naming import method_name
+from raydebias.analysis.naming import Aliases, Names, resolve
 from raydebias.analysis.overlap import Overlap
 from raydebias.analysis.scores import AUC, Scorer
 from raydebias.analysis.selection import Search
@@ -17,7 +17,7 @@ from raydebias.analysis.verdict import PairNoise, Score
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import RaydebiasError, require, unknown
-from raydebias.train.setting import BASELINE, ORIGINAL
+from raydebias.train.setting import ORIGINAL
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -71,32 +71,6 @@ class Configuration:
     def mean(self, metric: str) -> float | None:
         known = all(metric in row.metrics for row in self.rows)
         return float(np.mean([row.metrics[metric] for row in self.rows])) if known else None
-
-
-@dataclass(frozen=True)
-class Names:
-    """What a reader sees. Nothing is ever stored or grouped under one."""
-
-    configs: Mapping[str, str] = field(default_factory=dict)  # the user's display names, or else short names
-    others: Mapping[str, str] = field(default_factory=dict)  # of sets, of means, and of the study
-    given: Mapping[str, str] = field(default_factory=dict)  # those of the configurations' and methods' that a user gave
-    has_original: bool = False
-    usual: Mapping[str, str] = field(default_factory=dict)  # of the named sets, where the user has given none
-
-    def method(self, arm: str) -> str:
-        return method_name(arm, self.given, self.has_original)
-
-    def config(self, key: str | None) -> str:
-        return self.configs.get(str(key), str(key))
-
-    def other(self, name: str) -> str:
-        return self.others.get(name) or self.usual.get(name, name)
-
-    def shown(self, measure: Objective) -> Objective:
-        return measure.shown_as({**self.usual, **self.others})
-
-    def measure(self, measure: Objective) -> str:
-        return self.shown(measure).name
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,17 +196,13 @@ class Results:
         return f"{self.label(config)} ({role})" if (role := self.role(config)) else self.label(config)
 
     def named(self, given: str) -> list[str]:
-        """The configurations that an argument stands for: a key or a role, or else a shown name, or else a method."""
-        role = self.search and {BASELINE: self.search.tuned_baseline(self.configs), "pick": self.pick}.get(given)
-        ways: list[Callable[[str, Configuration], bool]] = [
-            lambda key, own: key == role,
-            lambda key, own: key == given,
-            lambda key, own: key == {BASELINE: self.reference, "untuned": BASELINE}.get(given),
-            lambda key, own: given in (self.label(key), self.names.config(key), own.name, f"{own.name} frozen"),
-            lambda key, own: own.arm != ORIGINAL and own.setting.get("method") == given,
-            lambda key, own: bool(own.arm) and self.names.method(str(own.arm)) == given,
-        ]
-        return next(filter(None, ([key for key, own in self.configs.items() if fits(key, own)] for fits in ways)), [])
+        """The keys of the configurations that a command's argument stands for."""
+        aliases = {
+            key: Aliases(config.name, self.label(key), config.arm, config.setting)
+            for key, config in self.configs.items()
+        }
+        tuned = self.search.tuned_baseline(self.configs) if self.search else None
+        return resolve(given, aliases, self.names, reference=self.reference, tuned_baseline=tuned, pick=self.pick)
 
     def config(self, given: str) -> str:
         if not (found := self.named(given)):

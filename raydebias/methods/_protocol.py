@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from raydebias.definitions.ranges import Range
+from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.errors import require, unknown
 
 if TYPE_CHECKING:
@@ -20,12 +21,8 @@ SENTENCE_INPUTS = ("premise_vector", "hypothesis_vector", "classify")
 GROUP_INPUTS = ("groups", "group_state")
 ROW_INPUTS = ("logits", "labels", "bias_logits", "start_logits", "pooled", "prepared", "rows")
 INPUTS = (*ROW_INPUTS, "head", "progress", *SENTENCE_INPUTS)
-# A stored setting holds a method's parameters beside its own keys, and a run's row holds the first three too.
-RESERVED = (
-    "seed", "stage", "config", "method", "bias_model", "bias_capacity", "frozen", "anneal", "from_baseline",
-    "bias_augmented", "augment", "augment_pairs", "mix", "mix_pairs", "further_rows", "interpolate", "anchor",
-    "untouched", "lr", "epochs", "batch_size", "weight_decay", "warmup", "lora_rank", "top_layers", "bias_lr",
-)  # fmt: skip
+# A method's parameters are stored beside the setting's keys, and shown beside these columns of a run.
+RESERVED = (*SETTING_KEYS, "seed", "stage", "config")
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ def adv_cls(
     return (cross_entropy(logits, labels) + weight * cross_entropy(guess, labels)).mean()
 
 
+SHORT_NAME = "adversarial classifier"
 DEFINITION = Method(
     adv_cls,
     parameters={

@@ -31,6 +31,7 @@ def adv_dat(
     return losses / len(labels)
 
 
+SHORT_NAME = "adversarial data"
 DEFINITION = Method(
     adv_dat,
     parameters={

@@ -17,6 +17,7 @@ def conf_reg(logits: Tensor, bias_logits: Tensor, labels: Tensor, prepared: Tens
     return -(targets * log_probabilities(logits)).sum(-1).mean()
 
 
+SHORT_NAME = "confidence regularisation"
 DEFINITION = Method(
     conf_reg,
     bias="frozen",

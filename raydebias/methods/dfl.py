@@ -17,6 +17,7 @@ def dfl(logits: Tensor, bias_logits: Tensor, labels: Tensor, gamma: float = 2.0)
     return ((gamma * log_miss(bias_logits, labels)).exp() * cross_entropy(logits, labels)).mean()
 
 
+SHORT_NAME = "focal loss"
 DEFINITION = Method(
     dfl,
     parameters={

@@ -36,6 +36,7 @@ def balanced_layer(rows: HeldOut) -> tuple[ndarray, ndarray]:
     return weight, layer[:, -1] - weight @ centre
 
 
+SHORT_NAME = "last-layer retraining"
 DEFINITION = Method(
     none,
     parameters={

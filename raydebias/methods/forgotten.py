@@ -44,4 +44,5 @@ def forgotten_rows(training: Preparation) -> ndarray:
     return forgettable(right)
 
 
+SHORT_NAME = "forgotten examples"
 DEFINITION = Method(none, sample=forgotten_rows)

@@ -17,4 +17,5 @@ def equal_groups(training: Preparation) -> ndarray:
     return 1 / np.bincount(training.groups)[training.groups]
 
 
+SHORT_NAME = "group balancing"
 DEFINITION = Method(none, sample=equal_groups, needs_groups=True)

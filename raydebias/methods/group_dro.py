@@ -21,6 +21,7 @@ def group_dro(logits: Tensor, labels: Tensor, groups: Tensor, group_state: Tenso
     return group_state.exp() @ losses
 
 
+SHORT_NAME = "group DRO"
 DEFINITION = Method(
     group_dro,
     parameters={

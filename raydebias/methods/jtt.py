@@ -16,6 +16,7 @@ def mistakes_again(training: Preparation) -> ndarray:
     return 1 + (training.parameters["lambda"] - 1) * (training.early_logits().argmax(1) != training.labels)
 
 
+SHORT_NAME = "just train twice"
 DEFINITION = Method(
     none,
     parameters={

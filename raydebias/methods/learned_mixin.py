@@ -27,6 +27,7 @@ def learned_mixin(
     return (cross_entropy(log_probabilities(logits) + trusted, labels) + h * entropy).mean()
 
 
+SHORT_NAME = "learned mixin"
 DEFINITION = Method(
     learned_mixin,
     parameters={"h": Parameter(0.03, Range(0, 0.1), meaning="the penalty for ignoring the bias model")},

@@ -18,6 +18,7 @@ def mce(logits: Tensor, bias_logits: Tensor, labels: Tensor, w: float = 0.5) -> 
     return (cross_entropy(joint, labels) + w * cross_entropy(bias_logits, labels)).mean()
 
 
+SHORT_NAME = "mixed-capacity ensemble"
 DEFINITION = Method(
     mce,
     parameters={

@@ -70,6 +70,7 @@ def mce_ci(logits: Tensor, bias_logits: Tensor, labels: Tensor, w: float = 0.2) 
     return mce(calibration(logits, labels)(logits), calibration(bias_logits, labels)(bias_logits), labels, w)
 
 
+SHORT_NAME = "independent ensemble"
 DEFINITION = Method(
     mce_ci,
     parameters={

@@ -63,4 +63,5 @@ def ngram_reweight(logits: Tensor, labels: Tensor, prepared: Tensor) -> Tensor:
     return (prepared * cross_entropy(logits, labels)).mean()
 
 
+SHORT_NAME = "n-gram reweighting"
 DEFINITION = Method(ngram_reweight, prepare=row_weights)

@@ -15,4 +15,5 @@ def none(logits: Tensor, labels: Tensor) -> Tensor:
     return cross_entropy(logits, labels).mean()
 
 
+SHORT_NAME = "added rows alone"
 DEFINITION = Method(none)

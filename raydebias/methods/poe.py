@@ -16,6 +16,7 @@ def poe(logits: Tensor, bias_logits: Tensor, labels: Tensor, alpha: float = 1.0)
     return cross_entropy(log_probabilities(logits) + alpha * log_probabilities(bias_logits.detach()), labels).mean()
 
 
+SHORT_NAME = "product of experts"
 DEFINITION = Method(
     poe,
     parameters={"alpha": Parameter(1.0, meaning="the weight of the bias model in the product; at 0 training is plain")},

@@ -17,6 +17,7 @@ def poe_distil(logits: Tensor, bias_logits: Tensor, start_logits: Tensor, alpha:
     return divergence(start_logits.float() - alpha * log_probabilities(bias_logits), logits).mean()
 
 
+SHORT_NAME = "distilled product"
 DEFINITION = Method(
     poe_distil,
     parameters={

@@ -16,4 +16,5 @@ def reweight(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     return (log_miss(bias_logits, labels).softmax(0) * cross_entropy(logits, labels)).sum()
 
 
+SHORT_NAME = "reweighting"
 DEFINITION = Method(reweight, bias="frozen", several="mixture")

@@ -16,4 +16,5 @@ def rubi(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     return cross_entropy(logits.float() * bias_logits.detach().float().sigmoid(), labels).mean()
 
 
+SHORT_NAME = "RUBi"
 DEFINITION = Method(rubi)

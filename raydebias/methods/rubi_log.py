@@ -17,4 +17,5 @@ def rubi_log(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     return cross_entropy(log_probabilities(logits) + mask.log(), labels).mean()
 
 
+SHORT_NAME = "log RUBi"
 DEFINITION = Method(rubi_log)

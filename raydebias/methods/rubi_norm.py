@@ -16,4 +16,5 @@ def rubi_norm(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     return cross_entropy(logits.float() * bias_logits.detach().float().softmax(-1).sigmoid(), labels).mean()
 
 
+SHORT_NAME = "normalised RUBi"
 DEFINITION = Method(rubi_norm)

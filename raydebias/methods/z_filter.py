@@ -31,4 +31,5 @@ def unbiased_rows(training: Preparation) -> ndarray:
     return kept
 
 
+SHORT_NAME = "z-filtering"
 DEFINITION = Method(none, sample=unbiased_rows)

@@ -15,12 +15,13 @@ from optuna.trial import FrozenTrial
 from raydebias.analysis.frontier import undominated
 from raydebias.data.augment import Augmentation
 from raydebias.definitions.ranges import Range
+from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.spec.space import Space
-from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE
+from raydebias.train.recipe import BIAS_LR, RANK
 from raydebias.train.setting import BASELINE, Setting
 
 OBJECTIVES = [optuna.study.StudyDirection.MAXIMIZE] * 2  # in domain, and out of domain
@@ -38,7 +39,9 @@ def _number(trial: Any, name: str, span: Range, kind: type = float) -> float:
 
 def draw(space: Space, arm: str, trial: Any) -> Setting:
     """Each parameter is drawn only where the arm uses it."""
-    values: dict[str, Any] = {k: _number(trial, k, span, SEARCHABLE[k]) for k, span in space.recipe_ranges.items()}
+    values: dict[str, Any] = {
+        k: _number(trial, k, span, SETTING_KEYS[k].kind) for k, span in space.recipe_ranges.items()
+    }
     if arm == BASELINE:
         return space.setting(values)
     if arm == "none" and space.edits:

@@ -9,6 +9,7 @@ from raydebias.analysis.effects import MATTERS, NO_EFFECT, Effect, HeatMap
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import number
 from raydebias.analysis.verdict import BETTER, WORSE, Difference
+from raydebias.definitions.setting_keys import meaning_of
 from raydebias.errors import require, unknown
 from raydebias.report.labels import in_words
 from raydebias.report.notes import origin
@@ -18,29 +19,6 @@ from raydebias.report.tables import percent, points, sentences
 
 _COLOUR = "#0072b2"
 _LEAST_SHARE_KEPT = 0.75  # of the largest change, by the last value, in a curve that does not turn back
-_MEANINGS = {
-    "bias_model": "the small model that is meant to learn the shortcut",
-    "bias_capacity": "the size of the bias model: its hidden units, where 0 is linear, or a weak model's rows",
-    "bias_lr": "the bias model's learning rate",
-    "lr": "the main model's peak learning rate",
-    "epochs": "the number of passes over the training rows",
-    "batch_size": "the number of rows in a step",
-    "weight_decay": "how strongly the weights are pulled towards zero",
-    "warmup": "the share of the steps over which the learning rate rises",
-    "lora_rank": "the rank of the adapters that train in place of the model's weights",
-    "top_layers": "the number of last layers that train",
-    "anchor": "how strongly the model is held to its starting predictions on ordinary rows",
-    "augment": "the kind of generated counterexamples",
-    "augment_pairs": "the number of generated counterexamples",
-    "mix": "the set whose rows are mixed in",
-    "mix_pairs": "the number of rows that are mixed in",
-    "further_rows": "the number of further rows of the training set",
-    "interpolate": "how far the weights go from the starting model's to the trained model's",
-    "frozen": "whether the bias model is trained first and then held fixed",
-    "anneal": "whether the bias model's weight falls during training",
-    "from_baseline": "whether training goes on from the baseline's weights",
-    "bias_augmented": "whether the bias model also learns from the added rows",
-}
 
 
 @dataclass(frozen=True)
@@ -54,7 +32,7 @@ class Section:
 def definition(findings: Findings, method: str, parameter: str) -> str:
     study = findings.results.study
     own = study.manifest.meanings.get(f"{method}.{parameter}") if study else None
-    return f"{parameter} is {own or _MEANINGS.get(parameter) or f'a number that the method {method} takes'}."
+    return f"{parameter} is {own or meaning_of(parameter) or f'a number that the method {method} takes'}."
 
 
 def _is_amount(values: list[Any]) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.naming import number, phrase
-from raydebias.analysis.results import Names, Results
+from raydebias.analysis.naming import Names, number, phrase
+from raydebias.analysis.results import Results
 from raydebias.data.objective import Objective
 from raydebias.report.tables import Table, sentences
 from raydebias.train.recipe import TOP_LAYERS

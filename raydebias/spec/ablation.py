@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from raydebias.definitions.ranges import Range
+from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.methods import find_method
 from raydebias.spec.fields import ABLATION_VALUES
@@ -14,7 +15,7 @@ from raydebias.train.recipe import BIAS_LR, RANK, SEARCHABLE, TOP_LAYERS
 from raydebias.train.setting import Setting
 
 _NEED_A_RANGE = (TOP_LAYERS, RANK, "anchor")  # the study prepares only for what its ranges reach
-_WHOLE = ("bias_capacity", "augment_pairs", "mix_pairs", *(name for name, kind in SEARCHABLE.items() if kind is int))
+_WHOLE = [key.name for key in SETTING_KEYS.values() if key.kind is int]
 _REACH = 4  # without a range, from the value in use divided by this to that value times this
 
 

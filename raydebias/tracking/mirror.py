@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.running_names import RunningNames
+from raydebias.analysis.naming import RunningNames
 from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.io.storage import redact

@@ -213,7 +213,7 @@ def test_methods_that_prepare_something_take_generated_pairs(inputs, values):
     [
         ("{augment: pasive}", "passive"),
         ("{augment_pairs: 10}", "needs augment"),
-        ("{augment: all, augment_pairs: 1000000}", "augment_pairs must be from 1 to 200000"),
+        ("{augment: all, augment_pairs: 1000000}", "augment_pairs must be from 1 to 200,000"),
         ("{method: poe, bias_model: bow, bias_augmented: true}", "needs augment"),
         ("{method: mce, bias_model: bow, augment: all, bias_augmented: false}", "cannot be false"),
     ],

@@ -12,11 +12,10 @@ import torch
 
 from raydebias import Preparation, losses
 from raydebias.definitions.plugins import built_in
+from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.errors import RaydebiasError
 from raydebias.methods import Method, Parameter, adv_cls, adv_dat, find_method, mce_ci, ngram_reweight
 from raydebias.train.learner import combine
-from raydebias.train.recipe import SEARCHABLE
-from raydebias.train.setting import _ANY_METHODS, _STORED_AS_THEY_ARE
 
 Z, U, Y = [[2.0, 0.5, -1.0], [0.0, 1.0, 0.3]], [[1.0, -0.5, 0.2], [0.4, 2.0, -1.0]], [0, 2]
 TEACHER = [0.3, 1.5, -0.2]
@@ -185,7 +184,7 @@ def test_losses_import_without_ray():
     assert losses.dfl is find_method("dfl").loss
 
 
-@pytest.mark.parametrize("name", dict.fromkeys([*_STORED_AS_THEY_ARE, *_ANY_METHODS, *SEARCHABLE]))
+@pytest.mark.parametrize("name", SETTING_KEYS)
 def test_a_parameter_cannot_take_the_name_of_a_settings_own_key(name):
     with pytest.raises(RaydebiasError, match="cannot be named"):
         Method(lambda logits: logits, parameters={name: Parameter(1)})

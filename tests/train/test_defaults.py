@@ -160,11 +160,11 @@ def test_no_changed_byte_of_a_sealed_file_goes_unnoticed():
 @pytest.mark.parametrize(
     ("change", "limit"),
     [
-        ("train.epochs=1000000000", "at most 10,000"),
-        ("train.bias_epochs=1000000000", "at most 10,000"),
-        ("train.batch_size=1000000000", "at most 65,536"),
+        ("train.epochs=1000000000", "from 1 to 10,000"),
+        ("train.bias_epochs=1000000000", "from 1 to 10,000"),
+        ("train.batch_size=1000000000", "from 1 to 65,536"),
         ("model.layers=1000000000", "at most 256"),
-        ("grid=[{epochs: 1000000}]", "at most 10,000"),
+        ("grid=[{epochs: 1000000}]", "from 1 to 10,000"),
         ("grid=[{method: poe, bias_model: bow, bias_capacity: 100000}]", "from 0 to 8192"),
         ("train={epochs: 10000, batch_size: 1}", "the limit is 10,000,000"),
     ],
