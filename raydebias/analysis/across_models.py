@@ -26,18 +26,18 @@ class AcrossModels:
         return len(self.better_on(method)) == len(self.baselines) > 1 and not self.unfinished
 
 
-def _method(config: Configuration) -> str:
-    """With what it adds. Plain training, as in a control, is no method."""
+def method_parts(config: Configuration) -> list[str]:
+    """Its loss, and each key that adds rows to it. Plain training, as in a control, has no parts."""
     loss = [config.arm] if config.arm and config.arm not in ("none", BASELINE, ORIGINAL) else []
-    return " + ".join([*loss, *(key for key in KEYS if key in config.setting)])
+    return [*loss, *(key for key in KEYS if key in config.setting)]
 
 
 def _best_of_each_method(study: Results) -> dict[str, str]:
     """By the study's own rule, on the selection sets."""
     configs = dict[str, list[str]]()
     for key, config in study.configs.items():
-        if method := _method(config):
-            configs.setdefault(method, []).append(key)
+        if parts := method_parts(config):
+            configs.setdefault(" + ".join(parts), []).append(key)
     return {method: best for method, own in configs.items() if study.search and (best := study.search.preferred(own))}
 
 

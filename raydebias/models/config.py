@@ -4,11 +4,12 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.errors import require, unknown
 
 SCRATCH = "scratch"
 ARCHITECTURES = ("transformer", "infersent")
-MAX_RANK, MAX_LENGTH, MAX_LAYERS = 2048, 8192, 256
+MAX_LENGTH, MAX_LAYERS = 8192, 256
 NEW_HEAD = ("new",)  # as `labels`
 IF_SPELT_ALIKE = (
     "",
@@ -24,7 +25,7 @@ class Lora:
     targets: tuple[str, ...] = ()  # the ends of linear layers' names; none means all that are inside the layers
 
     def __post_init__(self) -> None:
-        require(0 < self.rank <= MAX_RANK, f"model.lora.rank must be from 1 to {MAX_RANK:,}, not {self.rank}.")
+        SETTING_KEYS["lora_rank"].bounds.check("model.lora.rank", self.rank)
         require(0 < self.scale < math.inf, f"model.lora.alpha must be above 0, not {self.alpha}.")
         require(0 <= self.dropout < 1, f"model.lora.dropout must be at least 0 and under 1, not {self.dropout}.")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from raydebias.analysis.findings import findings_of
 from raydebias.analysis.loading import results_of
-from raydebias.analysis.naming import method_key
+from raydebias.analysis.naming import ROLE_WORDS, method_key
 from raydebias.analysis.results import Results, same_pairs
 from raydebias.data.catalogue import Catalogue, is_file, require_columns
 from raydebias.data.groups import GROUP
@@ -59,7 +59,7 @@ def _require_untrained_name(name: str, record: Record) -> None:
     trained = {run.config for run in record.where()} | set(record.manifest.grid_configs)
     shown = {value for key, value in names.load(record.folder).items() if key != name}
     require(
-        name not in {"baseline", "pick", "untuned", *trained, *shown},
+        name not in {*ROLE_WORDS, *trained, *shown},
         f"The study has a configuration named {name!r}. Choose another --name.",
     )
 

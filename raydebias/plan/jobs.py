@@ -18,7 +18,7 @@ from raydebias.steps.graph import Step, in_order
 from raydebias.steps.model_step import ModelStep, Restored
 from raydebias.steps.runs import step_of
 from raydebias.steps.stored_layers import LayerPlan
-from raydebias.train.recipe import BIAS_LR, TUNABLE
+from raydebias.train.recipe import TUNABLE
 from raydebias.train.setting import Setting
 
 
@@ -114,9 +114,7 @@ def combinations(record: Record) -> list[Setting]:
     if space.adding or not space.search.trials or not (best := selection.to_combine(record)):
         return []
     loss, rows = (run.setting for run in best)
-    bias_rate = {key: value for key, value in loss.recipe.items() if key == BIAS_LR}
-    training = {key: getattr(rows, key) for key in ("added", "from_baseline", "further_rows", "anchor")}
-    both = space.setting(replace(loss, recipe=rows.recipe | bias_rate, **training).as_given())
+    both = space.setting(rows.uninterpolated.with_loss_of(loss).as_given() | {"interpolate": loss.interpolate})
     return [] if record.where(stage=Stage.SEARCH, setting=both) else [both]
 
 

@@ -3,12 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from raydebias.analysis.across_models import AcrossModels
+from raydebias.analysis.across_models import AcrossModels, method_parts
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.verdict import COLLAPSED
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, points, sentences, span, with_sd
+from raydebias.train.setting import BASELINE
 
 
 def in_words(findings: Findings, found: AcrossModels) -> str:
@@ -34,16 +35,17 @@ def in_words(findings: Findings, found: AcrossModels) -> str:
 
 
 def table(findings: Findings, found: AcrossModels) -> Table:
-    def row(method: str, model: str, point: Point) -> list[str]:
+    def row(model: str, point: Point) -> list[str]:
         x = [with_sd(point.x, point.x_sd), points(point.x_difference)]
         y = [with_sd(point.y, point.y_sd), points(point.difference), span(point.low, point.high)]
-        shown = " + ".join(map(studies[model].names.method, method.split(" + ")))
+        parts = method_parts(studies[model].configs[point.name]) or [BASELINE]
+        shown = " + ".join(map(studies[model].names.method, parts))
         return [shown, model, studies[model].label(point.name), str(point.n), *x, *y, point.verdict or NOTHING]
 
     if not (studies := {model: own for model, own in (findings.members or {}).items() if own}):
         return Table([], [])
-    rows = [row("baseline", model, point) for model, point in found.baselines.items()]
-    rows += [row(method, model, point) for method, own in found.methods.items() for model, point in own.items()]
+    rows = [row(model, point) for model, point in found.baselines.items()]
+    rows += [row(model, point) for own in found.methods.values() for model, point in own.items()]
     x, y = findings.results.axes
     caption = sentences(
         "Per cent: the mean of n fresh seeds ± their standard deviation. Differences and verdicts are against that "

@@ -20,11 +20,6 @@ def heading(names: Names, name: str, measure: Objective) -> str:
     return names.others.get(name, given) if name != measure.only_set else given
 
 
-def with_frozen(name: str, setting: Mapping[str, Any]) -> str:
-    """A name leaves out `frozen` where the method always freezes its bias model. This puts it back."""
-    return f"{name} frozen" if setting.get("frozen") and " frozen" not in name else name
-
-
 def method_of(results: Results, config: str) -> str:
     arm = results.configs[config].arm
     return results.names.method(arm) if arm else results.label(config)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from raydebias.data.augment import DEFAULT_PAIRS, KEYS, is_edit, kinds_in
+from raydebias.data.augment import KEYS, is_edit, kinds_in
 from raydebias.definitions.ranges import Range
+from raydebias.definitions.setting_keys import default_of
 from raydebias.errors import require, unknown
 from raydebias.methods import find_method
 from raydebias.models.bias import find_bias_model
@@ -127,7 +128,7 @@ class Space:
         values: dict[str, Any] = {"method": arm}
         for key, choices in self.adding.items() if arm == "none" else ():
             values[key], span = choices[0], self.pairs_range(key)
-            if self.search.stage_rows or not span.low <= DEFAULT_PAIRS <= span.high:
+            if self.search.stage_rows or not span.low <= default_of(f"{key}_pairs") <= span.high:
                 values[f"{key}_pairs"] = round((span.low + span.high) / 2)
             if anchors := self.search.ranges.get("anchor"):
                 values["anchor"] = min(max(1, anchors.low), anchors.high)

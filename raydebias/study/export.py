@@ -26,7 +26,7 @@ from raydebias.report import tables
 from raydebias.report.before_after import before_and_after
 from raydebias.report.cautions import cautions
 from raydebias.report.harms import harms_in_words
-from raydebias.report.labels import described, with_frozen
+from raydebias.report.labels import described
 from raydebias.report.notes import data_label, set_notes
 
 if TYPE_CHECKING:
@@ -51,14 +51,11 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
             "The search found nothing better than the original model at that cost, so there is no repaired model to "
             f"write. Name a configuration with --config: {'; '.join(confirmed)}.",
         )
-    config = {with_frozen(name, runs[0].setting.values()): name for name, runs in confirmed.items()}.get(
-        str(config), config
-    )
-    if config not in confirmed:
+    else:
         results = of_study(record)
-        config = results.config(str(config)) if results.named(str(config)) else config
-        if config not in confirmed:
-            raise unknown("confirmed configuration", str(config), confirmed)
+        if not any(key in confirmed for key in results.named(config)):
+            raise unknown("confirmed configuration", config, confirmed)
+        config = results.config(config)
     run = min(confirmed[str(config)], key=lambda run: run.seed)
     require(run.exportable, f"{config} ends with a step outside the network, so it cannot be exported.")
     require(

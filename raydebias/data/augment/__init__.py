@@ -27,7 +27,7 @@ VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
 ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies
 KEYS = ("augment", "mix")  # the settings that add pairs. KEY_pairs is the amount
 EDITS = ("remove", "swap")  # these give each training row once, edited, and a run trains on them in its place
-DEFAULT_PAIRS, MAX_PAIRS, EVERY_ROW = 4000, 200_000, MAX_ROWS
+EVERY_ROW = MAX_ROWS
 _USUALLY_ENOUGH = 1000
 _REJECTED_TO_GIVE_UP = 10_000  # in a row, since a transformation may never end
 
