@@ -1,12 +1,12 @@
-"""Keeps MLflow in step with the record. It only ever catches up, so an outage or a kill loses nothing."""
+"""Keeps MLflow in step with a study's record. It only ever catches up, so an outage or a kill loses nothing."""
 
 import contextlib
 import itertools
 import json
-import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,29 +21,43 @@ from raydebias.record.paths import Paths
 from raydebias.record.upgrade import former_mlflow_name
 from raydebias.record.values import Run, Stage
 from raydebias.tracking import view
+from raydebias.tracking.experiment import add_missing_tags, create_experiment, find_experiment, is_active
 from raydebias.tracking.names import mlflow_name
-from raydebias.tracking.store import STUDY_TAG, import_mlflow, is_usable, named_uri, prepare_database, tracking_uri
+from raydebias.tracking.store import (
+    ACTIVE_AND_DELETED,
+    import_mlflow,
+    is_usable,
+    named_uri,
+    prepare_database,
+    tracking_uri,
+)
 
-SUMMARY = "summary"
-_NOTE, _ANSWER, _REPLACED = "mlflow.note.content", "mlflow.raydebias.answer", " (replaced)"
-_NAME, _OUR_NAME = "mlflow.runName", "mlflow.raydebias.name"
-_STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+SUMMARY = "summary"  # the name and id of the run that holds the report
+_NAME_TAG = "mlflow.runName"
+# These two hold what was last written, which shows whether the user has changed it since. MLflow's UI hides them.
+_WRITTEN_NAME_TAG = "mlflow.raydebias.name"
+_WRITTEN_DESCRIPTION_TAG = "mlflow.raydebias.answer"
+_REPLACED_SUFFIX = " (replaced)"
+_DELETED = "DELETED"
+_MLFLOW_STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+
+Curve = list[dict[str, float]]
 
 
 def _losses(point: dict[str, float]) -> dict[str, float]:
-    """`loss` is the main model's alone, so that methods with and without a bias model compare."""
+    """A curve's point as it is logged. `loss` is the main model's alone, so that all methods' curves compare."""
     losses = {name: value for name, value in point.items() if name not in ("step", "main_loss")}
     return losses | {"loss": point.get("main_loss", point["loss"])}
 
 
-def _run_name(run: Run, short_name: str) -> str:
-    """The seed comes first, since MLflow's column cuts a long name."""
-    first = {Stage.SEARCH: "search", Stage.CONFIRM: f"seed {run.seed}", Stage.ABLATE: f"ablation {run.seed}"}
-    return f"{first[run.stage]}: {short_name}"
+def _run_name(run: Run, config_name: str) -> str:
+    """The seed comes first, since MLflow cuts the end off a long name."""
+    prefixes = {Stage.SEARCH: "search", Stage.CONFIRM: f"seed {run.seed}", Stage.ABLATE: f"ablation {run.seed}"}
+    return f"{prefixes[run.stage]}: {config_name}"
 
 
 @dataclass
-class _Logged:
+class _LoggedRun:
     """What MLflow holds of a run."""
 
     mlflow_id: str
@@ -51,223 +65,312 @@ class _Logged:
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
-    step: float | None = None  # the last of its curve, once known
-    run: Run | None = None  # as it was when last sent
+    last_step: float | None = None  # of its curve, or None until that has been looked up
+    last_sent: Run | None = None
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.status == _DELETED
 
 
 class Tracker:
+    """Sends one study's runs, report and exported models to MLflow."""
+
     def __init__(self, record: Record, home: Path | None = None) -> None:
         """`home` holds the database in place of a study's folder that must not be written."""
-        self.record, self.manifest, self.home = record, record.manifest, home or record.folder
-        self.client: Any = None
-        self.experiment = ""
-        self._logged: dict[str, _Logged] = {}
-        self._unused: dict[str, str] = {}
+        self.record = record
+        self.manifest = record.manifest
+        self.home = home or record.folder
         self.names = RunningNames(record)
-
-    def _experiments(self, client: Any) -> list[Any]:
-        """The study's, deleted or not."""
-        return client.search_experiments(3, filter_string=f"tags.`{STUDY_TAG}` = {json.dumps(self.manifest.id)}")
+        self.client: Any = None
+        self.experiment = ""  # its id
+        self._logged: dict[str, _LoggedRun] = {}  # by the study's own run ids
+        self._placeholders: dict[str, str] = {}
 
     def find_experiment(self) -> bool:
         """Whether MLflow shows the study already. This writes nothing."""
         if named_uri() or is_usable(Paths(self.home).mlflow):
-            found = self._experiments(import_mlflow().MlflowClient(tracking_uri(self.home)))
-            self.experiment = next((one.experiment_id for one in found if one.lifecycle_stage == "active"), "")
+            experiment = find_experiment(import_mlflow().MlflowClient(tracking_uri(self.home)), self.record)
+            self.experiment = experiment.experiment_id if experiment and is_active(experiment) else ""
         return bool(self.experiment)
 
-    def connect(self) -> None:
-        mlflow, artifacts, study = import_mlflow(), prepare_database(Paths(self.home)), self.manifest.id
+    def _connect(self) -> None:
+        mlflow = import_mlflow()
+        artifact_location = prepare_database(Paths(self.home))
         client = mlflow.MlflowClient(tracking_uri(self.home))
-        found = sorted(self._experiments(client), key=lambda experiment: experiment.lifecycle_stage != "active")
-        if restored := bool(found) and found[0].lifecycle_stage != "active":
-            client.restore_experiment(found[0].experiment_id)  # it keeps its name, so no other could take its place
-        # A name may have to be a path, as on Databricks. Each study still gets an experiment of its own.
-        name = f"{os.environ.get('MLFLOW_EXPERIMENT_NAME') or self.record.spec.name} {study}"
-        mark = {STUDY_TAG: study}
-        self.experiment = found[0].experiment_id if found else client.create_experiment(name, artifacts, mark)
-        for key, value in view.experiment_tags(self.record).items():
-            if not found or key not in found[0].tags:  # the user may have changed it
-                client.set_experiment_tag(self.experiment, key, value)
-        self._logged, page = {}, None
-        while page is None or page.token:
-            page = client.search_runs([self.experiment], run_view_type=3, page_token=page and page.token)  # deleted too
-            for run in page:
-                if restored and run.data.tags.get("run_id", "").endswith(_REPLACED):
-                    client.delete_run(run.info.run_id)  # restoring an experiment brings back all its runs
-                status = run.info.status if run.info.lifecycle_stage == "active" else "DELETED"
-                logged = _Logged(run.info.run_id, status, run.data.params, run.data.metrics, run.data.tags)
-                self._logged[run.data.tags.get("run_id", "")] = logged
+        experiment = find_experiment(client, self.record) or create_experiment(client, self.record, artifact_location)
+        was_deleted = not is_active(experiment)
+        if was_deleted:
+            client.restore_experiment(experiment.experiment_id)  # it still has the name, so a new one cannot be made
+        add_missing_tags(client, self.record, experiment)
+        self.experiment = experiment.experiment_id
+        self._logged = {}
+        for mlflow_run in self._mlflow_runs(client):
+            info, data = mlflow_run.info, mlflow_run.data
+            run_id = data.tags.get("run_id", "")
+            if was_deleted and run_id.endswith(_REPLACED_SUFFIX):
+                client.delete_run(info.run_id)  # restoring an experiment brings back all its runs
+            status = info.status if info.lifecycle_stage == "active" else _DELETED
+            self._logged[run_id] = _LoggedRun(info.run_id, status, data.params, data.metrics, data.tags)
         self.client = client
 
+    def _mlflow_runs(self, client: Any) -> Iterator[Any]:
+        token = None
+        while True:
+            page = client.search_runs([self.experiment], run_view_type=ACTIVE_AND_DELETED, page_token=token)
+            yield from page
+            token = page.token
+            if not token:
+                return
+
     @contextlib.contextmanager
-    def _connected(self) -> Any:
-        """After a failure, what MLflow holds is looked up again: a call may have worked and lost its answer."""
+    def _connected(self) -> Iterator[None]:
+        """After a failure, what MLflow holds is looked up again, since a call may have worked and lost its answer."""
         try:
             if self.client is None:
-                self.connect()
+                self._connect()
             yield
         except BaseException:
             self.client = None
             raise
 
     def catch_up(self, progress: Mapping[str, Mapping[str, Any]]) -> None:
-        """`progress` holds the runs in flight. Any other unfinished run is shown as killed."""
+        """Sends what MLflow lacks. `progress` has the runs in flight; any other unfinished run is shown as killed."""
         with self._connected():
-            self._unused = {mlflow_name(key): mark for key, mark in view.unused(self.record.where()).items()}
-            for run in self.record.where():
-                wanted = _STATUS.get(run.status) or ("RUNNING" if run.run_id in progress else "KILLED")
-                logged = self._logged.get(run.run_id, _Logged("", ""))
-                stale = logged.run is not run or logged.status != wanted or self._unused.keys() - logged.params.keys()
-                if logged.status != "DELETED" and (stale or not run.finished):
-                    self._update(run, wanted, run.curve or progress.get(run.run_id, {}).get("curve", []))
+            runs = self.record.where()
+            self._placeholders = {mlflow_name(name): value for name, value in view.placeholders(runs).items()}
+            for run in runs:
+                status = _MLFLOW_STATUS.get(run.status) or ("RUNNING" if run.run_id in progress else "KILLED")
+                if self._needs_sending(run, status):
+                    self._send(run, status, run.curve or progress.get(run.run_id, {}).get("curve", []))
+            self._link_blends(runs)
 
-    def _created(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _Logged:
-        if run_id not in self._logged:
-            tags = tags | {_OUR_NAME: name}
-            made = self.client.create_run(self.experiment, int(started * 1000), {"run_id": run_id, **tags}, name)
-            self._logged[run_id] = _Logged(made.info.run_id, "RUNNING", tags=tags | {_NAME: name}, step=0)
-        return self._logged[run_id]
+    def _needs_sending(self, run: Run, status: str) -> bool:
+        logged = self._logged.get(run.run_id)
+        if logged is None:
+            return True
+        if logged.is_deleted:
+            return False
+        has_every_parameter = self._placeholders.keys() <= logged.params.keys()
+        return not (run.finished and logged.last_sent is run and logged.status == status and has_every_parameter)
+
+    def _send(self, run: Run, status: str, curve: Curve) -> None:
+        from mlflow.entities import Metric, Param
+
+        params = self._params(run)
+        scores = self._scores(run)
+        now_ms = int(time.time() * 1000)
+        inherited_tags = self._retire_if_outdated(run, params, scores)
+        logged = self._logged.get(run.run_id) or self._create(run, inherited_tags)
+
+        metrics = [
+            Metric(name, value, now_ms, 0) for name, value in scores.items() if logged.metrics.get(name) != value
+        ]
+        if logged.status != status or not run.finished:
+            metrics += [
+                Metric(mlflow_name(f"train/{name}"), value, now_ms, int(point["step"]))
+                for point in self._take_new_points(logged, curve)
+                for name, value in _losses(point).items()
+            ]
+        new_params = [Param(name, value) for name, value in params.items() if name not in logged.params]
+        if new_params or scores.keys() - logged.metrics.keys():
+            self.client.log_inputs(logged.mlflow_id, self._datasets(run))
+        if new_params or metrics:
+            self.client.log_batch(logged.mlflow_id, metrics, new_params)
+        if logged.status != status:
+            self._send_status(logged, run, status, now_ms)
+        logged.params = params
+        logged.metrics = scores
+        logged.last_sent = run
 
     def _params(self, run: Run) -> dict[str, str]:
         spec = self.record.spec
-        parts = {
-            "model": vars(spec.model),
-            "train": vars(spec.train) | run.recipe | {"precision": self.manifest.precision},
-        }
-        values = {f"{part}.{key}": value for part, fields in parts.items() for key, value in fields.items()}
+        training = vars(spec.train) | run.recipe | {"precision": self.manifest.precision}
+        values = {f"model.{name}": value for name, value in vars(spec.model).items()}
+        values |= {f"train.{name}": value for name, value in training.items()}
         values |= {"lr": run.recipe["lr"], **run.setting.values(), "seed": run.seed}
-        return self._unused | {mlflow_name(key): str(value) for key, value in values.items() if value is not None}
+        used = {mlflow_name(name): str(value) for name, value in values.items() if value is not None}
+        return self._placeholders | used
 
-    def _retire_if_wrong(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> dict[str, str]:
-        """MLflow can neither change a parameter nor drop a metric, so such a run is replaced.
-
-        Returns the tags that its successor inherits, which hold a user's notes.
-        """
-        if not (logged := self._logged.get(run.run_id)):
+    def _scores(self, run: Run) -> dict[str, float]:
+        if not run.finished:
             return {}
-        sets = tuple(f"{spell(name)}/" for name in self.manifest.splits for spell in (mlflow_name, former_mlflow_name))
-        stale = [name for name in logged.metrics if name.startswith(sets) and name not in scores]
-        if not stale and all(params.get(key, value) == value for key, value in logged.params.items()):
+        scores = run.metrics | view.axis_scores(self.record, run) | {"seconds": run.seconds}
+        return {mlflow_name(name): value for name, value in scores.items()}
+
+    def _retire_if_outdated(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> dict[str, str]:
+        """Deletes a logged run whose parameter has changed or whose metric has gone, since MLflow can do neither.
+
+        Returns the tags that its successor inherits, which hold the user's notes.
+        """
+        logged = self._logged.get(run.run_id)
+        if logged is None:
+            return {}
+        spellings = (mlflow_name, former_mlflow_name)
+        set_prefixes = tuple(f"{spell(name)}/" for name in self.manifest.splits for spell in spellings)
+        lost_metric = any(name.startswith(set_prefixes) and name not in scores for name in logged.metrics)
+        changed_param = any(params.get(name, value) != value for name, value in logged.params.items())
+        if not (lost_metric or changed_param):
             return {}
         tags = self.client.get_run(logged.mlflow_id).data.tags
-        self.client.set_tag(logged.mlflow_id, "run_id", run.run_id + _REPLACED)
-        self.client.delete_run(self._logged.pop(run.run_id).mlflow_id)
-        return {key: value for key, value in tags.items() if key not in (_NAME, "cause", "on_frontier")}
+        self.client.set_tag(logged.mlflow_id, "run_id", run.run_id + _REPLACED_SUFFIX)
+        self.client.delete_run(logged.mlflow_id)
+        del self._logged[run.run_id]
+        return {key: value for key, value in tags.items() if key not in (_NAME_TAG, "cause", "on_frontier")}
 
-    def _update(self, run: Run, status: str, curve: list[dict[str, float]]) -> None:
-        from mlflow.entities import Metric, Param
+    def _create(self, run: Run, inherited_tags: dict[str, str]) -> _LoggedRun:
+        config_name = self.names.of(run)
+        tags = {
+            "stage": run.stage,
+            "config": run.config,
+            "name": config_name,
+            "generated_data": str(self.manifest.generated).lower(),
+            "on_frontier": "false",
+        }
+        return self._create_named(run.run_id, _run_name(run, config_name), run.started, inherited_tags | tags)
 
-        params, now = self._params(run), int(time.time() * 1000)
-        own = run.metrics | view.own_scores(self.record, run) | {"seconds": run.seconds}
-        scores = {mlflow_name(name): value for name, value in own.items() if run.finished}
-        inherited = self._retire_if_wrong(run, params, scores)
-        tags = {"stage": run.stage, "config": run.config, "generated_data": str(self.manifest.generated).lower()}
-        tags["on_frontier"] = "false"
-        if not (logged := self._logged.get(run.run_id)):
-            logged = self._created(run.run_id, _run_name(run, self.names.of(run)), run.started, inherited | tags)
-        theirs = logged.mlflow_id
-        metrics = [Metric(name, value, now, 0) for name, value in scores.items() if logged.metrics.get(name) != value]
-        if logged.status != status or not run.finished:
-            if logged.step is None:
-                logged.step = max((m.step for m in self.client.get_metric_history(theirs, "train/loss")), default=0)
-            points = [point for point in curve if point["step"] > logged.step]
-            metrics += [
-                Metric(mlflow_name(f"train/{loss}"), value, now, int(point["step"]))
-                for point in points
-                for loss, value in _losses(point).items()
-            ]
-            logged.step = max([logged.step, *(point["step"] for point in points)])
-        added = [Param(key, value) for key, value in params.items() if key not in logged.params]
-        if added or scores.keys() - logged.metrics.keys():
-            self.client.log_inputs(theirs, self._datasets(run))
-        if added or metrics:
-            self.client.log_batch(theirs, metrics, added)
-        if logged.status != status and run.cause:
-            self.client.set_tag(theirs, "cause", run.cause)
-        if logged.status != status == "RUNNING":
-            self.client.update_run(theirs, status)
-        elif logged.status != status:
-            self.client.set_terminated(theirs, status, int(1000 * run.finished) if run.finished else now)
-        logged.status, logged.params, logged.metrics, logged.run = status, params, scores, run
+    def _create_named(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _LoggedRun:
+        tags = tags | {_WRITTEN_NAME_TAG: name}
+        mlflow_run = self.client.create_run(self.experiment, int(started * 1000), {"run_id": run_id, **tags}, name)
+        self._logged[run_id] = _LoggedRun(mlflow_run.info.run_id, "RUNNING", tags=tags | {_NAME_TAG: name}, last_step=0)
+        return self._logged[run_id]
+
+    def _take_new_points(self, logged: _LoggedRun, curve: Curve) -> Curve:
+        """The points that MLflow lacks, which count as sent from now on."""
+        if logged.last_step is None:
+            history = self.client.get_metric_history(logged.mlflow_id, "train/loss")
+            logged.last_step = max((metric.step for metric in history), default=0)
+        points = [point for point in curve if point["step"] > logged.last_step]
+        logged.last_step = max((point["step"] for point in points), default=logged.last_step)
+        return points
+
+    def _send_status(self, logged: _LoggedRun, run: Run, status: str, now_ms: int) -> None:
+        if run.cause:
+            self.client.set_tag(logged.mlflow_id, "cause", run.cause)
+        if status == "RUNNING":
+            self.client.update_run(logged.mlflow_id, status)
+        else:
+            self.client.set_terminated(logged.mlflow_id, status, int(1000 * run.finished) if run.finished else now_ms)
+        logged.status = status
 
     def _datasets(self, run: Run) -> list[Any]:
+        """The sets that the run trained on or was scored on, as MLflow's inputs."""
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
         data = self.record.spec.data
-        trained = [data.train, *kinds_in(run.setting.added, "mix")]
-        roles = dict.fromkeys(trained, "training") | dict.fromkeys(data.selection, "selection")
-        return [
-            DatasetInput(
-                Dataset(name, about.hash, "raydebias", json.dumps({"source": about.source}),
-                        profile=json.dumps({"num_rows": about.rows})),
-                [InputTag("mlflow.data.context", roles.get(name, "test"))],
-            )
-            for name, about in self.manifest.splits.items()
-            if name in roles or run.has_score(name)
-        ]  # fmt: skip
+        training_sets = [data.train, *kinds_in(run.setting.added, "mix")]
+        roles = dict.fromkeys(training_sets, "training") | dict.fromkeys(data.selection, "selection")
+        inputs = []
+        for name, split in self.manifest.splits.items():
+            if name in roles or run.has_score(name):
+                source = json.dumps({"source": split.source})
+                dataset = Dataset(name, split.hash, "raydebias", source, profile=json.dumps({"num_rows": split.rows}))
+                inputs.append(DatasetInput(dataset, [InputTag("mlflow.data.context", roles.get(name, "test"))]))
+        return inputs
+
+    def _link_blends(self, runs: list[Run]) -> None:
+        """A blend trains nothing and so has no curves. Its description links to the run that trained its weights."""
+        shown = [run for run in runs if not self._logged[run.run_id].is_deleted]
+        with_curves = defaultdict(list)
+        for run in shown:
+            if run.curve:
+                with_curves[run.setting].append(run)
+        for blend in shown:
+            if blend.setting.interpolate < 1:
+                description = self._blend_description(blend, with_curves[blend.setting.uninterpolated])
+                logged = self._logged[blend.run_id]
+                if logged.tags.get(_WRITTEN_DESCRIPTION_TAG) != description:
+                    self._describe(logged, description)
+
+    def _blend_description(self, blend: Run, trained_runs: list[Run]) -> str:
+        """`trained_runs` have the blend's setting, but for the blending."""
+        definition = (
+            f"This run is a blend: its weights lie {100 * blend.setting.interpolate:g}% of the way from the starting "
+            "model's to a trained model's, so it has no training curves of its own."
+        )
+        if not trained_runs:
+            return f"{definition} The trained model is not a run here."
+        trained = next((run for run in trained_runs if run.seed == blend.seed), trained_runs[0])
+        address = f"#/experiments/{self.experiment}/runs/{self._logged[trained.run_id].mlflow_id}/model-metrics"
+        link = f"[Open the training curves]({address}?{view.WORKFLOW})"
+        if trained.seed == blend.seed:
+            return f"{definition} {link} of that model."
+        return f"{definition} {link} of the same training with seed {trained.seed}; seed {blend.seed}'s are not kept."
 
     def summarise(self, findings: Findings, answer: str, files: list[Path]) -> None:
-        """Tags the runs on the frontier, and attaches the report to one summary run."""
+        """Tags the runs on the frontier, gives all the report's names, and attaches the report to the summary run."""
         self.catch_up({})
         with self._connected():
             configs = [findings.results.configs[point.name] for point in findings.main.points if point.on_frontier]
-            on = {row.run_id for config in configs for row in config.rows}
+            frontier_ids = {row.run_id for config in configs for row in config.rows}
             for run in self.record.where():
-                if (logged := self._logged[run.run_id]).status != "DELETED":
-                    self._set_tag(logged, "on_frontier", str(run.run_id in on).lower())
-                    self._rename(logged, run, findings.results.names.configs)
-            if SUMMARY in self._logged and self._logged[SUMMARY].status == "DELETED":
-                del self._logged[SUMMARY]
-            summary = self._created(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY}).mlflow_id
-            self._describe(summary, answer)
-            attached = Paths(self.home).artifacts / summary / "artifacts"
-            for outdated in set(self.record.paths.report) - set(files):
-                (attached / outdated.name).unlink(missing_ok=True)
-            for path in files:
-                self.client.log_artifact(summary, str(path))
-            self.client.set_terminated(summary)
+                logged = self._logged[run.run_id]
+                if not logged.is_deleted:
+                    self._set_tag(logged, "on_frontier", str(run.run_id in frontier_ids).lower())
+                    self._rename(logged, run, findings.results.names.configs.get(run.config, run.config))
+            self._send_summary(answer, files)
 
-    def _set_tag(self, logged: _Logged, key: str, value: str) -> None:
+    def _send_summary(self, answer: str, files: list[Path]) -> None:
+        summary = self._logged.get(SUMMARY)
+        if summary is None or summary.is_deleted:
+            summary = self._create_named(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY})
+        self._describe(summary, answer)
+        attached_folder = Paths(self.home).artifacts / summary.mlflow_id / "artifacts"
+        for outdated in set(self.record.paths.report) - set(files):
+            (attached_folder / outdated.name).unlink(missing_ok=True)
+        for path in files:
+            self.client.log_artifact(summary.mlflow_id, str(path))
+        self.client.set_terminated(summary.mlflow_id)
+
+    def _set_tag(self, logged: _LoggedRun, key: str, value: str) -> None:
         if logged.tags.get(key) != value:
             self.client.set_tag(logged.mlflow_id, key, value)
             logged.tags[key] = value
 
-    def _rename(self, logged: _Logged, run: Run, names: Mapping[str, str]) -> None:
-        """To the report's name, unless the user has renamed it in MLflow."""
-        before_short_names = f"{run.config} seed {run.seed}", f"search trial: {run.config}"
-        if logged.tags.get(_NAME) in (logged.tags.get(_OUR_NAME), *before_short_names):
-            for key in (_NAME, _OUR_NAME):
-                self._set_tag(logged, key, _run_name(run, names.get(run.config, run.config)))
+    def _rename(self, logged: _LoggedRun, run: Run, config_name: str) -> None:
+        """Gives the run its name in the report, unless the user has renamed it in MLflow."""
+        self._set_tag(logged, "name", config_name)
+        names_in_older_databases = (f"{run.config} seed {run.seed}", f"search trial: {run.config}")
+        if logged.tags.get(_NAME_TAG) in (logged.tags.get(_WRITTEN_NAME_TAG), *names_in_older_databases):
+            for key in (_NAME_TAG, _WRITTEN_NAME_TAG):
+                self._set_tag(logged, key, _run_name(run, config_name))
+
+    def _describe(self, logged: _LoggedRun, text: str) -> None:
+        """Replaces the text that was last written, and keeps the user's words around it.
+
+        A description that no longer holds that text moves to a tag.
+        """
+        tags = self.client.get_run(logged.mlflow_id).data.tags
+        description = tags.get(view.DESCRIPTION_TAG, "")
+        last_text = tags.get(_WRITTEN_DESCRIPTION_TAG, text)
+        if last_text in description:
+            description = description.replace(last_text, text, 1)
+        else:
+            if description:
+                keys = (f"earlier description {number}" for number in itertools.count(1))
+                self.client.set_tag(logged.mlflow_id, next(key for key in keys if key not in tags), description)
+            description = text
+        self.client.set_tag(logged.mlflow_id, view.DESCRIPTION_TAG, description)
+        self._set_tag(logged, _WRITTEN_DESCRIPTION_TAG, text)
 
     def opening_view(self) -> dict[str, Any]:
-        """With the summary pinned above the runs."""
+        """The study's opening view, with the summary pinned above the other runs."""
         summary = self._logged.get(SUMMARY)
         return view.opening_view(self.record) | {"runsPinned": [summary.mlflow_id] if summary else []}
 
-    def _describe(self, summary: str, answer: str) -> None:
-        """What a user wrote around the last answer stays. A description without it moves to a tag."""
-        tags = self.client.get_run(summary).data.tags
-        note, last = tags.get(_NOTE, ""), tags.get(_ANSWER, answer)
-        if note and last not in note:
-            names = (f"earlier description {number}" for number in itertools.count(1))
-            self.client.set_tag(summary, next(name for name in names if name not in tags), note)
-        self.client.set_tag(summary, _NOTE, note.replace(last, answer, 1) if last in note else answer)
-        self.client.set_tag(summary, _ANSWER, answer)
-
     def log_model(self, run: Run, folder: Path) -> str:
         """Logs an exported folder under the run that trained it, and returns the model's URI."""
-        pins = [f"{name}=={str(self.manifest.versions[name]).partition('+')[0]}" for name in ("torch", "transformers")]
+        versions = {name: str(self.manifest.versions[name]).partition("+")[0] for name in ("torch", "transformers")}
+        pins = [f"{name}=={version}" for name, version in versions.items()]
         try:
             self.catch_up({})
-            logged = self.client.create_logged_model(self.experiment, "model", self._logged[run.run_id].mlflow_id)
+            model = self.client.create_logged_model(self.experiment, "model", self._logged[run.run_id].mlflow_id)
             with tempfile.TemporaryDirectory() as scratch:
                 flavour = import_mlflow().transformers
                 flavour.save_model(str(folder), scratch, task="text-classification", pip_requirements=pins)
-                self.client.log_model_artifacts(logged.model_id, scratch)
-            self.client.finalize_logged_model(logged.model_id, "READY")
+                self.client.log_model_artifacts(model.model_id, scratch)
+            self.client.finalize_logged_model(model.model_id, "READY")
         except Exception as error:  # MLflow passes on the errors of its many stores
-            raise RaydebiasError(
-                f"{folder} is written, but MLflow did not take it: {redact(cause_of(error))}"
-            ) from None
-        return logged.model_uri
+            cause = redact(cause_of(error))
+            raise RaydebiasError(f"{folder} is written, but MLflow did not take it: {cause}") from None
+        return model.model_uri

@@ -1,11 +1,11 @@
-"""Spells a metric's or parameter's name in the characters that MLflow takes, so that no two names meet."""
+"""Spells a metric's or parameter's name in the characters that MLflow takes. Different names stay different."""
 
 import re
 
 from raydebias.io.files import digest
 
 _LONGEST = 250
-_WORDS = {
+_MARK_NAMES = {
     "<": "lt", ">": "gt", "=": "eq", "+": "plus", "&": "and", "|": "or", ",": "comma", ":": "colon", "%": "percent",
     "(": "open", ")": "close", ".": "dot",
 }  # fmt: skip
@@ -13,8 +13,10 @@ _WORDS = {
 _REFUSED = re.compile(r"[^\w\-. ]|^\.(?=\.|\Z)")
 
 
-def _escape(found: re.Match[str]) -> str:
-    return f":{_WORDS.get(found[0]) or f'u{ord(found[0]):04x}'}:"
+def _escape(match: re.Match[str]) -> str:
+    mark = match[0]
+    name = _MARK_NAMES.get(mark) or f"u{ord(mark):04x}"
+    return f":{name}:"
 
 
 def mlflow_name(name: str) -> str:

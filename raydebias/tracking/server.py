@@ -11,9 +11,8 @@ import re
 import secrets
 import socket
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 from starlette.datastructures import MutableHeaders
@@ -21,10 +20,12 @@ from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from raydebias.errors import RaydebiasError
-from raydebias.tracking.store import import_mlflow
+from raydebias.record.paths import Paths
+from raydebias.tracking.mirror import Tracker
+from raydebias.tracking.store import import_mlflow, tracking_uri
 
-# What shows and annotates runs and models. The Assistant, jobs, scorers, webhooks and the AI gateway can run commands
-# or reach other machines, and so may whatever a later MLflow adds, so a path is refused unless it is listed.
+# Only the paths that show and annotate runs and models are served. The Assistant, jobs, scorers, webhooks and the AI
+# gateway can run commands or reach other machines, and so may whatever a later MLflow adds.
 _SERVED = re.compile(
     r"""/(
         health | version | graphql | static-files/.+ | (model-versions/)?get-artifact
@@ -42,8 +43,12 @@ _STOP_SECONDS = 2
 
 
 class _Guard:
+    """Passes on to MLflow only the requests that have the secret and a listed path."""
+
     def __init__(self, app: ASGIApp, page: str, secret: str) -> None:
-        self.app, self.page, self.secret = app, page, secret
+        self.app = app
+        self.page = page
+        self.secret = secret
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_without_referrer(message: Message) -> None:
@@ -54,22 +59,23 @@ class _Guard:
         prefix = f"/{self.secret}"
         path = scope["path"][len(prefix) :]
         if not secrets.compare_digest(scope["raw_path"][: len(prefix) + 1], f"{prefix}/".encode()):
-            answer: ASGIApp = PlainTextResponse("Open the link that `raydebias ui` printed.", 403)
+            responder: ASGIApp = PlainTextResponse("Open the link that `raydebias ui` printed.", 403)
         elif path == "/":
-            answer = HTMLResponse(self.page)
+            responder = HTMLResponse(self.page)
         elif not _SERVED.fullmatch(path):
-            answer = PlainTextResponse("`raydebias ui` does not serve this part of MLflow.", 403)
+            responder = PlainTextResponse("`raydebias ui` does not serve this part of MLflow.", 403)
         else:
-            answer, scope = self.app, {**scope, "path": path, "raw_path": scope["raw_path"][len(prefix) :]}
-        await answer(scope, receive, send_without_referrer)
+            responder = self.app
+            scope = {**scope, "path": path, "raw_path": scope["raw_path"][len(prefix) :]}
+        await responder(scope, receive, send_without_referrer)
 
 
-def _script(experiment: str, view: Mapping[str, Any]) -> str:
-    values = {"VIEW": view, "EXPERIMENT": experiment, "VISIT": secrets.token_hex(8)}
-    defined = "".join(f"const {name} = {json.dumps(value)};\n" for name, value in values.items()).replace(
-        "<", r"\u003c"
-    )
-    return f"<script>{{{defined}{Path(__file__).with_name('page.js').read_text('utf-8')}}}</script>"
+def _script(tracker: Tracker) -> str:
+    """page.js, after the constants that it reads."""
+    constants = {"STUDY": tracker.manifest.id, "EXPERIMENT": tracker.experiment, "OPENING_VIEW": tracker.opening_view()}
+    definitions = "".join(f"const {name} = {json.dumps(value)};\n" for name, value in constants.items())
+    definitions = definitions.replace("<", r"\u003c")  # so that no value can end the script
+    return f"<script>{{{definitions}{Path(__file__).with_name('page.js').read_text('utf-8')}}}</script>"
 
 
 def _mlflow_app_and_page(uri: str, artifacts: Path, script: str) -> tuple[ASGIApp, str]:
@@ -77,7 +83,7 @@ def _mlflow_app_and_page(uri: str, artifacts: Path, script: str) -> tuple[ASGIAp
     os.environ.pop("MLFLOW_DEPLOYMENTS_TARGET", None)  # the runs table asks gateway-proxy, which then leads nowhere
     import_mlflow()
     logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # its pages try things that fail in ordinary use
-    with warnings.catch_warnings(action="ignore"):  # of names that MLflow uses and Starlette has deprecated
+    with warnings.catch_warnings(action="ignore"):  # MLflow uses names that Starlette has deprecated
         from mlflow.server.fastapi_app import app, flask_app
         from mlflow.server.handlers import initialize_backend_stores
 
@@ -94,18 +100,12 @@ def listen(port: int) -> socket.socket:
         raise RaydebiasError(f"Cannot listen on port {port} ({cause}). Choose another with --port.") from error
 
 
-def run_server(
-    listener: socket.socket,
-    uri: str,
-    artifacts: Path,
-    experiment: str,
-    view: Mapping[str, Any],
-    announce: Callable[[str], None],
-) -> None:
+def run_server(listener: socket.socket, tracker: Tracker, announce: Callable[[str], None]) -> None:
     """Serves until a signal comes. `announce` gets the address, which holds the secret."""
     secret = secrets.token_hex(16)
+    app, page = _mlflow_app_and_page(tracking_uri(tracker.home), Paths(tracker.home).artifacts, _script(tracker))
     config = uvicorn.Config(
-        _Guard(*_mlflow_app_and_page(uri, artifacts, _script(experiment, view)), secret),
+        _Guard(app, page, secret),
         lifespan="off",  # at its start, MLflow would delete other servers' Assistant sessions and containers
         ws="none",  # a websocket's handshake is then a request like any other
         access_log=False,  # it would hold the secret

@@ -16,6 +16,7 @@ from raydebias.io.storage import redact
 from raydebias.record.paths import Paths
 
 STUDY_TAG = "raydebias.study"  # marks an experiment as ours
+ACTIVE_AND_DELETED = 3  # MLflow's ViewType.ALL, which takes seconds to import
 _VERSION_TABLE = "alembic_version"
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -47,32 +48,34 @@ def tracking_uri(folder: Path) -> str:
 
 
 def check_server() -> str:
-    if not (uri := named_uri()):
+    """Says where runs will be sent, and refuses a named server that does not answer."""
+    uri = named_uri()
+    if not uri:
         return "a database in the study's folder"
     try:
         import_mlflow().MlflowClient(uri).search_experiments(max_results=1)
     except Exception as error:  # MLflow passes on the errors of its many stores
-        mend = "Start it, or unset MLFLOW_TRACKING_URI to keep the runs in the study's folder."
-        raise RaydebiasError(f"MLflow at {redact(uri)} does not answer ({cause_of(error):.150}). {mend}") from None
+        advice = "Start it, or unset MLFLOW_TRACKING_URI to keep the runs in the study's folder."
+        raise RaydebiasError(f"MLflow at {redact(uri)} does not answer ({cause_of(error):.150}). {advice}") from None
     return f"{redact(uri)} answers"
 
 
 def prepare_database(paths: Paths) -> str | None:
-    """Returns where artifacts go, unless a server decides that."""
+    """Makes the folder's database usable. Returns where artifacts go, or None if a named server decides that."""
     if named_uri():
         return None
     if not is_usable(paths.mlflow):
         _rebuild(paths)
     # MLflow stores absolute paths, and a study's folder may have been copied from a cluster.
     artifacts = paths.artifacts.resolve().as_uri()
-    ours = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = :tag)"
+    of_study = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = :tag)"
     with contextlib.closing(sqlite3.connect(paths.mlflow, timeout=20)) as database, database:
         for change in (
             "experiments SET artifact_location = :root",
             "runs SET artifact_uri = :root || '/' || run_uuid || '/artifacts'",
             "logged_models SET artifact_location = :root || '/models/' || model_id || '/artifacts'",
         ):
-            database.execute(f"UPDATE {change} WHERE {ours}", {"root": artifacts, "tag": STUDY_TAG})
+            database.execute(f"UPDATE {change} WHERE {of_study}", {"root": artifacts, "tag": STUDY_TAG})
     return artifacts
 
 
@@ -82,12 +85,12 @@ def _rebuild(paths: Paths) -> None:
     with tempfile.TemporaryDirectory(dir=paths.scratch) as scratch:
         new = Path(scratch, paths.mlflow.name)
         import_mlflow().MlflowClient(sqlite_uri(new)).search_experiments()
-        is_sound = is_whole(paths.mlflow)
-        if is_sound:
+        is_other_version = is_whole(paths.mlflow)
+        if is_other_version:
             _copy_rows(paths.mlflow, new)
         if paths.mlflow.exists():  # it may hold a user's notes
-            kept = f"{paths.mlflow}.{'other-version' if is_sound else 'damaged'}"
-            names = itertools.chain([kept], (f"{kept}-{number}" for number in itertools.count(2)))
+            backup = f"{paths.mlflow}.{'other-version' if is_other_version else 'damaged'}"
+            names = itertools.chain([backup], (f"{backup}-{number}" for number in itertools.count(2)))
             shutil.copyfile(paths.mlflow, next(name for name in names if not os.path.lexists(name)))
         new.replace(paths.mlflow)
 
@@ -98,12 +101,12 @@ def _copy_rows(old: Path, new: Path) -> None:
         database.execute("ATTACH ? AS old", [str(old)])
         tables = database.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'").fetchall()
         for (table,) in tables:
-            shared = database.execute(
+            shared_columns = database.execute(
                 "SELECT name FROM pragma_table_info(:table, 'main') "
                 "INTERSECT SELECT name FROM pragma_table_info(:table, 'old')",
                 {"table": table},
             )
-            columns = ", ".join(f'"{name}"' for (name,) in shared)
+            columns = ", ".join(f'"{name}"' for (name,) in shared_columns)
             if columns and table != _VERSION_TABLE:
                 database.execute(
                     f'INSERT OR IGNORE INTO main."{table}" ({columns}) SELECT {columns} FROM old."{table}"'
@@ -120,18 +123,18 @@ def is_usable(path: Path) -> bool:
     with contextlib.closing(sqlite3.connect(path, timeout=20)) as database:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_VERSION_TABLE]).fetchone():
             return False
-        return database.execute(f"SELECT version_num FROM {_VERSION_TABLE}").fetchone() == (
-            migrations.get_current_head(),
-        )
+        version = database.execute(f"SELECT version_num FROM {_VERSION_TABLE}").fetchone()
+    return version == (migrations.get_current_head(),)
 
 
 def copy_store(source: Paths, target: Paths) -> None:
-    """A copy that can be written, whatever the source's permissions. Logged models are large, so they are linked."""
+    """Makes a writable copy of the database and artifacts. Logged models are large, so they are only linked."""
     models = source.artifacts / "models"
     files = (path for path in source.artifacts.rglob("*") if path.is_file() and not path.is_relative_to(models))
     target.artifacts.mkdir()
     for path in files:
-        (copy := target.artifacts / path.relative_to(source.artifacts)).parent.mkdir(parents=True, exist_ok=True)
+        copy = target.artifacts / path.relative_to(source.artifacts)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
     if models.is_dir():
         (target.artifacts / models.name).symlink_to(models.resolve())

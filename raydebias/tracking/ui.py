@@ -17,39 +17,35 @@ from raydebias.tracking.mirror import Tracker
 from raydebias.tracking.server import listen, run_server
 from raydebias.tracking.store import copy_store, named_uri, tracking_uri
 
-# Without the workflow, the link opens a page for LLM traces.
-_RUNS_TABLE = "{}/#/experiments/{}/runs?workflowType=machine_learning"
 Publish = Callable[[Tracker], object]
 
 
 def serve(record: Record, port: int, say: Callable[[str], None], publish: Publish) -> None:
-    """`publish` sends the summary of its tracker's record, and the frontier's tags."""
+    """Serves the study's runs, or links to the user's own server. `publish` sends the report through a tracker."""
     uri = tracking_uri(record.folder)
-    with contextlib.ExitStack() as held:
-        listener = None if uri.startswith(("http://", "https://")) else held.enter_context(listen(port))
+    with contextlib.ExitStack() as resources:
+        has_server = uri.startswith(("http://", "https://"))
+        listener = None if has_server else resources.enter_context(listen(port))
         try:
-            tracker = _in_place(record, publish) or _in_a_copy(record, publish, held)
+            tracker = _update_in_place(record, publish) or _update_a_copy(record, publish, resources)
         except RaydebiasError:
             raise
         except Exception as error:  # MLflow passes on the errors of its many stores
             raise RaydebiasError(f"Cannot open MLflow at {redact(uri)}: {redact(cause_of(error))}") from None
 
-        def announce(address: str) -> None:
-            say(_RUNS_TABLE.format(address, tracker.experiment))
-
+        runs_table = f"/#/experiments/{tracker.experiment}/runs?{view.WORKFLOW}"
         if listener:
-            store = tracking_uri(tracker.home), Paths(tracker.home).artifacts
-            run_server(listener, *store, tracker.experiment, tracker.opening_view(), announce)
+            run_server(listener, tracker, lambda address: say(address + runs_table))
         else:
             address = redact(uri).replace("***@", "").rstrip("/")
-            say(f"{_RUNS_TABLE.format(address, tracker.experiment)}&viewStateShareKey={view.KEY}")
+            say(f"{address}{runs_table}&viewStateShareKey={view.KEY}")
 
 
-def _in_place(record: Record, publish: Publish) -> Tracker | None:
-    """Nothing if the store would need a write that is not ours to make."""
+def _update_in_place(record: Record, publish: Publish) -> Tracker | None:
+    """Returns None if the folder is read-only, or if a running command has yet to send its runs."""
     paths = record.paths
-    written = (record.folder, paths.lock, paths.mlflow, paths.artifacts)
-    if not all(os.access(path, os.W_OK) for path in written if path.exists()):
+    paths_to_write = (record.folder, paths.lock, paths.mlflow, paths.artifacts)
+    if not all(os.access(path, os.W_OK) for path in paths_to_write if path.exists()):
         return None
     with if_idle(record.folder) as idle:
         if idle:
@@ -58,7 +54,8 @@ def _in_place(record: Record, publish: Publish) -> Tracker | None:
             with reporting(record.folder):
                 publish(tracker)
             return tracker
-    if (tracker := Tracker(record)).find_experiment():  # a running study keeps MLflow current itself
+    tracker = Tracker(record)
+    if tracker.find_experiment():  # a running study keeps MLflow current itself
         return tracker
     require(
         not named_uri(), f"A command is running in {record.folder}, and MLflow has none of its runs yet. Try again."
@@ -66,8 +63,8 @@ def _in_place(record: Record, publish: Publish) -> Tracker | None:
     return None
 
 
-def _in_a_copy(record: Record, publish: Publish, held: contextlib.ExitStack) -> Tracker:
-    home = Path(held.enter_context(tempfile.TemporaryDirectory()))
+def _update_a_copy(record: Record, publish: Publish, resources: contextlib.ExitStack) -> Tracker:
+    home = Path(resources.enter_context(tempfile.TemporaryDirectory()))
     if not named_uri():
         copy_store(record.paths, Paths(home))
         print(

@@ -1,53 +1,110 @@
-"""How MLflow's UI opens on a study: its description, its columns and their order, and a parallel-coordinates chart."""
+"""What MLflow's UI shows first of a study: its description, its columns, and a parallel-coordinates chart."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from raydebias.analysis.set_names import usual_names
+from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
+from raydebias.tracking.names import mlflow_name
 
 KEY = "raydebias"
-UNUSED_NUMBER, UNUSED_TEXT = "-1", "unused"
-SCORES = ("select_in_domain", "select_out_of_domain", "test_in_domain", "test_out_of_domain")
-_ALWAYS = {"gamma": UNUSED_NUMBER, "w": UNUSED_NUMBER, "bias_capacity": UNUSED_NUMBER, "bias_model": UNUSED_TEXT}
-_DRAWN = ("method", "gamma", "w", "bias_capacity", "lr")
+DESCRIPTION_TAG = "mlflow.note.content"
+WORKFLOW = "workflowType=machine_learning"  # a link without it opens MLflow's pages for LLM traces
+
+_UNUSED_NUMBER = "-1"
+_UNUSED_TEXT = "unused"
+_PLACEHOLDER_BY_TYPE = {str: _UNUSED_TEXT, bool: "False"}
+_CHART_PLACEHOLDERS = {
+    "gamma": _UNUSED_NUMBER,
+    "w": _UNUSED_NUMBER,
+    "bias_capacity": _UNUSED_NUMBER,
+    "bias_model": _UNUSED_TEXT,
+}
+_CHART_PARAMETERS = ("method", "gamma", "w", "bias_capacity", "lr")
+# These names are the same in every study, so that one query can cover several.
+_SCORES_BY_ROLE = ("select_in_domain", "select_out_of_domain", "test_in_domain", "test_out_of_domain")
+_RUN_NAME_COLUMN = "tags.`mlflow.runName`"
+_RUN_NAME_PIXELS = 460
+_SCORE_PIXELS = 130
 
 
-def unused(runs: Iterable[Run]) -> dict[str, str]:
-    """What a run logs for a parameter that it lacks. The chart leaves out any run without a value on every axis."""
-    values = (item for run in runs for item in run.setting.values().items() if item[0] not in run.recipe)
-    marks = {str: UNUSED_TEXT, bool: "False"}
-    return _ALWAYS | {key: marks.get(type(value), UNUSED_NUMBER) for key, value in values}
+def placeholders(runs: Iterable[Run]) -> dict[str, str]:
+    """What a run logs for each parameter that it lacks. The chart leaves out a run without a value on every axis."""
+    by_parameter = dict(_CHART_PLACEHOLDERS)
+    for run in runs:
+        for parameter, value in run.setting.values().items():
+            if parameter not in run.recipe:
+                by_parameter[parameter] = _PLACEHOLDER_BY_TYPE.get(type(value), _UNUSED_NUMBER)
+    return by_parameter
 
 
-def own_scores(record: Record, run: Run) -> dict[str, float]:
-    objectives = zip(SCORES, (*record.spec.data.objectives, *record.spec.data.test_objectives), strict=True)
-    return {name: run.score(axis) for name, axis in objectives if all(map(run.has_score, axis.sets))}
+def _axis_names(axes: Sequence[Objective], purpose: str) -> list[str]:
+    """The in-domain and out-of-domain axes, as in `HANS test`. One without a usual name is called by its role."""
+    usual = usual_names([axis.only_set for axis in axes if axis.only_set])
+    names = []
+    for axis, role in zip(axes, ("In domain", "Out of domain"), strict=True):
+        is_named = axis.only_set in usual and axes[0].sets != axes[1].sets
+        names.append(f"{usual[axis.sets[0]] if is_named else role} {purpose}")
+    return names
+
+
+def _named_axes(record: Record) -> dict[str, Objective]:
+    """The two selection axes and then the two test axes, by the names of their metrics in MLflow."""
+    data = record.spec.data
+    names = [*_axis_names(data.objectives, "selection"), *_axis_names(data.test_objectives, "test")]
+    return dict(zip(names, (*data.objectives, *data.test_objectives), strict=True))
+
+
+def axis_scores(record: Record, run: Run) -> dict[str, float]:
+    """The run's score on each axis that it has been scored on, both by the set's name and by the axis's role."""
+    scores = {}
+    for role, (name, axis) in zip(_SCORES_BY_ROLE, _named_axes(record).items(), strict=True):
+        if all(map(run.has_score, axis.sets)):
+            scores[name] = scores[role] = run.score(axis)
+    return scores
 
 
 def experiment_tags(record: Record) -> dict[str, str]:
-    objectives = (*record.spec.data.objectives, *record.spec.data.test_objectives)
+    """The experiment's description, and the view that a link to the user's own server can name."""
+    axes = zip(_SCORES_BY_ROLE, _named_axes(record).items(), strict=True)
     description = [
-        *(f"- `{name}` is {axis.name}." for name, axis in zip(SCORES, objectives, strict=True)),
+        *(f"- `{name}`, also logged as `{role}`, is {axis.name}." for role, (name, axis) in axes),
         "- Only confirmed runs have the last two. The search's single runs overstate a gain.",
         "- Filter by `tags.stage = 'confirm'`, `tags.stage = 'search'` or `tags.on_frontier = 'true'`.",
-        f"- A parameter that a run does not use is {UNUSED_NUMBER} or `{UNUSED_TEXT}`.",
+        "- Group by the tag `name` to average each configuration's seeds.",
+        f"- A parameter that a run does not use is {_UNUSED_NUMBER} or `{_UNUSED_TEXT}`.",
     ]
-    shared = json.dumps(opening_view(record))
-    return {"mlflow.note.content": "\n".join(description), f"mlflow.sharedViewState.{KEY}": shared}
+    return {DESCRIPTION_TAG: "\n".join(description), f"mlflow.sharedViewState.{KEY}": json.dumps(opening_view(record))}
 
 
 def opening_view(record: Record) -> dict[str, Any]:
-    chart = {"uuid": KEY, "type": "PARALLEL", "metricSectionId": KEY, "showAllRuns": True, "deleted": False}
-    chart |= {"isGenerated": False, "selectedParams": _DRAWN, "selectedMetrics": SCORES[:2]}
-    order = SCORES[3] if record.spec.fresh_seeds else SCORES[1]
+    """The state of MLflow's table and charts, in the form that its page stores."""
+    metrics = [mlflow_name(name) for name in _named_axes(record)]
+    score_columns = [f"metrics.`{name}`" for name in metrics]
+    parameter_columns = [f"params.`{name}`" for name in _CHART_PARAMETERS]
+    _, selection_column, _, test_column = score_columns
+    chart = {
+        "uuid": KEY,
+        "type": "PARALLEL",
+        "metricSectionId": KEY,
+        "showAllRuns": True,
+        "deleted": False,
+        "isGenerated": False,
+        "selectedParams": _CHART_PARAMETERS,
+        "selectedMetrics": metrics[:2],
+    }
     return {
-        "orderByKey": f"metrics.`{order}`",
+        "orderByKey": test_column if record.spec.fresh_seeds else selection_column,
         "orderByAsc": False,
-        "selectedColumns": [*(f"metrics.`{name}`" for name in SCORES), *(f"params.`{name}`" for name in _DRAWN)],
+        "selectedColumns": [*score_columns, *parameter_columns],
+        "columnOrder": [_RUN_NAME_COLUMN, *(f"$$$metric$$$-{name}" for name in metrics)],
+        "columnWidths": {_RUN_NAME_COLUMN: _RUN_NAME_PIXELS}
+        | {f"$$$metric$$$-{name}": _SCORE_PIXELS for name in metrics},
         "runsHiddenMode": "SHOW_ALL",
-        "isAccordionReordered": True,  # else the sections are sorted by name, and only those in sight are drawn
+        "isAccordionReordered": True,  # otherwise the sections are sorted by name, and only those in sight are drawn
         "compareRunCharts": [chart],
         "compareRunSections": [{"uuid": KEY, "name": "Settings against scores", "display": True, "columns": 1}],
     }
