@@ -52,8 +52,8 @@ def sleeping(seconds):
 def long_study(options, folder):
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # before Ray is imported, so that it keeps to loopback
     import raydebias
+    from raydebias.cli import collect_garbage_less_often
     from raydebias.execution.this_machine import Machine, NodeGroup
-    from raydebias.garbage import collect_garbage_less_often
     from raydebias.study.monitor import Monitor
 
     collect_garbage_less_often()  # as the command does

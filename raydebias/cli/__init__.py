@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, which keeps `--help` quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -8,7 +9,6 @@ import typer
 
 from raydebias.cli import auditing, data, new_study, paper, results, scoring, studies, training
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
-from raydebias.garbage import collect_garbage_less_often
 from raydebias.io.storage import redact
 
 
@@ -20,6 +20,11 @@ def _group(description: str | None = None) -> typer.Typer:
         rich_markup_mode=None,
         no_args_is_help=True,
     )
+
+
+def collect_garbage_less_often() -> None:
+    """Importing the libraries makes a million lasting objects. Scanning them takes a fifth of its time."""
+    gc.set_threshold(200_000, 20, 20)
 
 
 def _run(app: typer.Typer, name: str) -> None:

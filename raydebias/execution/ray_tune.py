@@ -19,7 +19,7 @@ from raydebias.execution import worker_checks
 from raydebias.execution.job_fault import Fault, FaultKind
 from raydebias.execution.queue import ATTEMPTS, Queue
 from raydebias.execution.trial import FAULT, Workload, work, work_of, worker_device
-from raydebias.plan.identity import LoadedCode
+from raydebias.plan.code_parts import users_packages
 from raydebias.plan.jobs import Job
 from raydebias.spec.fields import Resources
 from raydebias.train.workers import Workers
@@ -91,7 +91,7 @@ def run_with_tune(queue: Queue, load: Workload, cluster: "Cluster", versions: di
     """Each worker checks that it has those `versions`, since its node may have joined after the study began."""
     resources, scratch = load.resources, queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
-    for package in {package for plugin in load.plugins.values() for package in LoadedCode(plugin).packages}:
+    for package in users_packages(load.plugins):
         if package in sys.modules:
             ray.cloudpickle.register_pickle_by_value(sys.modules[package])
     # Ray Train reserves its own workers. A trial function that also held a CPU could deadlock with them.

@@ -113,8 +113,8 @@ class Manifest:
     has_original: bool = False  # the checkpoint is trained for the task, and is scored untouched
     meanings: dict[str, str] = field(default_factory=dict)  # of methods' parameters, by METHOD.NAME
     method_versions: dict[str, int | str]
-    code: dict[str, str]  # a hash of each method's and bias model's loaded code
-    reached_code: dict[str, str] = field(default_factory=dict)  # the same for users' own, with all their helpers
+    code: dict[str, str]  # the tag that run ids hold for each method, bias model and transformation
+    source_hashes: dict[str, str] = field(default_factory=dict)  # of their modules' syntax trees
     changed_code: tuple[str, ...] = ()  # built-in ones that another release or commit changed while the study ran
     versions: dict[str, str | None]
     earlier_versions: tuple[dict[str, str | None], ...] = ()
@@ -146,12 +146,17 @@ class Manifest:
         return bool(self.spec.data.shortcut) and self.edit_check is None
 
     @property
+    def added_kinds(self) -> dict[str, int]:
+        """The number of added pairs from each transformation and each set that is mixed in."""
+        return (self.augmentation and self.augmentation.kinds) or {}
+
+    @property
     def sizes(self) -> Sizes:
-        return Sizes(self.splits[self.spec.data.train].rows, (self.augmentation and self.augmentation.kinds) or {})
+        return Sizes(self.splits[self.spec.data.train].rows, self.added_kinds)
 
     @property
     def mixed_sets(self) -> list[str]:
-        return [name for name in (self.augmentation and self.augmentation.kinds) or () if name in self.splits]
+        return [name for name in self.added_kinds if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in _OPTIONAL})

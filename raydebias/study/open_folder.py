@@ -30,9 +30,9 @@ from raydebias.models.checkpoints.files import data_sets_on_card
 from raydebias.models.checkpoints.text_coverage import coverage_warnings
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.initial_weights import InitialWeights
+from raydebias.plan.code_parts import parts_of, record_code
 from raydebias.plan.estimate.summary import search_runs
 from raydebias.plan.growth import changed_parts, grown_manifest
-from raydebias.plan.identity import parts_of, reached_code, versions_and_code
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet
 from raydebias.record.ledger import Ledger, remove_leftovers
@@ -70,7 +70,8 @@ def open_study(
 ) -> OpenStudy:
     task, settings, generated = data.task, data.settings, data.added
     added = [part for setting in settings for part in setting.added]
-    hardware, (versions, code) = machine.hardware(spec.resources), versions_and_code(settings)
+    hardware = machine.hardware(spec.resources)
+    code = record_code(settings)
     best = hardware.pop("precision")
     precision = best if spec.train.precision == "auto" else spec.train.precision
     precision = earlier.manifest.precision if earlier else precision
@@ -144,9 +145,9 @@ def open_study(
             for name, parameter in find_method(method).parameters.items()
             if parameter.meaning
         },
-        method_versions=versions,
-        code=code,
-        reached_code=reached_code(settings),
+        method_versions=code.versions,
+        code=code.tags,
+        source_hashes=code.source_hashes,
         versions={"python": platform.python_version(), **{k: version(k) for k in _PACKAGES}, "commit": _commit()},
         profile=profile,
         precision=precision,
@@ -169,7 +170,7 @@ def open_study(
     remove_leftovers(record)
     if earlier:
         record.runs = earlier.runs
-        _forget_outdated(ledger, set(changed_parts(earlier.manifest, manifest)), set(versions))
+        _forget_outdated(ledger, set(changed_parts(earlier.manifest, manifest)), set(code.versions))
         ledger.retrain_damaged()
         if any(name not in splits or splits[name].hash != old.hash for name, old in earlier.manifest.splits.items()):
             ledger.drop_unrecorded_logits()

@@ -24,7 +24,6 @@ from raydebias.definitions import plugins
 from raydebias.io.files import to_json_lines
 from raydebias.methods import Preparation, find_method
 from raydebias.methods.forgotten import forgettable
-from raydebias.plan.identity import LoadedCode
 from raydebias.train.batches import in_proportion
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
@@ -132,10 +131,6 @@ def test_a_method_with_sample_trains_on_its_rows_for_as_many_steps(generated, mo
     torch.testing.assert_close(trained(np.arange(count) % 2 == 0), expected, atol=0, rtol=0)
     with pytest.raises(raydebias.RaydebiasError, match="keep at least one"):
         trained(np.zeros(count))
-
-
-def test_a_method_without_sample_keeps_the_hash_that_older_studies_hold():
-    assert LoadedCode(raydebias.Method(find_method("none").loss)).hash == "5ed5a078"  # under any Python
 
 
 @pytest.fixture

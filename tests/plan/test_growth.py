@@ -5,16 +5,31 @@ import json
 import shlex
 import shutil
 import sys
+import types
+from dataclasses import replace
 from unittest import mock
 
 import pytest
-from support import QUICK, SMALL, TINY, as_json, assert_records_agree, command, mlflow_runs, refusal, results, serial
+from support import (
+    QUICK,
+    ROOT,
+    SMALL,
+    TINY,
+    as_json,
+    assert_records_agree,
+    command,
+    mlflow_runs,
+    refusal,
+    results,
+    serial,
+)
 
 from raydebias.data.named_sets.generated import generate
 from raydebias.execution.this_machine import Machine
 from raydebias.io.files import to_json_lines
 from raydebias.models.initial_weights import load_checkpoint, weights_of
-from raydebias.plan.identity import LoadedCode
+from raydebias.plan.code_parts import record_code, source_hash_of, users_packages
+from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study, shipped_studies
 from raydebias.train.fit import Fitter
@@ -249,8 +264,53 @@ def write_loss(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", LOSSES)
 def test_any_kind_of_loss_is_known_by_its_code(write_loss, kind):
-    first, edited, back = (LoadedCode(write_loss(kind, scale)) for scale in (1, 2, 1))
-    assert first.hash == back.hash != edited.hash and first.packages == {"edited"}
+    hashes = []
+    for scale in (1, 2, 1):
+        write_loss(kind, scale)
+        hashes.append(source_hash_of("edited:MINE"))
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_a_loss_is_known_by_the_code_that_is_loaded_and_not_by_its_comments(write_loss, tmp_path):
+    write_loss("function", 1)
+    path = tmp_path / "edited.py"
+    source = path.read_text()
+    first = source_hash_of("edited:MINE")
+    path.write_text(f'"""A docstring."""\n\n{source}# A comment.\n')
+    importlib.reload(sys.modules["edited"])
+    assert source_hash_of("edited:MINE") == first
+    path.write_text(source.replace("scale *", "scale +"))
+    assert source_hash_of("edited:MINE") == first
+    importlib.reload(sys.modules["edited"])
+    assert source_hash_of("edited:MINE") != first
+
+
+def test_a_users_loss_without_a_recorded_hash_opens_and_does_not_grow(write_loss, tmp_path):
+    words = (*SMALL, "--trials", 0, "--seeds", 0, "--set", "grid=[{method: 'edited:MINE'}]")
+    write_loss("function", 1)
+    record = serial(tmp_path / "a", *words)
+    assert serial(record.folder, *words).runs == record.runs
+    stored = json.loads(record.paths.manifest.read_text())
+    del stored["source_hashes"]
+    record.paths.manifest.write_text(json.dumps(stored))
+    assert "nothing shows that edited:MINE has" in refusal("study", "demo", "--out", record.folder, *words, "--serial")
+    assert Record.open(record.folder).runs == record.runs and command("report", record.folder).code == 0
+
+
+def test_a_notebooks_loss_has_no_hash_and_its_modules_travel(write_loss, monkeypatch):
+    notebook = types.ModuleType("notebook")
+    notebook.MINE = write_loss("function", 1)
+    notebook.loss = notebook.MINE.loss
+    monkeypatch.setitem(sys.modules, "notebook", notebook)
+    assert source_hash_of("notebook:MINE") is None
+    assert users_packages({("raydebias.methods", "notebook:MINE"): notebook.MINE}) == {"notebook", "edited"}
+
+
+def test_the_ids_of_built_in_methods_runs_stay_as_they_were():
+    record = Record.open(ROOT / "tests/fixtures/format-4")
+    code = record_code(run.setting for run in record.where())
+    manifest = replace(record.manifest, method_versions=code.versions, code=code.tags)
+    assert [run_id(manifest, run.setting, run.seed) for run in record.where()] == list(record.runs)
 
 
 def test_an_edited_loss_is_refused_and_a_reloaded_one_is_what_trains(write_loss, tmp_path):
@@ -266,7 +326,9 @@ def test_an_edited_loss_is_refused_and_a_reloaded_one_is_what_trains(write_loss,
 def test_an_edited_built_in_loss_is_refused_or_across_commits_reported(folder, monkeypatch):
     commit = Record.open(folder).manifest.versions["commit"]
     assert len(commit.removesuffix("-dirty")) == 40
-    monkeypatch.setattr("raydebias.methods.mce_ci.PENALTY", 0.5)
+    stored = json.loads((folder / "study.json").read_text())
+    stored["source_hashes"]["mce_ci"] = "of other code"
+    (folder / "study.json").write_text(json.dumps(stored))
     assert "the code of mce_ci was" in refusal("study", "demo", "--out", folder, *WORDS, "--serial")
     monkeypatch.setattr("raydebias.study.open_folder._commit", lambda: "a" * 40)
     assert serial(folder, *WORDS).manifest.earlier_versions[0]["commit"] == commit

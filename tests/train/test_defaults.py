@@ -22,7 +22,7 @@ from raydebias.methods import Method, Parameter
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.default_rate import suited_rate
 from raydebias.models.initial_weights import load_start, weights_of
-from raydebias.plan.identity import LoadedCode
+from raydebias.plan.code_parts import source_hash_of, users_packages
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints
@@ -218,17 +218,20 @@ def write_package(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", REACHED)
 def test_a_helper_is_hashed_however_it_is_reached(kind, write_package):
-    first, edited, back = (LoadedCode(write_package(kind, scale)) for scale in (1, 2, 1))
-    assert first.reached_hash == back.reached_hash != edited.reached_hash
-    assert first.hash == edited.hash  # which the ids of earlier folders' runs hold
-    assert first.packages == {"lab", REACHED[kind][2].partition("/")[0]}
+    hashes = []
+    for scale in (1, 2, 1):
+        method = write_package(kind, scale)
+        hashes.append(source_hash_of("lab.loss:MINE"))
+    assert hashes[0] == hashes[2] != hashes[1]
+    packages = users_packages({("raydebias.methods", "lab.loss:MINE"): method})
+    assert packages == {"lab", REACHED[kind][2].partition("/")[0]}
 
 
 def test_another_packages_helper_travels_with_the_loss(write_package, tmp_path):
     from ray import cloudpickle
 
     method = write_package("another package", 7)
-    modules = [sys.modules[name] for name in LoadedCode(method).packages]
+    modules = [sys.modules[name] for name in users_packages({("raydebias.methods", "lab.loss:MINE"): method})]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     sent = cloudpickle.dumps(method.loss.__globals__["tools"])
