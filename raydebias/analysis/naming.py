@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from raydebias.analysis.selection import search_of
+from raydebias.analysis.throttling import Throttled
 from raydebias.data.objective import Objective
 from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.methods import built_in_short_name
-from raydebias.pacing import Paced
 from raydebias.record import names
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run
@@ -184,7 +184,7 @@ class RunningNames:
 
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._recent_names = Paced(lambda: short_names_of(record))
+        self._recent_names = Throttled(lambda: short_names_of(record))
 
     def of(self, run: Run) -> str:
         known_name = self._recent_names().get(run.config)

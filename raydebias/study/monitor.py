@@ -14,11 +14,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from raydebias.analysis.throttling import Throttled
 from raydebias.errors import cause_of
 from raydebias.execution.queue import Queue
 from raydebias.execution.trial import PROGRESS
 from raydebias.io.storage import StorageError, redact
-from raydebias.pacing import Paced
 from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.time_left import Clock
 from raydebias.record.ledger import Ledger
@@ -41,7 +41,7 @@ class Monitor:
         self._progress: dict[str, dict[str, Any]] = {}
         self._status_line, self._judged = "", -math.inf
         self._foretold = self._has_announced = False
-        self._outlook = Paced(lambda: (self._total_runs(), self.seconds_left()))
+        self._outlook = Throttled(lambda: (self._total_runs(), self.seconds_left()))
         self._stopping = threading.Event()
 
     @property

@@ -12,13 +12,13 @@ from rich.console import Console
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.selection import can_interpolate, to_interpolate
+from raydebias.analysis.throttling import Throttled
 from raydebias.errors import RaydebiasError
 from raydebias.execution.prerequisites import Prerequisites
 from raydebias.execution.queue import Queue, stopped
 from raydebias.execution.this_machine import Machine
 from raydebias.execution.trial import MARKER, Workload
 from raydebias.models.memory_needs import model_size
-from raydebias.pacing import Paced
 from raydebias.plan.code_parts import users_definitions
 from raydebias.plan.estimate.forecast import steps_of
 from raydebias.plan.estimate.sizes import StudySizes
@@ -56,7 +56,7 @@ class Conductor:
         clock = Clock(self.record, sizes, slots, self.layers)
         self.monitor = Monitor(self.ledger, console, clock, live=machine.has_workers)
         self.marker = uuid.uuid4().hex.encode()
-        self._write_trials = Paced(lambda: write_trials(self.record))
+        self._write_trials = Throttled(lambda: write_trials(self.record))
 
     def run(self, retry_failed: bool) -> Findings:
         ledger, record = self.ledger, self.record
@@ -107,7 +107,7 @@ class Conductor:
 
     def _affordable(self, settings: Iterator[tuple[Setting, Origin]]) -> Iterator[tuple[Setting, Origin]]:
         """Trials, for as long as one more would leave time to confirm. The baseline and the grid always run."""
-        with_one_more = Paced(lambda: self.monitor.seconds_left(len(self.record.searched()) + 1))
+        with_one_more = Throttled(lambda: self.monitor.seconds_left(len(self.record.searched()) + 1))
         for setting, origin in settings:
             if self.budget.hours and origin in (Origin.DEFAULT, Origin.SAMPLED):
                 self._cut_short = not self.budget.allows(with_one_more())
