@@ -35,8 +35,8 @@ def check(
     wanted = layout.wanted()
     table = read_table(file, replace(wanted, rest=True), layout.quoting)
     pairs = pairs_of(table, layout)
-    columns = {role: name for role, name in table.found.items() if role in {**wanted.required, **wanted.optional}}
-    others = {table.found[role]: cells for role, cells in pairs.extra.items() if role in table.found}
+    columns = {role: name for role, name in table.headings.items() if role in {**wanted.required, **wanted.optional}}
+    others = {table.headings[role]: cells for role, cells in pairs.extra.items() if role in table.headings}
     others |= pairs.shortcut_columns()
     guessed = {name: guessing_accuracy(cells, pairs.label) for name, cells in others.items() if any(cells)}
     tally = pairs.tally or table.tally

@@ -1,9 +1,9 @@
-"""Commands for results made elsewhere."""
+"""The commands `score hans` and `frontier`, which read results that were made elsewhere."""
 
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -25,33 +25,35 @@ def hans(
     as_json: AsJson = False,
 ) -> None:
     """Score predictions on HANS, by label, heuristic and subcase."""
-    from raydebias.data.catalogue import Catalogue, require_columns
+    from raydebias.outside.hans import HANS, load_hans, score_hans
     from raydebias.outside.predictions import PredictionOptions
-    from raydebias.outside.runs_table import score_hans
 
-    require(not layout.text, "HANS has two sentences a row. Name their columns with --premise and --hypothesis.")
-    gold = Catalogue(data_dir, options=layout).pairs("hans/evaluation")
-    require_columns(layout, [gold])
+    gold = load_hans(data_dir, layout)
     scores = score_hans(predictions, gold, PredictionOptions(layout, prediction, id_column))
-    warn([*gold.notes("hans/evaluation"), *scores["notes"]])
+    warn([*gold.notes(HANS), *scores["notes"]])
     if as_json:
         print_json(scores)
-        return
+    else:
+        _print_hans_scores(scores)
+
+
+def _print_hans_scores(scores: dict[str, Any]) -> None:
     columns = ("accuracy", "entailed", "non_entailed")
-    parts = {"all": scores, **scores["by_heuristic"]}
-    rows = [
-        [name, *("" if part[c] is None else f"{100 * part[c]:.2f}" for c in columns)] for name, part in parts.items()
-    ]
+    heuristics = {"all": scores, **scores["by_heuristic"]}
+    rows = [[name, *(_percent(part[column]) for column in columns)] for name, part in heuristics.items()]
     print_table(["heuristic", *columns], rows)
     print()
-    print_table(["subcase", "accuracy"], [[name, f"{100 * value:.2f}"] for name, value in scores["by_subcase"].items()])
-    print()
-    if scores["by"]:
-        print_table(["rows", "accuracy"], [[name, f"{100 * value:.2f}"] for name, value in scores["by"].items()])
-        print()
+    for heading, accuracies in (("subcase", scores["by_subcase"]), ("rows", scores["by"])):
+        if accuracies:
+            print_table([heading, "accuracy"], [[name, _percent(accuracy)] for name, accuracy in accuracies.items()])
+            print()
     say(f"Scored the {scores['tally']['read']:,} predictions in the column {scores['column']!r}.")
     if scores["degenerate"]:
         say("Degenerate: 99% or more of the predictions are one class.")
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.2f}"
 
 
 def frontier(
@@ -62,7 +64,7 @@ def frontier(
         str | None, Option(help="The column that names a configuration. Default: each row is one.")
     ] = None,
     baseline: Annotated[str | None, Option(help="The configuration to test the others against.")] = None,
-    x_unit: Annotated[str | None, Option(help="percent or fraction. Default: per cent if any score is over 1.")] = None,
+    x_unit: Annotated[str | None, Option(help="percent or fraction. It is needed if only some scores are over 1.")] = None,
     y_unit: Annotated[str | None, Option(help="The same, for --y.")] = None,
     summaries: Annotated[
         str | None, Option(help="For rows without a seed, or named like a mean: drop them, or keep every row.")
@@ -72,32 +74,18 @@ def frontier(
 ) -> None:
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
     from raydebias.analysis.frontier import frontier_of_runs
-    from raydebias.data.labels import canonical
     from raydebias.outside.runs_table import read_runs
     from raydebias.report.main_table import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")
-    arms, notes, seeds = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
-    names = {canonical(name): name for name in arms}
-    if baseline is not None and canonical(baseline) not in names:
-        raise unknown("baseline", baseline, arms)
-    reference = None if baseline is None else names[canonical(baseline)]
-    points, paired = frontier_of_runs(arms, reference, seeds)
-    if all(point.n == 1 for point in points):
-        notes.append("Every configuration is a single run, so this frontier may be seed noise alone.")
-    for note in notes:
+    table_of_runs = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)
+    reference = None if baseline is None else table_of_runs.config_named(baseline)
+    points, paired = frontier_of_runs(table_of_runs.scores, reference, table_of_runs.seeds)
+    for note in table_of_runs.notes:
         print(plain(note), file=sys.stderr)
     if as_json:
-        print_json(
-            {
-                "x": x,
-                "y": y,
-                "baseline": reference,
-                "notes": notes,
-                "paired": paired,
-                "configs": list(map(asdict, points)),
-            }
-        )
+        configs = list(map(asdict, points))
+        print_json({"x": x, "y": y, "baseline": reference, "notes": table_of_runs.notes, "paired": paired, "configs": configs})
     else:
         table = points_table(points, x, y)
         print_table(table.header, table.rows)

@@ -61,7 +61,7 @@ def labels_of(table: FileTable, label_names: Mapping[str, str]) -> list[str]:
     """Each row's canonical label, or '' where it has none."""
     given = {canonical(written): canonical(name) for written, name in label_names.items()}
     names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
-    names |= _NUMBERED.get((key(table.found.get("premise", "")), key(table.found["label"])), {}) | given
+    names |= _NUMBERED.get((key(table.headings.get("premise", "")), key(table.headings["label"])), {}) | given
     cells = table.columns["label"]
     counts = Counter(cells)
     _require_no_scores(table, counts, names)
@@ -70,7 +70,7 @@ def labels_of(table: FileTable, label_names: Mapping[str, str]) -> list[str]:
     require(present, f"{table.source} has no labelled row. Test splits are often published without labels.")
     require(
         len(present) <= MAX_LABELS,
-        f"{table.source}: column {table.found['label']!r} has over {MAX_LABELS} different values. If it is not the "
+        f"{table.source}: column {table.headings['label']!r} has over {MAX_LABELS} different values. If it is not the "
         "label, name that with --label (label in a study file).",
     )
     labels = [meaning[cell] for cell in cells]
@@ -83,7 +83,7 @@ def _require_no_scores(table: FileTable, cells: Iterable[str], names: Mapping[st
     for cell in cells:
         if _SCORE.fullmatch(canonical(cell)) and renamed(cell, names) is None:
             raise RaydebiasError(
-                f"{table.where(table.columns['label'].index(cell))}: {table.found['label']!r} has {cell.strip()}, so "
+                f"{table.where(table.columns['label'].index(cell))}: {table.headings['label']!r} has {cell.strip()}, so "
                 "this column holds scores, and not classes. Add a column that turns them into classes, such as high "
                 "and low, and name it with --label (label in a study file)."
             )
@@ -107,7 +107,7 @@ def _meaning(cell: str, names: Mapping[str, str], table: FileTable) -> str:
     if _NO_LABEL.fullmatch(label) or MISSING.fullmatch(label):
         return ""
     if _NUMBER.fullmatch(label):
-        example = "0=negative,1=positive" if "text" in table.found else "0=entailment,1=neutral,2=contradiction"
+        example = "0=negative,1=positive" if "text" in table.headings else "0=entailment,1=neutral,2=contradiction"
         raise RaydebiasError(
             f"{table.where(table.columns['label'].index(cell))}: the label {cell.strip()} is a number, and data sets "
             "number their labels in different orders. Name each one, as in "
@@ -135,7 +135,7 @@ def _require_no_stray(table: FileTable, labels: list[str], known: set[str]) -> N
     if len(labels) <= 2 * (len(counts) - 1):  # too few rows for a lone label to stand out
         return
     for row, (label, line) in enumerate(zip(labels, table.lines, strict=True)):
-        if counts[label] == 1 and label not in known and (line in table.ragged or not (row or table.headed)):
+        if counts[label] == 1 and label not in known and (line in table.ragged or not (row or table.has_header)):
             cause = (
                 "this row has another number of cells than the rest. Does a sentence hold the separator without quotes?"
                 if line in table.ragged

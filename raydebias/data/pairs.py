@@ -11,10 +11,9 @@ from raydebias.data.groups import GROUP, SHORTCUT, groups_of
 from raydebias.data.labels import FEVER_LABELS, MISSING, NLI_LABELS, canonical, labels_of
 from raydebias.data.phrases import Phrases
 from raydebias.data.read.any_file import read_table
-from raydebias.data.read.file_table import FileTable
+from raydebias.data.read.file_table import FileTable, Tally
 from raydebias.data.read.header import HEADER_SEARCH_ROWS, REST, key
 from raydebias.data.read.layout import Layout, is_usual_name
-from raydebias.data.read.tally import Tally
 from raydebias.data.word_breaks import folded, pieces
 from raydebias.errors import RaydebiasError, require
 
@@ -133,21 +132,21 @@ def read_each(paths: Sequence[Path], layout: Layout, others: bool = False) -> di
 
 def _naming_others(table: FileTable, layout: Layout) -> FileTable:
     """Only a column that an option could name counts: it has a heading, and no other column has the same."""
-    barred = {"", "label", *(key(table.found[role]) for role in layout.roles)}
+    barred = {"", "label", *(key(table.headings[role]) for role in layout.roles)}
     free = {name for name, count in Counter(map(key, table.header)).items() if count == 1} - barred
-    found = table.found.items() if table.headed else ()
+    found = table.headings.items() if table.has_header else ()
     others = {OTHER + name: table.columns[role] for role, name in found if key(name) in free}
     return replace(table, columns=table.columns | others)
 
 
 def _require_no_near_miss(table: FileTable, role: str, name: str) -> None:
     """A usual name stands in for a named column, unless the file may have that column under another spelling."""
-    read = {column for own, column in table.found.items() if not own.startswith(REST)}
+    read = {column for own, column in table.headings.items() if not own.startswith(REST)}
     unread = {key(column): column for column in table.header if column not in read}
     if near := difflib.get_close_matches(key(name), unread, n=1, cutoff=0.7):
         raise RaydebiasError(
             f"--{role} {name}: {table.source} has no such column, and either {unread[near[0]]!r} or "
-            f"{table.found[role]!r} could be meant. Rename the right one to {name!r}."
+            f"{table.headings[role]!r} could be meant. Rename the right one to {name!r}."
         )
 
 
@@ -183,13 +182,13 @@ def pairs_of(whole: FileTable, layout: Layout) -> Pairs:
     own, read = {role: columns.pop(role) for role in layout.roles}, {}
     premise, hypothesis = as_pair(own)
     for name in layout.other_columns:
-        cells, column = columns.pop(f"by {name}", None), table.found.get(f"by {name}")
-        if column == table.found["label"]:
+        cells, column = columns.pop(f"by {name}", None), table.headings.get(f"by {name}")
+        if column == table.headings["label"]:
             cells = own["label"]
         elif name == "label" and column:  # scores by label already have that name
             raise RaydebiasError(
-                f"{table.source}: by label could mean {column!r} or the labels in {table.found['label']!r}. "
-                f"Give {table.found['label']!r} for the labels, or rename the other column."
+                f"{table.source}: by label could mean {column!r} or the labels in {table.headings['label']!r}. "
+                f"Give {table.headings['label']!r} for the labels, or rename the other column."
             )
         read[name] = own[name] if cells is None else cells
     for name, cues in layout.cues.items():
@@ -227,11 +226,11 @@ def _require_no_header(table: FileTable) -> None:
     """Refuses a row that is a header by the usual names, which would otherwise become a class."""
     suspects = set(filter(is_usual_name, set(table.columns.get("label", ()))))
     rows = [row for row, label in enumerate(table.columns.get("label", ())) if label in suspects]
-    if not table.headed:
+    if not table.has_header:
         rows += range(min(HEADER_SEARCH_ROWS, len(table.lines)))
-    advice = "Remove it." if table.headed else "Give the columns by name, and not by number."
+    advice = "Remove it." if table.has_header else "Give the columns by name, and not by number."
     for row in rows:
         if all(
-            is_usual_name(table.columns[role][row]) for role in ("premise", "hypothesis", "text") if role in table.found
+            is_usual_name(table.columns[role][row]) for role in ("premise", "hypothesis", "text") if role in table.headings
         ):
             raise RaydebiasError(f"{table.where(row)}: this row is a header. {advice}")

@@ -83,7 +83,7 @@ class PredictionFile:
 
     @cached_property
     def _probability_columns(self) -> dict[str, re.Match[str]]:
-        others = {role: canonical(name) for role, name in self.table.found.items() if role.startswith(REST)}
+        others = {role: canonical(name) for role, name in self.table.headings.items() if role.startswith(REST)}
         return {role: found for role, name in others.items() if (found := _PROBABILITY_COLUMN.fullmatch(name))}
 
     def further_labels(self, labels: Sequence[str]) -> list[str]:
@@ -142,7 +142,7 @@ class PredictionFile:
             marks.append(
                 ([plain_id(pairs.extra["id"][r]) for r in set_rows], [plain_id(columns["id"][r]) for r in file_rows])
             )
-        if self.table.found.get("label") not in (None, self.table.found["prediction"]):
+        if self.table.headings.get("label") not in (None, self.table.headings["prediction"]):
             given = [label_key(self._label(columns["label"][row])) for row in file_rows]
             marks.append(([label_key(pairs.label[row]) for row in set_rows], given))
         for in_set, in_file in marks:
@@ -172,7 +172,7 @@ class PredictionFile:
             cell = written[strange[0]].strip()[:60]
             advice = f'Say which it means, as in --label-names "{cell}={labels[0]}", or name' if cell else "Name"
             raise RaydebiasError(
-                f"{table.where(strange[0])}: {cell!r} in {table.found['prediction']!r} is not one of "
+                f"{table.where(strange[0])}: {cell!r} in {table.headings['prediction']!r} is not one of "
                 f"{', '.join(meanings)}, and {len(strange):,} rows are like that. {advice} another column with "
                 "--prediction."
             )
@@ -180,8 +180,8 @@ class PredictionFile:
         return {row: outputs[written[row]] for row in rows}
 
     def _require_not_gold(self, scored: EvalSet, predicted: Sequence[str]) -> None:
-        table, column = self.table, self.table.found["prediction"]
-        others = [name for name in table.header if name.strip() and name not in (column, table.found.get("id"))]
+        table, column = self.table, self.table.headings["prediction"]
+        others = [name for name in table.header if name.strip() and name not in (column, table.headings.get("id"))]
         if others and not self.options.prediction and key(column) in map(key, _GOLD_NAMES):
             require(
                 any(own not in scored.classes[gold] for own, gold in zip(predicted, scored.pairs.label, strict=True)),
@@ -219,7 +219,7 @@ class PredictionFile:
     def _probability(self, role: str, row: int) -> float:
         cell = self.table.columns[role][row]
         if not _PROBABILITY.fullmatch(number := cell.strip().replace(",", ".")) or float(number) > 1:
-            where, column = self.table.where(row), self.table.found[role]
+            where, column = self.table.where(row), self.table.headings[role]
             raise RaydebiasError(f"{where}: {cell[:40]!r} in {column!r} is not a probability.")
         return float(number)
 

@@ -14,7 +14,8 @@ from raydebias import RaydebiasError
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.pairs import Pairs, read_pairs
 from raydebias.data.read.layout import Layout
-from raydebias.outside.runs_table import read_runs, score_hans
+from raydebias.outside.hans import score_hans
+from raydebias.outside.runs_table import read_runs
 
 HEADER = ["premise", "hypothesis", "label", "note"]
 PIECES = [
@@ -108,7 +109,7 @@ def test_a_corpus_without_quoting_keeps_each_line_as_a_row(tmp_path):
             pairs, outcome = read_pairs(path, Layout(quoting="none")), "refused"
         assert pairs.texts() == [tuple(row[:2]) for row in rows]
         outcomes[outcome] += 1
-    assert 0 < outcomes["refused"] < 40
+    assert 0 < outcomes["refused"] < outcomes["read"] / 4
 
 
 def mutated(draw, content):

@@ -171,14 +171,9 @@ EITHER = TABBED + '"Mind the gap\tx\tneutral\nA pipe of 3"\ty\tentailment\n'
 @pytest.mark.parametrize(
     ("text", "premises"),
     [
-        (EITHER + "Rain.\tz\tneutral\t\n", ['"Mind the gap', 'A pipe of 3"', "Rain."]),
-        (
-            EITHER.replace("label\n", "label\tseen\n").replace("neutral", "neutral\tyes"),
-            ['"Mind the gap', 'A pipe of 3"'],
-        ),
         (TABBED + '"Go\tnow"\tneutral\n', ['"Go']),
-        (TABBED + '"Stop."\tx\tneutral\n', ['"Stop."']),
-        (TABBED + '"Stop, now."\tHe spoke, loudly.\tneutral\n', ['"Stop, now."']),
+        (TABBED + '"Stop."\tHe said "stop".\tneutral\n', ['"Stop."']),
+        (TABBED + '"Stop," he said.\tx\tneutral\n', ['"Stop," he said.']),
         (TABBED + '"Stop, now."\tHe spoke.\tneutral\n', ["Stop, now."]),
         (TABBED + '"Stop."\t"x"\t"neutral"\n', ["Stop."]),
         (TABBED + '"one\ntwo"\tx\tneutral\n"a\tb"\ty\tneutral\n', ["one\ntwo", "a\tb"]),
@@ -189,10 +184,22 @@ def test_quotation_marks_in_a_tab_separated_file(tmp_path, text, premises):
     assert read(tmp_path, "a.tsv", text).premise == premises
 
 
+@pytest.mark.parametrize("row", ['"Stop."\tx', '"Stop, now."\tHe spoke, loudly.'])
+def test_marks_that_may_be_text_or_may_wrap_a_cell_need_the_flag(tmp_path, row):
+    text = f"{TABBED}{row}\tneutral\n"
+    with pytest.raises(RaydebiasError, match="line 2: the quotation marks around 'Stop.*--quoting none"):
+        read(tmp_path, "a.tsv", text)
+    premise = row.split("\t")[0]
+    assert read(tmp_path, "a.tsv", text, quoting="none").premise == [premise]
+    assert read(tmp_path, "a.tsv", text, quoting="csv").premise == [premise.strip('"')]
+
+
 def test_where_both_readings_fit_the_flag_decides(tmp_path):
     (path := tmp_path / "a.tsv").write_text(EITHER)
     assert re.search("line 2: .*2 rows or 1.*--quoting none", refusal("data", "check", path))
     assert [as_json("data", "check", path, "--quoting", way)["rows"] for way in ("none", "csv")] == [2, 1]
+    path.write_text(EITHER + "Rain.\tz\tneutral\t\n")
+    assert "3 rows or 2" in refusal("data", "check", path)
     assert "Unknown quoting" in refusal("data", "check", path, "--quoting", "double")
     path.write_text('premise\thypothesis\tlabel\tnote\na\t"b\tneutral\nc"\td\tneutral\n')
     assert "2 rows or 1" in refusal("data", "check", path)

@@ -60,12 +60,19 @@ def test_a_row_that_may_be_a_summary_needs_the_flag(tmp_path, summary):
     assert sum(sizes(path, summaries="keep").values()) == 8
 
 
-def test_a_setting_called_mean_is_kept_and_a_configuration_needs_the_flag(tmp_path):
-    rows = ["config,pooling,x,y", "a,mean,80,60", "a,mean,81,61", "max pooling,max,82,70", "c,sum,70,50"]
-    assert sizes(runs_file(tmp_path, *rows)) == {"a": 2, "max pooling": 1, "c": 1}
-    path = runs_file(tmp_path, *rows, "Mean,,78,60")
+def test_a_word_such_as_mean_is_a_setting_only_where_several_seeds_share_it(tmp_path):
+    rows = ["config,seed,pooling,x,y", "a,1,mean,80,60", "a,3,mean,81,61", "max pool,1,max,82,70", "max pool,3,max,83,71"]
+    assert sizes(runs_file(tmp_path, *rows)) == {"a": 2, "max pool": 2}
+    path = runs_file(tmp_path, *rows, "Mean,2,,81.5,65.5")  # a spreadsheet has averaged the seeds too
     assert "line 6: the row whose 'config' is 'Mean'" in refusal(*frontier(path))
-    assert sizes(path, summaries="keep")["Mean"] == 1 and "Mean" not in sizes(path, summaries="drop")
+    assert sizes(path, summaries="keep")["Mean"] == 1
+    assert sizes(path, summaries="drop") == {"a": 2, "max pool": 2}
+
+
+def test_without_seeds_a_word_such_as_mean_needs_the_flag(tmp_path):
+    path = runs_file(tmp_path, "config,x,y", "a,80,60", "a,81,61", "mean pooling,82,70")
+    assert re.search("line 4: .*--summaries keep", refusal(*frontier(path)))
+    assert sizes(path, summaries="keep") == {"a": 2, "mean pooling": 1}
 
 
 def test_a_run_listed_twice_counts_once_and_a_seed_with_two_scores_is_refused(tmp_path):
@@ -87,7 +94,7 @@ def test_a_row_with_a_cell_too_few_is_refused(tmp_path):
     [
         (["90,0.2", "91,0.7"], (None, "percent"), [0.9, 0.002, 0.91, 0.007]),
         (["90,0.2", "91,0.7"], (None, "fraction"), [0.9, 0.2, 0.91, 0.7]),
-        (["90,0.2", "91,3.5"], (None, None), [0.9, 0.002, 0.91, 0.035]),
+        (["90,0", "91,3.5"], (None, None), [0.9, 0, 0.91, 0.035]),
         (["90,0.2", "91,35"], (None, "percent"), [0.9, 0.002, 0.91, 0.35]),
         (["0.9,0.2", "1,0.7"], (None, None), [0.9, 0.2, 1, 0.7]),
         (["90%,0.2%", "91%,0.7"], (None, "fraction"), [0.9, 0.002, 0.91, 0.7]),
@@ -95,7 +102,8 @@ def test_a_row_with_a_cell_too_few_is_refused(tmp_path):
 )
 def test_one_unit_for_the_whole_table(tmp_path, rows, units, expected):
     arms, notes, _ = read_runs(runs_file(tmp_path, "x,y", *rows), "x", "y", None, units=units)
-    assert [score for runs in arms.values() for score in runs[0]] == pytest.approx(expected) and not notes
+    assert [score for runs in arms.values() for score in runs[0]] == pytest.approx(expected)
+    assert len(notes) == 1 and "a single run" in notes[0]
 
 
 @pytest.mark.parametrize("rows", [["90,0.2", "91,0.7"], ["90%,0.2%", "91%,0.7"], ["90,1", "91,0"]])
@@ -104,7 +112,7 @@ def test_a_unit_is_not_guessed(tmp_path, rows):
     assert "--y-unit fraction or --y-unit percent" in refusal("frontier", path, "--x", "x", "--y", "y")
 
 
-@pytest.mark.parametrize("rows", [["90,55", "91,0.56"], ["90,3", "0.91,0.04"]])
+@pytest.mark.parametrize("rows", [["90,55", "91,0.56"], ["90,3", "0.91,0.04"], ["90,3.5", "91,0.2"]])
 def test_mixed_units_are_refused(tmp_path, rows):
     with pytest.raises(RaydebiasError, match="line 3: .*-unit percent"):
         read_runs(runs_file(tmp_path, "x,y", *rows), "x", "y", None)

@@ -55,7 +55,7 @@ def _pairs(
 ) -> Pairs:
     wanted = layout.wanted(or_usual=or_usual)
     table = read(replace(wanted, optional={**wanted.optional, **{f"by {name}": (name,) for name in also}}))
-    present = [name for name in also if f"by {name}" in table.found]
+    present = [name for name in also if f"by {name}" in table.headings]
     return pairs_of(table, replace(layout, by=(*layout.by, *present)))
 
 

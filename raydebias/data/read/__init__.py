@@ -1,1 +1,1 @@
-"""Reads a user's file into columns of text."""
+"""Reads a user's file, in any supported format, into columns of text."""

@@ -5,28 +5,42 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from raydebias.data.read.limits import require_few_columns
 from raydebias.errors import RaydebiasError, require
 
 HEADER_SEARCH_ROWS = 30
-REST = "column "  # with its number, the role of a column that fills no other
+REST = "column "  # a column that fills no other role has this role, followed by its number
 
-Names = Sequence[str | tuple[str, ...]]  # best first; those in a tuple are equally good, so only one may be present
-Row = tuple[int, list[str]]  # line number and cells
+# The headings that a role's column may have, best first. Those in a tuple are equally good, so only one may be present.
+Names = Sequence[str | tuple[str, ...]]
+NumberedRow = tuple[int, list[str]]  # a line number and the row's cells
 
 
-def key(name: str) -> str:
+def key(heading: str) -> str:
+    """The form in which headings are compared: without case, spaces, underscores or hyphens."""
     # Files that were joined end to end have a byte-order mark, and so stray quotes, in each later header.
-    return re.sub(r'[\s_"\ufeff-]+', "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r'[\s_"\ufeff-]+', "", unicodedata.normalize("NFKC", heading)).casefold()
 
 
 def tiers(names: Names) -> list[tuple[str, ...]]:
+    """The headings as tuples of equally good ones, best first."""
     return [(name,) if isinstance(name, str) else name for name in names]
+
+
+def all_names(names: Names) -> list[str]:
+    return [name for tier in tiers(names) for name in tier]
 
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
+
+
+class HeaderCandidate(NamedTuple):
+    roles_filled: int
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -35,57 +49,75 @@ class ColumnRoles:
 
     required: Mapping[str, Names]
     optional: Mapping[str, Names] = field(default_factory=dict)
-    rest: bool = False  # also read every other column, each as a role of its own
+    rest: bool = False  # whether every other column is read too, each in a role of its own
     advice: Mapping[str, str] = field(default_factory=dict)  # a role -> how to name its column
 
     @property
     def numbers(self) -> list[int]:
-        """The required columns' places, from 1, if each is given as a number."""
-        given = [tiers(names)[0][0] for names in self.required.values()]
-        return [int(name) for name in given] if all(re.fullmatch("[1-9][0-9]{0,3}", name) for name in given) else []
+        """The required columns' places, from 1, if the user gave every one as a number."""
+        best_names = [all_names(names)[0] for names in self.required.values()]
+        if all(re.fullmatch("[1-9][0-9]{0,3}", name) for name in best_names):
+            return list(map(int, best_names))
+        return []
 
     def roles_filled(self, cells: Sequence[str]) -> int:
+        """The number of required columns that a header of these cells would give."""
         keys = set(map(key, cells))
+        text_keys = {cell for cell in keys if not cell.isdigit()}
         # pandas names columns with numbers, but beside sentences a number is an id or a label.
-        if self.numbers and sum(not name.isdigit() for name in keys - {""}) > 1:
-            keys = {name for name in keys if not name.isdigit()}
-        return sum(any(key(name) in keys for tier in tiers(names) for name in tier) for names in self.required.values())
+        if self.numbers and len(text_keys - {""}) > 1:
+            keys = text_keys
+        return sum(any(key(name) in keys for name in all_names(names)) for names in self.required.values())
 
-    def best_header(self, rows: Iterable[Row]) -> tuple[int, Row]:
-        """The row near the top that fills most roles, and how many it fills."""
-        top = islice((row for row in rows if not is_blank(row[1])), HEADER_SEARCH_ROWS)
-        scored = [(self.roles_filled(cells), (line, cells)) for line, cells in top]
-        return max(scored, key=lambda found: (found[0], len(found[1][1]) > 1), default=(0, (0, [])))
+    def best_header(self, rows: Iterable[NumberedRow]) -> HeaderCandidate:
+        """The row near the top that fills most roles."""
+        top_rows = islice(((line, cells) for line, cells in rows if not is_blank(cells)), HEADER_SEARCH_ROWS)
+        candidates = [HeaderCandidate(self.roles_filled(cells), line, cells) for line, cells in top_rows]
+        return max(
+            candidates,
+            key=lambda candidate: (candidate.roles_filled, len(candidate.cells) > 1),
+            default=HeaderCandidate(0, 0, []),
+        )
 
     def match(self, source: object, header: Sequence[str]) -> dict[str, int]:
-        """Each role's place in the header."""
+        """The place of each role's column in the header. Refuses a missing or doubtful column."""
         require_few_columns(source, len(header))
-        keys, found = list(map(key, header)), {}
+        keys = list(map(key, header))
+        place_of = {}
         for role, names in {**self.optional, **self.required}.items():
-            fitting = ([i for i, name in enumerate(keys) if name in map(key, tier)] for tier in tiers(names))
-            places = next(filter(None, fitting), [])
+            places = _places_of_best_name(keys, names)
             if len(places) > 1:
-                named = [header[i] for i in places]
+                headings = [header[place] for place in places]
                 require(
-                    len({keys[i] for i in places}) > 1,
-                    f"{source} has {len(places)} columns named {named[0]!r}. Rename all but one.",
+                    len({keys[place] for place in places}) > 1,
+                    f"{source} has {len(places)} columns named {headings[0]!r}. Rename all but one.",
                 )
                 raise RaydebiasError(
-                    f"{source}: {' and '.join(map(repr, named))} could each be the {role} column. {self._how(role)}"
+                    f"{source}: {' and '.join(map(repr, headings))} could each be the {role} column. "
+                    f"{self._how_to_name(role)}"
                 )
             if places:
-                found[role] = places[0]
+                place_of[role] = places[0]
             elif role in self.required:
                 raise RaydebiasError(
                     f"{source} has no {role.removeprefix('by ')} column: looked for "
-                    f"{' or '.join(repr(name) for tier in tiers(names) for name in tier)} "
-                    f"among {', '.join(repr(cell[:40]) for cell in header[:50])}. {self._how(role)} "
+                    f"{' or '.join(map(repr, all_names(names)))} "
+                    f"among {', '.join(repr(heading[:40]) for heading in header[:50])}. {self._how_to_name(role)} "
                     "If the file has no header, give every column by its number, from 1."
                 )
         if self.rest:
-            taken = set(found.values())
-            found |= {f"{REST}{i + 1}": i for i in range(len(header)) if i not in taken}
-        return found
+            taken = set(place_of.values())
+            place_of |= {f"{REST}{place + 1}": place for place in range(len(header)) if place not in taken}
+        return place_of
 
-    def _how(self, role: str) -> str:
+    def _how_to_name(self, role: str) -> str:
         return self.advice.get(role, f"Name the column to use with --{role}.")
+
+
+def _places_of_best_name(keys: Sequence[str], names: Names) -> list[int]:
+    for tier in tiers(names):
+        tier_keys = set(map(key, tier))
+        places = [place for place, heading in enumerate(keys) if heading in tier_keys]
+        if places:
+            return places
+    return []

@@ -9,14 +9,19 @@ MAX_GZIP_BYTES = 2**29  # lower than a file's limit, since only unpacking tells 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
-# What a file of any size may hold. A spreadsheet has 1,048,576 rows, and sometimes saves the empty ones.
-_ANY_BYTES, _ANY_ROWS, _ANY_CELLS, _ANY_TAGS = 64 * 2**20, 1_200_000, 5_000_000, 1_500_000
+# A file of any size may hold this much. A spreadsheet has 1,048,576 rows, and sometimes saves the empty ones.
+_ANY_BYTES = 64 * 2**20
+_ANY_ROWS = 1_200_000
+_ANY_CELLS = 5_000_000
+_ANY_TAGS = 1_500_000
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The limits on one file. Each `require_` method refuses a count that is over its limit."""
+
     source: object
-    size: int = MAX_FILE_BYTES  # on disk
+    size: int = MAX_FILE_BYTES  # in bytes on disk
 
     @property
     def unpacked_bytes(self) -> int:
@@ -27,24 +32,27 @@ class Limits:
         return max(_ANY_CELLS, self.size)
 
     def require_bytes(self, count: int, at_most: int = MAX_FILE_BYTES) -> None:
-        if count > (limit := min(at_most, self.unpacked_bytes)):
-            raise self._over(f"unpacks to more than the limit of {limit >> 20:,} MiB")
+        limit = min(at_most, self.unpacked_bytes)
+        if count > limit:
+            raise self._refusal(f"unpacks to more than the limit of {limit >> 20:,} MiB")
 
     def require_rows(self, count: int) -> None:
-        if count > (limit := min(MAX_ROWS, max(_ANY_ROWS, self.size // 4))):
-            raise self._over(f"has more than the limit of {limit:,} rows")
+        limit = min(MAX_ROWS, max(_ANY_ROWS, self.size // 4))
+        if count > limit:
+            raise self._refusal(f"has more than the limit of {limit:,} rows")
 
     def require_cells(self, count: int) -> None:
         if count > self.cells:
-            raise self._over(f"has more than the limit of {self.cells:,} cells")
+            raise self._refusal(f"has more than the limit of {self.cells:,} cells")
 
     def require_tags(self, count: int) -> None:
-        if count > (limit := max(_ANY_TAGS, 10 * self.size)):
-            raise self._over(f"has more than the limit of {limit:,} XML tags")
+        limit = max(_ANY_TAGS, 10 * self.size)
+        if count > limit:
+            raise self._refusal(f"has more than the limit of {limit:,} XML tags")
 
-    def _over(self, what: str) -> RaydebiasError:
+    def _refusal(self, excess: str) -> RaydebiasError:
         return RaydebiasError(
-            f"{self.source} {what} for a file of its size. Save the rows and columns that you need as plain CSV or "
+            f"{self.source} {excess} for a file of its size. Save the rows and columns that you need as plain CSV or "
             "JSON Lines."
         )
 

@@ -12,21 +12,21 @@ from pathlib import Path
 from typing import Any
 
 from raydebias.data.read.cell_grid import Grid
-from raydebias.data.read.file_table import FileTable
-from raydebias.data.read.header import ColumnRoles, Row
+from raydebias.data.read.file_table import FileTable, Tally
+from raydebias.data.read.header import ColumnRoles, NumberedRow
 from raydebias.data.read.limits import Limits, require_few_columns
-from raydebias.data.read.tally import Tally
 from raydebias.errors import RaydebiasError, cause_of, require
 
 _NEVER_NESTED = ("premise", "hypothesis", "text", "label")
 _ABSENT = object()
 _BATCH_ROWS = 4096
+_EXPECTED_JSON = 'expected one JSON object a line, or one array of objects, as pandas writes with orient="records"'
 _SPANNED_PER_CELL = 20  # a sheet's empty cells take time to pass over, though no memory
 
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """These libraries have no common exception class, and a damaged file can raise almost any."""
+    """Turns any failure into a refusal, since a damaged file can make a library raise almost any exception."""
     try:
         yield
     except RaydebiasError:
@@ -41,15 +41,21 @@ def _text(cell: object) -> str:
     return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
-def _typed(
-    source: str, header: list[str], found: dict[str, str], cells: dict[str, list[Any]], lines: Sequence[int], unit: str
+def _table_of_values(
+    source: str,
+    header: list[str],
+    headings: dict[str, str],
+    values: dict[str, list[Any]],
+    lines: Sequence[int],
+    unit: str,
 ) -> FileTable:
-    columns = {role: [cell if type(cell) is str else _text(cell) for cell in column] for role, column in cells.items()}
-    table = FileTable(source, header, found, columns, lines, Tally(len(lines), len(next(iter(columns.values()))), unit))
+    columns = {role: [cell if type(cell) is str else _text(cell) for cell in cells] for role, cells in values.items()}
+    rows_read = len(next(iter(columns.values())))
+    table = FileTable(source, header, headings, columns, lines, Tally(len(lines), rows_read, unit))
     for role in _NEVER_NESTED:
-        for row, cell in enumerate(cells.get(role, ())):
+        for row, cell in enumerate(values.get(role, ())):
             if isinstance(cell, list | dict):
-                raise _several_values(table.where(row), found[role])
+                raise _several_values(table.where(row), headings[role])
     return table
 
 
@@ -58,84 +64,107 @@ def _several_values(where: str, column: str) -> RaydebiasError:
 
 
 def read_json(path: Path, text: str, wanted: ColumnRoles, limits: Limits) -> FileTable:
+    unit, records = _json_records(path, text, limits)
+    header = list(dict.fromkeys(chain.from_iterable(records.values())))
+    headings = {role: header[place] for role, place in wanted.match(path, header).items()}
+    limits.require_cells(len(records) * len(headings))
+    values = {role: [record.get(name, _ABSENT) for record in records.values()] for role, name in headings.items()}
+    table = _table_of_values(str(path), header, headings, values, list(records), unit)
+    for role in table.columns:
+        if role in wanted.required and _ABSENT in values[role]:
+            raise RaydebiasError(f"{table.where(values[role].index(_ABSENT))}: {headings[role]!r} is missing.")
+        _require_whole_characters(table, role)
+    return table
+
+
+def _json_records(path: Path, text: str, limits: Limits) -> tuple[str, dict[int, dict[str, Any]]]:
+    """The word for a place in this file, and its records by their places."""
     limits.require_cells(sum(map(text.count, ",[{")))  # no value comes without one of these
     decoder = json.JSONDecoder(parse_int=str, parse_float=str)  # a number stays as it was written
-    expected = 'expected one JSON object a line, or one array of objects, as pandas writes with orient="records"'
 
     def decoded(part: str, first_line: int) -> Any:
         try:
             return decoder.decode(part)
         except json.JSONDecodeError as error:
-            raise RaydebiasError(f"{path}, line {first_line + error.lineno - 1}: {error.msg}; {expected}.") from error
+            line = first_line + error.lineno - 1
+            raise RaydebiasError(f"{path}, line {line}: {error.msg}; {_EXPECTED_JSON}.") from error
         except RecursionError as error:
-            raise RaydebiasError(f"{path}, line {first_line}: nested too deeply; {expected}.") from error
+            raise RaydebiasError(f"{path}, line {first_line}: nested too deeply; {_EXPECTED_JSON}.") from error
 
     if text.lstrip().startswith("["):
-        unit, records = "record", dict(enumerate(decoded(text, 1), 1))
+        unit = "record"
+        records = dict(enumerate(decoded(text, 1), 1))
         limits.require_rows(len(records))
     else:
+        unit = "line"
         limits.require_rows(text.count("\n"))
-        unit, records = "line", {n: decoded(line, n) for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+        records = {number: decoded(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     require(records, f"{path} is empty.")
     for number, record in records.items():
         if not isinstance(record, dict) or all(isinstance(value, list | dict) for value in record.values()):
-            raise RaydebiasError(f"{path}, {unit} {number}: {expected}.")
-    header = list(dict.fromkeys(chain.from_iterable(records.values())))
-    found = {role: header[i] for role, i in wanted.match(path, header).items()}
-    limits.require_cells(len(records) * len(found))
-    cells = {role: [record.get(column, _ABSENT) for record in records.values()] for role, column in found.items()}
-    table = _typed(str(path), header, found, cells, list(records), unit)
-    for role, texts in table.columns.items():
-        if role in wanted.required and _ABSENT in cells[role]:
-            raise RaydebiasError(f"{table.where(cells[role].index(_ABSENT))}: {found[role]!r} is missing.")
-        for row, cell in enumerate(texts):
-            try:
-                cell.encode()
-            except UnicodeEncodeError as error:
-                raise RaydebiasError(
-                    f"{table.where(row)}: {found[role]!r} holds {cell[error.start]!a}, which is half of a character, "
-                    "as when an emoji is cut in two. Remove it."
-                ) from error
-    return table
+            raise RaydebiasError(f"{path}, {unit} {number}: {_EXPECTED_JSON}.")
+    return unit, records
+
+
+def _require_whole_characters(table: FileTable, role: str) -> None:
+    for row, cell in enumerate(table.columns[role]):
+        try:
+            cell.encode()
+        except UnicodeEncodeError as error:
+            raise RaydebiasError(
+                f"{table.where(row)}: {table.headings[role]!r} holds {cell[error.start]!a}, which is half of a "
+                "character, as when an emoji is cut in two. Remove it."
+            ) from error
 
 
 def _flat_columns(source: str, schema: Any, wanted: ColumnRoles) -> dict[str, str]:
-    """Each role's column. One of lists or records is never unpacked, since a single row of it can be of any size."""
+    """The heading of each role's column. A column of lists or records is never read, as one cell can have any size."""
     import pyarrow
 
-    found = {}
+    headings = {}
     for role, place in wanted.match(source, schema.names).items():
         if not pyarrow.types.is_nested(schema.field(place).type):
-            found[role] = schema.names[place]
+            headings[role] = schema.names[place]
         elif role in wanted.required:
             raise _several_values(f"{source}, row 1", schema.names[place])
-    return found
+    return headings
 
 
-def _from_batches(source: str, schema: Any, found: dict[str, str], batches: Iterable[Any], limits: Limits) -> FileTable:
-    """A text may be stored once for many rows, so the texts are measured as they are unpacked."""
-    by_name, rows, characters = {name: list[Any]() for name in found.values()}, 0, 0
+def _from_batches(
+    source: str, schema: Any, headings: dict[str, str], batches: Iterable[Any], limits: Limits
+) -> FileTable:
+    by_heading: dict[str, list[Any]] = {heading: [] for heading in headings.values()}
+    row_count = character_count = 0
     for batch in batches:
-        rows += len(batch)
-        limits.require_rows(rows)
-        limits.require_cells(rows * len(by_name))
-        for name, column in by_name.items():
-            column += (values := batch.column(batch.schema.names.index(name)).to_pylist())
-            characters += sum(len(value) for value in values if isinstance(value, str | bytes))
-            limits.require_bytes(characters)
-    # Files written by `datasets` name their integer labels, so using the names is no guess.
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    cells, classes = {role: by_name[name] for role, name in found.items()}, {}
-    for role, name in found.items():
-        if isinstance(feature := features.get(name), dict) and isinstance(feature.get("names"), list):
-            classes[role] = names = dict(enumerate(feature["names"]))
-            cells[role] = [names.get(cell, cell) for cell in cells[role]]
-    table = _typed(source, schema.names, found, cells, range(1, rows + 1), "row")
-    return replace(table, classes=tuple(map(str, classes.get("label", {}).values())))
+        row_count += len(batch)
+        limits.require_rows(row_count)
+        limits.require_cells(row_count * len(by_heading))
+        for heading, column in by_heading.items():
+            cells = batch.column(batch.schema.names.index(heading)).to_pylist()
+            column.extend(cells)
+            # A text may be stored once for many rows, so the texts are measured as they are unpacked.
+            character_count += sum(len(cell) for cell in cells if isinstance(cell, str | bytes))
+            limits.require_bytes(character_count)
+    values = {}
+    for role, heading in headings.items():
+        names = _class_names(schema, heading)
+        values[role] = [names.get(cell, cell) for cell in by_heading[heading]] if names else by_heading[heading]
+    table = _table_of_values(source, schema.names, headings, values, range(1, row_count + 1), "row")
+    classes = _class_names(schema, headings["label"]) if "label" in headings else {}
+    return replace(table, classes=tuple(map(str, classes.values())))
+
+
+def _class_names(schema: Any, heading: str) -> dict[int, Any]:
+    """The names of a column's integer labels, in a file that `datasets` wrote."""
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    feature = metadata.get("info", {}).get("features", {}).get(heading)
+    if isinstance(feature, dict) and isinstance(feature.get("names"), list):
+        return dict(enumerate(feature["names"]))
+    return {}
 
 
 def _batch_rows(limits: Limits, stored_bytes: int) -> int:
-    """No row is larger than all that is stored, so this many can be unpacked without passing the limit."""
+    """The number of rows that can be unpacked at once within the limit. No row is larger than all that is stored."""
     return max(1, min(_BATCH_ROWS, limits.unpacked_bytes // max(1, stored_bytes)))
 
 
@@ -151,17 +180,18 @@ def read_parquet(path: Path, wanted: ColumnRoles, limits: Limits) -> FileTable:
 
     with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path) as file:
         limits.require_rows(file.metadata.num_rows)
-        found = _flat_columns(str(path), file.schema_arrow, wanted)
-        names, groups = set(found.values()), map(file.metadata.row_group, range(file.num_row_groups))
-        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+        headings = _flat_columns(str(path), file.schema_arrow, wanted)
+        names = set(headings.values())
+        row_groups = map(file.metadata.row_group, range(file.num_row_groups))
+        chunks = (group.column(place) for group in row_groups for place in range(group.num_columns))
         stored_bytes = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in names)
         limits.require_bytes(stored_bytes)
         batches = file.iter_batches(_batch_rows(limits, stored_bytes), columns=list(names), use_threads=False)
-        return _from_batches(str(path), file.schema_arrow, found, batches, limits)
+        return _from_batches(str(path), file.schema_arrow, headings, batches, limits)
 
 
 def read_saved(path: Path, wanted: ColumnRoles) -> FileTable:
-    """A folder that `datasets` wrote with save_to_disk."""
+    """Reads a folder that `datasets` wrote with save_to_disk."""
     if (path / "dataset_dict.json").is_file():
         splits = sorted(str(state.parent) for state in path.glob("*/state.json"))
         raise RaydebiasError(f"{path} holds a data set's splits. Name one: {', '.join(splits)}.")
@@ -191,20 +221,23 @@ def read_xlsx(path: Path, wanted: ColumnRoles, limits: Limits) -> FileTable:
     sheets = _without_empty_columns(filled_cells, max(wanted.numbers, default=0), limits)
     require(sheets, f"{path} is empty.")
     headers = {title: wanted.best_header(rows) for title, rows in sheets.items()}
-    fits = [title for title, (filled, _) in headers.items() if filled == len(wanted.required)]
-    headed = bool(fits) or not wanted.numbers
-    if not headed:
-        fits = list(sheets)
-    require(len(fits) < 2, f"{path} has such a table on each of the sheets {fits}. Save one sheet as its own file.")
-    title = max(headers, key=lambda sheet: headers[sheet][0])
-    return Grid(sheets[title], headers[title][1][0] if headed else None).table(path, wanted, "row")
+    fitting = [title for title, header in headers.items() if header.roles_filled == len(wanted.required)]
+    has_header = bool(fitting) or not wanted.numbers
+    if not has_header:
+        fitting = list(sheets)
+    require(
+        len(fitting) < 2, f"{path} has such a table on each of the sheets {fitting}. Save one sheet as its own file."
+    )
+    title = max(headers, key=lambda sheet: headers[sheet].roles_filled)
+    return Grid(sheets[title], headers[title].line if has_header else None).table(path, wanted, "row")
 
 
 _SparseRows = dict[int, dict[int, str]]  # a row's number -> a column's place -> its text
 
 
 def _filled_cells(sheets: Iterable[Any], limits: Limits) -> dict[str, _SparseRows]:
-    found, spanned, cells, characters = dict[str, _SparseRows](), 0, 0, 0
+    by_title: dict[str, _SparseRows] = {}
+    spanned_count = cell_count = character_count = 0
     for sheet in sheets:
         sheet.reset_dimensions()  # the size that a sheet declares can be too small, which would hide rows
         for number, row in enumerate(sheet.values, 1):
@@ -213,21 +246,26 @@ def _filled_cells(sheets: Iterable[Any], limits: Limits) -> dict[str, _SparseRow
                 continue
             require_few_columns(limits.source, len(row))
             texts = {place: text for place, cell in enumerate(row) if cell is not None and (text := _text(cell))}
-            spanned, cells = spanned + len(row) + 1, cells + len(texts)
-            characters += sum(map(len, texts.values()))
-            limits.require_cells(max(cells, spanned // _SPANNED_PER_CELL))
-            limits.require_bytes(characters)
+            spanned_count += len(row) + 1
+            cell_count += len(texts)
+            character_count += sum(map(len, texts.values()))
+            limits.require_cells(max(cell_count, spanned_count // _SPANNED_PER_CELL))
+            limits.require_bytes(character_count)
             if any(map(str.strip, texts.values())):
-                found.setdefault(sheet.title, {})[number] = texts
-    return found
+                by_title.setdefault(sheet.title, {})[number] = texts
+    return by_title
 
 
-def _without_empty_columns(sheets: Mapping[str, _SparseRows], numbered: int, limits: Limits) -> dict[str, list[Row]]:
-    """So a stray cell far to the right costs one column. The first `numbered` columns keep their places."""
-    found, cells = {}, 0
+def _without_empty_columns(
+    sheets: Mapping[str, _SparseRows], numbered: int, limits: Limits
+) -> dict[str, list[NumberedRow]]:
+    """Each sheet's rows, where a stray cell far to the right costs one column. The first `numbered` columns stay."""
+    by_title = {}
+    cell_count = 0
     for title, rows in sheets.items():
         used = set(chain.from_iterable(rows.values()))
         places = sorted(used.union(range(min(numbered, max(used)))))
-        limits.require_cells(cells := cells + len(rows) * len(places))
-        found[title] = [(number, [row.get(place, "") for place in places]) for number, row in rows.items()]
-    return found
+        cell_count += len(rows) * len(places)
+        limits.require_cells(cell_count)
+        by_title[title] = [(number, [row.get(place, "") for place in places]) for number, row in rows.items()]
+    return by_title
