@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from raydebias.cli.shared.options import AsJson, DataDir, Quoting, reads_sets
 from raydebias.cli.shared.output import plain, print_json, print_table, say, warn
-from raydebias.errors import require, unknown
+from raydebias.errors import require
 
 if TYPE_CHECKING:
     from raydebias.data.read.layout import Layout
@@ -64,7 +64,9 @@ def frontier(
         str | None, Option(help="The column that names a configuration. Default: each row is one.")
     ] = None,
     baseline: Annotated[str | None, Option(help="The configuration to test the others against.")] = None,
-    x_unit: Annotated[str | None, Option(help="percent or fraction. It is needed if only some scores are over 1.")] = None,
+    x_unit: Annotated[
+        str | None, Option(help="percent or fraction. It is needed if only some scores are over 1.")
+    ] = None,
     y_unit: Annotated[str | None, Option(help="The same, for --y.")] = None,
     summaries: Annotated[
         str | None, Option(help="For rows without a seed, or named like a mean: drop them, or keep every row.")
@@ -85,7 +87,9 @@ def frontier(
         print(plain(note), file=sys.stderr)
     if as_json:
         configs = list(map(asdict, points))
-        print_json({"x": x, "y": y, "baseline": reference, "notes": table_of_runs.notes, "paired": paired, "configs": configs})
+        print_json(
+            {"x": x, "y": y, "baseline": reference, "notes": table_of_runs.notes, "paired": paired, "configs": configs}
+        )
     else:
         table = points_table(points, x, y)
         print_table(table.header, table.rows)

@@ -83,9 +83,9 @@ def _require_no_scores(table: FileTable, cells: Iterable[str], names: Mapping[st
     for cell in cells:
         if _SCORE.fullmatch(canonical(cell)) and renamed(cell, names) is None:
             raise RaydebiasError(
-                f"{table.where(table.columns['label'].index(cell))}: {table.headings['label']!r} has {cell.strip()}, so "
-                "this column holds scores, and not classes. Add a column that turns them into classes, such as high "
-                "and low, and name it with --label (label in a study file)."
+                f"{table.where(table.columns['label'].index(cell))}: {table.headings['label']!r} has {cell.strip()}, "
+                "so this column holds scores, and not classes. Add a column that turns them into classes, such as "
+                "high and low, and name it with --label (label in a study file)."
             )
 
 

@@ -231,6 +231,8 @@ def _require_no_header(table: FileTable) -> None:
     advice = "Remove it." if table.has_header else "Give the columns by name, and not by number."
     for row in rows:
         if all(
-            is_usual_name(table.columns[role][row]) for role in ("premise", "hypothesis", "text") if role in table.headings
+            is_usual_name(table.columns[role][row])
+            for role in ("premise", "hypothesis", "text")
+            if role in table.headings
         ):
             raise RaydebiasError(f"{table.where(row)}: this row is a header. {advice}")

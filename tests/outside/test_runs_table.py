@@ -61,7 +61,13 @@ def test_a_row_that_may_be_a_summary_needs_the_flag(tmp_path, summary):
 
 
 def test_a_word_such_as_mean_is_a_setting_only_where_several_seeds_share_it(tmp_path):
-    rows = ["config,seed,pooling,x,y", "a,1,mean,80,60", "a,3,mean,81,61", "max pool,1,max,82,70", "max pool,3,max,83,71"]
+    rows = [
+        "config,seed,pooling,x,y",
+        "a,1,mean,80,60",
+        "a,3,mean,81,61",
+        "max pool,1,max,82,70",
+        "max pool,3,max,83,71",
+    ]
     assert sizes(runs_file(tmp_path, *rows)) == {"a": 2, "max pool": 2}
     path = runs_file(tmp_path, *rows, "Mean,2,,81.5,65.5")  # a spreadsheet has averaged the seeds too
     assert "line 6: the row whose 'config' is 'Mean'" in refusal(*frontier(path))
