@@ -3,9 +3,9 @@
 import numpy as np
 
 from raydebias.analysis.findings import Findings
-from raydebias.analysis.results import Configuration, Results, Row
+from raydebias.analysis.results import Configuration, ResultRow, Results
 from raydebias.analysis.scores import Scorer, measured
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.data.groups import GROUP
 from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
@@ -32,7 +32,7 @@ def logits_of(scorer, right):
 def configuration(name, scorers, runs, **about):
     """`runs` has each run's logits by set."""
     seeds = [None] * len(runs) if about.get("imported") else range(1, len(runs) + 1)
-    rows = [Row(measured(scorers, logits), logits.get, seed) for logits, seed in zip(runs, seeds, strict=True)]
+    rows = [ResultRow(measured(scorers, logits), logits.get, seed) for logits, seed in zip(runs, seeds, strict=True)]
     return Configuration(name, rows, **about)
 
 
@@ -58,7 +58,7 @@ def table(accuracies, pick=None, about=None, pairs=PAIRS, **fields):
         configs[name] = configuration(name, scorers, runs, **(about or {}).get(name, {}))
     reference = next(iter(configs))
     candidates = [Candidate(reference, "baseline", 0.9, 0.1), *([Candidate(pick, "poe", 0.9, 0.9)] if pick else [])]
-    return Results(scorers, configs, {"": reference}, axes, **({"search": Search(candidates, 12)} | fields))
+    return Results(scorers, configs, {"": reference}, axes, **({"search": SearchOutcome(candidates, 12)} | fields))
 
 
 def findings_from(accuracies, pick=None, **more):

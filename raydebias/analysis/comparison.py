@@ -106,7 +106,7 @@ class HeadToHead:
             return {name: a.differences.between(a.key, b.key, own) for name, own in self.measures.items()}
         estimates = {name: estimate(a.score(measure), b.score(measure)) for name, measure in self.measures.items()}
         collapsed = {
-            name: replace(estimates[name].found, verdict=COLLAPSED)
+            name: replace(estimates[name].uncorrected, verdict=COLLAPSED)
             for name, measure in self.measures.items()
             if a.is_collapsed_beside(b, measure) or b.is_collapsed_beside(a, measure)
         }

@@ -67,5 +67,8 @@ def _threshold(results: Results, of: str, config: str, floor: str) -> Contributi
     shifted, (x, y) = Shifted(results, config), results.axes[:2]
     own, lowest = (results.values(name, x).mean() for name in (config, floor))
     place = best_shift(shifted.curve(x, y), min(own, lowest))
-    found, cost = estimate(results.score(config, y), shifted.score(y, place)).found, shifted.curve(x, y)[place, 0] - own
+    found, cost = (
+        estimate(results.score(config, y), shifted.score(y, place)).uncorrected,
+        shifted.curve(x, y)[place, 0] - own,
+    )
     return Contribution(of, config, config, float(cost), found.difference, _interval(found), None, None)

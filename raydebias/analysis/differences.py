@@ -12,7 +12,7 @@ from raydebias.analysis import statistics
 from raydebias.analysis.frontier import Point, frontier
 from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results, once
-from raydebias.analysis.verdict import COLLAPSED, Difference, Estimate, Score, estimate, judge, judge_one_more
+from raydebias.analysis.verdict import COLLAPSED, Difference, Score, UntestedGap, estimate, judge, judge_one_more
 from raydebias.data.catalogue import is_hans
 from raydebias.data.groups import GROUP
 from raydebias.data.objective import Objective
@@ -60,7 +60,7 @@ class Differences:
         return any(map(gains_by_one_answer, (*out_of_domain, measure)))
 
     @once
-    def _family(self, reference: str | None, measure: Objective) -> dict[str, Estimate]:
+    def _family(self, reference: str | None, measure: Objective) -> dict[str, UntestedGap]:
         results = self.results
         if not (reference and results.has(reference, measure)) or self.is_collapsed(reference, measure):
             return {}
@@ -84,7 +84,7 @@ class Differences:
             return judged[b]
         found = estimate(results.score(a, measure), results.score(b, measure))
         if collapsed := {config for config in (a, b) if self.is_collapsed(config, measure)}:
-            return replace(found.found, verdict=None if collapsed == {reference} else COLLAPSED)
+            return replace(found.uncorrected, verdict=None if collapsed == {reference} else COLLAPSED)
         return judge_one_more(found, self._family(reference, measure))
 
     def from_reference(self, config: str, measure: Objective) -> Difference | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from raydebias.analysis.selection import Search
+from raydebias.analysis.selection import SearchOutcome
 from raydebias.record.folder import Record
 from raydebias.record.values import Run, Stage, Status
 from raydebias.train.setting import BASELINE
@@ -63,7 +63,7 @@ def _varied_values(runs: list[Run]) -> dict[str, set[Any]]:
     return {key: values for key, values in tried.items() if len(values) > 1}
 
 
-def tunings(record: Record, search: Search) -> dict[str, Tuning]:
+def tunings(record: Record, search: SearchOutcome) -> dict[str, Tuning]:
     """The tuning of each method that has a finished run in the search."""
     finished = {run.config: run for run in record.searched() if run.finished}
     confirmed = record.by_config(Stage.CONFIRM)

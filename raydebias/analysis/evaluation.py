@@ -32,7 +32,7 @@ def extents(scorer: Scorer, logits: np.ndarray, scores: Mapping[str, float]) -> 
     for name, value in scores.items():
         if name not in (*found, *_NO_SCORES):
             own = Score(np.array([value]), noise=scorer.noise([logits], name), fixed=True)
-            about = estimate(Score(np.zeros(1), fixed=True), own).found
+            about = estimate(Score(np.zeros(1), fixed=True), own).uncorrected
             found[name] = Extent(len(right), *np.clip(np.array([about.low, about.high]), 0, 1).tolist())
     if WORST_GROUP in found:  # the truth is as low as any group's may be
         of_groups = [right[scorer.by[GROUP][1] == code] for code in range(len(scorer.by[GROUP][0]))]

@@ -22,9 +22,9 @@ from raydebias.analysis.resemblance import by_resemblance
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.shortcut import objection_to_words
 from raydebias.analysis.study_facts import StudyFacts
-from raydebias.analysis.threshold import Shifted, best_shift, less_bias
+from raydebias.analysis.threshold import Shifted, gains_over_best_shifts, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
-from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
+from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.edit_check import EditCheck
 from raydebias.record import members
@@ -48,11 +48,11 @@ class Controls:
     @property
     def beyond_threshold(self) -> bool | None:
         """None where there is no test."""
-        return self.from_threshold.verdict == BETTER if self.from_threshold and self.from_threshold.verdict else None
+        return self.from_threshold.is_better if self.from_threshold else None
 
 
 @dataclass(frozen=True)
-class View:
+class FrontierView:
     """One of the findings: the frontier of the in-domain objective against one other, with each point's controls."""
 
     across: Objective
@@ -90,7 +90,7 @@ class Findings:
         return Differences(self.results)
 
     @cached_property
-    def views(self) -> list[View]:
+    def views(self) -> list[FrontierView]:
         """The study's own out-of-domain objective comes first. Several models share no frontier."""
         results, reference = self.results, self.results.reference
         if self.members is not None:
@@ -99,19 +99,17 @@ class Findings:
         return [self._view(results.axes[0], up, shifted) for up in results.axes[1:]]
 
     @property
-    def main(self) -> View:
+    def main(self) -> FrontierView:
         return self.views[0]
 
-    def _view(self, x: Objective, y: Objective, shifted: Shifted | None) -> View:
+    def _view(self, x: Objective, y: Objective, shifted: Shifted | None) -> FrontierView:
         results, differences = self.results, self.differences
         points = differences.points(x, y)
         curve, from_threshold = None, {}
         if shifted and shifted.config in results.having(x, y):
             curve = shifted.curve(x, y)
-            best = {point.name: best_shift(curve, point.x) for point in points if point.difference is not None}
-            from_threshold = judge(
-                {name: estimate(shifted.score(y, place), results.score(name, y)) for name, place in best.items()}
-            )
+            rivals = {point.name: shifted for point in points if point.difference is not None}
+            from_threshold = gains_over_best_shifts(results, rivals, x, y)
         from_chance = differences.from_chance([point.name for point in points], y)
 
         def controls(name: str) -> Controls:
@@ -123,9 +121,11 @@ class Findings:
 
         by_name = {point.name: controls(point.name) for point in points}
         without_bias = None if curve is None else less_bias(results, x, y)
-        return View(x, y, results.chance(y), points, by_name, curve, without_bias, loss_gains(differences, x, y))
+        return FrontierView(
+            x, y, results.chance(y), points, by_name, curve, without_bias, loss_gains(differences, x, y)
+        )
 
-    def rows(self, view: View) -> list[dict[str, Any]]:
+    def rows(self, view: FrontierView) -> list[dict[str, Any]]:
         """A view's configurations, as frontier.json has them."""
         rows = []
         for point in view.points:

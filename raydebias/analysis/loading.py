@@ -11,9 +11,9 @@ from raydebias.analysis.effort import efforts, tunings
 from raydebias.analysis.naming import Names, method_key, short_names_of
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
-from raydebias.analysis.results import Configuration, Results, Row, require_same_set
+from raydebias.analysis.results import Configuration, ResultRow, Results, require_same_set
 from raydebias.analysis.scores import Scorer
-from raydebias.analysis.selection import Search, search_of, with_extra_tries
+from raydebias.analysis.selection import SearchOutcome, search_of, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.twins import twin_of
@@ -88,7 +88,7 @@ def of_study(record: Record) -> Results:
     return _with_names(_with_imports(results, outside, trained), trained, short_names_of(record, runs))
 
 
-def _facts(record: Record, search: Search, axes: tuple[Objective, ...]) -> StudyFacts:
+def _facts(record: Record, search: SearchOutcome, axes: tuple[Objective, ...]) -> StudyFacts:
     out_of_domain = (name for axis in axes[1:] for name in axis.sets)
     return StudyFacts(
         manifest=record.manifest,
@@ -103,7 +103,7 @@ def _facts(record: Record, search: Search, axes: tuple[Objective, ...]) -> Study
     )
 
 
-def _reasons_to_confirm(record: Record, search: Search) -> dict[str, list[str]]:
+def _reasons_to_confirm(record: Record, search: SearchOutcome) -> dict[str, list[str]]:
     reasons = search.to_confirm()
     runs = record.by_config(Stage.SEARCH) | record.by_config(Stage.CONFIRM)
     for companion in companions(record, record.spec.confirm.controls):
@@ -119,7 +119,7 @@ def _scorers(record: Record, sets: Iterable[str]) -> dict[str, Scorer]:
 
 def _configuration(record: Record, runs: list[Run]) -> Configuration:
     rows = [
-        Row(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
+        ResultRow(run.metrics, functools.partial(record.logits, run), run.seed, run_id=run.run_id)
         for run in sorted(runs, key=lambda run: run.seed)
     ]
     setting = runs[0].setting
@@ -197,7 +197,7 @@ def _is_targeted(record: Record, name: str) -> bool:
     return imitated or data_set(name) in (*map(data_set, used), *record.manifest.model.trained_on)
 
 
-def _imported_row(files: Mapping[str, Imported], scorers: Mapping[str, Scorer], number: int) -> Row:
+def _imported_row(files: Mapping[str, Imported], scorers: Mapping[str, Scorer], number: int) -> ResultRow:
     """A file's own predictions count, and its probabilities give only the AUC."""
     answers = {name: one.answers[number] for name, one in files.items()}
     ranking = {name: one.logits[number] for name, one in files.items() if one.logits is not None}
@@ -206,7 +206,7 @@ def _imported_row(files: Mapping[str, Imported], scorers: Mapping[str, Scorer], 
         own = scorer.of_predictions(scorer.predictions(answers[name]))
         own |= scorer.of_ranking(ranking[name]) if name in ranking else {}
         metrics |= {f"{name}/{key}": value for key, value in own.items()}
-    return Row(metrics, answers.__getitem__, ranking=ranking.__getitem__)
+    return ResultRow(metrics, answers.__getitem__, ranking=ranking.__getitem__)
 
 
 def _with_imports(results: Results, found: Iterable[Imported], trained: Collection[str]) -> Results:

@@ -7,8 +7,8 @@ from raydebias.analysis.differences import Differences
 from raydebias.analysis.results import Results
 from raydebias.analysis.scores import AUC
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
-from raydebias.analysis.threshold import Shifted, best_shift
-from raydebias.analysis.verdict import BETTER, Difference, estimate, judge
+from raydebias.analysis.threshold import Shifted, gains_over_best_shifts
+from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.objective import Objective
 from raydebias.train.bias_quality import ROWS_AGAINST
 from raydebias.train.setting import BASELINE
@@ -36,8 +36,7 @@ class LossGain:
 
     @property
     def beyond_threshold(self) -> bool | None:
-        """None where there is no test."""
-        return self.from_threshold.verdict == BETTER if self.from_threshold.verdict else None
+        return self.from_threshold.is_better
 
     def as_json(self) -> dict[str, Any]:
         gain, cost, auc = self.out_of_domain, self.in_domain, self.auc
@@ -56,11 +55,8 @@ def loss_gains(differences: Differences, x: Objective, y: Objective) -> list[Los
     scored = results.having(x, y) if results.confirmed else []
     twins = {name: twin for name in scored if (twin := results.configs[name].twin) and twin in scored}
     shifted = {twin: Shifted(results, twin) for twin in twins.values()}
-    from_shifts = {}
-    for name, twin in twins.items():
-        place = best_shift(shifted[twin].curve(x, y), results.score(name, x).mean)
-        from_shifts[name] = estimate(shifted[twin].score(y, place), results.score(name, y))
-    from_threshold, auc = judge(from_shifts), Objective(y.sets, (AUC,) * len(y.sets))
+    from_threshold = gains_over_best_shifts(results, {name: shifted[twin] for name, twin in twins.items()}, x, y)
+    auc = Objective(y.sets, (AUC,) * len(y.sets))
 
     def gain(name: str, twin: str) -> LossGain:
         config = results.configs[name]

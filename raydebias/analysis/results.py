@@ -11,7 +11,7 @@ import numpy as np
 from raydebias.analysis.naming import Aliases, Names, resolve
 from raydebias.analysis.overlap import Overlap
 from raydebias.analysis.scores import AUC, Scorer
-from raydebias.analysis.selection import Search
+from raydebias.analysis.selection import SearchOutcome
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.verdict import PairNoise, Score
 from raydebias.data.objective import Objective
@@ -36,7 +36,7 @@ def once(method: _Method) -> _Method:
 
 
 @dataclass(frozen=True)
-class Row:
+class ResultRow:
     """One model of a configuration. Logits are read when they are needed."""
 
     metrics: Mapping[str, float]  # named SET/METRIC
@@ -49,7 +49,7 @@ class Row:
 @dataclass(frozen=True)
 class Configuration:
     name: str
-    rows: list[Row]  # in order of seed
+    rows: list[ResultRow]  # in order of seed
     arm: str | None = None  # its method, or the baseline; unknown for an import
     setting: Mapping[str, Any] = field(default_factory=dict)
     imported: bool = False
@@ -88,7 +88,7 @@ class Results:
     folder: Path = Path()
     names: Names = field(default_factory=Names)
     # The rest are known only of a study's own runs.
-    search: Search | None = None
+    search: SearchOutcome | None = None
     confirmed: bool = True  # otherwise the rows are the search's, on the selection sets
     targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
     untouched: tuple[Objective, ...] = ()

@@ -37,7 +37,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOutcome:
     candidates: list[Candidate]
     within: float  # the points in domain that the pick may cost
     each_method: bool = False
@@ -195,7 +195,7 @@ def _selection_rows(record: Record) -> int:
     return rows
 
 
-def search_of(record: Record) -> Search:
+def search_of(record: Record) -> SearchOutcome:
     (x, y), confirm = record.spec.data.objectives, record.spec.confirm
     by_config = record.by_config(Stage.SEARCH)
     protected = [measure for measure in record.spec.data.protected if measure.only_set in record.spec.data.selection]
@@ -226,7 +226,7 @@ def search_of(record: Record) -> Search:
 
     # A twin is run after the choice that it tests. As a rival it could change that choice, or the tuned baseline.
     rivals = [with_twin(run) for run in runs if run.origin != Origin.TWIN or plain[run.setting].in_grid]
-    return Search(rivals, confirm.within, confirm.each_method, confirm.pareto, _selection_rows(record))
+    return SearchOutcome(rivals, confirm.within, confirm.each_method, confirm.pareto, _selection_rows(record))
 
 
 def to_confirm(record: Record) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """What a model scores when its logits are only adjusted, which teaches it nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import special
 
 from raydebias.analysis.results import Results, once
 from raydebias.analysis.scores import AUC, SHIFTS
-from raydebias.analysis.verdict import PairNoise, Score
+from raydebias.analysis.verdict import Difference, PairNoise, Score, estimate, judge
 from raydebias.data.objective import Objective
 
 
@@ -51,6 +52,20 @@ class Shifted:
     def score(self, measure: Objective, place: int) -> Score:
         parts = [self._noise(name, metric, place) for name, metric in zip(measure.sets, measure.metrics, strict=True)]
         return self.results.as_score(self.config, self._values(measure)[:, place], PairNoise.of_mean(parts))
+
+
+def gains_over_best_shifts(
+    results: Results, rivals: Mapping[str, Shifted], x: Objective, y: Objective
+) -> dict[str, Difference]:
+    """Each configuration's gain on y over the best shift of its rival that keeps the configuration's score on x.
+
+    A clear gain is beyond what moving a threshold could do. The comparisons are one family.
+    """
+    family = {}
+    for config, rival in rivals.items():
+        place = best_shift(rival.curve(x, y), results.score(config, x).mean)
+        family[config] = estimate(rival.score(y, place), results.score(config, y))
+    return judge(family)
 
 
 ALPHAS = np.round(np.arange(0, 1.51, 0.05), 2)

@@ -1,21 +1,22 @@
 """The one comparison of two scores: their difference, its interval over seeds and test pairs, and its verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from raydebias.analysis import statistics
 
 BETTER, WORSE, UNCLEAR, COLLAPSED = "better", "worse", "unclear", "collapsed"
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Stratum(NamedTuple):
     """Test pairs that weigh the same in a score. Other pairs would move it by `weight` times their mean value."""
 
     weight: float
-    values: np.ndarray  # a pair each, as a mean over runs
+    values: np.ndarray  # one for each pair, as a mean over runs
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class PairNoise:
 
     @staticmethod
     def of_mean(parts: Sequence["PairNoise"]) -> "PairNoise":
-        """Of the mean of several sets' scores. Worst groups all err the same way, so their errors add up."""
+        """The noise of the mean of several sets' scores. Worst groups all err the same way, so their errors add up."""
         strata = tuple(Stratum(weight / len(parts), values) for part in parts for weight, values in part.strata)
         below, above = np.mean([(part.below, part.above) for part in parts], axis=0).tolist()
         return PairNoise(sum(part.pairs for part in parts), strata, below, above)
@@ -38,117 +39,156 @@ class PairNoise:
 
 @dataclass(frozen=True)
 class Score:
-    """One configuration's, by one measure."""
+    """One configuration's score by one measure, with what a test needs to know of its noise."""
 
-    runs: np.ndarray  # in order of seed
+    runs: np.ndarray  # each run's score, in order of seed
     seeds: tuple[Any, ...] | None = None  # where they are known
     noise: PairNoise = PairNoise()
-    fixed: bool = False  # it is of one given model, and not of a way to train, so it has no seed noise
+    fixed: bool = False  # the score is of one given model, and not of a way to train, so it has no seed noise
 
     @property
     def mean(self) -> float:
         return float(self.runs.mean())
 
     def pairs_off_with(self, other: "Score") -> bool:
+        """Whether both have the same seeds, each once, so that their runs can be compared seed by seed."""
         return self.seeds is not None and self.seeds == other.seeds and len(set(self.seeds)) == len(self.seeds)
+
+
+def _negated(value: float | None) -> float | None:
+    return None if value is None else -value
 
 
 @dataclass(frozen=True)
 class Difference:
+    """How the score of B differs from that of A."""
+
     a: float
     b: float
     difference: float  # B minus A
     low: float | None  # the 95% interval, from whichever of seeds and pairs are known
     high: float | None
-    seeds_low: float | None  # from seeds alone
+    seeds_low: float | None  # the 95% interval from seeds alone
     seeds_high: float | None
     pairs: int
     p_adjusted: float | None = None
     verdict: str | None = None  # None where no test is possible
-    more_seeds: int | None = None  # that would most likely settle an unclear one
+    more_seeds: int | None = None  # the further seeds that would most likely settle an unclear verdict
+
+    @property
+    def is_better(self) -> bool | None:
+        """Whether B is clearly better, or None where no test is possible."""
+        return self.verdict == BETTER if self.verdict else None
 
     def reversed(self) -> "Difference":
-        def negated(value: float | None) -> float | None:
-            return None if value is None else -value
-
-        bounds = map(negated, (self.high, self.low, self.seeds_high, self.seeds_low))
-        verdict = {BETTER: WORSE, WORSE: BETTER}.get(str(self.verdict), self.verdict)
-        ends = dict(zip(("low", "high", "seeds_low", "seeds_high"), bounds, strict=True))
-        return replace(self, a=self.b, b=self.a, difference=-self.difference, verdict=verdict, **ends)  # type: ignore[arg-type]
+        """The same comparison, as A minus B."""
+        return replace(
+            self,
+            a=self.b,
+            b=self.a,
+            difference=-self.difference,
+            low=_negated(self.high),
+            high=_negated(self.low),
+            seeds_low=_negated(self.seeds_high),
+            seeds_high=_negated(self.seeds_low),
+            verdict={BETTER: WORSE, WORSE: BETTER}.get(str(self.verdict), self.verdict),
+        )
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A difference before its test."""
+class UntestedGap:
+    """A difference with its errors, which `judge` tests together with the rest of its family."""
 
-    found: Difference
-    spread: float  # its variance over seeds, times `runs`
+    uncorrected: Difference  # it has no verdict
+    spread: float  # the difference's variance over seeds, times `runs`
     runs: int
-    pair_error: float  # towards zero
+    error_down: float  # the standard error from the test pairs, towards a lower truth
+    error_up: float
     testable: bool
+
+    @property
+    def gap(self) -> float:
+        return self.uncorrected.difference
+
+    @property
+    def error_towards_zero(self) -> float:
+        return self.error_down if self.gap > 0 else self.error_up
 
 
 def _pair_variance(a: PairNoise, b: PairNoise) -> float:
-    """Both sides answer the same pairs. A side without strata, such as chance, is a constant."""
+    """The variance of B minus A over test pairs, which both answer. A side without strata is a constant."""
     variance = 0.0
-    for place, (weight, values) in enumerate(b.strata):
+    for place, (weight_b, values_b) in enumerate(b.strata):
         weight_a, values_a = a.strata[place] if a.strata else (0.0, 0.0)
-        changes, most = weight * values - weight_a * values_a, max(weight, weight_a)
+        changes = weight_b * values_b - weight_a * values_a
         # One pair that changed each way is added (Agresti and Min 2005), so a few that agree are not certain.
-        variance += np.append(changes, (-most, most)).var(ddof=1) / len(changes)
+        full_change = max(weight_b, weight_a)
+        variance += np.append(changes, (-full_change, full_change)).var(ddof=1) / len(changes)
     return variance
 
 
-def estimate(a: Score, b: Score) -> Estimate:
+def _interval(gap: float, below: float, above: float) -> tuple[float, float]:
+    return max(-1.0, gap - below), min(1.0, gap + above)
+
+
+def estimate(a: Score, b: Score) -> UntestedGap:
+    """B minus A, before any test."""
     trained = [side.runs for side in (a, b) if not side.fixed]
-    runs, spread = min(map(len, trained), default=1), 0.0
-    if runs > 1 and len(trained) == 2:
+    runs = min(map(len, trained), default=1)
+    if runs < 2:
+        spread = 0.0
+    elif len(trained) == 2:
         spread = float(statistics.spread_of_gap(b.runs, a.runs, a.pairs_off_with(b))[0])
-    elif runs > 1:
+    else:
         spread = float(statistics.variance(trained[0]))
-    shared = _pair_variance(a.noise, b.noise)
-    down = (shared + b.noise.below**2 + a.noise.above**2) ** 0.5
-    up = (shared + b.noise.above**2 + a.noise.below**2) ** 0.5
-    gap, seed_error = b.mean - a.mean, (spread / runs) ** 0.5
+    seed_error = (spread / runs) ** 0.5
+    pair_variance = _pair_variance(a.noise, b.noise)
+    error_down = (pair_variance + b.noise.below**2 + a.noise.above**2) ** 0.5
+    error_up = (pair_variance + b.noise.above**2 + a.noise.below**2) ** 0.5
+    gap = b.mean - a.mean
 
-    def bounds(known: bool, down: float, up: float) -> tuple[float, float] | tuple[None, None]:
-        below, above = (statistics.reach(seed_error, runs - 1, error) for error in (down, up))
-        return (max(-1.0, gap - below), min(1.0, gap + above)) if known else (None, None)
+    def reach(pair_error: float) -> float:
+        return statistics.reach(seed_error, runs - 1, pair_error)
 
-    low, high = bounds(runs > 1 or b.noise.pairs > 0, down, up)
-    seeds_low, seeds_high = bounds(runs > 1, 0, 0)
-    found = Difference(a.mean, b.mean, gap, low, high, seeds_low, seeds_high, b.noise.pairs)
-    return Estimate(found, spread, runs, down if gap > 0 else up, testable=runs > 1 or not trained)
+    has_interval = runs > 1 or b.noise.pairs > 0
+    low, high = _interval(gap, reach(error_down), reach(error_up)) if has_interval else (None, None)
+    seeds_low, seeds_high = _interval(gap, reach(0), reach(0)) if runs > 1 else (None, None)
+    uncorrected = Difference(a.mean, b.mean, gap, low, high, seeds_low, seeds_high, b.noise.pairs)
+    return UntestedGap(uncorrected, spread, runs, error_down, error_up, testable=runs > 1 or not trained)
 
 
-def _p_values(family: Sequence[Estimate], stepwise: bool) -> list[float]:
-    columns = np.array([(one.found.difference, one.spread, one.runs, one.pair_error) for one in family]).reshape(-1, 4)
-    gaps, spreads, runs, pair_errors = columns.T
+def _p_values(family: Sequence[UntestedGap], stepwise: bool) -> list[float]:
+    rows = [(member.gap, member.spread, member.runs, member.error_towards_zero) for member in family]
+    gaps, spreads, runs, pair_errors = np.array(rows).reshape(-1, 4).T
     return statistics.corrected(gaps, spreads, runs, pair_errors, stepwise).tolist()
 
 
-def _with_verdict(one: Estimate, p: float, family: int) -> Difference:
-    gap = one.found.difference
-    if p < statistics.ALPHA and statistics.is_large(gap):
-        return replace(one.found, p_adjusted=p, verdict=BETTER if gap > 0 else WORSE)
-    could_settle = one.runs > 1 and statistics.is_large(gap)
-    more = statistics.more_seeds(gap, one.spread, one.runs, one.pair_error, family) if could_settle else None
-    return replace(one.found, p_adjusted=p, verdict=UNCLEAR, more_seeds=more)
+def _with_verdict(untested: UntestedGap, p_value: float, family_size: int) -> Difference:
+    gap = untested.gap
+    tested = replace(untested.uncorrected, p_adjusted=p_value)
+    if p_value < statistics.ALPHA and statistics.is_large(gap):
+        return replace(tested, verdict=BETTER if gap > 0 else WORSE)
+    more_seeds = None
+    if untested.runs > 1 and statistics.is_large(gap):
+        more_seeds = statistics.more_seeds(
+            gap, untested.spread, untested.runs, untested.error_towards_zero, family_size
+        )
+    return replace(tested, verdict=UNCLEAR, more_seeds=more_seeds)
 
 
-def judge(family: Mapping[str, Estimate]) -> dict[str, Difference]:
-    """Verdicts, such that at most 5% of families have a false one."""
-    tested = {name: one for name, one in family.items() if one.testable}
-    p_values = dict(zip(tested, _p_values(list(tested.values()), stepwise=True), strict=True))
+def judge(family: Mapping[_Key, UntestedGap]) -> dict[_Key, Difference]:
+    """Gives each difference its verdict, such that at most 5% of families have a false one."""
+    testable = {key: member for key, member in family.items() if member.testable}
+    p_values = dict(zip(testable, _p_values(list(testable.values()), stepwise=True), strict=True))
     return {
-        name: _with_verdict(one, p_values[name], len(tested)) if one.testable else one.found
-        for name, one in family.items()
+        key: _with_verdict(member, p_values[key], len(testable)) if member.testable else member.uncorrected
+        for key, member in family.items()
     }
 
 
-def judge_one_more(one: Estimate, family: Mapping[str, Estimate]) -> Difference:
-    """A difference that is not among a family's, held to the level of the strictest that is."""
-    if not one.testable:
-        return one.found
-    tested = [*(member for member in family.values() if member.testable), one]
-    return _with_verdict(one, _p_values(tested, stepwise=False)[-1], len(tested))
+def judge_one_more(extra: UntestedGap, family: Mapping[str, UntestedGap]) -> Difference:
+    """Gives a verdict to a difference that is outside a family, at the level of the family's strictest test."""
+    if not extra.testable:
+        return extra.uncorrected
+    testable = [*(member for member in family.values() if member.testable), extra]
+    return _with_verdict(extra, _p_values(testable, stepwise=False)[-1], len(testable))

@@ -1,6 +1,6 @@
 """A folder's result in words."""
 
-from raydebias.analysis.findings import Findings, View
+from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.analysis.results import Names
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.verdict import BETTER, COLLAPSED
@@ -69,7 +69,7 @@ def _every_score(findings: Findings) -> str:
     return sentences(*said, single_runs(results))
 
 
-def _against_chance(view: View, names: Names) -> str | None:
+def _against_chance(view: FrontierView, names: Names) -> str | None:
     if any(controls.above_chance for controls in view.controls.values()):
         return None
     scores, gaps = [point.y for point in view.points], [controls.from_chance for controls in view.controls.values()]

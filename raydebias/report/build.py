@@ -7,7 +7,7 @@ import numpy as np
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import objection, recommended
-from raydebias.analysis.selection import Search
+from raydebias.analysis.selection import SearchOutcome
 from raydebias.analysis.threshold import ALPHAS
 from raydebias.report import across_models, tables
 from raydebias.report.answer import answer, selection_rule
@@ -16,7 +16,7 @@ from raydebias.report.main_table import main_table
 from raydebias.report.paper_table import paper_table
 
 
-def _of_search(findings: Findings, search: Search) -> dict[str, Any]:
+def _of_search(findings: Findings, search: SearchOutcome) -> dict[str, Any]:
     study, results = findings.study, findings.results
     return {
         "confirmed": results.confirmed,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raydebias.analysis.effects import Effect
-from raydebias.analysis.findings import Findings, View
+from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.naming import number
 from raydebias.analysis.results import Results
@@ -89,7 +89,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class FrontierPlot:
-    view: View
+    view: FrontierView
     frontier: Panel
     search: Panel | None  # has its own axes, since a score on the selection sets is not one on the test sets
 
@@ -163,7 +163,7 @@ def _paths(findings: Findings, axes: Sequence[Objective]) -> list[Line]:
     ]
 
 
-def _frontier_panel(findings: Findings, view: View) -> Panel:
+def _frontier_panel(findings: Findings, view: FrontierView) -> Panel:
     results, axes = findings.results, (view.across, view.up)
 
     def dot_of(point: Point) -> Dot:
@@ -219,7 +219,7 @@ def _search_panel(findings: Findings) -> Panel | None:
     return Panel("The search", shown, limits, _series(results, dots), paths, caption, is_crowded=True)
 
 
-def plot_of(findings: Findings, view: View) -> FrontierPlot:
+def plot_of(findings: Findings, view: FrontierView) -> FrontierPlot:
     is_main = view.up == findings.main.up
     return FrontierPlot(view, _frontier_panel(findings, view), _search_panel(findings) if is_main else None)
 

@@ -1,6 +1,6 @@
 """Each loss against its twin, as a table and in words."""
 
-from raydebias.analysis.findings import Findings, View
+from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.analysis.losses import LossGain, obstacles
 from raydebias.report.main_table import beyond_shift, verdict_words
 from raydebias.report.notes import origin, set_notes
@@ -10,7 +10,7 @@ TWIN = "the same training with the usual loss"
 _MOST_NAMED = 6
 
 
-def losses_table(findings: Findings, view: View) -> Table | None:
+def losses_table(findings: Findings, view: FrontierView) -> Table | None:
     if not view.losses:
         return None
     results = findings.results

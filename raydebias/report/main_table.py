@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raydebias.analysis.findings import Controls, Findings, View
+from raydebias.analysis.findings import Controls, Findings, FrontierView
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
 from raydebias.analysis.statistics import is_large
@@ -91,7 +91,7 @@ def single_runs(results: Results) -> str | None:
     return None
 
 
-def _caption(results: Results, view: View, *notes: str | None) -> str:
+def _caption(results: Results, view: FrontierView, *notes: str | None) -> str:
     score = "accuracy" if view.across.is_plain and view.up.is_plain else "score"
     if not results.search:
         lead = f"Mean {score} in per cent, and its difference from {results.names.config(results.reference)}'s."
@@ -114,11 +114,11 @@ def _caption(results: Results, view: View, *notes: str | None) -> str:
     )
 
 
-def _noise(results: Results, view: View) -> str:
+def _noise(results: Results, view: FrontierView) -> str:
     return f"seeds and test {results.pairs(view.up.sets[0]).noun}"
 
 
-def leading_points(findings: Findings, view: View) -> list[Point]:
+def leading_points(findings: Findings, view: FrontierView) -> list[Point]:
     """The reference, the pick, plain training, each method's best, and then the rest of the grid if it all fits."""
     results, search = findings.results, findings.results.search
     names = [results.reference, results.pick]
@@ -132,7 +132,7 @@ def leading_points(findings: Findings, view: View) -> list[Point]:
     return next((points for points in listed if len(points) <= MOST_ROWS), listed[-1][:MOST_ROWS])
 
 
-def main_table(findings: Findings, view: View) -> Table:
+def main_table(findings: Findings, view: FrontierView) -> Table:
     """The one table for a paper, a terminal and the top of the page."""
     results, shown = findings.results, leading_points(findings, view)
     in_words = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
@@ -153,7 +153,7 @@ def _meaning_of_mark(table: Table) -> str | None:
     return _MARK_MEANS if any(_MARKED in row for row in table.rows) else None
 
 
-def full_table(findings: Findings, view: View) -> Table:
+def full_table(findings: Findings, view: FrontierView) -> Table:
     """Every configuration, with every check on its gain."""
     results, rows = findings.results, findings.rows(view)
     controls = [view.controls[point.name] for point in view.points]

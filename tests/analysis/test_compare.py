@@ -15,7 +15,7 @@ from raydebias.analysis.findings import Findings, find
 from raydebias.analysis.loading import of_models
 from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.verdict import Score, estimate, judge
 from raydebias.data.objective import Objective
 from raydebias.io.files import to_parquet
@@ -83,7 +83,7 @@ def test_the_aucs_error_is_the_bootstraps():
     random, gold = np.random.default_rng(0), np.arange(900) % 3
     scorer, shared = scorer_of(gold, metrics=("auc",)), random.normal(size=(900, 3))
     a, b = (shared + random.normal(size=(900, 3)) + skill * np.eye(3)[gold] for skill in (0.5, 1))
-    found = estimate(*(Score(np.zeros(1), None, scorer.noise([own], "auc"), fixed=True) for own in (a, b))).found
+    found = estimate(*(Score(np.zeros(1), None, scorer.noise([own], "auc"), fixed=True) for own in (a, b))).uncorrected
 
     def auc(logits):
         ranks = stats.rankdata(special.softmax(logits, axis=1), axis=0)
@@ -94,7 +94,9 @@ def test_the_aucs_error_is_the_bootstraps():
 
 
 def test_baseline_means_the_tuned_one():
-    search = Search([Candidate("baseline", "baseline", 0.8, 0.1), Candidate("baseline lr=1", "baseline", 0.9, 0.1)], 1)
+    search = SearchOutcome(
+        [Candidate("baseline", "baseline", 0.8, 0.1), Candidate("baseline lr=1", "baseline", 0.9, 0.1)], 1
+    )
     results = table({"baseline lr=1": (0.9, 0.5), "baseline": (0.8, 0.5)}, search=search, pairs=30)
     assert [results.config(name) for name in ("baseline", "untuned")] == ["baseline lr=1", "baseline"]
 
@@ -146,7 +148,7 @@ def test_the_worst_group_has_one_definition():
 
     by_seed = {"baseline": [[0.1, 0.95, 0.95]] * 3, "dro": 0.8 - 0.4 * np.eye(3)}
     configs = {name: configuration(name, scorers, runs(*own)) for name, own in by_seed.items()}
-    search = Search([Candidate("baseline", "baseline", 0.9, 0.1), Candidate("dro", "dro", 0.9, 0.4)], 1)
+    search = SearchOutcome([Candidate("baseline", "baseline", 0.9, 0.1), Candidate("dro", "dro", 0.9, 0.4)], 1)
     results = Results(scorers, configs, {"": "baseline"}, (Objective(("own/rows",)), worst), search=search)
     findings, found = Findings(results), compare(results, "baseline", "dro").as_json()["sets"]
     point, gap = findings.main.point("dro"), found["own/rows (worst_group)"]

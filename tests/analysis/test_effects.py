@@ -10,7 +10,7 @@ from support import SMALL, as_json, assert_records_agree, command, refusal, seri
 from raydebias.analysis.effects import effects, heat_maps
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.results import Results
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.report.effects import finding, named
 from raydebias.spec.ablation import Ablations
 from raydebias.spec.file import read_study
@@ -22,7 +22,7 @@ DFL = {"method": "dfl", "bias_model": "bow", "bias_capacity": 3}
 def grid_of(rows, pairs=3000):
     """From (setting, out-of-domain accuracies)."""
     about = {str(i): {"arm": "dfl", "setting": DFL | setting} for i, (setting, _) in enumerate(rows)}
-    search = Search([Candidate(name, "dfl", 0.9, 0.5, in_grid=True) for name in about], 1)
+    search = SearchOutcome([Candidate(name, "dfl", 0.9, 0.5, in_grid=True) for name in about], 1)
     return table({str(i): (0.9, y) for i, (_, y) in enumerate(rows)}, about=about, pairs=pairs, search=search)
 
 

@@ -11,7 +11,7 @@ from support import command, mlflow_runs
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.naming import short_names
-from raydebias.analysis.selection import Candidate, Search, with_extra_tries
+from raydebias.analysis.selection import Candidate, SearchOutcome, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.record.folder import Record
 from raydebias.report.chart import plot_of
@@ -49,7 +49,7 @@ def test_a_grid_that_gives_one_method_more_tries_cannot_be_the_pick():
     for listed, favoured in ((trials + grid, ["dfl"]), (trials + grid[:1], []), (grid, [])):
         assert with_extra_tries(SimpleNamespace(searched=lambda listed=listed: runs_of(*listed))) == favoured
     fair = [Candidate("baseline", "baseline", 0.9, 0.1), Candidate("poe", "poe", 0.9, 0.5)]
-    assert Search([*fair, Candidate("mine", "mine", 0.9, 0.9, True, has_extra_tries=True)], 1).pick == "poe"
+    assert SearchOutcome([*fair, Candidate("mine", "mine", 0.9, 0.9, True, has_extra_tries=True)], 1).pick == "poe"
 
 
 def test_the_page_the_terminal_the_figure_and_mlflow_agree_and_either_name_is_an_argument(study):

@@ -8,7 +8,7 @@ from arrays import PAIRS, X, Y, findings_from, scorer_of
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.recommendation import recommended
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.threshold import ALPHAS, less_bias
 from raydebias.data.named_sets.published import known_as
 from raydebias.models.checkpoints.files import data_sets_on_card
@@ -21,7 +21,7 @@ ORIGINAL = {"original": {"arm": "original", "fixed": True}, "poe": {"arm": "poe"
 def repaired(x, y, pairs=PAIRS):
     scores = {"original": ([0.9], [0.6]), "baseline": (0.88, 0.5), "poe": (x, y)}
     candidates = [Candidate("original", "original", 0.9, 0.6), Candidate("baseline", "baseline", 0.95, 0.5)]
-    search = Search([*candidates, Candidate("poe", "poe", 0.897, 0.8)], within=0.5)
+    search = SearchOutcome([*candidates, Candidate("poe", "poe", 0.897, 0.8)], within=0.5)
     return findings_from(scores, about=ORIGINAL, pairs=pairs, search=search)
 
 

@@ -31,7 +31,7 @@ def test_a_model_that_gives_one_answer_is_collapsed_in_another_folder_too(one_an
 
 
 def test_an_interval_stays_within_what_is_possible():
-    gap = estimate(Score(np.zeros(2)), Score(np.array([1, 0.5]))).found
+    gap = estimate(Score(np.zeros(2)), Score(np.array([1, 0.5]))).uncorrected
     assert (gap.low, gap.high, gap.seeds_low, gap.seeds_high) == (-1, 1, -1, 1)
     assert interval(np.array([0.2, 0.9])) == (0, 1)
 

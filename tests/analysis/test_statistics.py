@@ -7,7 +7,7 @@ from support import as_json, refusal
 
 from raydebias.analysis import statistics
 from raydebias.analysis.frontier import frontier_of_runs, undominated
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.threshold import best_shift
 from raydebias.analysis.verdict import Score, estimate, judge
 
@@ -81,7 +81,7 @@ def test_a_p_value_is_the_level_at_which_the_interval_reaches_zero(seed_error, p
 def test_selection_measures_from_the_tuned_baseline():
     scores = {"baseline": (0.8, 0.1), "baseline lr=1": (0.9, 0.1), "baseline lr=2": (0.33, 0.33)}
     scores |= {"poe 1": (0.78, 0.6), "poe 2": (0.77, 0.9), "poe 3": (0.91, 0.0), "poe 4": (0.7, 0.5)}
-    search = Search([Candidate(name, name.split()[0], *own) for name, own in scores.items()], 12, True, pareto=2)
+    search = SearchOutcome([Candidate(name, name.split()[0], *own) for name, own in scores.items()], 12, True, pareto=2)
     assert search.tuned_baseline() == search.best_within(0) == "baseline lr=1"
     assert (search.pick, search.in_domain_pick) == ("poe 1", "poe 3")  # 12 points under 0.90, and not under 0.80
     assert (search.best_within(12, among=["poe 2"]), search.preferred(["poe 2", "poe 4"])) == (None, "poe 2")

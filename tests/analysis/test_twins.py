@@ -12,7 +12,7 @@ from support import results, serial
 
 from raydebias.analysis.bias_at_chance import is_at_chance
 from raydebias.analysis.findings import findings_of
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.twins import twin_of
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
@@ -38,7 +38,7 @@ def plain(name, x, y, **more):
 
 
 def search_with(*candidates, rows=1000):
-    return Search([plain("baseline", 0.9, 0.5), *candidates], within=1, each_method=True, selection_rows=rows)
+    return SearchOutcome([plain("baseline", 0.9, 0.5), *candidates], within=1, each_method=True, selection_rows=rows)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_model_that_plain_training_does_not_improve_had_fitted_the_rows(after_
 
 def test_no_curve_is_drawn_through_a_bias_model_at_chance():
     about = {str(w): {"arm": "mce", "setting": {"method": "mce", "w": w}, "bias_at_chance": w == 0} for w in (0, 1, 2)}
-    search = Search([Candidate(name, "mce", 0.9, 0.5, in_grid=True) for name in about], 1)
+    search = SearchOutcome([Candidate(name, "mce", 0.9, 0.5, in_grid=True) for name in about], 1)
     findings = findings_from(dict.fromkeys(about, (0.9, 0.5)), about=about, search=search)
     assert [effect.values for effect in findings.effects] == [[1, 2]]
 

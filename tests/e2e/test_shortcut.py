@@ -25,7 +25,7 @@ from raydebias.analysis.harms import changes_between
 from raydebias.analysis.pair_noise import f1_by_label
 from raydebias.analysis.recommendation import objection, recommended
 from raydebias.analysis.scores import SHIFTS, Scorer
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.audit.diagnosis import diagnose, examine, remembering
 from raydebias.audit.slices import worst_slices
 from raydebias.data import augment
@@ -243,7 +243,7 @@ def test_a_tag_that_is_left_is_named_and_blocks_the_study_and_every_floor(mended
 def test_a_protected_set_narrows_the_pick_and_a_protected_test_set_vetoes_it(mended):
     def pick(*protected):
         names = {"baseline": (0.9, 0.1), "bold": (0.9, 0.8), "mild": (0.9, 0.5)}
-        return Search(
+        return SearchOutcome(
             [
                 Candidate(name, name, *names[name], protected=(score,))
                 for name, score in zip(names, protected, strict=True)

@@ -12,7 +12,7 @@ from support import as_json, command
 
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.selection import Candidate, Search
+from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.record.folder import Record
 from raydebias.report.appendix import appendix
 from raydebias.report.latex import latex
@@ -40,7 +40,7 @@ def test_tables_fit_a_two_column_paper_without_shrinking(study, tmp_path):
 
 def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_configurations():
     about = {f"mixed-capacity ensemble, trial {n}": {"arm": f"method{n // 2}"} for n in range(40)}
-    search = Search([Candidate(name, own["arm"], 0.9, 0.5) for name, own in about.items()], 1)
+    search = SearchOutcome([Candidate(name, own["arm"], 0.9, 0.5) for name, own in about.items()], 1)
     search.candidates[:0] = [Candidate("baseline", "baseline", 0.9, 0.1), Candidate("best", "poe", 0.9, 0.9)]
     scores = {"baseline": (0.9, 0.2)} | dict.fromkeys([*about, "best"], (0.8, [0.5, 0.6, 0.7]))
     findings = findings_from(scores, about=about, search=search, pairs=90)
