@@ -1,71 +1,75 @@
-"""Time and memory at ten times the rows, and at ten times the trials, with a trivial model.
+"""Times each command as a user calls it, on some rows of real data and on ten times as many.
 
-python benchmarks/scale.py --data-dir DIR
+    python benchmarks/scale.py --data-dir DIR [--rows 4000]
+
+The model is trivial, so that the times are those of raydebias and not of a network. They include Python's start.
 """
 
 import argparse
-import contextlib
-import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import psutil
-import pyarrow
-import pyarrow.parquet
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from raydebias.data.named_sets.generated import generate
 from raydebias.data.named_sets.sources import load_named
-from raydebias.record.folder import Record
+from raydebias.io.files import to_csv
 
-TRIVIAL = {"model": {"name": "scratch", "width": 4, "layers": 1}, "train": {"batch_size": 256}}
+SET = "fever/train"
+TRIVIAL_MODEL = "--set model.width=8 --set model.layers=1 --set train.batch_size=256 --set train.epochs=1"
+SMALL_STUDY = f"{TRIVIAL_MODEL} --set model.name=scratch --trials 2 --seeds 2"
+
+# Later commands read what earlier ones wrote.
+COMMANDS = {
+    "data check": "data check rows.csv",
+    "audit": "audit rows.csv",
+    "train": f"train rows.csv --model scratch {TRIVIAL_MODEL} --out model",
+    "predict": "predict model rows.csv --out predictions.csv",
+    "evaluate": "evaluate model rows.csv",
+    "evaluate --shortcut": "evaluate model rows.csv --shortcut only",
+    "init --shortcut": "init --train rows.csv --shortcut only",
+    "study": f"study study.yaml {SMALL_STUDY}",
+    "report": "report runs/study",
+    "table": "table runs/study",
+    "export": "export runs/study --config baseline --out exported",
+}
 
 
-def study(name, out, changes, *words):
-    """Seconds, and each trial worker's private memory in MB once a second."""
-    sets = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
-    command = [sys.executable, "-m", "raydebias.study", name, "--out", out, "--seeds", 0, *sets, *words]
-    began, memory = time.perf_counter(), {}
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                for child in psutil.Process(process.pid).children(recursive=True):
-                    if "ImplicitFunc" in " ".join(child.cmdline()):
-                        held = child.memory_info()
-                        memory.setdefault(child.pid, []).append((held.rss - held.shared) >> 20)
-            time.sleep(1)
-    if process.returncode or Record.open(out).where(status="failed"):
-        sys.exit(f"This failed: {command}")
-    return time.perf_counter() - began, max(memory.values(), key=len)
+def write_rows(pairs, count, path):
+    rows = list(zip(pairs.premise, pairs.hypothesis, pairs.label, strict=True))[:count]
+    path.write_text(to_csv([("premise", "hypothesis", "label"), *rows]))
 
 
-def own_training_set(rows, path):
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
-    return {"train": "own/train", "train_rows": None, "sets": {"own/train": {"path": str(path)}}}
+def seconds_of(command, folder):
+    began = time.perf_counter()
+    words = [sys.executable, "-m", "raydebias", *shlex.split(command)]
+    process = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    if process.returncode:
+        sys.exit(f"raydebias {command} failed:\n{process.stderr}")
+    return time.perf_counter() - began
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data-dir", type=Path, default=os.environ.get("RAYDEBIAS_DATA"))
-    data_dir = parser.parse_args().data_dir
-    with tempfile.TemporaryDirectory() as name:
-        scratch, pairs = Path(name), load_named("snli/train", data_dir).records()
-        for rows in (120_000, 1_200_000):
-            data = own_training_set([pairs[row % len(pairs)] for row in range(rows)], scratch / "rows.parquet")
-            changes = {**TRIVIAL, "data": data, "search.bias_models": ["overlap"], "search.methods": ["poe"]}
-            words = ["--trials", 1, *["--data-dir", data_dir] * bool(data_dir)]
-            seconds, memory = study("hans_tiny", scratch / f"rows-{rows}", changes, *words)
-            print(f"{rows:,} rows: {seconds:.0f} s; a worker peaks at {max(memory)} MB", flush=True)
-        data = own_training_set(generate("train").records()[:512], scratch / "few.parquet")
-        for trials in (50, 500):
-            out = scratch / f"trials-{trials}"
-            seconds, memory = study("demo", out, {**TRIVIAL, "data": data}, "--trials", trials)
-            quarters = [memory[len(memory) * part // 4 - 1] for part in (1, 2, 3, 4)]
-            size = (out / "report.html").stat().st_size / 2**20
-            print(f"{trials} trials: {seconds:.0f} s; a worker holds {quarters} MB by quarter; report {size:.1f} MB")
+    parser.add_argument("--rows", type=int, default=4000, help="of the smaller file")
+    parser.add_argument("--out", type=Path, help="a new folder in which to keep the files")
+    options = parser.parse_args()
+    pairs = load_named(SET, options.data_dir)
+    sizes = (options.rows, 10 * options.rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [(options.out or Path(scratch)) / str(size) for size in sizes]
+        for size, folder in zip(sizes, folders, strict=True):
+            folder.mkdir(parents=True)
+            write_rows(pairs, size, folder / "rows.csv")
+        print(f"| Command | {sizes[0]:,} rows | {sizes[1]:,} rows |\n|---|--:|--:|")
+        for name, command in COMMANDS.items():
+            small, large = (seconds_of(command, folder) for folder in folders)
+            print(f"| `{name}` | {small:.1f} s | {large:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":
