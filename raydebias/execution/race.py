@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from raydebias.analysis.frontier import undominated
 from raydebias.record.values import Run
 from raydebias.train.loop import History
 
@@ -20,9 +21,8 @@ def in_worse_half(own: Scores, rivals: Sequence[Scores]) -> bool:
     """Peels off one frontier after another, until half of the runs have gone. A frontier is never split."""
     points = np.array([own, *rivals])
     left = np.ones(len(points), bool)
-    beats = np.all(points[:, None] >= points, axis=-1) & np.any(points[:, None] > points, axis=-1)
     while 2 * left.sum() > len(points):
-        left &= beats[left].any(0)
+        left[left] = ~undominated(points[left])
     return bool(left[0])
 
 
