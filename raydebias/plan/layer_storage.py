@@ -9,7 +9,7 @@ from pathlib import Path
 from raydebias.models.bias import find_bias_model
 from raydebias.models.config import ModelConfig
 from raydebias.models.memory_needs import ModelSize
-from raydebias.plan.estimate.sizes import StudySizes
+from raydebias.plan.sizes import StudySizes
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.steps.stored_layers import BYTES_A_VALUE, SELECTION, TESTS, TRAINING, LayerPlan

@@ -8,7 +8,7 @@ from raydebias.execution.this_machine import Demand, Machine
 from raydebias.models.memory_needs import ModelSize
 from raydebias.plan.estimate import gradient_exchange, memory
 from raydebias.plan.estimate.cost import GPU_STEP_SECONDS, gpu_step_seconds
-from raydebias.plan.estimate.sizes import StudySizes
+from raydebias.plan.sizes import StudySizes
 from raydebias.spec.fields import Resources, StudySpec
 
 _MOST_ON_A_CARD = 8

@@ -17,8 +17,8 @@ from raydebias.io.storage import Store, redact
 from raydebias.models.memory_needs import ModelSize, model_size
 from raydebias.plan.estimate.cost import disk_bytes
 from raydebias.plan.estimate.memory import worker_rows
-from raydebias.plan.estimate.sizes import StudySizes
-from raydebias.plan.estimate.summary import Outline, outline
+from raydebias.plan.estimate.study_plan import StudyPlan, plan_study
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
@@ -53,7 +53,7 @@ def _existing(folder: Path) -> Path:
     return next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
 
 
-def require_disk(folder: Path, plan: Outline, model: ModelSize | None, record: Record | None) -> str:
+def require_disk(folder: Path, plan: StudyPlan, model: ModelSize | None, record: Record | None) -> str:
     """Stored layers are not counted, since they are computed at every use if the disk lacks room for them."""
     free, needed, missing = shutil.disk_usage(_existing(folder)).free, 0, plan.missing
     if model and (not missing or missing.search_runs or missing.confirm_runs or missing.train_again):
@@ -144,7 +144,7 @@ class Doctor:
 
     def _disk(self) -> str:
         slots, size = self.machine.slots(self.spec.resources), self._model.trained_bytes if self._model else None
-        plan = outline(self.spec, self.profile, self.folder, self.record, slots, size, False)
+        plan = plan_study(self.spec, self.profile, self.folder, self.record, slots, size, False)
         return require_disk(self.folder, plan, self._model, self.record)
 
     def _storage(self) -> str:

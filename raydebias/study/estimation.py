@@ -13,9 +13,9 @@ from raydebias.execution import worker_checks
 from raydebias.execution.this_machine import Machine
 from raydebias.models.checkpoints.files import NotFetched
 from raydebias.models.memory_needs import ModelSize, TooLarge
-from raydebias.plan.estimate.cost import Estimate, Speed, assumed_speed, estimate
-from raydebias.plan.estimate.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
-from raydebias.plan.estimate.summary import Outline
+from raydebias.plan.estimate.cost import CostEstimate, Speed, assumed_speed, estimate
+from raydebias.plan.estimate.study_plan import StudyPlan
+from raydebias.plan.sizes import ASSUMED_ROWS, ASSUMED_TOKENS, StudySizes, pair_length
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
@@ -84,22 +84,22 @@ def data_if_at_hand(
 @dataclass(frozen=True)
 class Pricing:
     spec: StudySpec
-    plan: Outline
+    plan: StudyPlan
     record: Record | None
     sizes: StudySizes
     model: ModelSize | None
     machine: Machine
     storage: Path | None  # None is a bucket
 
-    def assumed(self, price: float | None = None) -> Estimate:
+    def assumed(self, price: float | None = None) -> CostEstimate:
         return self._at(assumed_speed(self.spec, self.sizes, self.model) if self.model else None, price)
 
-    def timed(self, task: Task, price: float | None = None) -> tuple[Estimate, list[str]]:
+    def timed(self, task: Task, price: float | None = None) -> tuple[CostEstimate, list[str]]:
         """With why it is only assumed, if it is."""
         spec = replace(self.spec, model=self.record.manifest.resumed(self.spec.model)) if self.record else self.spec
         speed, notes = _timed_speed(spec, task, self.machine)
         return self._at(speed, price) if speed else self.assumed(price), notes
 
-    def _at(self, speed: Speed | None, price: float | None) -> Estimate:
+    def _at(self, speed: Speed | None, price: float | None) -> CostEstimate:
         study = self.spec, self.plan, self.record, self.sizes, self.model
         return estimate(*study, speed, price, self.storage, self.machine.demand.widest)

@@ -28,8 +28,8 @@ from raydebias.study.request import Request
 
 if TYPE_CHECKING:
     from raydebias.analysis.findings import Findings
-    from raydebias.plan.estimate.cost import Estimate
-    from raydebias.plan.estimate.summary import Outline
+    from raydebias.plan.estimate.cost import CostEstimate
+    from raydebias.plan.estimate.study_plan import StudyPlan
     from raydebias.record.backup import Backup
     from raydebias.record.folder import Record
     from raydebias.study.doctor import Check
@@ -80,8 +80,8 @@ def _set_up(request: Request, console: Console) -> Iterator[_Setup]:
 
 def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: bool, may_share: bool) -> "Pricing":
     from raydebias.models.memory_needs import model_size
-    from raydebias.plan.estimate.sizes import StudySizes
-    from raydebias.plan.estimate.summary import outline
+    from raydebias.plan.estimate.study_plan import plan_study
+    from raydebias.plan.sizes import StudySizes
     from raydebias.study.allocation import place
     from raydebias.study.estimation import Pricing
 
@@ -91,11 +91,11 @@ def _planned(request: Request, setup: _Setup, data: "StudyData | None", places: 
     spec = place(spec, sizes, model, machine, may_share) if places else spec
     kept_bytes = model.trained_bytes if model and spec.fresh_seeds else None
     slots = machine.slots(spec.resources)
-    plan = outline(spec, setup.profile, request.folder, earlier, slots, kept_bytes, request.retry_failed)
+    plan = plan_study(spec, setup.profile, request.folder, earlier, slots, kept_bytes, request.retry_failed)
     return Pricing(spec, plan, earlier, sizes, model, machine, Store.at(request.storage or str(request.folder)).folder)
 
 
-def dry_run(request: Request, console: Console, price: float | None) -> tuple["Outline", "Estimate", list[str]]:
+def dry_run(request: Request, console: Console, price: float | None) -> tuple["StudyPlan", "CostEstimate", list[str]]:
     """Writes nothing. It also gives notes on what was assumed."""
     _check(request)
     require(price is None or 0 <= price < math.inf, f"--price must be 0 or more, not {price}.")

@@ -31,7 +31,7 @@ from raydebias.models.checkpoints.text_coverage import coverage_warnings
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.initial_weights import InitialWeights
 from raydebias.plan.code_parts import parts_of, record_code
-from raydebias.plan.estimate.summary import search_runs
+from raydebias.plan.estimate.study_plan import search_runs
 from raydebias.plan.growth import changed_parts, grown_manifest
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record, sets_as_parquet

@@ -21,13 +21,13 @@ from raydebias.execution.trial import MARKER, Workload
 from raydebias.models.memory_needs import model_size
 from raydebias.plan.code_parts import users_definitions
 from raydebias.plan.estimate.forecast import steps_of
-from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.estimate.time_left import Clock
 from raydebias.plan.identity import steps_basis
 from raydebias.plan.jobs import FOLLOW_UPS, Job, ablation_jobs, confirm_jobs, search_jobs, sets_of
 from raydebias.plan.layer_storage import plan_layers
 from raydebias.plan.optuna_database import SearchDatabase
 from raydebias.plan.search import SearchPlanner
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.lock import reporting
 from raydebias.record.paths import cache_store
 from raydebias.record.trials_table import write_trials

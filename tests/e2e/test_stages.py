@@ -25,8 +25,8 @@ from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.plan.estimate.forecast import Forecast
-from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.estimate.time_left import Clock
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.train import fit
 from raydebias.train.inputs import prepare_inputs

@@ -16,8 +16,8 @@ from raydebias.execution.ray_tune import StudySearcher
 from raydebias.execution.this_machine import Demand, Machine, NodeGroup
 from raydebias.io.storage import Store
 from raydebias.models.memory_needs import ModelSize
-from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.jobs import Job
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import Resources
 from raydebias.spec.file import read_study

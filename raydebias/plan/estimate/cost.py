@@ -8,10 +8,10 @@ from raydebias.models.memory_needs import ModelSize
 from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.gradient_exchange import LINK_BYTES_A_SECOND, gradient_bytes, waiting_seconds
 from raydebias.plan.estimate.memory import gpu_bytes
-from raydebias.plan.estimate.sizes import StudySizes
-from raydebias.plan.estimate.summary import Outline
+from raydebias.plan.estimate.study_plan import StudyPlan
 from raydebias.plan.estimate.time_left import SCORING
 from raydebias.plan.layer_storage import plan_layers
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.spec.fields import StudySpec
 from raydebias.steps.graph import Step, Work
@@ -32,7 +32,7 @@ class Speed:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """Counts are of the whole study. Hours and cost are of what is left."""
 
     total_runs: int
@@ -86,14 +86,14 @@ def assumed_speed(spec: StudySpec, sizes: StudySizes, model: ModelSize) -> Speed
     return Speed(seconds, SCORING * seconds, f"not measured: it assumes {rate}")
 
 
-def disk_bytes(plan: Outline, model: ModelSize) -> int:
+def disk_bytes(plan: StudyPlan, model: ModelSize) -> int:
     """A checkpoint holds the weights and two moments."""
     return (plan.weights_bytes or 0) + plan.trials_at_once * KEPT * 3 * model.trained_bytes
 
 
 def estimate(
     spec: StudySpec,
-    plan: Outline,
+    plan: StudyPlan,
     record: Record | None,
     sizes: StudySizes,
     model: ModelSize | None,
@@ -101,7 +101,7 @@ def estimate(
     price: float | None,
     storage: Path | None,
     widest: int,
-) -> Estimate:
+) -> CostEstimate:
     """A trial that may take up to `widest` workers does so only on idle cards, so it is priced with its usual ones."""
     runs, workers = plan.search_runs, plan.workers
     layers, sizes, stored_bytes = plan_layers(spec, sizes, model, storage, plan.trials_at_once)
@@ -127,7 +127,7 @@ def estimate(
 
         seconds = Forecast(spec, record, making, scoring, layers)
         hours, basis = (_START_SECONDS + seconds.left(runs) / plan.trials_at_once) / 3600, speed.basis
-    return Estimate(
+    return CostEstimate(
         total_runs=round(Forecast(spec, None, scoring=lambda *_: 1).left(runs)),
         total_steps=round(Forecast(spec, None, lambda step: work(step).optimiser_steps).left(runs)),
         total_tokens=round(Forecast(spec, None, lambda step: work(step).trained_tokens).left(runs)),

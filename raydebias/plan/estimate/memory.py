@@ -1,7 +1,7 @@
 """How much memory a study's processes take, by formula."""
 
 from raydebias.models.memory_needs import ModelSize
-from raydebias.plan.estimate.sizes import StudySizes
+from raydebias.plan.sizes import StudySizes
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 

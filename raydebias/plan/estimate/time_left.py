@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from raydebias.plan.estimate.forecast import Forecast, steps_of
-from raydebias.plan.estimate.sizes import StudySizes
 from raydebias.plan.jobs import sets_of
+from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.steps.graph import Step, in_order

@@ -27,7 +27,7 @@ class Missing:
 
 
 @dataclass(frozen=True)
-class Outline:
+class StudyPlan:
     name: str
     profile: str
     out: str
@@ -117,9 +117,9 @@ def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
     )
 
 
-def outline(
+def plan_study(
     spec: StudySpec, profile: str, folder: Path, record: Record | None, slots: int, model_bytes: int | None, retry: bool
-) -> Outline:
+) -> StudyPlan:
     space, missing = Space(spec), _missing(spec, record, retry) if record else None
     configs = most_confirmed(spec)
     if record and missing:
@@ -128,7 +128,7 @@ def outline(
     kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
     kept += spec.confirm.keep_weights == "all" and any(setting.from_baseline for setting in space.reachable())
     first = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]
-    return Outline(
+    return StudyPlan(
         name=spec.name,
         profile=profile,
         out=str(folder),
