@@ -51,7 +51,8 @@ def train(
     from raydebias.data.seen_rows import SeenRows
     from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
-    from raydebias.spec.file import parse_overrides, validate, with_overrides
+    from raydebias.spec.file import parse_overrides, with_overrides
+    from raydebias.spec.validation import validate
     from raydebias.train.compatibility import require_fits
     from raydebias.train.recipe import TrainConfig
     from raydebias.train.setting import Setting

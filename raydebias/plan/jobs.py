@@ -114,7 +114,7 @@ def combinations(record: Record) -> list[Setting]:
     if space.adding or not space.search.trials or not (best := selection.to_combine(record)):
         return []
     loss, rows = (run.setting for run in best)
-    both = space.setting(rows.uninterpolated.with_loss_of(loss).as_given() | {"interpolate": loss.interpolate})
+    both = space.setting(rows.with_loss_of(loss).as_given())
     return [] if record.where(stage=Stage.SEARCH, setting=both) else [both]
 
 

@@ -1,1 +1,1 @@
-"""The study file: its fields, profiles and overrides, and the template that `init` writes."""
+"""The study file: its fields, profiles and overrides, the settings that it reaches, and the one that `init` writes."""

@@ -1,4 +1,7 @@
-"""What a study file can say. Building these imports no plug-in, so a stored spec runs none of its code."""
+"""The sections and fields of a study file.
+
+Building a spec imports no plug-in, so reading a stored one runs none of the code that it names.
+"""
 
 import math
 import re
@@ -7,14 +10,18 @@ from typing import Any
 
 from raydebias.data.spec import DataSpec
 from raydebias.definitions.ranges import Range
+from raydebias.definitions.setting_keys import POSITIVE
 from raydebias.errors import require, unknown
 from raydebias.models.config import ModelConfig
 from raydebias.train.recipe import TrainConfig
 
 MAX_TRIALS = 10_000
-MAX_SEEDS = MAX_INTERPOLATIONS = 100
-MAX_STAGE_ROWS, MAX_CHOICES = 10_000_000, 2_000
-ABLATION_VALUES, ABLATION_SEEDS = 5, 3
+MAX_SEEDS = 100
+MAX_INTERPOLATIONS = 100
+MAX_STAGE_ROWS = 10_000_000
+MAX_CHOICES = 2_000
+ABLATION_VALUES = 5
+ABLATION_SEEDS = 3
 KEEP_WEIGHTS = ("all", "first", "none")
 
 
@@ -23,8 +30,9 @@ class Deeper:
     """When the trials are done, the best are trained again with more layers."""
 
     top_layers: int
-    best: int = 1
-    lr: float | None = None  # each of these three stays the trial's own unless it is given
+    best: int = 1  # how many trials
+    # Each of these stays at the trial's value unless it is given.
+    lr: float | None = None
     batch_size: int | None = None
     epochs: int | None = None
 
@@ -38,13 +46,13 @@ class SearchSpec:
     seed: int = 0
     methods: tuple[str, ...] = ()
     bias_models: tuple[str, ...] = ("overlap",)  # the first is each method's default
-    default_bias_model: dict[str, str] = field(default_factory=dict)  # by method, where it is not the first
+    default_bias_model: dict[str, str] = field(default_factory=dict)  # for the methods whose default is another
     ranges: dict[str, Range] = field(default_factory=dict)
     augment: tuple[str, ...] = ()  # the kinds to draw from, where `none` adds no pairs
-    mix: tuple[str, ...] = ()  # the sets of counterexamples to draw from, likewise
-    stage_rows: int | None = None  # each method's trial is then a second stage of so many, added pairs included
-    interpolate: tuple[float, ...] = ()  # tried on the second stages that lie on the frontier
-    racing: bool = False  # stops a trial early if it is in the worse half of its method's
+    mix: tuple[str, ...] = ()  # the sets of counterexamples to draw from, where `none` mixes in nothing
+    stage_rows: int | None = None  # makes each method's trial a second stage of so many rows, with the added ones
+    interpolate: tuple[float, ...] = ()  # the blends to try of the second stages that lie on the frontier
+    racing: bool = False  # stops a trial early if it is in the worse half of its method's trials
     deeper: Deeper | None = None
     ablate: tuple[str, ...] = ()  # each is varied alone around a method's best trial; METHOD.NAME says whose
 
@@ -52,12 +60,11 @@ class SearchSpec:
         require(0 <= self.trials <= MAX_TRIALS, f"search.trials must be from 0 to {MAX_TRIALS:,}, not {self.trials}.")
         require(0 <= self.seed < 2**31, f"search.seed must be from 0 to 2147483647, not {self.seed}.")
         require(self.bias_models, "search.bias_models is empty.")
-        rows = self.stage_rows
         require(
-            rows is None or 4 <= rows <= MAX_STAGE_ROWS,
-            f"search.stage_rows must be from 4 to {MAX_STAGE_ROWS:,}, not {rows}.",
+            self.stage_rows is None or 4 <= self.stage_rows <= MAX_STAGE_ROWS,
+            f"search.stage_rows must be from 4 to {MAX_STAGE_ROWS:,}, not {self.stage_rows}.",
         )
-        choices = math.prod(len(own) or 1 for own in (self.methods, self.bias_models, self.augment, self.mix))
+        choices = math.prod(len(options) or 1 for options in (self.methods, self.bias_models, self.augment, self.mix))
         require(
             choices <= MAX_CHOICES,
             f"search's methods, bias_models, augment and mix make {choices:,} choices; the limit is {MAX_CHOICES:,}.",
@@ -72,12 +79,12 @@ class SearchSpec:
 
 @dataclass(frozen=True)
 class ConfirmSpec:
-    seeds: int | None = None  # None: 5 in the gpu profile, and otherwise 3
+    seeds: int | None = None  # None is 5 in the gpu profile, and otherwise 3
     pareto: int = 4  # points of the search's frontier to confirm
     within: float = 1.0  # points of in-domain accuracy that the recommendation may cost
-    keep_weights: str = "all"  # of which fresh seeds
-    each_method: bool = True  # its best trial, on the frontier or not
-    controls: bool = True  # step-matched ones, and the ablations of a loss with generated pairs
+    keep_weights: str = "all"  # which of the fresh seeds keep their weights
+    each_method: bool = True  # confirms each method's best trial, on the frontier or not
+    controls: bool = True  # confirms each loss's twin, and the pick's step-matched control
 
     def __post_init__(self) -> None:
         require(0 <= (self.seeds or 0) <= MAX_SEEDS, f"confirm.seeds must be from 0 to {MAX_SEEDS}, not {self.seeds}.")
@@ -91,20 +98,18 @@ class ConfirmSpec:
 class Resources:
     """These change a study's speed and not its experiment, so they may change when it resumes."""
 
-    workers: int | None = None  # None: 1, and more on idle cards where the exchange of gradients pays
-    cpus: int = 1  # a worker
-    gpus: float = 0  # a worker; a fraction lets trials share a card
-    pieces: int = 1  # of a worker's share of a batch, held in memory one at a time
+    workers: int | None = None  # None is 1, or more on idle cards where the exchange of gradients pays
+    cpus: int = 1  # for each worker
+    gpus: float = 0  # for each worker; a fraction lets trials share a card
+    pieces: int = 1  # a worker cuts its share of a batch into so many, and holds one in memory at a time
     max_concurrent: int | None = None
     checkpoint_seconds: float = 300
-    wait_minutes: float = 20  # for nodes to arrive
+    wait_minutes: float = 20  # how long a study waits for nodes to arrive
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            require(
-                name == "gpus" or value is None or 0 < value < math.inf,
-                f"resources.{name} must be above 0, not {value}.",
-            )
+            if name != "gpus" and value is not None:
+                POSITIVE.check(f"resources.{name}", value)
         require(0 <= self.gpus <= 1, f"resources.gpus is a worker's share of one card, from 0 to 1, not {self.gpus}.")
 
 
@@ -138,14 +143,18 @@ class StudySpec:
 
     @property
     def fresh_seeds(self) -> range:
-        return range(self.search.seed + 1, self.search.seed + 1 + (self.confirm.seeds or 0))
+        """The seeds of the confirmation, none of which the search has used."""
+        first = self.search.seed + 1
+        return range(first, first + (self.confirm.seeds or 0))
 
     @property
     def ablation_seeds(self) -> range:
-        """After any that a confirmation can have, so that no run is both."""
+        """The ablations' seeds come after any that a confirmation can have, so that no run belongs to both."""
         first = self.search.seed + MAX_SEEDS + 1
         return range(first, first + ABLATION_SEEDS)
 
     def keeps_weights(self, seed: int) -> bool:
-        fresh = seed - self.search.seed
-        return {"all": 0 < fresh <= MAX_SEEDS, "first": fresh == 1, "none": False}[self.confirm.keep_weights]
+        if self.confirm.keep_weights == "none":
+            return False
+        seeds_kept = 1 if self.confirm.keep_weights == "first" else MAX_SEEDS
+        return self.search.seed < seed <= self.search.seed + seeds_kept

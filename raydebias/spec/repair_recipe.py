@@ -1,6 +1,7 @@
-"""The parts of a commented study file that repair a trained model."""
+"""Chooses how to repair a trained model, and writes those sections of the study file that `init` starts with."""
 
 import json
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +10,12 @@ from pathlib import Path
 from raydebias.data.labels import NLI_LABELS
 from raydebias.errors import RaydebiasError, require
 from raydebias.models.config import NEW_HEAD
+from raydebias.train.recipe import TrainConfig
 
-_ENOUGH_STEPS, _MOST_EPOCHS, _MOST_WHOLE_EPOCHS, _BATCH = 200, 10, 3, 32
-_TOP_RATE, _WHOLE_RATE = "2.0e-4", "6.0e-4"  # three epochs at the second do as well as five at the first
-_RATES = "low: 3.0e-5, high: 1.0e-3"
-_GENTLE_RATE, _GENTLE_RATES = "1.0e-5", "low: 2.0e-6, high: 5.0e-5"  # for all of a larger model
-CPU_ROWS = 4000
+_ENOUGH_STEPS = 200
+_CPU_ROWS = 4000
+_NLI_CPU_ROWS = 2500
+_SMALL_MODEL = 100_000  # in layers times the square of the width, where BERT-tiny has 33,000 and BERT-base 7,000,000
 
 _NLI_DATA = """\
 # Run this with: python -m raydebias.study {file}
@@ -61,23 +62,49 @@ profiles:  # gpu is chosen where there are several cards; cpu uses one card too
 """
 
 
-_TOP_LAYER = "top_layers: 1  # only the last layer and the head train. What the others compute is stored, to save time"
-_WHOLE = "# This model is so small that all of it trains. With top_layers: 1, only the last layer and the head would."
-_NO_TOP_LAYER = "# This model's last layer cannot train alone, so all of it trains."
-_SMALL = 100_000  # layers times the square of the width, where BERT-tiny has 33,000 and BERT-base 7,000,000
+@dataclass(frozen=True)
+class _Repair:
+    """One way to train a checkpoint further. The texts are YAML, as the study file will have them."""
+
+    layers_line: str
+    rate: str
+    rate_range: str
+    most_epochs: int
+
+
+_TOP_LAYER = _Repair(
+    "top_layers: 1  # only the last layer and the head train. What the others compute is stored, to save time",
+    rate="2.0e-4",
+    rate_range="low: 3.0e-5, high: 1.0e-3",
+    most_epochs=10,
+)
+_WHOLE_SMALL_MODEL = _Repair(
+    "# This model is so small that all of it trains. With top_layers: 1, only the last layer and the head would.",
+    rate="6.0e-4",  # three epochs at this rate do as well as five at 2.0e-4
+    rate_range="low: 3.0e-5, high: 1.0e-3",
+    most_epochs=3,
+)
+_WHOLE_LARGE_MODEL = _Repair(
+    "# This model's last layer cannot train alone, so all of it trains.",
+    rate="1.0e-5",
+    rate_range="low: 2.0e-6, high: 5.0e-5",
+    most_epochs=3,
+)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The facts about a trained model that decide how it is repaired."""
+
     name: str
-    outputs: Sequence[str]  # as the user names them
+    outputs: Sequence[str]  # the labels of its outputs, if the user has named them
     layers: int
     width: int
-    has_top_layers: bool  # that can train alone
+    has_top_layers: bool  # whether its last layers can train alone
 
     @staticmethod
     def examined(name: str, outputs: Sequence[str], labels: Sequence[str]) -> "Checkpoint":
-        """Refuses one that is not trained for these labels."""
+        """Loads a checkpoint to read its facts, and refuses one that is not trained for these labels."""
         from raydebias.models.checkpoints import output_labels
         from raydebias.models.checkpoints.behaviour import trying
         from raydebias.models.checkpoints.files import load_checkpoint
@@ -98,29 +125,46 @@ class Checkpoint:
         return Checkpoint(name, outputs, getattr(shape, "num_hidden_layers", 1), shape.hidden_size, has_top_layers)
 
 
-def model_part(out: Path, checkpoint: Checkpoint, rows: int, ranges: str = "", relearns: bool = False) -> str:
-    """A model that `relearns` may know only a shortcut."""
-    name, outputs = checkpoint.name, checkpoint.outputs
-    if relearns and checkpoint.layers * checkpoint.width**2 < _SMALL:
-        layers, rate, rates, most_epochs = _WHOLE, _WHOLE_RATE, _RATES, _MOST_WHOLE_EPOCHS
+def epochs_for(steps: int, rows: int) -> int:
+    """The epochs that make so many steps, at the default batch size."""
+    return math.ceil(steps / TrainConfig().steps(rows))
+
+
+def model_sections(
+    out: Path,
+    checkpoint: Checkpoint,
+    rows: int,
+    *,
+    cpu_rows: int = _CPU_ROWS,
+    further_ranges: str = "",
+    may_know_only_shortcut: bool = False,
+) -> str:
+    """The `model`, `train` and `profiles` sections of the study file at `out`, for a training set of so many rows."""
+    is_small = checkpoint.layers * checkpoint.width**2 < _SMALL_MODEL
+    if may_know_only_shortcut and is_small:
+        repair = _WHOLE_SMALL_MODEL  # it may have to learn the task afresh, which its top layer cannot do alone
     elif checkpoint.has_top_layers:
-        layers, rate, rates, most_epochs = _TOP_LAYER, _TOP_RATE, _RATES, _MOST_EPOCHS
+        repair = _TOP_LAYER
     else:
-        layers, rate, rates, most_epochs = _NO_TOP_LAYER, _GENTLE_RATE, _GENTLE_RATES, _MOST_WHOLE_EPOCHS
-    model = {"name": os.path.relpath(name, out.parent) if Path(name).is_dir() else name}
-    steps = -(-min(rows, CPU_ROWS) // _BATCH)
+        repair = _WHOLE_LARGE_MODEL
+
+    is_folder = Path(checkpoint.name).is_dir()
+    model: dict[str, object] = {"name": os.path.relpath(checkpoint.name, out.parent) if is_folder else checkpoint.name}
+    if checkpoint.outputs:
+        model["labels"] = list(checkpoint.outputs)
     return _MODEL.format(
-        model=json.dumps(model | ({"labels": list(outputs)} if outputs else {}), ensure_ascii=False),
-        layers=layers,
-        lr=rate,
-        epochs=min(most_epochs, -(-_ENOUGH_STEPS // steps)),
-        rows=min(rows, CPU_ROWS) if ranges else CPU_ROWS,
-        ranges=f"{{lr: {{{rates}, log: true}}{ranges}}}",
+        model=json.dumps(model, ensure_ascii=False),
+        layers=repair.layers_line,
+        lr=repair.rate,
+        epochs=min(repair.most_epochs, epochs_for(_ENOUGH_STEPS, min(rows, cpu_rows))),
+        rows=cpu_rows,
+        ranges=f"{{lr: {{{repair.rate_range}, log: true}}{further_ranges}}}",
     )
 
 
 def nli_study_file(out: Path, name: str, outputs: Sequence[str]) -> str:
+    """The text of a whole study file that repairs an NLI model, with the named sets as its data."""
     checkpoint = Checkpoint.examined(name, outputs, NLI_LABELS)
     deeper = _DEEPER.format(layers=min(2, checkpoint.layers)) if checkpoint.has_top_layers else ""
     data = _NLI_DATA.format(file=" ".join(out.name.splitlines()), deeper=deeper)
-    return data + model_part(out, checkpoint, 2500, _NLI_RANGES)
+    return data + model_sections(out, checkpoint, _NLI_CPU_ROWS, cpu_rows=_NLI_CPU_ROWS, further_ranges=_NLI_RANGES)

@@ -22,10 +22,10 @@ from raydebias.spec.file import (
     leaves_cards_open,
     plain,
     read_profiles,
-    validate,
     with_overrides,
 )
 from raydebias.spec.per_model import folder_name, models_in
+from raydebias.spec.validation import validate
 
 if TYPE_CHECKING:
     from raydebias.record.folder import Record

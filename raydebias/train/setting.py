@@ -161,14 +161,15 @@ class Setting:
     @property
     def without_loss(self) -> "Setting":
         """The same training, on the same rows, with the usual loss and no blend."""
-        return replace(self.with_loss_of(Setting()), interpolate=1.0, untouched=False)
+        return replace(self.with_loss_of(Setting()), untouched=False)
 
     def with_loss_of(self, other: "Setting") -> "Setting":
-        """The same training, on the same rows, with the other setting's method and bias model."""
+        """The same training, on the same rows, with the other setting's method, bias model and blend."""
         bias_fields = {key.name: getattr(other, key.name) for key in _FIELDS if key.of_bias_model}
         recipe = {name: value for name, value in self.recipe.items() if not SETTING_KEYS[name].of_bias_model}
         recipe |= {name: value for name, value in other.recipe.items() if SETTING_KEYS[name].of_bias_model}
-        return replace(self, method=other.method, parameters=other.parameters, recipe=recipe, **bias_fields)
+        with_method = replace(self, method=other.method, parameters=other.parameters, interpolate=other.interpolate)
+        return replace(with_method, recipe=recipe, **bias_fields)
 
     def on_ordinary_rows(self, sizes: Sizes) -> "Setting":
         """This setting with further rows of the training set in place of its added ones."""
