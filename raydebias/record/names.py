@@ -1,4 +1,4 @@
-"""The names that a reader sees, for configurations, sets and the study. They change no run."""
+"""Stores the display names that a user gives to configurations, methods, sets and the study. They change no run."""
 
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from raydebias.record.paths import Paths
 def load(folder: Path) -> dict[str, str]:
     path = Paths(folder).names
     names = read_json(path) if path.exists() else {}
-    texts = isinstance(names, dict) and all(isinstance(shown, str) for shown in names.values())
-    require(texts, f"{path} must map each name to the text that is shown for it.")
+    is_valid = isinstance(names, dict) and all(isinstance(shown, str) for shown in names.values())
+    require(is_valid, f"{path} must map each name to the text that is shown for it.")
     return names
 
 
@@ -20,5 +20,5 @@ def save(folder: Path, names: dict[str, str]) -> None:
 
 
 def of_import(name: str) -> str:
-    """What an import's display name is stored under. The study may later train a configuration of the same name."""
+    """The key of an import's display name. It is marked, since the study may train a configuration of that name."""
     return f"{name} (imported)"

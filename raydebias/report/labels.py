@@ -4,32 +4,35 @@ from collections.abc import Mapping
 from typing import Any
 
 from raydebias.analysis.frontier import Point
-from raydebias.analysis.naming import Names, number, phrase
+from raydebias.analysis.naming import EDITS_IN_WORDS, Names, phrase
 from raydebias.analysis.results import Results
 from raydebias.data.objective import Objective
-from raydebias.report.tables import Table, sentences
+from raydebias.definitions.setting_keys import Home, keys_in
+from raydebias.report.tables import Table
 from raydebias.train.recipe import TOP_LAYERS
-from raydebias.train.setting import ORIGINAL
-
-_TOLD_AS_ROWS = ("method", "augment", "augment_pairs", "mix", "mix_pairs", "further_rows", "from_baseline", TOP_LAYERS)
+from raydebias.train.setting import ORIGINAL, Setting
 
 
 def heading(names: Names, name: str, measure: Objective) -> str:
-    """Of one of `Results.measures`. Programs read these headings, so a set has only a name that the user gave it."""
-    given = measure.shown_as(names.others).name
-    return names.others.get(name, given) if name != measure.only_set else given
+    """The column heading for one of `Results.measures`.
+
+    Programs read these headings, so a set is renamed only by the user, and never to its usual name, such as SNLI.
+    """
+    shown = measure.shown_as(names.others).name
+    return shown if name == measure.only_set else names.others.get(name, shown)
 
 
 def method_of(results: Results, config: str) -> str:
+    """The shown name of a configuration's method. An import has no known method, so it stands for itself."""
     arm = results.configs[config].arm
     return results.names.method(arm) if arm else results.label(config)
 
 
 def filter_tags(results: Results, point: Point) -> dict[str, Any]:
-    """The page's filters never hide the reference or the pick."""
+    """What the page's filters read of a point. They never hide the reference or the pick."""
     return {
         "method": method_of(results, point.name),
-        "x": round(100 * point.x, 1),  # as the tables show it
+        "x": round(100 * point.x, 1),  # rounded as the tables show it
         "stays": bool(results.role(point.name)),
         "on_request": point.name in results.controls,
     }
@@ -40,33 +43,49 @@ def in_words(values: Mapping[str, Any]) -> str:
 
 
 def described(results: Results, config: str) -> str:
-    """What it does, in a sentence or two."""
-    setting, names = results.configs[config].setting, results.names
+    """How a configuration is trained, in a sentence or two."""
+    values = results.configs[config].setting
     if results.configs[config].arm == ORIGINAL:
         return "It is the checkpoint as it came."
-    if not setting:
+    if not values:
         return "Its predictions were imported."
-    layers = setting.get(TOP_LAYERS, results.usual.get(TOP_LAYERS))
-    part = "the whole model" if not layers else "the top layer" if layers == 1 else f"the top {layers} layers"
-    is_second, further = setting.get("from_baseline"), setting.get("further_rows")
-    rows = [] if is_second and further else ["the training rows"]
-    if further:
-        rows.append(f"{further:,} further rows of the training set")
-    if edited := {"remove": "removed", "swap": "swapped at random"}.get(str(setting.get("augment"))):
-        rows[0] += f" with the shortcut's words {edited}"
-    elif "augment" in setting:
-        rows.append(f"{number(setting['augment_pairs'])} generated counterexamples")
-    if "mix" in setting:
-        rows.append(f"{number(setting['mix_pairs'])} rows of {' and '.join(setting['mix'].split('+'))}")
-    loss = "the usual loss" if setting["method"] == "none" else f"the method “{names.method(setting['method'])}”"
-    others = in_words({key: value for key, value in setting.items() if key not in _TOLD_AS_ROWS})
-    start = "It goes on from the baseline, and trains" if is_second else "It trains"
-    return sentences(f"{start} {part} on {', plus '.join(rows)}, with {loss}.", others and f"Its settings: {others}.")
+    setting = Setting.stored(values)
+    opening = "It goes on from the baseline, and trains" if setting.from_baseline else "It trains"
+    layers = _layers_in_words(values.get(TOP_LAYERS, results.usual.get(TOP_LAYERS)))
+    loss = "the usual loss" if setting.method == "none" else f"the method “{results.names.method(setting.method)}”"
+    first_sentence = f"{opening} {layers} on {_rows_in_words(setting)}, with {loss}."
+
+    covered = ["method", "from_baseline", "further_rows", TOP_LAYERS, *(key.name for key in keys_in(Home.ADDED))]
+    remaining = {name: value for name, value in values.items() if name not in covered}
+    return f"{first_sentence} Its settings: {in_words(remaining)}." if remaining else first_sentence
 
 
-def key_table(results: Results, why: Mapping[str, list[str]]) -> Table:
+def _layers_in_words(top_layers: int | None) -> str:
+    if not top_layers:
+        return "the whole model"
+    return "the top layer" if top_layers == 1 else f"the top {top_layers} layers"
+
+
+def _rows_in_words(setting: Setting) -> str:
+    sources = []
+    if setting.edit:
+        sources.append(f"the training rows with the shortcut's words {EDITS_IN_WORDS[setting.edit]}")
+    elif setting.rows.with_sample:
+        sources.append("the training rows")
+    if setting.further_rows:
+        sources.append(f"{setting.further_rows:,} further rows of the training set")
+    for part in setting.added:
+        if part.key == "mix":
+            sources.append(f"{part.pairs:,} rows of {' and '.join(part.kinds)}")
+        elif not part.replaces:
+            sources.append(f"{part.pairs:,} generated counterexamples")
+    return ", plus ".join(sources)
+
+
+def key_table(results: Results, reasons: Mapping[str, list[str]]) -> Table:
+    """The table that explains each configuration's name. `reasons` says why each was confirmed."""
     rows = [
-        [results.marked(key), described(results, key), ", ".join(why.get(key, [])), config.name]
+        [results.marked(key), described(results, key), ", ".join(reasons.get(key, [])), config.name]
         for key, config in results.configs.items()
     ]
     caption = "A command takes either name. trials.csv and frontier.json have the stored one."
