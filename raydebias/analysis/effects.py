@@ -32,7 +32,7 @@ class Effect:
     changes: tuple[list[Difference], ...]  # from the first value to each of the others
     seeds: int
     verdict: str
-    bound: float | None  # the furthest that any change's interval reaches from zero
+    bound: float | None  # the furthest that any change's uncorrected interval reaches from zero
 
     def as_json(self) -> dict[str, Any]:
         about: dict[str, Any] = {name: getattr(self, name) for name in ("method", "parameter", "values", "verdict")}
@@ -110,7 +110,9 @@ def _effect(series: _Slice) -> Effect:
     judged = list(judge(family).values())
     bound = None
     if all(change.verdict for change in judged):
-        bound = max(abs(end or 0) for change in judged for end in (change.low, change.high))
+        # Every change must be small for a setting to have no effect, so these intervals need no correction.
+        intervals = [(change.uncorrected.low, change.uncorrected.high) for change in family.values()]
+        bound = max(abs(end or 0) for interval in intervals for end in interval)
     sets = [name for axis in axes for name in axis.sets]
     same = all(np.array_equal(results.right(first, name), results.right(own, name)) for own in others for name in sets)
     verdict = NO_EFFECT if bound is not None and (same or bound <= SMALL) else UNCLEAR

@@ -4,6 +4,7 @@ A gap is a difference between two mean scores. Its spread is its variance over s
 """
 
 import bisect
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,7 @@ _MOST_PENALTY = 10  # the largest factor by which all this may raise a p-value
 _MOST_PENALTY_OF_TWO = 5  # the same in a family of two
 
 _NO_ERROR = 1e-12  # keeps a division defined
+_Numbers = np.ndarray | float
 
 
 def interval(scores: np.ndarray) -> tuple[float, float] | None:
@@ -49,14 +51,16 @@ def spread_of_gap(scores: np.ndarray, reference: np.ndarray, paired: bool) -> tu
     return runs * (variance(scores) / scores.shape[-1] + variance(reference) / reference.shape[-1]), runs
 
 
-def reach(seed_error: float, freedom: float, pair_error: float, level: float = ALPHA) -> float:
-    """Half the width of an interval.
+def _reaches(seed_errors: _Numbers, freedom: _Numbers, pair_errors: _Numbers, level: float) -> np.ndarray:
+    # Each standard error keeps its own quantile (Banerjee 1961), since pooled errors would cover too little.
+    from_seeds = special.stdtrit(np.maximum(1, freedom), 1 - level / 2) * seed_errors
+    from_pairs = special.ndtri(1 - level / 2) * pair_errors
+    return np.hypot(from_seeds, from_pairs)
 
-    Each standard error keeps its own quantile (Banerjee 1961), since pooled errors would cover too little.
-    """
-    from_seeds = special.stdtrit(max(1, freedom), 1 - level / 2) * seed_error
-    from_pairs = special.ndtri(1 - level / 2) * pair_error
-    return float(np.hypot(from_seeds, from_pairs))
+
+def reach(seed_error: float, freedom: float, pair_error: float, level: float = ALPHA) -> float:
+    """Half the width of an interval, from the standard errors over seeds and over test pairs."""
+    return float(_reaches(seed_error, freedom, pair_error, level))
 
 
 def p_value(gaps: np.ndarray, seed_errors: np.ndarray, freedom: np.ndarray, pair_errors: np.ndarray) -> np.ndarray:
@@ -109,9 +113,16 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.take_along_axis(adjusted, order.argsort(axis=-1), -1)
 
 
+class Correction(NamedTuple):
+    """What correcting for a family of comparisons gives."""
+
+    p_values: np.ndarray
+    level: np.ndarray  # one for each family: the correction passes the comparisons that are significant at this level
+
+
 def corrected(
     gaps: np.ndarray, spreads: np.ndarray, runs: np.ndarray, pair_errors: np.ndarray, stepwise: bool = True
-) -> np.ndarray:
+) -> Correction:
     """Two-sided p-values for a family along the last axis, by Holm's rule or else by Bonferroni's.
 
     No p-value is under the one that its gap has alone.
@@ -119,11 +130,31 @@ def corrected(
     alone = p_value(gaps, np.sqrt(spreads / runs), np.maximum(1, runs - 1), pair_errors)
     moderated, freedom = _moderated(spreads, runs)
     informed = np.minimum(p_value(gaps, np.sqrt(moderated / runs), freedom, pair_errors), _most_penalty(runs) * alone)
-    adjusted = holm(informed) if stepwise else np.minimum(1, informed * gaps.shape[-1])
-    return np.maximum(alone, adjusted)
+    if stepwise:
+        adjusted = holm(informed)
+        # Holm's rule stops at the first comparison that fails, with ALPHA divided among those that are left.
+        sharing_alpha = (adjusted >= ALPHA).sum(axis=-1)
+    else:
+        adjusted = np.minimum(1, informed * gaps.shape[-1])
+        sharing_alpha = gaps.shape[-1]
+    return Correction(np.maximum(alone, adjusted), ALPHA / np.maximum(1, sharing_alpha))
 
 
-def is_large(gaps: np.ndarray | float) -> np.ndarray:
+def corrected_reaches(spreads: np.ndarray, runs: np.ndarray, pair_errors: np.ndarray, level: float) -> np.ndarray:
+    """Half the width of each interval of one family, at the level that `corrected` gave it.
+
+    This inverts that test, so a gap is beyond its reach exactly when its corrected p-value is under ALPHA. No interval
+    is narrower than its uncorrected one.
+    """
+    seed_errors = np.sqrt(spreads / runs)
+    moderated, freedom = _moderated(spreads, runs)
+    informed = _reaches(np.sqrt(moderated / runs), freedom, pair_errors, level)
+    at_most_penalty = _reaches(seed_errors, runs - 1, pair_errors, level / _most_penalty(runs))
+    alone = _reaches(seed_errors, runs - 1, pair_errors, ALPHA)
+    return np.maximum(alone, np.minimum(informed, at_most_penalty))
+
+
+def is_large(gaps: _Numbers) -> np.ndarray:
     """Whether a difference is enough to matter."""
     return np.round(np.abs(gaps), 9) >= LEAST_DIFFERENCE
 

@@ -66,9 +66,11 @@ class Difference:
     a: float
     b: float
     difference: float  # B minus A
-    low: float | None  # the 95% interval, from whichever of seeds and pairs are known
+    # The 95% interval, from whichever of seeds and pairs are known. A test widens it for the rest of its family, so
+    # that it leaves out zero exactly when the verdict is better or worse.
+    low: float | None
     high: float | None
-    seeds_low: float | None  # the 95% interval from seeds alone
+    seeds_low: float | None  # the uncorrected 95% interval from seeds alone
     seeds_high: float | None
     pairs: int
     p_adjusted: float | None = None
@@ -157,38 +159,55 @@ def estimate(a: Score, b: Score) -> UntestedGap:
     return UntestedGap(uncorrected, spread, runs, error_down, error_up, testable=runs > 1 or not trained)
 
 
-def _p_values(family: Sequence[UntestedGap], stepwise: bool) -> list[float]:
-    rows = [(member.gap, member.spread, member.runs, member.error_towards_zero) for member in family]
-    gaps, spreads, runs, pair_errors = np.array(rows).reshape(-1, 4).T
-    return statistics.corrected(gaps, spreads, runs, pair_errors, stepwise).tolist()
-
-
-def _with_verdict(untested: UntestedGap, p_value: float, family_size: int) -> Difference:
+def _with_verdict(untested: UntestedGap, p_value: float, interval: tuple[float, float], family_size: int) -> Difference:
     gap = untested.gap
-    tested = replace(untested.uncorrected, p_adjusted=p_value)
-    if p_value < statistics.ALPHA and statistics.is_large(gap):
+    low, high = interval
+    tested = replace(untested.uncorrected, p_adjusted=p_value, low=low, high=high)
+    if not statistics.is_large(gap):
+        # A difference that is too small to matter is never clear, so its interval is stretched to reach zero.
+        return replace(tested, verdict=UNCLEAR, low=min(low, 0.0), high=max(high, 0.0))
+    if p_value < statistics.ALPHA:
         return replace(tested, verdict=BETTER if gap > 0 else WORSE)
     more_seeds = None
-    if untested.runs > 1 and statistics.is_large(gap):
+    if untested.runs > 1:
         more_seeds = statistics.more_seeds(
             gap, untested.spread, untested.runs, untested.error_towards_zero, family_size
         )
     return replace(tested, verdict=UNCLEAR, more_seeds=more_seeds)
 
 
+class _CorrectedFamily:
+    """The corrected p-value and interval of each member of a family."""
+
+    def __init__(self, members: Sequence[UntestedGap], stepwise: bool) -> None:
+        self.members = members
+        rows = [
+            (member.gap, member.spread, member.runs, member.error_towards_zero, member.error_down, member.error_up)
+            for member in members
+        ]
+        gaps, spreads, runs, errors_towards_zero, errors_down, errors_up = np.array(rows).reshape(-1, 6).T
+        p_values, level = statistics.corrected(gaps, spreads, runs, errors_towards_zero, stepwise)
+        self.p_values = p_values.tolist()
+        self.below = statistics.corrected_reaches(spreads, runs, errors_down, float(level)).tolist()
+        self.above = statistics.corrected_reaches(spreads, runs, errors_up, float(level)).tolist()
+
+    def tested(self, place: int) -> Difference:
+        member = self.members[place]
+        interval = _interval(member.gap, self.below[place], self.above[place])
+        return _with_verdict(member, self.p_values[place], interval, len(self.members))
+
+
 def judge(family: Mapping[_Key, UntestedGap]) -> dict[_Key, Difference]:
-    """Gives each difference its verdict, such that at most 5% of families have a false one."""
-    testable = {key: member for key, member in family.items() if member.testable}
-    p_values = dict(zip(testable, _p_values(list(testable.values()), stepwise=True), strict=True))
-    return {
-        key: _with_verdict(member, p_values[key], len(testable)) if member.testable else member.uncorrected
-        for key, member in family.items()
-    }
+    """Gives each difference its verdict and its corrected interval. At most 5% of families have a false verdict."""
+    testable = [key for key, member in family.items() if member.testable]
+    corrected = _CorrectedFamily([family[key] for key in testable], stepwise=True)
+    tested = {key: corrected.tested(place) for place, key in enumerate(testable)}
+    return {key: tested.get(key, member.uncorrected) for key, member in family.items()}
 
 
 def judge_one_more(extra: UntestedGap, family: Mapping[str, UntestedGap]) -> Difference:
     """Gives a verdict to a difference that is outside a family, at the level of the family's strictest test."""
     if not extra.testable:
         return extra.uncorrected
-    testable = [*(member for member in family.values() if member.testable), extra]
-    return _with_verdict(extra, _p_values(testable, stepwise=False)[-1], len(testable))
+    testable = [member for member in family.values() if member.testable]
+    return _CorrectedFamily([*testable, extra], stepwise=False).tested(-1)

@@ -2,7 +2,7 @@
 
 from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.analysis.losses import LossGain, obstacles
-from raydebias.report.main_table import beyond_shift, verdict_words
+from raydebias.report.main_table import beyond_shift
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span
 
@@ -26,7 +26,7 @@ def losses_table(findings: Findings, view: FrontierView) -> Table | None:
             "its twin": percent(gain.a),
             "gain": points(gain.difference),
             "its interval": span(gain.low, gain.high),
-            "verdict": "not tried" if loss.bias_at_chance else verdict_words(gain),
+            "verdict": "not tried" if loss.bias_at_chance else (gain.verdict or NOTHING),
             "beyond shift": beyond_shift(loss.from_threshold),
             "AUC": percent(auc.b if auc else None),
             "AUC gain": points(auc.difference if auc else None),
@@ -37,8 +37,8 @@ def losses_table(findings: Findings, view: FrontierView) -> Table | None:
     is_untried = any(loss.bias_at_chance for loss in view.losses)
     caption = sentences(
         f"Mean scores in per cent, and each loss's difference from its twin, which is {TWIN}: it has the same start, "
-        "rows, layers, rate, steps and seeds. The 95% interval and the verdict cover seeds and test rows, and the "
-        "verdict is corrected for the number of configurations. A loss is "
+        "rows, layers, rate, steps and seeds. The 95% interval and the verdict cover seeds and test rows, and "
+        "both are corrected for the number of configurations. A loss is "
         "beyond shift if it clearly beats every shift of its twin's threshold that costs no more in domain.",
         "A loss was not tried if its bias model learnt nothing." if is_untried else None,
         origin(results),

@@ -6,32 +6,22 @@ from dataclasses import replace
 from raydebias.analysis.findings import Controls, Findings, FrontierView
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
-from raydebias.analysis.statistics import is_large
-from raydebias.analysis.verdict import BETTER, UNCLEAR, Difference
+from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.report.labels import filter_tags
 from raydebias.report.notes import origin, set_notes
 from raydebias.report.tables import NOTHING, Table, percent, points, sentences, span, with_sd
 from raydebias.train.setting import BASELINE
 
 MOST_ROWS = 14
-_CORRECTED, _MARKED = "unclear once corrected", "unclear†"
-_MARK_MEANS = "† The interval leaves out zero, but not once it is corrected for the number of configurations."
 _Column = tuple[str, list[str]]
-
-
-def verdict_words(tested: Point | Difference) -> str:
-    """An interval can leave out zero though the verdict is unclear, and the words then say why."""
-    if tested.verdict != UNCLEAR or tested.low is None or tested.high is None or tested.low <= 0 <= tested.high:
-        return tested.verdict or NOTHING
-    return _CORRECTED if is_large(tested.difference or 0) else "too small to count"
 
 
 def _verdict(point: Point, controls: Controls | None = None) -> str:
     if point.more_seeds:
-        return f"{verdict_words(point)} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
+        return f"{point.verdict} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
     if point.verdict == BETTER and controls and not controls.above_chance:
-        return f"{BETTER} (may be chance)"
-    return verdict_words(point)
+        return f"{BETTER}, not clearly above guessing"
+    return point.verdict or NOTHING
 
 
 def _on_frontier(point: Point) -> str:
@@ -68,7 +58,7 @@ def _table(columns: list[_Column], found: Sequence[Point], caption: str, noise: 
     if any(point.n > 1 for point in found):
         caption += (
             f" ± is the standard deviation over seeds. A difference's 95% interval and its verdict cover {noise}, "
-            "and verdicts have Holm's correction over the configurations."
+            "and both have Holm's correction over the configurations."
         )
     return Table([name for name, _ in shown], rows, caption, [point.on_frontier for point in found])
 
@@ -135,8 +125,7 @@ def leading_points(findings: Findings, view: FrontierView) -> list[Point]:
 def main_table(findings: Findings, view: FrontierView) -> Table:
     """The one table for a paper, a terminal and the top of the page."""
     results, shown = findings.results, leading_points(findings, view)
-    in_words = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
-    verdicts = [_MARKED if words == _CORRECTED else words for words in in_words]  # to fit a paper's page
+    verdicts = [_verdict(replace(point, more_seeds=None), view.controls[point.name]) for point in shown]
     columns = [
         ("configuration", [results.marked(point.name) for point in shown]),
         *_in_domain(shown, results.names.measure(view.across))[1:],
@@ -145,12 +134,7 @@ def main_table(findings: Findings, view: FrontierView) -> Table:
     ]
     left_out = len(view.points) - len(shown)
     rest = f"A method's row is its best on the selection sets, and the report has {left_out:,} more."
-    table = _table(columns, shown, _caption(results, view, rest if left_out else None), _noise(results, view))
-    return replace(table, caption=sentences(table.caption, _meaning_of_mark(table)))
-
-
-def _meaning_of_mark(table: Table) -> str | None:
-    return _MARK_MEANS if any(_MARKED in row for row in table.rows) else None
+    return _table(columns, shown, _caption(results, view, rest if left_out else None), _noise(results, view))
 
 
 def full_table(findings: Findings, view: FrontierView) -> Table:
@@ -186,4 +170,4 @@ def brief_table(findings: Findings) -> Table:
         runs = "the mean ± standard deviation of fresh seeds"
     left_out = len(findings.main.points) - len(table.rows)
     rest = f"The report has {left_out:,} more." if left_out else None
-    return replace(table, caption=sentences(f"Per cent: {runs}.", rest, _meaning_of_mark(table)))
+    return replace(table, caption=sentences(f"Per cent: {runs}.", rest))

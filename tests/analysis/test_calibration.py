@@ -32,7 +32,7 @@ def clear(scores, paired):
     """For [studies, arms, seeds], with the reference first: each other arm's verdict as +1, -1 or 0."""
     others, reference = scores[:, 1:], scores[:, :1]
     gaps, (spreads, runs) = (others - reference).mean(-1), statistics.spread_of_gap(others, reference, paired)
-    p_values = statistics.corrected(gaps, spreads, np.full(gaps.shape[1], runs), np.zeros_like(gaps))
+    p_values = statistics.corrected(gaps, spreads, np.full(gaps.shape[1], runs), np.zeros_like(gaps)).p_values
     return np.sign(gaps) * ((p_values < statistics.ALPHA) & statistics.is_large(gaps))
 
 

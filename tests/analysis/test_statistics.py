@@ -1,5 +1,7 @@
 """The frontier, the verdicts."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import scipy.stats
@@ -9,7 +11,7 @@ from raydebias.analysis import statistics
 from raydebias.analysis.frontier import frontier_of_runs, undominated
 from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.threshold import best_shift
-from raydebias.analysis.verdict import Score, estimate, judge
+from raydebias.analysis.verdict import PairNoise, Score, Stratum, estimate, judge, judge_one_more
 
 
 def alone(scores, reference, seeds=None, fixed=False):
@@ -25,6 +27,53 @@ def test_tests_and_intervals_equal_scipys():
     assert alone(a, b[:1], fixed=True).p_adjusted == pytest.approx(scipy.stats.ttest_1samp(a, b[0]).pvalue)
     assert statistics.interval(a) == pytest.approx(tuple(scipy.stats.ttest_1samp(a, 0).confidence_interval()))
     assert statistics.holm(np.array([0.01, 0.04, 0.03])) == pytest.approx([0.03, 0.06, 0.06])
+
+
+def random_family(random):
+    """Differences near the edge of significance, with unequal spreads, few seeds, and lopsided errors."""
+    pairs = random.choice([0, 200, 50_000])
+    scale = random.choice([0.002, 0.02])
+
+    def score(mean, seeds):
+        noise = PairNoise()
+        if pairs:
+            values = random.normal(0, 0.3, 200)
+            noise = PairNoise(pairs, (Stratum((200 / pairs) ** 0.5, values),), *random.choice([0, scale], 2))
+        runs = random.normal(mean, scale * random.choice([0.1, 1]), seeds)
+        return Score(runs, tuple(range(seeds)), noise, fixed=seeds == 1)
+
+    reference = score(0.5, random.choice([1, 3, 5]))
+    means = random.normal(0.5, 5 * scale, random.integers(1, 9))
+    return {str(place): estimate(reference, score(mean, random.choice([2, 3, 5]))) for place, mean in enumerate(means)}
+
+
+def test_an_interval_leaves_out_zero_exactly_when_the_verdict_is_clear():
+    random = np.random.default_rng(0)
+    seen = Counter()
+    for _ in range(300):
+        family = random_family(random)
+        first, *others = family
+        one_more = judge_one_more(family[first], {key: family[key] for key in others})
+        for key, tested in [*judge(family).items(), (first, one_more)]:
+            assert (tested.low > 0, tested.high < 0) == (tested.verdict == "better", tested.verdict == "worse")
+            uncorrected = family[key].uncorrected
+            assert tested.low <= uncorrected.low and uncorrected.high <= tested.high
+            if tested.verdict == "unclear" and not uncorrected.low <= 0 <= uncorrected.high:
+                seen["corrected" if statistics.is_large(tested.difference) else "too small"] += 1
+            seen[tested.verdict] += 1
+    assert len(seen) == 5 and min(seen.values()) >= 10, seen
+
+
+def test_intervals_have_the_level_at_which_holms_rule_stopped():
+    values = np.random.default_rng(0).normal(0, 0.3, 900)
+    error = np.append(values, (-1, 1)).std(ddof=1) / 30
+    noise = PairNoise(900, (Stratum(1, values),))
+    reference = Score(np.array([0.5]), fixed=True)
+    family = {z: estimate(reference, Score(np.array([0.5 + z * error]), None, noise, True)) for z in (5, 2.1, 1, 0.6)}
+    tested = judge(family)
+    assert [change.verdict for change in tested.values()] == ["better", "unclear", "unclear", "unclear"]
+    for change in tested.values():
+        assert change.high - change.difference == pytest.approx(scipy.stats.norm.isf(0.05 / 3 / 2) * error)
 
 
 def test_runs_are_paired_by_seed_in_any_order_and_only_where_the_seeds_are_the_same():

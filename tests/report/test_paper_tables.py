@@ -11,12 +11,11 @@ from arrays import findings_from
 from support import as_json, command
 
 from raydebias.analysis.findings import find
-from raydebias.analysis.frontier import Point
 from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.record.folder import Record
 from raydebias.report.appendix import appendix
 from raydebias.report.latex import latex
-from raydebias.report.main_table import main_table, verdict_words
+from raydebias.report.main_table import main_table
 from raydebias.report.tables import Table, spreadsheet
 
 ODD = "[=α Ω é ő 漢 😀 <b>$a_b$ & 50% \\input{x}|#~^ " + "W" * 40
@@ -47,14 +46,6 @@ def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_config
     table = main_table(findings, findings.main)
     assert [row[0] for row in table.rows[:2]] == ["baseline (reference)", "best (pick)"] and len(table.rows) == 14
     assert latex(table).count(r"\begin{table*}") == latex(table).count(r"\begin{tabular}") == 1
-
-
-@pytest.mark.parametrize(
-    ("gain", "low", "words"),
-    [(0.15, -0.01, "unclear"), (0.15, 0.07, "unclear once corrected"), (0.004, 0.001, "too small to count")],
-)
-def test_an_unclear_verdict_says_why_where_its_interval_leaves_out_zero(gain, low, words):
-    assert verdict_words(Point("poe", 3, 0.9, 0.8, True, "unclear", difference=gain, low=low, high=0.3)) == words
 
 
 def test_a_saved_spreadsheet_holds_numbers():

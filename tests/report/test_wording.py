@@ -61,7 +61,10 @@ def test_the_headline_leads_with_the_pick_and_counts_what_the_table_marks():
     table = full_table(findings, findings.main)
     assert "pick, “poe”, does not clearly beat chance on own/hard. The pick gives +25.0 points" in answer(findings)
     assert "2 of 2 configurations" in answer(findings) and "1 of them without" in answer(findings)
-    assert [row[table.header.index("verdict")] for row in table.rows[1:]] == ["better (may be chance)", "better"]
+    assert [row[table.header.index("verdict")] for row in table.rows[1:]] == [
+        "better, not clearly above guessing",
+        "better",
+    ]
 
 
 @pytest.mark.parametrize("pick", [(None, 0.3), (0.5, None)])
