@@ -26,9 +26,9 @@ def adv_cls(
     weight: float = 1.0,
     reversal: float = 1.0,
 ) -> Tensor:
-    """CE(z) + weight CE(u), where u reads the hypothesis's encoding through a gradient reversal."""
-    guess = head(reverse_gradient(hypothesis_vector, reversal))
-    return (cross_entropy(logits, labels) + weight * cross_entropy(guess, labels)).mean()
+    """CE(z) + weight CE(a), where the adversary a reads the hypothesis's encoding through a gradient reversal."""
+    adversary_logits = head(reverse_gradient(hypothesis_vector, reversal))
+    return (cross_entropy(logits, labels) + weight * cross_entropy(adversary_logits, labels)).mean()
 
 
 SHORT_NAME = "adversarial classifier"

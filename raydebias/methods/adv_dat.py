@@ -25,10 +25,12 @@ def adv_dat(
 ) -> Tensor:
     """CE(z), but a share of the rows gets another row's premise, detached, and a reversed hypothesis gradient."""
     # Batches are shuffled, so the first rows and their neighbours' premises are a random draw.
-    swapped = round(share * len(labels))
-    guess = classify(premise_vector.detach().roll(1, 0), reverse_gradient(hypothesis_vector, reversal))
-    losses = cross_entropy(guess, labels)[:swapped].sum() + cross_entropy(logits, labels)[swapped:].sum()
-    return losses / len(labels)
+    swapped_rows = round(share * len(labels))
+    other_premises = premise_vector.detach().roll(1, 0)
+    swapped_logits = classify(other_premises, reverse_gradient(hypothesis_vector, reversal))
+    swapped_loss = cross_entropy(swapped_logits, labels)[:swapped_rows].sum()
+    ordinary_loss = cross_entropy(logits, labels)[swapped_rows:].sum()
+    return (swapped_loss + ordinary_loss) / len(labels)
 
 
 SHORT_NAME = "adversarial data"

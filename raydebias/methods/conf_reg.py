@@ -12,8 +12,12 @@ if TYPE_CHECKING:
 
 
 def conf_reg(logits: Tensor, bias_logits: Tensor, labels: Tensor, prepared: Tensor) -> Tensor:
-    """Cross-entropy against targets proportional to t^(1 - b[y]); `prepared` holds the teacher's logits."""
-    targets = (log_miss(bias_logits, labels).exp()[:, None] * log_probabilities(prepared.detach())).softmax(-1)
+    """Cross-entropy against targets proportional to t^(1 - b[y]), where t is the softmax of `prepared`.
+
+    `prepared` holds the teacher's logits.
+    """
+    exponents = log_miss(bias_logits, labels).exp()[:, None]
+    targets = (exponents * log_probabilities(prepared.detach())).softmax(-1)
     return -(targets * log_probabilities(logits)).sum(-1).mean()
 
 

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def dfl(logits: Tensor, bias_logits: Tensor, labels: Tensor, gamma: float = 2.0) -> Tensor:
     """The plain mean of (1 - b[y])^gamma CE(z). No gradient reaches `bias_logits`."""
-    return ((gamma * log_miss(bias_logits, labels)).exp() * cross_entropy(logits, labels)).mean()
+    weights = (gamma * log_miss(bias_logits, labels)).exp()
+    return (weights * cross_entropy(logits, labels)).mean()
 
 
 SHORT_NAME = "focal loss"

@@ -11,37 +11,44 @@ from raydebias.methods.none import none
 if TYPE_CHECKING:
     from numpy import ndarray
 
-EPOCHS, UPDATES_AN_EPOCH = 5, 50
+EPOCHS = 5
+UPDATES_AN_EPOCH = 50
 PENALTY = 1e-3  # keeps the weak model from learning every row by heart
 
 
-def forgettable(right: ndarray) -> ndarray:
-    """For [showings, rows]: whether a row was right at one showing and wrong at the next, or was never right."""
-    return (right[:-1] & ~right[1:]).any(axis=0) | ~right.any(axis=0)
+def forgettable(is_right: ndarray) -> ndarray:
+    """Which rows were right in one epoch and wrong in the next, or were never right. `is_right` is [epochs, rows]."""
+    was_forgotten = (is_right[:-1] & ~is_right[1:]).any(axis=0)
+    return was_forgotten | ~is_right.any(axis=0)
 
 
 def _features(texts: tuple[str, str]) -> list[str]:
     premise, hypothesis = (set(words(text)) for text in texts)
-    return [*(f"{word} {word in premise}" for word in sorted(hypothesis)), f"{len(hypothesis - premise)} new words"]
+    word_features = [f"{word} {word in premise}" for word in sorted(hypothesis)]
+    return [*word_features, f"{len(hypothesis - premise)} new words"]
 
 
 def forgotten_rows(training: Preparation) -> ndarray:
-    """The weak model is a logistic regression on the hypothesis's words, and on whether the premise has each."""
+    """Which rows to train on, by a weak model's mistakes.
+
+    The weak model is a logistic regression on the hypothesis's words, and on whether the premise has each.
+    """
     import numpy as np
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import SGDClassifier
 
-    labels, random = training.labels, np.random.RandomState(0)
+    labels = training.labels
+    random = np.random.RandomState(0)
     texts = zip(training.premises, training.hypotheses, strict=True)
     features = CountVectorizer(analyzer=_features).fit_transform(texts)
     model = SGDClassifier("log_loss", alpha=PENALTY, learning_rate="constant", eta0=0.03, random_state=0)
-    right = np.zeros((EPOCHS, len(labels)), bool)
+    is_right = np.zeros((EPOCHS, len(labels)), bool)
     for epoch in range(EPOCHS):
         for rows in np.array_split(random.permutation(len(labels)), min(UPDATES_AN_EPOCH, len(labels))):
             if hasattr(model, "coef_"):  # a row is judged just before it is trained on
-                right[epoch, rows] = model.predict(features[rows]) == labels[rows]
+                is_right[epoch, rows] = model.predict(features[rows]) == labels[rows]
             model.partial_fit(features[rows], labels[rows], np.unique(labels))
-    return forgettable(right)
+    return forgettable(is_right)
 
 
 SHORT_NAME = "forgotten examples"

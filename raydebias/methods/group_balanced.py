@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def equal_groups(training: Preparation) -> ndarray:
+    """Row weights under which every group has the same total."""
     import numpy as np
 
     return 1 / np.bincount(training.groups)[training.groups]

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 def group_dro(logits: Tensor, labels: Tensor, groups: Tensor, group_state: Tensor, eta: float = 0.01) -> Tensor:
     """sum(q L), with L each group's mean CE in the batch. `group_state` holds log q, which first grows by eta L."""
-    members = (groups[:, None] == groups.new_tensor(range(len(group_state)))).float()
-    losses = cross_entropy(logits, labels) @ members / members.sum(0).clamp(min=1)
-    group_state.copy_((group_state + eta * losses.detach()).log_softmax(0))
-    return group_state.exp() @ losses
+    in_group = (groups[:, None] == groups.new_tensor(range(len(group_state)))).float()
+    group_losses = cross_entropy(logits, labels) @ in_group / in_group.sum(0).clamp(min=1)
+    group_state.copy_((group_state + eta * group_losses.detach()).log_softmax(0))
+    return group_state.exp() @ group_losses
 
 
 SHORT_NAME = "group DRO"

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def mistakes_again(training: Preparation) -> ndarray:
-    return 1 + (training.parameters["lambda"] - 1) * (training.early_logits().argmax(1) != training.labels)
+    """Row weights of lambda where the early model is wrong, and of 1 elsewhere."""
+    is_wrong = training.early_logits().argmax(1) != training.labels
+    return 1 + (training.parameters["lambda"] - 1) * is_wrong
 
 
 SHORT_NAME = "just train twice"

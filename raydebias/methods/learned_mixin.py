@@ -22,9 +22,9 @@ def learned_mixin(
     logits: Tensor, bias_logits: Tensor, labels: Tensor, pooled: Tensor, head: nn.Module, h: float = 0.03
 ) -> Tensor:
     """CE(log p + g log b) + h entropy(softmax(g log b)), with g = head(pooled)."""
-    trusted = log_probabilities(head(pooled) * log_probabilities(bias_logits.detach()))
-    entropy = -(trusted.exp() * trusted).sum(-1)
-    return (cross_entropy(log_probabilities(logits) + trusted, labels) + h * entropy).mean()
+    gated_bias = log_probabilities(head(pooled) * log_probabilities(bias_logits.detach()))
+    entropy = -(gated_bias.exp() * gated_bias).sum(-1)
+    return (cross_entropy(log_probabilities(logits) + gated_bias, labels) + h * entropy).mean()
 
 
 SHORT_NAME = "learned mixin"

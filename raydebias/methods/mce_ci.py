@@ -17,57 +17,67 @@ if TYPE_CHECKING:
 PENALTY = 0.002
 _SMOOTHING = 1e-6  # norm(W) has no derivative at 0
 _RIDGE = 1e-6  # adding one number to every class changes nothing, so the fit needs a tie-break
+_MOST_NEWTON_STEPS = 100
 
 
 def calibration(logits: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
-    """Fits W and c to minimise mean CE(x + xW + c) + PENALTY norm(W), and returns the map from logits to x + xW + c."""
+    """Fits W and c to minimise mean CE(x + xW + c) + PENALTY norm(W), where x is the logits' log-softmax.
+
+    Returns the function from logits to x + xW + c. Gradients flow through the fit to `logits`.
+    """
     import torch
 
-    def inputs(scores: Tensor) -> Tensor:
-        return torch.nn.functional.pad(log_probabilities(scores).double(), (0, 1), value=1.0)
+    def with_constant(some_logits: Tensor) -> Tensor:
+        return torch.nn.functional.pad(log_probabilities(some_logits).double(), (0, 1), value=1.0)
 
-    x = inputs(logits)
+    # `fit` is W and then c, flattened. Each row of x ends in a 1, which multiplies c.
+    x = with_constant(logits)
     classes = logits.shape[1]
-    gold = torch.nn.functional.one_hot(labels, classes)
-    in_w = (torch.arange(x.shape[1] * classes, device=x.device) < classes * classes).double()
+    one_hot_labels = torch.nn.functional.one_hot(labels, classes)
+    is_in_w = (torch.arange(x.shape[1] * classes, device=x.device) < classes * classes).double()
 
-    def scores(fit: Tensor, rows: Tensor) -> Tensor:
+    def calibrated(fit: Tensor, rows: Tensor) -> Tensor:
         return rows[:, :-1] + rows @ fit.view(-1, classes)
 
-    def norm(fit: Tensor) -> Tensor:
-        return ((fit * in_w).square().sum() + _SMOOTHING).sqrt()
+    def norm_of_w(fit: Tensor) -> Tensor:
+        return ((fit * is_in_w).square().sum() + _SMOOTHING).sqrt()
 
     def objective(fit: Tensor) -> Tensor:
-        return torch.nn.functional.cross_entropy(scores(fit, x), labels) + PENALTY * norm(fit) + _RIDGE / 2 * fit @ fit
+        loss = torch.nn.functional.cross_entropy(calibrated(fit, x), labels)
+        return loss + PENALTY * norm_of_w(fit) + _RIDGE / 2 * fit @ fit
 
     def newton_step(fit: Tensor) -> Tensor:
-        p = scores(fit, x).softmax(-1)
-        w = fit * in_w / norm(fit)
-        gradient = (x.T @ (p - gold)).flatten() / len(x) + PENALTY * w + _RIDGE * fit
+        p = calibrated(fit, x).softmax(-1)
+        unit_w = fit * is_in_w / norm_of_w(fit)
+        gradient = (x.T @ (p - one_hot_labels)).flatten() / len(x) + PENALTY * unit_w + _RIDGE * fit
         with torch.no_grad():
-            spread = torch.diag_embed(p) - p[:, :, None] * p[:, None, :]
-            hessian = torch.einsum("na,nb,ncd->acbd", x, x, spread).reshape(len(fit), -1) / len(x)
-            hessian += PENALTY * (torch.diag(in_w) - w.outer(w)) / norm(fit) + _RIDGE * torch.eye(len(fit)).to(fit)
+            covariance = torch.diag_embed(p) - p[:, :, None] * p[:, None, :]
+            hessian = torch.einsum("na,nb,ncd->acbd", x, x, covariance).reshape(len(fit), -1) / len(x)
+            penalty_hessian = PENALTY * (torch.diag(is_in_w) - unit_w.outer(unit_w)) / norm_of_w(fit)
+            hessian += penalty_hessian + _RIDGE * torch.eye(len(fit)).to(fit)
         return torch.linalg.solve(hessian, gradient)
 
-    fit = torch.zeros_like(in_w)
+    fit = torch.zeros_like(is_in_w)
     with torch.no_grad():
-        for _ in range(100):
-            step, before = newton_step(fit), objective(fit)
-            while objective(fit - step) > before + 1e-14:
+        for _ in range(_MOST_NEWTON_STEPS):
+            step = newton_step(fit)
+            objective_before = objective(fit)
+            while objective(fit - step) > objective_before + 1e-14:
                 step /= 2
             fit = fit - step
-            if not step.abs().max() > 1e-7:
+            if not step.abs().max() > 1e-7:  # a step of NaN ends the loop too
                 break
     # At the optimum this step is zero, and its derivative is that of the whole fit (implicit function theorem).
     step = newton_step(fit)
     fit = fit - (step - step.detach())
-    return lambda other: scores(fit, inputs(other)).float()
+    return lambda new_logits: calibrated(fit, with_constant(new_logits)).float()
 
 
 def mce_ci(logits: Tensor, bias_logits: Tensor, labels: Tensor, w: float = 0.2) -> Tensor:
-    """`mce` on heads that are each recalibrated on this batch."""
-    return mce(calibration(logits, labels)(logits), calibration(bias_logits, labels)(bias_logits), labels, w)
+    """The loss `mce`, after each model's logits are recalibrated on this batch."""
+    calibrated_logits = calibration(logits, labels)(logits)
+    calibrated_bias_logits = calibration(bias_logits, labels)(bias_logits)
+    return mce(calibrated_logits, calibrated_bias_logits, labels, w)
 
 
 SHORT_NAME = "independent ensemble"

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 def poe(logits: Tensor, bias_logits: Tensor, labels: Tensor, alpha: float = 1.0) -> Tensor:
     """CE(log p + alpha log b). No gradient reaches `bias_logits`."""
-    return cross_entropy(log_probabilities(logits) + alpha * log_probabilities(bias_logits.detach()), labels).mean()
+    product = log_probabilities(logits) + alpha * log_probabilities(bias_logits.detach())
+    return cross_entropy(product, labels).mean()
 
 
 SHORT_NAME = "product of experts"

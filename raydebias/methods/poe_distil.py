@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def poe_distil(logits: Tensor, bias_logits: Tensor, start_logits: Tensor, alpha: float = 1.0) -> Tensor:
     """KL(softmax(z0 - alpha log b) || p), with z0 the logits of the model before training. It reads no label."""
-    return divergence(start_logits.float() - alpha * log_probabilities(bias_logits), logits).mean()
+    target = start_logits.float() - alpha * log_probabilities(bias_logits)
+    return divergence(target, logits).mean()
 
 
 SHORT_NAME = "distilled product"

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 def reweight(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     """sum((1 - b[y]) CE(z)) / sum(1 - b[y]). No gradient reaches `bias_logits`."""
-    return (log_miss(bias_logits, labels).softmax(0) * cross_entropy(logits, labels)).sum()
+    weights = log_miss(bias_logits, labels).softmax(0)
+    return (weights * cross_entropy(logits, labels)).sum()
 
 
 SHORT_NAME = "reweighting"

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 def rubi(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     """CE(z sigmoid(u)). No gradient reaches `bias_logits`."""
-    return cross_entropy(logits.float() * bias_logits.detach().float().sigmoid(), labels).mean()
+    mask = bias_logits.detach().float().sigmoid()
+    return cross_entropy(logits.float() * mask, labels).mean()
 
 
 SHORT_NAME = "RUBi"

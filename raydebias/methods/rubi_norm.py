@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 def rubi_norm(logits: Tensor, bias_logits: Tensor, labels: Tensor) -> Tensor:
     """CE(z sigmoid(b)). No gradient reaches `bias_logits`."""
-    return cross_entropy(logits.float() * bias_logits.detach().float().softmax(-1).sigmoid(), labels).mean()
+    mask = bias_logits.detach().float().softmax(-1).sigmoid()
+    return cross_entropy(logits.float() * mask, labels).mean()
 
 
 SHORT_NAME = "normalised RUBi"

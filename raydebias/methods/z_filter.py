@@ -10,11 +10,15 @@ from raydebias.methods.none import none
 if TYPE_CHECKING:
     from numpy import ndarray
 
-WORDS_PER_LABEL, ROUNDS = 20, 20
+WORDS_PER_LABEL = 20
+ROUNDS = 20
 
 
 def unbiased_rows(training: Preparation) -> ndarray:
-    """In rounds, a row is kept unless it has one of its label's words of highest z among the rows kept so far."""
+    """Which rows to train on. The rows are judged in rounds, each against the rows that were kept before it.
+
+    A row is kept unless it has one of the words with the highest z for its label.
+    """
     import numpy as np
 
     from raydebias.data.artifacts import word_test, words_in
@@ -23,11 +27,16 @@ def unbiased_rows(training: Preparation) -> ndarray:
     pairs = Pairs("", list(training.premises), list(training.hypotheses), list(map(str, training.labels)))
     kept = np.zeros(len(pairs), bool)
     for rows in np.array_split(np.random.RandomState(0).permutation(len(pairs)), ROUNDS):
-        so_far, batch = pairs.take(np.flatnonzero(kept).tolist()), pairs.take(rows.tolist())
-        top = word_test(so_far).top(WORDS_PER_LABEL) if len(so_far.label_set()) > 1 else {}
-        telling = {label: {entry["word"] for entry in own if entry["z"] > 0} for label, own in top.items()}
-        found = zip(words_in(batch), batch.label, strict=True)
-        kept[rows] = [present.isdisjoint(telling.get(label, ())) for present, label in found]
+        kept_pairs = pairs.take(np.flatnonzero(kept).tolist())
+        top_words = word_test(kept_pairs).top(WORDS_PER_LABEL) if len(kept_pairs.label_set()) > 1 else {}
+        telling_words = {
+            label: {entry["word"] for entry in entries if entry["z"] > 0} for label, entries in top_words.items()
+        }
+        batch = pairs.take(rows.tolist())
+        kept[rows] = [
+            row_words.isdisjoint(telling_words.get(label, ()))
+            for row_words, label in zip(words_in(batch), batch.label, strict=True)
+        ]
     return kept
 
 
