@@ -5,23 +5,26 @@ from raydebias.spec.fields import StudySpec
 
 LINK_BYTES_A_SECOND = 3.1e9  # as reported between cards that have no NVLink, in PyTorch's issue 127077
 _BACKWARD_SHARE = 2 / 3  # of a step's work. Gradients are sent while the backward pass goes on
-_LEAST_GAIN = 1.3  # in speed, for which a trial takes more workers
+_LEAST_GAIN = 1.3  # a trial takes more workers only if they make it this many times as fast
 
 
 def gradient_bytes(spec: StudySpec, model: ModelSize) -> int:
-    """An upper bound, since the embeddings of unused words are not sent. Mixed precision sends 16 bits a weight."""
+    """Returns the most bytes that a step exchanges. Mixed precision sends 16 bits a weight."""
     is_mixed = spec.train.precision in ("bf16", "fp16") or (spec.train.precision == "auto" and spec.resources.gpus)
     return model.trained_bytes // 2 if is_mixed else model.trained_bytes
 
 
 def waiting_seconds(gradients: int, workers: int, computing_seconds: float) -> float:
-    """How much longer the exchange makes a step in which each worker computes for that long."""
-    sent = 2 * gradients * (workers - 1) / workers  # by each worker, around a ring
-    return max(0.0, sent / LINK_BYTES_A_SECOND - _BACKWARD_SHARE * computing_seconds)
+    """Returns the time that exchanging `gradients` bytes adds to a step in which each worker computes that long."""
+    bytes_sent = 2 * gradients * (workers - 1) / workers  # by each worker, around a ring
+    return max(0.0, bytes_sent / LINK_BYTES_A_SECOND - _BACKWARD_SHARE * computing_seconds)
 
 
 def workers_that_pay(gradients: int, step_seconds: float, least_seconds: float, most: int) -> int:
-    """A step takes one worker `step_seconds`, and no share of it takes under `least_seconds`."""
+    """Returns how many workers, up to `most`, are worth giving to one trial.
+
+    A step takes one worker `step_seconds`, and no share of a step takes less than `least_seconds`.
+    """
 
     def seconds_with(workers: int) -> float:
         computing = max(step_seconds / workers, least_seconds)

@@ -1,33 +1,54 @@
 """What a command is about to do, for --dry-run and for the head of a study's output."""
 
 import copy
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from raydebias.plan.estimate.confirmation import AT_MOST, confirmed_counts
 from raydebias.plan.jobs import ablation_runs, confirmations, confirmed_settings, incomplete, lacking
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Stage, Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
-from raydebias.train.setting import Setting
 
-_MOST_NAMED = 40
+_MOST_RUNS_NAMED = 40
 
 
 @dataclass(frozen=True)
-class Missing:
-    """What a study with runs still lacks."""
+class MissingWork:
+    """What a study that has runs still lacks."""
 
     search_runs: int
     confirm_runs: int  # of the configurations chosen so far
     ablation_runs: int
-    sets: list[str]
-    score_from_weights: list[str]
-    train_again: list[str]
+    sets: list[str]  # that complete runs have not scored
+    score_from_weights: list[str]  # the runs that lack those sets and have kept their weights
+    train_again: list[str]  # the runs that lack those sets and have not
+
+    def in_words(self) -> list[str]:
+        sets = ", ".join(self.sets)
+        lines = []
+        if self.search_runs:
+            lines.append(f"{self.search_runs} search run(s), and the confirmation of any that they put forward")
+        if self.confirm_runs:
+            lines.append(f"{self.confirm_runs} confirmation run(s)")
+        if self.ablation_runs:
+            lines.append(f"{self.ablation_runs} ablation run(s)")
+        if self.score_from_weights:
+            lines.append(f"{sets} for {len(self.score_from_weights)} run(s), from kept weights and with no training")
+        if self.train_again:
+            lines.append(
+                f"{sets} for {len(self.train_again)} run(s) without kept weights, which are trained again: "
+                f"{_listed(self.train_again)}"
+            )
+        return [f"  Missing: {line}" for line in lines or ["nothing"]]
 
 
 @dataclass(frozen=True)
 class StudyPlan:
+    """The runs that a study will have. Its fields are keys in the JSON of --dry-run."""
+
     name: str
     profile: str
     out: str
@@ -42,9 +63,9 @@ class StudyPlan:
     ablate: list[str]
     workers: int
     trials_at_once: int
-    kept_weights: int  # runs, at most
-    weights_bytes: int | None  # of them all
-    missing: Missing | None
+    kept_weights: int  # the most runs whose weights are kept
+    weights_bytes: int | None  # of all those runs
+    missing: MissingWork | None
 
     def in_words(self) -> list[str]:
         rows = f"up to {self.train_rows:,} rows" if self.train_rows else "all"
@@ -53,7 +74,7 @@ class StudyPlan:
         weights = f"up to {self.kept_weights} models, {size}, to score new sets and export; see --keep-weights"
         return [
             f"Study {self.name}, profile {self.profile}, in {self.out}",
-            *(_missing_in_words(self.missing) if self.missing else []),
+            *(self.missing.in_words() if self.missing else []),
             f"  Model:   {self.model}, on {rows} of {self.train}",
             f"  Search:  {self.search_runs} runs, scored on {', '.join(self.selection_sets)}",
             f"  Confirm: {confirm}",
@@ -63,71 +84,14 @@ class StudyPlan:
         ]
 
 
-def named(names: list[str]) -> str:
-    more = [f"and {len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
-    return "; ".join([*names[:_MOST_NAMED], *more])
-
-
-def _missing_in_words(missing: Missing) -> list[str]:
-    sets, scored, again = ", ".join(missing.sets), missing.score_from_weights, missing.train_again
-    lines = {
-        f"{missing.search_runs} search run(s), and the confirmation of any that they put forward": missing.search_runs,
-        f"{missing.confirm_runs} confirmation run(s)": missing.confirm_runs,
-        f"{missing.ablation_runs} ablation run(s)": missing.ablation_runs,
-        f"{sets} for {len(scored)} run(s), from kept weights and with no training": scored,
-        f"{sets} for {len(again)} run(s) without kept weights, which are trained again: {named(again)}": again,
-    }
-    return [f"  Missing: {line}" for line, applies in lines.items() if applies] or ["  Missing: nothing"]
-
-
-def search_runs(spec: StudySpec, record: Record | None) -> int:
-    """The most that the search will hold. An arm with nothing left to vary can make it fewer."""
-    runs = record.searched() if record else []
-    trials = {run.setting for run in runs if run.is_trial}
-    grid = {run.setting for run in runs if run.origin == Origin.GRID} | set(Space(spec).grid)
-    return len(grid - trials) + max(len(trials), 1 + spec.search.trials)
-
-
-def most_confirmed(spec: StudySpec) -> int:
-    """Configurations: the grid, both baselines, both picks, each arm's best and the frontier's, with companions."""
-    space, search, confirm = Space(spec), spec.search, spec.confirm
-    drawn = min(search.trials, 3 + len(space.arms) * confirm.each_method + confirm.pareto)
-    longer = [setting for setting in space.reachable() if setting.from_baseline or setting.added_pairs]
-    has_added_rows = any(setting.added_pairs for setting in longer)
-    drawn += bool(search.trials and has_added_rows and not space.adding)  # the best loss on the best added rows
-    mixed = (drawn + len(search.interpolate)) * bool(search.interpolate and longer)
-    twins = len({setting.without_loss for setting in space.grid if setting.method != "none"} - {Setting(), *space.grid})
-    twins += (drawn + mixed) * bool(longer or space.recipe_ranges)
-    return 1 + len(space.grid) + drawn + mixed + (twins + has_added_rows) * confirm.controls
-
-
-def _missing(spec: StudySpec, record: Record, retry_failed: bool) -> Missing:
-    record = copy.copy(record)
-    record.manifest = replace(record.manifest, grid_configs=tuple(setting.name for setting in Space(spec).grid))
-    runs = incomplete(spec, record, record.where()) + (record.where(status=Status.FAILED) if retry_failed else [])
-    redone = [run.stage for run in runs if run.status != Status.COMPLETE]
-    complete = [run for run in runs if run.status == Status.COMPLETE]
-    return Missing(
-        search_runs(spec, record) - len(record.searched()) + redone.count(Stage.SEARCH),
-        len(confirmations(spec, record)) + redone.count(Stage.CONFIRM),
-        len(ablation_runs(spec, record)) + redone.count(Stage.ABLATE),
-        list(dict.fromkeys(name for run in complete for name in lacking(spec, record, run))),
-        [f"{run.config}, seed {run.seed}" for run in complete if record.weights(run)],
-        [f"{run.config}, seed {run.seed}" for run in complete if not record.weights(run)],
-    )
-
-
 def plan_study(
     spec: StudySpec, profile: str, folder: Path, record: Record | None, slots: int, model_bytes: int | None, retry: bool
 ) -> StudyPlan:
-    space, missing = Space(spec), _missing(spec, record, retry) if record else None
-    configs = most_confirmed(spec)
-    if record and missing:
-        chosen = len({*confirmed_settings(spec, record), *space.grid})
-        configs = min(max(chosen, configs), chosen + missing.search_runs)
-    kept = configs * sum(map(spec.keeps_weights, spec.fresh_seeds))
-    kept += spec.confirm.keep_weights == "all" and any(setting.from_baseline for setting in space.reachable())
-    first = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]
+    """`slots` is the number of trials that run at once, and `retry` says whether failed runs are tried again."""
+    space = Space(spec)
+    missing = _missing_work(spec, record, retry) if record else None
+    kept_weights = _most_kept_weights(spec, record, missing)
+    first_settings = [*space.grid, *map(space.default, space.methods[: spec.search.trials])]
     return StudyPlan(
         name=spec.name,
         profile=profile,
@@ -138,12 +102,58 @@ def plan_study(
         selection_sets=list(spec.data.selection),
         test_sets=list(spec.data.tests),
         search_runs=search_runs(spec, record),
-        first_configs=["baseline", *dict.fromkeys(setting.name for setting in first)],
+        first_configs=["baseline", *dict.fromkeys(setting.name for setting in first_settings)],
         seeds=len(spec.fresh_seeds),
         ablate=list(spec.search.ablate),
         workers=spec.resources.workers or 1,
         trials_at_once=slots,
-        kept_weights=kept,
-        weights_bytes=model_bytes and kept * model_bytes,
+        kept_weights=kept_weights,
+        weights_bytes=model_bytes and kept_weights * model_bytes,
         missing=missing,
     )
+
+
+def search_runs(spec: StudySpec, record: Record | None) -> int:
+    """Returns the most runs that the search will hold. An arm with nothing left to vary can make them fewer."""
+    runs = record.searched() if record else []
+    trials = {run.setting for run in runs if run.is_trial}
+    grid = {run.setting for run in runs if run.origin == Origin.GRID} | set(Space(spec).grid)
+    return len(grid - trials) + max(len(trials), 1 + spec.search.trials)
+
+
+def _most_kept_weights(spec: StudySpec, record: Record | None, missing: MissingWork | None) -> int:
+    space = Space(spec)
+    configs = math.ceil(confirmed_counts(spec, AT_MOST).total)
+    if record and missing:
+        chosen = len({*confirmed_settings(spec, record), *space.grid})
+        configs = min(max(chosen, configs), chosen + missing.search_runs)
+    seeds_kept = sum(map(spec.keeps_weights, spec.fresh_seeds))
+    has_second_stages = any(setting.from_baseline for setting in space.reachable())
+    first_stages_kept = 1 if has_second_stages and spec.confirm.keep_weights == "all" else 0
+    return configs * seeds_kept + first_stages_kept
+
+
+def _missing_work(spec: StudySpec, record: Record, retry_failed: bool) -> MissingWork:
+    # A new grid entry that the search has already run is to be confirmed, so the copy gets the new grid.
+    record = copy.copy(record)
+    record.manifest = replace(record.manifest, grid_configs=tuple(setting.name for setting in Space(spec).grid))
+    runs = incomplete(spec, record, record.where())
+    if retry_failed:
+        runs += record.where(status=Status.FAILED)
+    unfinished_stages = [run.stage for run in runs if run.status != Status.COMPLETE]
+    lacking_sets = [run for run in runs if run.status == Status.COMPLETE]
+    return MissingWork(
+        search_runs=search_runs(spec, record) - len(record.searched()) + unfinished_stages.count(Stage.SEARCH),
+        confirm_runs=len(confirmations(spec, record)) + unfinished_stages.count(Stage.CONFIRM),
+        ablation_runs=len(ablation_runs(spec, record)) + unfinished_stages.count(Stage.ABLATE),
+        sets=list(dict.fromkeys(name for run in lacking_sets for name in lacking(spec, record, run))),
+        score_from_weights=[f"{run.config}, seed {run.seed}" for run in lacking_sets if record.weights(run)],
+        train_again=[f"{run.config}, seed {run.seed}" for run in lacking_sets if not record.weights(run)],
+    )
+
+
+def _listed(names: list[str]) -> str:
+    shown = names[:_MOST_RUNS_NAMED]
+    if len(names) > len(shown):
+        shown.append(f"and {len(names) - len(shown)} more")
+    return "; ".join(shown)

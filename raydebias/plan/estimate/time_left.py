@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from raydebias.plan.estimate.forecast import Forecast, steps_of
+from raydebias.plan.estimate.forecast import Forecast, SetNames, steps_of
 from raydebias.plan.jobs import sets_of
 from raydebias.plan.sizes import StudySizes
 from raydebias.record.folder import Record
@@ -14,41 +14,50 @@ from raydebias.steps.stored_layers import LayerPlan
 from raydebias.train.setting import Setting
 
 Progress = Mapping[str, Mapping[str, Any]]  # of the runs in flight, by id
-SCORING = 0.3  # of the time that training on the same pair takes
-_SECONDS_TO_JUDGE = 15  # of training, before any run has finished
+SCORING_SHARE = 0.3  # scoring a pair takes this share of the time that training on it does
+_SECONDS_TO_JUDGE = 15  # until a run has finished, the speed is unknown for this much training
 
 
 class Clock:
-    """Work is counted in tokens trained on."""
+    """Says how long a running study has left. It counts work in tokens that the whole model trains on."""
 
     def __init__(self, record: Record, sizes: StudySizes, at_once: int, layers: LayerPlan | None = None) -> None:
+        recipe = record.spec.train
+
         def making(step: Step) -> float:
-            work = step.work(sizes.training, record.spec.train)
-            return work.share * (work.trained_tokens + SCORING * work.scored_tokens)
+            work = step.work(sizes.training, recipe)
+            return work.share * (work.trained_tokens + SCORING_SHARE * work.scored_tokens)
 
-        def scoring(sets: tuple[str, ...], setting: Setting) -> float:
-            return (
-                SCORING * sizes.scored_tokens(sets) * sizes.training.share(setting.training_layers(record.spec.train))
-            )
+        def scoring(sets: SetNames, setting: Setting) -> float:
+            return SCORING_SHARE * sizes.scored_tokens(sets) * sizes.training.share(setting.training_layers(recipe))
 
-        self.record, self.at_once = record, at_once
-        self._work = Forecast(record.spec, record, making, scoring, layers)
-        earlier = [run for run in record.where() if run.finished]  # perhaps on another machine
-        self._earlier_runs, self._earlier_steps = {run.run_id for run in earlier}, set(in_order(steps_of(earlier)))
+        self.record = record
+        self.at_once = at_once
+        self._forecast = Forecast(record.spec, record, making, scoring, layers)
+        # Runs that an earlier command finished may have had another machine, so they are not timed.
+        earlier_runs = [run for run in record.where() if run.finished]
+        self._earlier_run_ids = {run.run_id for run in earlier_runs}
+        self._earlier_steps = set(in_order(steps_of(earlier_runs)))
 
     def seconds_left(self, progress: Progress, search_runs: int | None = None) -> float | None:
-        """With the search ending at `search_runs`, or else as planned."""
-        record, work, underway = self.record, self._work, 0.0
-        timed = [run for run in record.where(status=Status.COMPLETE) if run.run_id not in self._earlier_runs]
-        timed = [run for run in timed if not run.setting.untouched]  # it says nothing of training
-        seconds = sum(run.seconds for run in timed)
+        """Returns None while the speed is unknown. The search ends after `search_runs`, or else as planned."""
+        record = self.record
+        forecast = self._forecast
+        new_runs = [run for run in record.where(status=Status.COMPLETE) if run.run_id not in self._earlier_run_ids]
+        timed_runs = [run for run in new_runs if not run.setting.untouched]
+        seconds_spent = sum(run.seconds for run in timed_runs)
+
+        work_in_flight = 0.0
         for run_id, so_far in progress.items():
-            if so_far and not (run := record.runs[run_id]).finished:
-                underway += work.making(step_of(run.setting, run.seed)) * so_far["step"] / so_far["steps"]
-                seconds += so_far["seconds"]
-        if not timed and seconds < _SECONDS_TO_JUDGE:
+            run = record.runs[run_id] if so_far else None
+            if run and not run.finished:
+                work_in_flight += forecast.making(step_of(run.setting, run.seed)) * so_far["step"] / so_far["steps"]
+                seconds_spent += so_far["seconds"]
+        if not timed_runs and seconds_spent < _SECONDS_TO_JUDGE:
             return None
-        done = underway + work.of_steps([*steps_of(timed), *work.stored_so_far()], self._earlier_steps)
-        done += sum(work.scoring(sets_of(record.spec, run.stage), run.setting) for run in timed)
-        left = work.left(search_runs or record.manifest.search_runs)
-        return max(0.0, left - underway) * seconds / done / self.at_once
+
+        finished_steps = [*steps_of(timed_runs), *forecast.stored_so_far()]
+        work_done = work_in_flight + forecast.of_steps(finished_steps, self._earlier_steps)
+        work_done += sum(forecast.scoring(sets_of(record.spec, run.stage), run.setting) for run in timed_runs)
+        work_left = forecast.left(search_runs or record.manifest.search_runs) - work_in_flight
+        return max(0.0, work_left) * seconds_spent / work_done / self.at_once
