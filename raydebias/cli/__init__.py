@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from raydebias.cli import auditing, data, new_study, paper, results, scoring, studies, training
+from raydebias.cli import audit, data, evaluate, init, paper, predict, results, studies, training
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
 from raydebias.io.storage import redact
 
@@ -48,8 +48,8 @@ def _run(app: typer.Typer, name: str) -> None:
 def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
-        studies.study, studies.doctor, new_study.init, studies.ui, studies.report, studies.export, studies.prune,
-        training.train, scoring.predict, scoring.evaluate, results.frontier, auditing.audit,
+        studies.study, studies.doctor, init.init, studies.ui, studies.report, studies.export, studies.prune,
+        training.train, predict.predict, evaluate.evaluate, results.frontier, audit.audit,
         paper.compare, paper.table, paper.figure, paper.name,
     ):  # fmt: skip
         app.command()(command)

@@ -15,7 +15,7 @@ from raydebias.io.ownership import new_folder
 if TYPE_CHECKING:
     from raydebias.data.read.layout import Layout
 
-from raydebias.cli.scoring import outside_labels
+
 
 
 @reads_sets
@@ -86,6 +86,7 @@ def train(
     warnings += notes
 
     from raydebias.analysis.scores import Scorer
+    from raydebias.scoring.evaluation import unused_label_warnings
     from raydebias.cli.shared.progress import training_progress
     from raydebias.models.checkpoints.text_coverage import coverage_warnings
     from raydebias.study.single_run import OneModel, logits_on
@@ -100,7 +101,7 @@ def train(
         logits = logits_on(scored.pairs, fitted, ready)
         scorer = Scorer(scored, labels)
         metrics = scorer.of_logits(logits)
-        warnings += warn(outside_labels(validation, scored, scorer, logits))
+        warnings += warn(unused_label_warnings(validation, scorer, logits))
     if as_json:
         about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
         about |= {"lr": setting.training(ready.recipe).lr, "max_length": ready.model.max_length}

@@ -19,7 +19,8 @@ from sklearn.metrics import f1_score, precision_score
 from support import ROOT, as_json, command, refusal, serial
 from tagged import texts
 
-from raydebias.analysis.evaluation import extents, floors_of
+from raydebias.scoring.floors import floors_of
+from raydebias.scoring.intervals import score_intervals
 from raydebias.analysis.findings import find
 from raydebias.analysis.harms import changes_between
 from raydebias.analysis.pair_noise import f1_by_label
@@ -294,7 +295,7 @@ def test_f1_and_precision_are_scikit_learns_and_f1s_interval_is_the_bootstraps()
     )
     assert scorer.under_shifts(logits, "f1")[SHIFTS == 0] == pytest.approx(scores["f1"])
     resampled = [f1_by_label(predicted[rows], gold[rows]).mean() for rows in draw.randint(600, size=(1000, 600))]
-    found = extents(scorer, logits, scores)
+    found = score_intervals(scorer, logits, scores)
     assert (found["f1"].low, found["f1"].high) == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.006)
     assert found["precision/c"].n == (predicted == 2).sum()
     assert [floor.metric for floor in floors_of(["f1=70", "precision/c=50"], {"set": scorer})] == ["f1", "precision/c"]
@@ -384,7 +385,7 @@ def test_the_search_for_slices_finds_a_real_one_and_rarely_a_false_one():
 def test_a_score_has_its_own_size_and_wilsons_interval():
     pairs = Pairs("", [""] * 100, ["t"] * 100, ["a"] * 80 + ["b"] * 20, {GROUP: ["x"] * 80 + ["y"] * 20})
     scorer, logits = Scorer(eval_set(pairs, "ab", {}, ()), "ab"), np.eye(2)[[0] * 90 + [1] * 10]
-    found = extents(scorer, logits, scorer.of_logits(logits))
+    found = score_intervals(scorer, logits, scorer.of_logits(logits))
     assert (found["accuracy"].n, found["label/b"].n, found["worst_group"].n) == (100, 20, 20)
     assert (found["accuracy"].low, found["accuracy"].high) == pytest.approx((0.8256, 0.9448), abs=1e-4)
     assert found["worst_group"].low <= 0.2993 and found["worst_group"].high >= 0.7007

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -97,3 +99,18 @@ def reads_sets(command: Callable[..., None]) -> Callable[..., None]:
     with_reading_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_reading_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_reading_options
+
+
+def this_command_with(**options: str) -> str:
+    """Returns the command that is running, with other values for some of its options."""
+    changed = {f"--{name}": value for name, value in options.items()}
+    command = ["raydebias"]
+    arguments = iter(sys.argv[1:])
+    for argument in arguments:
+        if argument in changed:
+            next(arguments, None)  # the option's old value
+        elif argument.partition("=")[0] not in changed:
+            command.append(argument)
+    for flag, value in changed.items():
+        command += [flag, value]
+    return shlex.join(command)
