@@ -10,7 +10,6 @@ from raydebias.data.phrases import Phrases
 from raydebias.data.read.layout import Layout
 from raydebias.data.shortcuts.editing import Shortcut, absence, require_telling
 from raydebias.data.shortcuts.suspected import require_spelt_right, suspected
-
 from raydebias.errors import require
 
 _HAS_WORDS_COLUMN = "has_words"

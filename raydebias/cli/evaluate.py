@@ -87,7 +87,9 @@ def evaluate(
         print_and_keep(to_score.add_edits(shortcut, lambda wider: this_command_with(shortcut=wider)))
     if out:  # This is checked before the scoring, which can take long.
         existing_files = {path.name for path in others_in(out)}
-        require(existing_files <= set(file_names(to_score.pairs).values()), f"{out} exists already. Choose another name.")
+        require(
+            existing_files <= set(file_names(to_score.pairs).values()), f"{out} exists already. Choose another name."
+        )
 
     # These import torch, so a mistake in the options is refused without that wait.
     from raydebias.scoring.evaluation import evaluate_model
@@ -143,7 +145,9 @@ def _show_scores(heading: str, scored: "SetScores", with_subcases: bool) -> None
     for metric, score in scored.scores.items():
         interval = scored.intervals.get(metric)
         if interval and (with_subcases or not metric.startswith("subcase/")):  # HANS has thirty subcases
-            rows.append([metric, percent(score), f"{interval.n:,}", f"{percent(interval.low)} to {percent(interval.high)}"])
+            rows.append(
+                [metric, percent(score), f"{interval.n:,}", f"{percent(interval.low)} to {percent(interval.high)}"]
+            )
     print_table([heading, "%", "rows", "95% interval"], rows)
     say(
         f"Its mean confidence is {percent(scored.mean_confidence)}%. The calibration error, which is the mean gap "

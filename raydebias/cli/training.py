@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from raydebias.data.read.layout import Layout
 
 
-
-
 @reads_sets
 def train(
     layout: "Layout",
@@ -86,9 +84,9 @@ def train(
     warnings += notes
 
     from raydebias.analysis.scores import Scorer
-    from raydebias.scoring.evaluation import unused_label_warnings
     from raydebias.cli.shared.progress import training_progress
     from raydebias.models.checkpoints.text_coverage import coverage_warnings
+    from raydebias.scoring.evaluation import unused_label_warnings
     from raydebias.study.single_run import OneModel, logits_on
 
     one = OneModel(labels, pairs, splits.sample(whole, recipe.bias_rows), further, generated, held)

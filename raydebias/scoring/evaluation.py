@@ -18,6 +18,7 @@ from raydebias.scoring.floors import Floor, floors_of
 from raydebias.scoring.intervals import ScoreInterval, score_intervals
 from raydebias.scoring.prediction_table import file_names, prediction_table
 from raydebias.scoring.sets_to_score import SetsToScore
+from raydebias.train.prompted import Prompted
 from raydebias.train.trained import Trained, load_trained
 
 
@@ -96,7 +97,7 @@ class Evaluation:
 
 def evaluate_model(
     model: str,
-    trained: Trained,
+    trained: Trained | Prompted,
     sets: SetsToScore,
     floor_options: Sequence[str],
     rival: str | None,

@@ -43,7 +43,9 @@ def prediction_table(
     texts = pairs.text_columns()
     ids = pairs.extra.get("id") or [str(row + 1) for row in range(len(pairs))]
     header = ["id", *texts, "prediction", *(f"p({label})" for label in labels)]
-    kept = {name: pairs.extra[name] for name in kept_columns if name in pairs.extra and key(name) not in map(key, header)}
+    kept = {
+        name: pairs.extra[name] for name in kept_columns if name in pairs.extra and key(name) not in map(key, header)
+    }
     rows = []
     for row, probabilities in enumerate(softmax(logits.astype(float), axis=1)):
         prediction: list[Any] = [None] * (1 + len(labels))

@@ -27,12 +27,12 @@ class SetsToScore:
     def edits_leave_a_shortcut(self) -> bool:
         return any(preview.check.leftovers for preview in self.previews.values())
 
-    def add_edits(self, shortcut_option: str, command_with: Callable[[str], str]) -> Iterable[str]:
+    def add_edits(self, shortcut_option: str, command_with: Callable[[str], str]) -> list[str]:
         """Adds each set without the shortcut's words, and with them swapped, and returns warnings.
 
         A set's own rows say which label each word points to. `command_with` gives the command with another shortcut.
         """
-        warnings = []
+        warnings: list[str] = []
         for name, pairs in self._originals.items():
             suspect = suspected(shortcut_option, pairs)
             column = suspect.column

@@ -19,8 +19,6 @@ from sklearn.metrics import f1_score, precision_score
 from support import ROOT, as_json, command, refusal, serial
 from tagged import texts
 
-from raydebias.scoring.floors import floors_of
-from raydebias.scoring.intervals import score_intervals
 from raydebias.analysis.findings import find
 from raydebias.analysis.harms import changes_between
 from raydebias.analysis.pair_noise import f1_by_label
@@ -41,6 +39,8 @@ from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError
 from raydebias.plan.growth import grown_manifest
 from raydebias.report.answer import answer
+from raydebias.scoring.floors import floors_of
+from raydebias.scoring.intervals import score_intervals
 from raydebias.spec.file import read_study
 from raydebias.study.study_data import gather_data
 from raydebias.train.regularisation import Drift, EarlyStopping
