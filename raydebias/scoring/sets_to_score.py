@@ -1,6 +1,6 @@
 """The sets on which `evaluate` scores a model: those that the user named, and their edited versions."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from raydebias.analysis.scores import Scorer
