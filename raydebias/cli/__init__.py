@@ -1,4 +1,7 @@
-"""The command line. Each command imports what it needs only when it runs, which keeps `--help` quick."""
+"""The command line. Each module parses a command's options, calls the package that does the work, and prints.
+
+A command imports what it needs only when it runs, which keeps `--help` quick.
+"""
 
 import gc
 import io
@@ -7,7 +10,22 @@ import sys
 
 import typer
 
-from raydebias.cli import audit, data, evaluate, init, paper, predict, results, studies, training
+from raydebias.cli import (
+    audit,
+    compare,
+    data,
+    evaluate,
+    export,
+    figure,
+    importing,
+    init,
+    predict,
+    report,
+    results,
+    study,
+    table,
+    training,
+)
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
 from raydebias.io.storage import redact
 
@@ -35,7 +53,8 @@ def _run(app: typer.Typer, name: str) -> None:
     try:
         app(prog_name=name)
     except (RaydebiasError, OSError) as error:
-        print(f"Error: {redact(str(error) if isinstance(error, RaydebiasError) else cause_of(error))}", file=sys.stderr)
+        message = str(error) if isinstance(error, RaydebiasError) else cause_of(error)
+        print(f"Error: {redact(message)}", file=sys.stderr)
         sys.exit(2)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
@@ -48,20 +67,23 @@ def _run(app: typer.Typer, name: str) -> None:
 def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
-        studies.study, studies.doctor, init.init, studies.ui, studies.report, studies.export, studies.prune,
+        study.study, study.doctor, init.init, report.ui, report.report, export.export, export.prune,
         training.train, predict.predict, evaluate.evaluate, results.frontier, audit.audit,
-        paper.compare, paper.table, paper.figure, paper.name,
+        compare.compare, table.table, figure.figure, report.name,
     ):  # fmt: skip
         app.command()(command)
-    app.command("import")(paper.import_)
-    app.add_typer(score := _group("Score predictions."), name="score")
-    score.command()(results.hans)
-    app.add_typer(files := _group("Inspect data."), name="data")
-    files.command()(data.check)
+    app.command("import")(importing.import_)
+    score_commands = _group("Score predictions.")
+    score_commands.command()(results.hans)
+    app.add_typer(score_commands, name="score")
+    data_commands = _group("Inspect data.")
+    data_commands.command()(data.check)
+    app.add_typer(data_commands, name="data")
     _run(app, "raydebias")
 
 
 def study_main() -> None:
+    """Runs `python -m raydebias.study`."""
     app = _group()
-    app.command()(studies.study)
+    app.command()(study.study)
     _run(app, "python -m raydebias.study")
