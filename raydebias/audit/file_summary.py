@@ -59,7 +59,9 @@ def summarise_file(file: Path, layout: Layout, model: str | None, max_length: in
     wanted = layout.wanted()
     table = read_table(file, replace(wanted, rest=True), layout.quoting)
     pairs = pairs_of(table, layout)
-    columns = {role: name for role, name in table.headings.items() if role in wanted.required or role in wanted.optional}
+    columns = {
+        role: name for role, name in table.headings.items() if role in wanted.required or role in wanted.optional
+    }
     other_columns = {table.headings[role]: cells for role, cells in pairs.extra.items() if role in table.headings}
     other_columns |= pairs.shortcut_columns()
     accuracies = {name: guessing_accuracy(cells, pairs.label) for name, cells in other_columns.items() if any(cells)}
