@@ -20,7 +20,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
-import psutil
 import torch
 from train_speed import Bench, in_turns, now, untrained_bert
 
@@ -89,6 +88,8 @@ def speed(options, folder):
 
 def footprint(options, rows, folder):
     """Mapped pages are the file's cache, which the system takes back when it needs them, so they do not count."""
+    import psutil
+
     peak, process = [0], psutil.Process()
 
     def watch():

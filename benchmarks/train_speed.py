@@ -29,7 +29,7 @@ from raydebias.data.named_sets.splits import sample
 from raydebias.models.adapters import adapted_layers
 from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Classifier, classifier_for
-from raydebias.models.config import NEW_HEAD, Lora, ModelConfig
+from raydebias.models.config import NEW_HEAD, SCRATCH, Lora, ModelConfig
 from raydebias.models.initial_weights import load_start, weights_of
 from raydebias.steps.graph import Workbench, in_order
 from raydebias.steps.training import Training
@@ -77,9 +77,10 @@ class Bench:
     def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None, precision=None):
         self.workers = Workers(hardware.local_device())
         self.precision = precision or hardware.best_precision(self.workers.device)
-        self.start, self.tokenizer = load_start(
-            ModelConfig(model, labels=NEW_HEAD, max_length=128, lora=lora), NLI_LABELS, train
-        )
+        model_config = ModelConfig(model, labels=NEW_HEAD, max_length=128, lora=lora)
+        # A checkpoint needs rows only to check their words, which takes icu4py, and a GPU machine may lack that.
+        rows_for_loading = train if model == SCRATCH else train.take([])
+        self.start, self.tokenizer = load_start(model_config, NLI_LABELS, rows_for_loading)
         self.inputs = prepare_inputs(self.start, self.tokenizer, NLI_LABELS, train, validation, bias_models)
         self.config = TrainConfig(batch_size=batch_size, precision=self.precision, lr=LORA_RATE if lora else 3e-4)
         self.rows = grouped_batches(self.inputs.tokens.lengths[: len(train)], batch_size, steps)

@@ -37,7 +37,6 @@ _SERVED = re.compile(
     )""",
     re.VERBOSE,
 )
-_HIDE_ASSISTANT = "<style>button[data-assistant-ui] {display: none !important}</style>"
 _SWITCHED_OFF = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
 _STOP_SECONDS = 2
 
@@ -89,7 +88,8 @@ def _mlflow_app_and_page(uri: str, artifacts: Path, script: str) -> tuple[ASGIAp
 
     initialize_backend_stores(uri, uri, artifacts.resolve().as_uri())
     page = Path(flask_app.static_folder, "index.html").read_text("utf-8")
-    return app, page.replace("</head>", f"{script}{_HIDE_ASSISTANT}</head>")
+    style = Path(__file__).with_name("page.css").read_text("utf-8")
+    return app, page.replace("</head>", f"{script}<style>{style}</style></head>")
 
 
 def listen(port: int) -> socket.socket:

@@ -26,9 +26,9 @@ _CHART_PLACEHOLDERS = {
 _CHART_PARAMETERS = ("method", "gamma", "w", "bias_capacity", "lr")
 # These names are the same in every study, so that one query can cover several.
 _SCORES_BY_ROLE = ("select_in_domain", "select_out_of_domain", "test_in_domain", "test_out_of_domain")
-_RUN_NAME_COLUMN = "tags.`mlflow.runName`"
-_RUN_NAME_PIXELS = 460
-_SCORE_PIXELS = 130
+_RUN_NAME_COLUMN = "attributes.`Run Name`"
+_RUN_NAME_PIXELS = 420
+_SCORE_PIXELS = 140
 
 
 def placeholders(runs: Iterable[Run]) -> dict[str, str]:
@@ -54,7 +54,7 @@ def _axis_names(axes: Sequence[Objective], purpose: str) -> list[str]:
 def _named_axes(record: Record) -> dict[str, Objective]:
     """The two selection axes and then the two test axes, by the names of their metrics in MLflow."""
     data = record.spec.data
-    names = [*_axis_names(data.objectives, "selection"), *_axis_names(data.test_objectives, "test")]
+    names = [*_axis_names(data.objectives, "select"), *_axis_names(data.test_objectives, "test")]
     return dict(zip(names, (*data.objectives, *data.test_objectives), strict=True))
 
 
@@ -100,9 +100,8 @@ def opening_view(record: Record) -> dict[str, Any]:
         "orderByKey": test_column if record.spec.fresh_seeds else selection_column,
         "orderByAsc": False,
         "selectedColumns": [*score_columns, *parameter_columns],
-        "columnOrder": [_RUN_NAME_COLUMN, *(f"$$$metric$$$-{name}" for name in metrics)],
-        "columnWidths": {_RUN_NAME_COLUMN: _RUN_NAME_PIXELS}
-        | {f"$$$metric$$$-{name}": _SCORE_PIXELS for name in metrics},
+        "columnOrder": [_RUN_NAME_COLUMN, *reversed(score_columns)],
+        "columnWidths": {_RUN_NAME_COLUMN: _RUN_NAME_PIXELS} | dict.fromkeys(score_columns, _SCORE_PIXELS),
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,  # otherwise the sections are sorted by name, and only those in sight are drawn
         "compareRunCharts": [chart],

@@ -206,9 +206,10 @@ def test_a_copied_folder_has_its_own_place_in_the_storage(tmp_path):
 @pytest.mark.slow
 def test_gpu_check_needs_no_network_and_none_of_the_studys_libraries(tmp_path):
     absent = ["ray", "optuna", "mlflow", "datasets", "typer", "pydantic", "matplotlib", "openpyxl", "lemminflect"]
+    absent.append("icu4py")
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({absent}))")
     env = {k: v for k, v in os.environ.items() if k != "RAYDEBIAS_DATA"} | {"HF_HOME": str(tmp_path)}
-    words = ["make", "gpu-check", f"PYTHON={sys.executable}", "DEVICE=cpu", "ARGS=--steps 5 --rounds 1"]
+    words = ["make", "gpu-check", f"PYTHON={sys.executable}", "DEVICE=cpu", "ARGS=--patience 10"]
     done = subprocess.run(words, cwd=ROOT, env=env | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True)
-    assert done.returncode == 0 and "| trainer_tuned |" in done.stdout, done.stdout + done.stderr
-    assert "100 trials: " in done.stdout
+    assert done.returncode == 0 and "times the tuned Trainer" in done.stdout, done.stdout + done.stderr
+    assert done.stdout.count("| ok |") == 7 and "| tests that need icu4py | skipped |" in done.stdout

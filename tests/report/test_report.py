@@ -183,7 +183,7 @@ def test_the_printed_link_shows_the_scores_and_draws_every_run(study, tmp_path, 
         best = max(run.accuracy("generated/challenge") for run in Record.open(folder).where(stage="confirm"))
         for go_on in (page.reload, page.locator(".ag-row a", has_text="summary").click, None):
             expect(page.locator(".ag-row[row-index='0'] a", has_text="summary")).to_be_visible(timeout=60_000)
-            top = page.locator(".ag-row[row-index='1'] [col-id*=test_out_of_domain]")
+            top = page.locator(".ag-row[row-index='1'] [col-id*='Out of domain test']")
             assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
             if go_on:
                 go_on()

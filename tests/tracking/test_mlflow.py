@@ -5,13 +5,20 @@ import itertools
 import json
 import shutil
 import sqlite3
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from support import QUICK, assert_records_agree, command, mlflow_runs, serial
 
+from raydebias.io.files import sqlite_uri
 from raydebias.record.folder import Record
 from raydebias.record.upgrade import former_mlflow_name
+from raydebias.spec.file import read_study
+from raydebias.tracking import view
+from raydebias.tracking.mirror import Tracker
 from raydebias.tracking.names import mlflow_name
 
 ODD = {"band/<30": 0.1, "band/>30": 0.2, "band/_30": 0.3, "band/:lt:30": 0.4, "band/..": 0.5, "band/": 0.6}
@@ -100,3 +107,63 @@ def test_a_database_of_another_mlflow_is_rebuilt_with_its_notes(study, tmp_path)
     assert_records_agree(folder)
     assert {run.data.tags.get("mine") for run in mlflow_runs(folder)[1]} == {"a note"}
     assert (folder / "mlflow.db.other-version").exists()
+
+
+@pytest.fixture
+def with_blends(tmp_path):
+    return shutil.copytree(Path(__file__).parents[1] / "fixtures" / "second-stages-669dbb3", tmp_path / "blends")
+
+
+def tracked(record):
+    """The tracker, and its experiment's runs by the study's own ids."""
+    tracker = Tracker(record)
+    tracker.catch_up({})
+    return tracker, {run.data.tags["run_id"]: run for run in tracker.client.search_runs([tracker.experiment])}
+
+
+def test_a_blend_links_to_the_run_with_its_curves_and_keeps_a_users_note(with_blends):
+    blend, trained = "21ce31a34409", "846cb709264f"
+    record = Record.open(with_blends)
+    trained_run = record.runs.pop(trained)
+    tracker, runs = tracked(record)
+    description = runs[blend].data.tags[view.DESCRIPTION_TAG]
+    assert "50%" in description and "](#" not in description
+    tracker.client.set_tag(runs[blend].info.run_id, view.DESCRIPTION_TAG, f"{description} Mine.")
+
+    record.runs[trained] = trained_run
+    _, runs = tracked(record)
+    description = runs[blend].data.tags[view.DESCRIPTION_TAG]
+    assert f"/runs/{runs[trained].info.run_id}/model-metrics" in description and description.endswith(" Mine.")
+    assert "train/loss" in runs[trained].data.metrics and "train/loss" not in runs[blend].data.metrics
+    assert view.DESCRIPTION_TAG not in runs[trained].data.tags
+
+
+@pytest.mark.parametrize(
+    ("name", "axes"),
+    [("hans_repair", ["SNLI select", "HANS select"]), ("demo", ["In domain select", "Out of domain select"])],
+)
+def test_the_charts_axes_have_their_sets_usual_names(name, axes):
+    record = SimpleNamespace(spec=read_study(name)["cpu"])
+    (chart,) = view.opening_view(record)["compareRunCharts"]
+    assert chart["selectedMetrics"] == axes
+    in_domain, out_of_domain = record.spec.data.objectives
+    run = SimpleNamespace(
+        has_score=record.spec.data.selection.__contains__, score={in_domain: 0.9, out_of_domain: 0.6}.get
+    )
+    by_role = {"select_in_domain": 0.9, "select_out_of_domain": 0.6}
+    assert view.axis_scores(record, run) == {axes[0]: 0.9, axes[1]: 0.6} | by_role
+
+
+def test_a_copied_folder_has_its_own_experiment_on_a_named_store(with_blends, tmp_path, monkeypatch):
+    older, _ = tracked(Record.open(with_blends))  # its experiment names no folder
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(with_blends / "mlflow.db"))
+    source, source_runs = tracked(Record.open(with_blends))
+    assert source.experiment == older.experiment
+
+    grown = Record.open(shutil.copytree(with_blends, tmp_path / "copy"))
+    assert not Tracker(grown).find_experiment()
+    grown.runs["added"] = replace(grown.where(stage="confirm")[0], run_id="added", seed=2)
+    copy, copy_runs = tracked(grown)
+    assert copy.experiment != source.experiment and copy_runs.keys() == {*source_runs, "added"}
+    assert tracked(grown)[0].experiment == copy.experiment
+    assert tracked(Record.open(with_blends))[1].keys() == source_runs.keys()

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -22,8 +23,8 @@ WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Ver
 
 
 @contextlib.contextmanager
-def serving(folder, before=()):
-    words = [*before, sys.executable, "-m", "raydebias", "ui", folder, "--port", str(free_port())]
+def serving(folder, before=(), port=None):
+    words = [*before, sys.executable, "-m", "raydebias", "ui", folder, "--port", str(port or free_port())]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
             link = process.stdout.readline().strip()
@@ -159,33 +160,80 @@ def test_a_read_only_study_is_served(study, tmp_path, has_database):
     assert not list(scratch.rglob("mlflow.db"))
 
 
-@pytest.mark.slow
-def test_the_link_opens_the_table_and_the_report_in_a_browser(ui, moved, tmp_path):
+@pytest.fixture
+def page():
     from playwright.sync_api import sync_playwright
 
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
         pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as driver:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = driver.chromium.launch(executable_path=chromium, args=[only_loopback])
+        context = browser.new_context(viewport={"width": 1280, "height": 800})
+        context.set_default_timeout(30_000)
+        yield context.new_page()
+
+
+@pytest.mark.slow
+def test_the_link_opens_the_table_and_the_report_in_a_browser(ui, moved, tmp_path, page):
     record = Record.open(moved)
     best = max(run.score(record.spec.data.test_objectives[1]) for run in record.where(stage="confirm"))
     summary, refused = served_runs(ui)["summary"]["info"], set()
-    with sync_playwright() as driver:
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        page = driver.chromium.launch(executable_path=path, args=[rules]).new_page()
-        page.set_viewport_size({"width": 1900, "height": 1100})
-        page.set_default_timeout(90_000)
-        page.on("response", lambda answer: answer.status == 403 and refused.add(urlsplit(answer.url).path))
-        page.goto(ui.link)
-        top = page.locator(".ag-row[row-index='1'] [col-id*=test_out_of_domain]")
-        assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
-        page.screenshot(path=tmp_path / "table.png")
-        shown = page.locator("body").inner_text()
-        assert "Assistant" not in shown and "does not serve" not in shown
-        run = f"{ui.link.partition('#')[0]}#/experiments/{summary['experiment_id']}/runs/{summary['run_id']}"
-        page.goto(run)
-        page.get_by_text("earlier description 1").first.wait_for()
-        page.screenshot(path=tmp_path / "run.png")
-        page.goto(f"{run}/artifacts/report.html")
-        page.frame_locator("iframe").locator("h1").wait_for()
-        page.screenshot(path=tmp_path / "report.png")
-        assert page.context.cookies() == []
+    page.on("response", lambda answer: answer.status == 403 and refused.add(urlsplit(answer.url).path))
+    page.goto(ui.link)
+    top = page.locator(".ag-row[row-index='1'] [col-id*='Out of domain test']")
+    assert float(top.inner_text()) == pytest.approx(best, abs=1e-3)
+    page.screenshot(path=tmp_path / "table.png")
+    shown = page.locator("body").inner_text()
+    assert "Assistant" not in shown and "does not serve" not in shown
+    run = f"{ui.link.partition('#')[0]}#/experiments/{summary['experiment_id']}/runs/{summary['run_id']}"
+    page.goto(run)
+    page.get_by_text("earlier description 1").first.wait_for()
+    page.screenshot(path=tmp_path / "run.png")
+    page.goto(f"{run}/artifacts/report.html")
+    page.frame_locator("iframe").locator("h1").wait_for()
+    page.screenshot(path=tmp_path / "report.png")
+    assert page.context.cookies() == []
     assert {path for path in refused if not re.search("/(assistant|users)", path)} == set()
+
+
+@pytest.mark.slow
+def test_a_users_chart_outlives_the_server_and_a_blend_leads_to_its_curves(tmp_path, page):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "second-stages-669dbb3", tmp_path / "study")
+    port = free_port()
+    with serving(folder, port=port) as ui:
+        page.goto(ui.link)
+        blend = page.locator(".ag-row a", has_text="confidence regularisation, 50% blend")
+        assert not blend.locator("span").evaluate("name => name.scrollWidth > name.clientWidth")
+        page.screenshot(path=tmp_path / "table.png")
+
+        blend.click()
+        with page.context.expect_page() as opened:
+            page.get_by_text("Open the training curves").click()
+        curves = opened.value
+        curves.get_by_placeholder("Search metric charts").fill("train/loss")
+        curves.screenshot(path=tmp_path / "curves.png")
+        curves.get_by_text("train/loss").first.wait_for()
+        curves.screenshot(path=tmp_path / "curves.png")
+        assert served_runs(ui)["13d5537fa134"]["info"]["run_id"] in curves.url
+        curves.close()
+        page.get_by_role("link", name="Model registry").wait_for()  # the view for LLM traces has no such link
+
+        page.goto(f"{ui.link}&compareRunsMode=CHART")
+        page.get_by_role("button", name="Add chart").first.click()
+        page.get_by_role("menuitem", name="Scatter").click()
+        page.get_by_role("dialog").get_by_role("button", name="Add chart").click()
+        page.get_by_text("Settings against scores (2)").wait_for()
+        page.screenshot(path=tmp_path / "chart.png")
+
+    with serving(folder, port=port) as ui:
+        page.goto(f"{ui.link}&compareRunsMode=CHART")
+        page.get_by_text("Settings against scores (2)").wait_for()
+        page.get_by_role("button", name="Group by").click()
+        page.get_by_role("menuitemcheckbox", name="name", exact=True).click()
+        page.keyboard.press("Escape")
+        group = page.locator(".ag-row", has_text="Group:").filter(has_text="confidence regularisation, 50% blend")
+        group.wait_for()
+        page.screenshot(path=tmp_path / "groups.png")
+        print(group.evaluate("e => e.lastChild.outerHTML"))

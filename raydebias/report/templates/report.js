@@ -8,7 +8,8 @@ function save(name, content) {
   if (window.top !== window) {
     const dialog = document.getElementById("copy");
     const isText = typeof content === "string";
-    dialog.querySelector("p").textContent = isText ? `Copy this as ${name}.` : `${name} is in the list of artifacts beside this page.`;
+    const remedy = isText ? `Copy this text into ${name}.` : `Download ${name} from the list of artifacts beside it.`;
+    dialog.querySelector("p").textContent = `MLflow does not let this page save files. ${remedy}`;
     Object.assign(dialog.querySelector("textarea"), { hidden: !isText, value: isText ? content : "" });
     dialog.showModal();
     dialog.querySelector("textarea").select();
