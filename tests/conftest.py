@@ -45,7 +45,6 @@ def quick_data_and_trials():
     with (
         mock.patch.dict(generated_task.SPLIT_ROWS, FEW_ROWS),
         mock.patch("raydebias.data.catalogue.load_named", load_named),
-        mock.patch("raydebias.data.catalogue.load_named", load_named),
         mock.patch("raydebias.execution.worker_checks._TIMED_SECONDS", 0.1),
     ):
         yield

@@ -1,19 +1,17 @@
-"""The command that trains one model, without a study."""
+"""The command that trains one model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from raydebias.cli._added import added_pairs
 from raydebias.cli.shared.options import AsJson, DataDir, listed, reads_sets
 from raydebias.cli.shared.output import print_json, say, warn
-from raydebias.cli.shared.sets import is_file, sets_named, tallies
-from raydebias.errors import require
-from raydebias.io.ownership import new_folder
+from raydebias.cli.shared.sets import tallies
 
 if TYPE_CHECKING:
     from raydebias.data.read.layout import Layout
+    from raydebias.study.single_run import SingleRun, SingleRunResult
 
 
 @reads_sets
@@ -34,7 +32,7 @@ def train(
     ] = None,
     validation: Annotated[str | None, Option(help="A set to score afterwards.")] = None,
     rows: Annotated[int | None, Option(min=2, help="Train on a fixed sample of this many pairs.")] = None,
-    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
     changes: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Such as gamma=1, train.epochs=2 or model.layers=1."),
@@ -43,72 +41,83 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train one model, and write it as a Hugging Face folder."""
-    from raydebias.data import spec, task
-    from raydebias.data.leaks import SeenPairs
-    from raydebias.data.named_sets import splits
-    from raydebias.data.seen_rows import SeenRows
-    from raydebias.methods import find_method
     from raydebias.models.config import ModelConfig
     from raydebias.spec.file import parse_overrides, with_overrides
     from raydebias.spec.validation import validate
-    from raydebias.train.compatibility import require_fits
     from raydebias.train.recipe import TrainConfig
     from raydebias.train.setting import Setting
 
-    flags = {"method": method, "bias_model": bias_model, "augment": augment}
-    named = {key: value for key, value in {"name": model, "labels": list(listed(model_labels))}.items() if value}
-    given = {"model": named} | {key: value for key, value in flags.items() if value}
-    values = with_overrides(given, parse_overrides(changes or []))
-    encoder = validate(ModelConfig, values.pop("model"), "model.")
+    flags = _those_given(method=method, bias_model=bias_model, augment=augment)
+    flags["model"] = _those_given(name=model, labels=listed(model_labels))
+    values = with_overrides(flags, parse_overrides(changes or []))
+    model_config = validate(ModelConfig, values.pop("model"), "model.")
     recipe = validate(TrainConfig, values.pop("train", {}), "train.")
     setting = Setting.of(values)
-    require_fits(setting, encoder, recipe, layout if is_file(data) else spec.declared(data, {}).layout)
-    require(
-        not find_method(setting.method).finish, f"{method} ends with a step outside the network; run it in a study."
-    )
-    if not is_file(data):
-        spec.require_for_training(data, {})
-    sets, warnings = sets_named([data, validation] if validation else [data], data_dir, layout)
-    whole = sets[data]
-    pairs, labels = splits.sample(whole, rows), whole.label_set()
-    task.require_trainable(pairs)
-    setting.training(recipe).require_few_steps(len(pairs))
-    further = splits.further(whole, len(pairs), setting.further_rows)
-    held = sets[validation] if validation else pairs.take([])
-    scored = task.eval_set(held, labels, {}, layout.by if held else (), layout.label_names.values())
-    seen = SeenPairs([pairs, further, SeenRows.of(encoder.name).among(held)]).rows_of(scored) if held else frozenset()
-    is_training_score = bool(held) and len(seen) == len(held)
-    left_out = frozenset() if is_training_score else seen
-    scored = scored.without(left_out)
-    generated, notes = added_pairs(setting.added, pairs, labels, held, held_out, data_dir, layout, whole)
-    warnings += notes
 
     from raydebias.analysis.scores import Scorer
     from raydebias.cli.shared.progress import training_progress
-    from raydebias.models.checkpoints.text_coverage import coverage_warnings
     from raydebias.scoring.evaluation import unused_label_warnings
-    from raydebias.study.single_run import OneModel, logits_on
+    from raydebias.study.single_run import SingleRun, train_model
 
-    one = OneModel(labels, pairs, splits.sample(whole, recipe.bias_rows), further, generated, held)
-    with new_folder(out) as folder, training_progress() as watch:
-        ready = one.ready(encoder, recipe, setting)
-        warnings += warn(coverage_warnings(ready.tokenizer, sets | {data: pairs}))
-        fitted = one.train_into(folder, ready, setting, seed, watch)
+    request = SingleRun(
+        train=data,
+        train_rows=rows,
+        validation=validation,
+        held_out=held_out or [],
+        layout=layout,
+        data_dir=data_dir,
+        model=model_config,
+        recipe=recipe,
+        setting=setting,
+        seed=seed,
+    )
+    with training_progress() as show_progress:
+        result = train_model(request, out, warn, show_progress)
+
     metrics = {}
-    if validation:
-        logits = logits_on(scored.pairs, fitted, ready)
-        scorer = Scorer(scored, labels)
-        metrics = scorer.of_logits(logits)
-        warnings += warn(unused_label_warnings(validation, scorer, logits))
+    warnings = list(result.warnings)
+    if validation and result.validation:
+        scorer = Scorer(result.validation.scored, result.labels)
+        metrics = scorer.of_logits(result.validation.logits)
+        warnings += warn(unused_label_warnings(validation, scorer, result.validation.logits))
     if as_json:
-        about = {"config": setting.name, "rows": len(pairs), "seed": seed, "bias_accuracy": fitted.bias_accuracy}
-        about |= {"lr": setting.training(ready.recipe).lr, "max_length": ready.model.max_length}
-        about |= {"is_training_score": is_training_score, "validation_rows_left_out": len(left_out)}
-        print_json({"out": str(out), **about, "validation": metrics, "tally": tallies(sets), "warnings": warnings})
+        print_json(_summary_as_json(request, result, out, metrics, warnings))
     else:
-        score = f" It scores {metrics['accuracy']:.1%} on {validation}." if metrics else ""
-        if is_training_score:
-            score += " That is a training score, since it trained on all those rows."
-        elif left_out:
-            score += f" That leaves out the {len(left_out):,} rows that it trained on."
-        say(f"Trained {setting.name} on {len(pairs):,} {pairs.noun} of {data}, and wrote it to {out}.{score}")
+        say(_summary_in_words(request, result, out, metrics))
+
+
+def _those_given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}
+
+
+def _summary_as_json(
+    request: "SingleRun", result: "SingleRunResult", out: Path, metrics: dict[str, float], warnings: list[str]
+) -> dict[str, Any]:
+    validation = result.validation
+    return {
+        "out": str(out),
+        "config": request.setting.name,
+        "rows": len(result.train),
+        "seed": request.seed,
+        "bias_accuracy": result.bias_accuracy,
+        "lr": request.setting.training(result.spec.train).lr,
+        "max_length": result.spec.model.max_length,
+        "is_training_score": validation.is_training_score if validation else False,
+        "validation_rows_left_out": validation.rows_left_out if validation else 0,
+        "validation": metrics,
+        "tally": tallies(result.sets_as_read),
+        "warnings": warnings,
+    }
+
+
+def _summary_in_words(request: "SingleRun", result: "SingleRunResult", out: Path, metrics: dict[str, float]) -> str:
+    rows = f"{len(result.train):,} {result.train.noun} of {request.train}"
+    sentences = [f"Trained {request.setting.name} on {rows}, and wrote it to {out}."]
+    validation = result.validation
+    if validation:
+        sentences.append(f"It scores {metrics['accuracy']:.1%} on {request.validation}.")
+        if validation.is_training_score:
+            sentences.append("That is a training score, since it trained on all those rows.")
+        elif validation.rows_left_out:
+            sentences.append(f"That leaves out the {validation.rows_left_out:,} rows that it trained on.")
+    return " ".join(sentences)

@@ -1,1 +1,1 @@
-"""Conducts a study: from its file through the plan and its execution to the record, the report and MLflow."""
+"""Runs a study, from its file to its report. Start reading at `launch` in launch.py."""

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from raydebias.errors import RaydebiasError, require
+from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.io.files import digest
+from raydebias.record.paths import Paths
 from raydebias.record.values import Origin, Stage
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.file import (
+    PROFILES,
     build_spec,
     find_study,
     for_model,
@@ -29,6 +31,8 @@ from raydebias.spec.validation import validate
 
 if TYPE_CHECKING:
     from raydebias.record.folder import Record
+
+_MOST_HOURS = 10**5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +78,18 @@ class Request:
         keys = ("search.trials", "confirm.seeds", "resources.workers", "confirm.keep_weights")
         flags = dict(zip(keys, (self.trials, self.seeds, self.workers, self.keep_weights), strict=True))
         return {**self.overrides, **{key: value for key, value in flags.items() if value is not None}}
+
+    def check(self) -> None:
+        """Refuses what is wrong with the command alone, before anything heavy has been imported."""
+        if self.profile not in (None, *PROFILES):
+            raise unknown("profile", str(self.profile), PROFILES)
+        require(not (self.serial and self.address), "--serial runs in this process, so it takes no --address.")
+        require(
+            self.hours is None or 0 < self.hours < _MOST_HOURS, f"--hours must be above 0 and under {_MOST_HOURS:,}."
+        )
+        if not Paths(self.folder).manifest.exists():
+            for profile in PROFILES:
+                self.spec(profile, None)
 
     def source_hash(self, profile: str, record: "Record | None") -> str | None:
         return record.manifest.source_hash if record and self.outdates(record) else digest(self.written[profile])

@@ -1,6 +1,7 @@
 """Reads and checks all the rows that a study needs. A dry run does this too, so the two refuse the same things."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from raydebias.audit.leftovers import check_edit
@@ -18,72 +19,114 @@ from raydebias.record.values import Status
 from raydebias.spec.fields import StudySpec
 from raydebias.spec.space import Space
 from raydebias.study.mix_order import ordered_for_mixing
+from raydebias.train.rows import Sizes
 from raydebias.train.setting import Setting
 
-_LEAST_TEST_ROWS = 6  # with fewer, even a gain on every row has a sign test's p above 0.05
+_LEAST_TEST_ROWS = 6  # With fewer, even a gain on every row has a sign test's p above 0.05.
 
 
 @dataclass(frozen=True)
 class StudyData:
     task: Task
-    settings: list[Setting]  # they cover every method, bias model and augmentation that a run can need
-    added: Pairs | None  # generated and mixed in
+    settings: list[Setting]  # They cover every method, bias model and kind of added row that a run can need.
+    added: Pairs | None  # The pairs that are generated or mixed in.
     leaks: dict[str, Leak]
     warnings: list[str]
-    edit_check: EditCheck | None = None  # of data.shortcut
+    edit_check: EditCheck | None = None  # What the edit of data.shortcut leaves behind.
 
 
 def gather_data(spec: StudySpec, data_dir: Path | None, earlier: Record | None) -> StudyData:
-    space = Space(spec)
-    had = earlier.manifest.further.rows if earlier and earlier.manifest.further else 0
-    mixed = dict.fromkeys([*space.mixed_sets(), *(earlier.manifest.mixed_sets if earlier else ())])
-    task = load_task(spec.data, data_dir, lambda rows: max(had, space.most_further_rows(rows)), list(mixed))
-    settings = space.reachable()
-    if earlier:
-        settings += [run.setting for run in earlier.where(status=Status.COMPLETE)] + _of_stored_pairs(earlier)
-    added, warnings = None, list(task.warnings)
-    if wanted := [addition for setting in settings for addition in setting.added]:
-        kept = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
-        ordered = ordered_for_mixing(task, spec.data.confident_first)
-        added = augment.generate(
-            task.train, task.labels, wanted, kept, task.held_out, ordered, task.whole_train, task.shortcut
-        )
-        warnings += augment.shortfalls(added, wanted)
-    leaks = find_leaks(spec.data, task, added, _seen_by_model(spec, data_dir))
-    if not earlier:  # a folder with runs goes on as it began
-        _require_testable(spec, task, leaks)
-    warnings += [
+    """Loads a study's rows, and checks that its test sets can tell models apart."""
+    data = load_rows(spec, data_dir, earlier)
+    task = data.task
+    if not earlier:  # A folder with runs goes on as it began.
+        _require_enough_test_rows(spec, data)
+    leak_warnings = [
         f"{len(leak.left_out):,} of the {len(task.sets[name].pairs):,} {task.train.noun} in {name} are left out of "
         "its score, since the study also trains or selects on them, or its model has seen them."
-        for name, leak in leaks.items()
+        for name, leak in data.leaks.items()
         if leak.left_out
     ]
-    check = check_edit(spec.data.shortcut, task.whole_train) if spec.data.shortcut else None
-    if check and check.leftovers:
-        warnings.append(f"This study can recommend nothing: {check.in_words()}.")
-    return StudyData(task, settings, added, leaks, warnings, check)
+    warnings = data.warnings + leak_warnings
+    edit_check = check_edit(spec.data.shortcut, task.whole_train) if spec.data.shortcut else None
+    if edit_check and edit_check.leftovers:
+        warnings.append(f"This study can recommend nothing: {edit_check.in_words()}.")
+    return replace(data, warnings=warnings, edit_check=edit_check)
 
 
-def _seen_by_model(spec: StudySpec, data_dir: Path | None) -> list[Pairs]:
-    """The scored sets' rows that the starting model was trained on, as they were before any edit."""
-    seen, data = SeenRows.of(spec.model.name), spec.data
-    sources = dict.fromkeys(parts_of(name, data.sets)[0] for name in (*data.selection, *data.tests))
-    return [seen.among(Catalogue(data_dir, data.sets).stored(name)) for name in sources if seen.hashes]
+def load_rows(
+    spec: StudySpec,
+    data_dir: Path | None,
+    earlier: Record | None,
+    catalogue: Catalogue | None = None,
+    also_held_out: Sequence[Pairs] = (),
+) -> StudyData:
+    """Samples the training rows, makes the added pairs, and finds the scored rows that must not count.
 
+    `catalogue` holds the files that a command has named. No added pair has a sentence of a scored set or of
+    `also_held_out`.
+    """
+    space = Space(spec)
+    settings = space.reachable()
+    mixed_sets = space.mixed_sets()
+    recorded_further_rows = 0
+    if earlier:
+        settings += [run.setting for run in earlier.where(status=Status.COMPLETE)]
+        settings += _settings_for_stored_pairs(earlier)
+        mixed_sets = list(dict.fromkeys([*mixed_sets, *earlier.manifest.mixed_sets]))
+        recorded_further_rows = earlier.manifest.further.rows if earlier.manifest.further else 0
 
-def _require_testable(spec: StudySpec, task: Task, leaks: dict[str, Leak]) -> None:
-    for name in (name for objective in spec.data.test_objectives for name in objective.sets):
-        rows = len(task.sets[name].pairs) - len(leaks[name].left_out)
-        require(
-            rows >= _LEAST_TEST_ROWS,
-            f"The test set {name} has {rows} row(s), which can show no difference between two models. Give one with "
-            f"at least {_LEAST_TEST_ROWS}; a few hundred are needed to see a difference of five points.",
+    def further_rows(training_rows: int) -> int:
+        return max(recorded_further_rows, space.most_further_rows(training_rows))
+
+    task = load_task(spec.data, data_dir, further_rows, mixed_sets, catalogue)
+    for setting in settings:
+        setting.training(spec.train).require_few_steps(Sizes(len(task.train)).count(setting.rows))
+
+    warnings = list(task.warnings)
+    added = None
+    additions = [addition for setting in settings for addition in setting.added]
+    if additions:
+        stored_pairs = earlier.paths.generated if earlier and earlier.manifest.augmentation else None
+        mixed = ordered_for_mixing(task, spec.data.confident_first)
+        held_out = (*task.held_out, *also_held_out)
+        added = augment.generate(
+            task.train, task.labels, additions, stored_pairs, held_out, mixed, task.whole_train, task.shortcut
         )
+        warnings += augment.shortfalls(added, additions)
+
+    seen_by_model = _rows_seen_by_model(spec, catalogue or Catalogue(data_dir, spec.data.sets))
+    return StudyData(task, settings, added, find_leaks(spec.data, task, added, seen_by_model), warnings)
 
 
-def _of_stored_pairs(earlier: Record) -> list[Setting]:
-    """Pairs that were made before stay, so that a study trains on the same ones under any later lexicon."""
-    if not (stored := earlier.manifest.augmentation):
+def _rows_seen_by_model(spec: StudySpec, catalogue: Catalogue) -> list[Pairs]:
+    """The scored sets' rows that the starting model was trained on, as they were before any edit."""
+    seen = SeenRows.of(spec.model.name)
+    if not seen.hashes:
         return []
-    keys = dict.fromkeys(stored.kinds or (), "augment") | dict.fromkeys(earlier.manifest.mixed_sets, "mix")
-    return [Setting(added=(augment.Augmentation((k,), count, keys[k]),)) for k, count in (stored.kinds or {}).items()]
+    scored_sets = (*spec.data.selection, *spec.data.tests)
+    sources = dict.fromkeys(parts_of(name, spec.data.sets)[0] for name in scored_sets)
+    return [seen.among(catalogue.stored(name)) for name in sources]
+
+
+def _require_enough_test_rows(spec: StudySpec, data: StudyData) -> None:
+    for objective in spec.data.test_objectives:
+        for name in objective.sets:
+            rows = len(data.task.sets[name].pairs) - len(data.leaks[name].left_out)
+            require(
+                rows >= _LEAST_TEST_ROWS,
+                f"The test set {name} has {rows} row(s), which can show no difference between two models. Give one "
+                f"with at least {_LEAST_TEST_ROWS}; a few hundred are needed to see a difference of five points.",
+            )
+
+
+def _settings_for_stored_pairs(earlier: Record) -> list[Setting]:
+    """Settings that ask for the pairs that the folder holds, so that it keeps them under any later lexicon."""
+    stored = earlier.manifest.augmentation
+    if not (stored and stored.kinds):
+        return []
+    settings = []
+    for kind, count in stored.kinds.items():
+        key = "mix" if kind in earlier.manifest.mixed_sets else "augment"
+        settings.append(Setting(added=(augment.Augmentation((kind,), count, key),)))
+    return settings

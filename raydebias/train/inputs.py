@@ -1,4 +1,4 @@
-"""Everything that runs have in common, computed once: tokens, bias features and the starting model."""
+"""Everything that a study's runs have in common, computed once: tokens, bias features and the starting model."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,10 @@ from raydebias.train.setting import Setting
 
 @dataclass(frozen=True)
 class Inputs:
-    """`tokens`, `labels` and `features` cover the training, validation and further rows, then the generated pairs."""
+    """Each array has the training rows, the validation rows, the further rows and the generated pairs, in that order.
+
+    `for_run` cuts them to the rows of one run.
+    """
 
     start: InitialWeights
     label_names: tuple[str, ...]
@@ -30,13 +33,13 @@ class Inputs:
     labels: np.ndarray
     premises: pyarrow.Array
     hypotheses: pyarrow.Array
-    features: dict[str, np.ndarray | Ragged]
+    features: dict[str, np.ndarray | Ragged]  # They are keyed by bias model.
     generated_kinds: np.ndarray
     further_rows: int = 0
-    groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # from 0, or -1 where a row has none
-    added_rows: int = 0  # generated pairs that `for_run` has put at the end of the training rows
-    whole_set: BiasRows | None = None  # for bias models that are fitted until they converge
-    source_rows: np.ndarray | None = None  # where a run's rows stood before `for_run`
+    groups: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # A row with no group has -1.
+    added_rows: int = 0  # `for_run` puts so many generated pairs at the end of the training rows.
+    whole_set: BiasRows | None = None  # Bias models that train until they converge are fitted on this.
+    source_rows: np.ndarray | None = None  # Where each of a run's rows stood before `for_run`.
 
     def bias_rows(self, with_added: bool) -> int:
         """How many of a run's training rows its bias model learns from."""
@@ -44,30 +47,33 @@ class Inputs:
 
     def for_run(self, wanted: Rows) -> "Inputs":
         """The rows of one run: those that it trains on, with its added pairs last, then the validation rows."""
-        generated, further = len(self.labels) - len(self.generated_kinds), wanted.further
-        own, changed = generated - self.further_rows, wanted != Rows()
-        assert further <= self.further_rows
-        added = generated + np.concatenate([np.arange(0), *(part.rows(self.generated_kinds) for part in wanted.added)])
-        trained = np.r_[: self.training_rows if wanted.with_sample else 0, own : own + further, added]
-        rows = np.r_[trained, self.training_rows : own]
+        assert wanted.further <= self.further_rows
+        first_generated = len(self.labels) - len(self.generated_kinds)
+        first_further = first_generated - self.further_rows
 
-        def part(values: Any) -> Any:
-            if changed:
-                return values[rows] if isinstance(values, np.ndarray) else values.take(rows)
-            return values.span(0, own) if isinstance(values, Ragged) else values[:own]  # no copy
+        sample = np.arange(self.training_rows if wanted.with_sample else 0)
+        further = first_further + np.arange(wanted.further)
+        added = [first_generated + addition.rows(self.generated_kinds) for addition in wanted.added]
+        trained = np.concatenate([sample, further, *added])
+        rows = np.concatenate([trained, np.arange(self.training_rows, first_further)])
+
+        def cut(values: Any) -> Any:
+            if wanted == Rows():  # These rows come first, so they need no copy.
+                return values.span(0, first_further) if isinstance(values, Ragged) else values[:first_further]
+            return values[rows] if isinstance(values, np.ndarray) else values.take(rows)
 
         return replace(
             self,
             training_rows=len(trained),
-            tokens=part(self.tokens),
-            labels=part(self.labels),
-            groups=part(self.groups),
-            premises=part(self.premises),
-            hypotheses=part(self.hypotheses),
-            features={name: part(values) for name, values in self.features.items()},
+            tokens=cut(self.tokens),
+            labels=cut(self.labels),
+            groups=cut(self.groups),
+            premises=cut(self.premises),
+            hypotheses=cut(self.hypotheses),
+            features={name: cut(values) for name, values in self.features.items()},
             further_rows=0,
             generated_kinds=self.generated_kinds[:0],
-            added_rows=len(added),
+            added_rows=sum(map(len, added)),
             whole_set=self.whole_set and self.whole_set.asking(rows),
             source_rows=rows,
         )
@@ -82,47 +88,52 @@ def prepare_inputs(
     bias_models: Iterable[str],
     generated: Pairs | None = None,
     further: Pairs | None = None,
-    frozen: tuple[Pairs, list[str]] | None = None,
+    bias_rows: Pairs | None = None,
+    converging: Sequence[str] = (),
 ) -> Inputs:
-    tokenizer = copy.copy(tokenizer)  # the caller's goes on to score, at the length that the exported model reads
+    """Tokenises the rows, and computes the bias models' features. Those in `converging` are fitted on `bias_rows`."""
+    tokenizer = copy.copy(tokenizer)  # The caller's goes on to score, at the length that the exported model reads.
     tokenizer.model_max_length = start.max_length or tokenizer.model_max_length
+
     validation = validation.take(row for row, label in enumerate(validation.label) if label in labels)
     generated = generated or Pairs("", [], [], [], {"kind": []})
     further = further or train.take([])
-    premises = train.premise + validation.premise + further.premise + generated.premise
-    hypotheses = train.hypothesis + validation.hypothesis + further.hypothesis + generated.hypothesis
     parts = (train, validation, further, generated)
+    premises = [text for pairs in parts for text in pairs.premise]
+    hypotheses = [text for pairs in parts for text in pairs.hypothesis]
 
-    groups = dict.fromkeys(group for pairs in (train, further, validation) for group in pairs.group_sizes())
-    numbers = {group: number for number, group in enumerate(groups)}
+    label_numbers = {label: number for number, label in enumerate(labels)}
+    group_names = dict.fromkeys(group for pairs in (train, further, validation) for group in pairs.group_sizes())
+    group_numbers = {group: number for number, group in enumerate(group_names)}
+
     features = features_of(bias_models, parts, len(train), tokenizer, start.embeddings())
-    whole_set = frozen and BiasRows.of(frozen[1], frozen[0], parts, labels, tokenizer, start.embeddings())
-    ids = {label: i for i, label in enumerate(labels)}
+    whole_set = None
+    if bias_rows is not None and converging:
+        whole_set = BiasRows.of(converging, bias_rows, parts, labels, tokenizer, start.embeddings())
     return Inputs(
-        start,
-        tuple(labels),
-        len(train),
-        tokenise(tokenizer, premises, hypotheses),
-        np.array([ids[label] for label in train.label + validation.label + further.label + generated.label]),
-        pyarrow.array(premises, pyarrow.large_string()),
-        pyarrow.array(hypotheses, pyarrow.large_string()),
-        features,
-        np.array(generated.extra["kind"], str),
-        len(further),
-        np.array([numbers.get(group, -1) for group in column(parts, GROUP)]),
+        start=start,
+        label_names=tuple(labels),
+        training_rows=len(train),
+        tokens=tokenise(tokenizer, premises, hypotheses),
+        labels=np.array([label_numbers[label] for pairs in parts for label in pairs.label]),
+        premises=pyarrow.array(premises, pyarrow.large_string()),
+        hypotheses=pyarrow.array(hypotheses, pyarrow.large_string()),
+        features=features,
+        generated_kinds=np.array(generated.extra["kind"], str),
+        further_rows=len(further),
+        groups=np.array([group_numbers.get(group, -1) for group in column(parts, GROUP)]),
         whole_set=whole_set,
     )
 
 
-def converging_bias_models(
-    rows: Pairs, settings: Iterable[Setting], recipe: TrainConfig
-) -> tuple[Pairs, list[str]] | None:
-    """Those rows, with the bias models that are fitted on them. One that needs the main model keeps to a run's rows."""
-    converging = {
-        name
-        for setting in settings
-        for name in setting.bias_models
-        if (recipe.bias_epochs if setting.frozen else setting.training(recipe).bias_lr) is None
-    }
-    names = sorted(name for name in converging if find_bias_model(name).reads == "features")
-    return (rows, names) if names else None
+def converging_bias_models(settings: Iterable[Setting], recipe: TrainConfig) -> list[str]:
+    """The settings' bias models that are fitted on the whole training set until they converge.
+
+    A bias model that needs the main model keeps to a run's rows, as does one whose epochs or rate the user has set.
+    """
+    names = set()
+    for setting in settings:
+        schedule_set_by_user = recipe.bias_epochs if setting.frozen else setting.training(recipe).bias_lr
+        if schedule_set_by_user is None:
+            names.update(setting.bias_models)
+    return sorted(name for name in names if find_bias_model(name).reads == "features")

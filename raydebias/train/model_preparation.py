@@ -1,8 +1,8 @@
-"""Gets a model ready to train. A study, its dry run, `doctor` and `train` all start here."""
+"""Loads a model to train, and checks that it can. A study, its dry run and `doctor` all load theirs here."""
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -19,22 +19,14 @@ from raydebias.train.setting import Setting
 
 @dataclass(frozen=True)
 class Hardware:
-    """Where the training will run."""
+    """What a worker that will do the training has."""
 
     memory: int
     precision: str
-    try_there: Callable[[Callable[[torch.device], None]], None]  # calls a function with a worker's device
+    try_there: Callable[[Callable[[torch.device], None]], None]  # It calls a function with the worker's device.
 
 
-@dataclass(frozen=True)
-class Ready:
-    start: InitialWeights
-    tokenizer: Any  # to score with
-    model: ModelConfig  # with the defaults that depend on the checkpoint, as is the recipe
-    recipe: TrainConfig
-
-
-def get_ready(
+def prepare_model(
     model: ModelConfig,
     recipe: TrainConfig,
     labels: Sequence[str],
@@ -42,22 +34,29 @@ def get_ready(
     scored: Sequence[Pairs],
     hardware: Hardware | None,
     settings: Sequence[Setting],
-) -> Ready:
-    """Refuses a model that cannot train on that hardware or, where that is not known, cannot be loaded here."""
-    tops = {setting.training(recipe).top_layers for setting in (Setting(), *settings)}
-    most_layers = max(filter(None, tops)) if all(tops) else None
+) -> tuple[InitialWeights, Any]:
+    """Returns the starting weights, and the tokenizer to score with.
+
+    It refuses a model that cannot train on that hardware or, where the hardware is not known, cannot be loaded here.
+    """
+    top_layers = {setting.training(recipe).top_layers for setting in (Setting(), *settings)}
+    most_top_layers = max(filter(None, top_layers), default=None)
+    most_trained_layers = most_top_layers if all(top_layers) else None
     in_two_precisions = bool(hardware and hardware.precision == "bf16" and recipe.score_in_fp32)
-    require_room(model, hardware.memory if hardware else host_bytes(), bool(hardware), most_layers, in_two_precisions)
+    memory = hardware.memory if hardware else host_bytes()
+    require_room(model, memory, bool(hardware), most_trained_layers, in_two_precisions)
+
     start, tokenizer = load_start(model, labels, train, scored)
     for setting in settings:
+        keeps_near_start = setting.needs_start_logits or setting.interpolate < 1
         require(
-            start.outputs or setting.from_baseline or not (setting.needs_start_logits or setting.interpolate < 1),
+            start.outputs or setting.from_baseline or not keeps_near_start,
             f"{setting.name} keeps near the model that it starts from, and {model.name} is not trained for these "
             "labels. Start from a checkpoint that is, or give the setting from_baseline.",
         )
-    if any(tops):
+    if most_top_layers:
         with torch.random.fork_rng(devices=[]), trying(model.name, "train only its top layers"):
-            start.with_top(max(filter(None, tops))).build()
+            start.with_top(most_top_layers).build()
     if hardware and may_lack_precision(start, hardware.precision):
         hardware.try_there(functools.partial(require_precision, model.name, start, tokenizer, hardware.precision))
-    return Ready(start, tokenizer, replace(model, max_length=start.max_length), recipe.with_default_rate(start.rate))
+    return start, tokenizer

@@ -181,8 +181,8 @@ def test_a_bias_model_has_learnt_the_shortcut_however_short_the_run(method, capa
     start = load_start(ModelConfig("scratch", width=8, layers=1), NLI_LABELS, train)
 
     def bias_accuracy(recipe):
-        rows = converging_bias_models(whole, [setting], recipe)
-        inputs = prepare_inputs(*start, NLI_LABELS, train, held, setting.bias_models, frozen=rows)
+        names = converging_bias_models([setting], recipe)
+        inputs = prepare_inputs(*start, NLI_LABELS, train, held, setting.bias_models, bias_rows=whole, converging=names)
         return LocalFitter(inputs, recipe, 0).fit(setting).bias_accuracy
 
     assert bias_accuracy(TrainConfig()) > 0.8 and bias_accuracy(TrainConfig(bias_lr=1e-3)) < 0.6

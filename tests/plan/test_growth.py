@@ -330,7 +330,7 @@ def test_an_edited_built_in_loss_is_refused_or_across_commits_reported(folder, m
     stored["source_hashes"]["mce_ci"] = "of other code"
     (folder / "study.json").write_text(json.dumps(stored))
     assert "the code of mce_ci was" in refusal("study", "demo", "--out", folder, *WORDS, "--serial")
-    monkeypatch.setattr("raydebias.study.open_folder._commit", lambda: "a" * 40)
+    monkeypatch.setattr("raydebias.study.manifest._commit", lambda: "a" * 40)
     assert serial(folder, *WORDS).manifest.earlier_versions[0]["commit"] == commit
     assert "The code of mce_ci was edited between those commits" in (folder / "report.html").read_text()
 

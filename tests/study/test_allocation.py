@@ -23,8 +23,9 @@ from raydebias.spec.fields import Resources
 from raydebias.spec.file import read_study
 from raydebias.steps.runs import step_of
 from raydebias.study import launch
-from raydebias.study.allocation import place
+from raydebias.study.allocation import allocate
 from raydebias.study.request import Request
+from raydebias.study.resolution import resolve
 from raydebias.train.setting import Setting
 
 GB = 10**9
@@ -41,7 +42,7 @@ def machine_with(cpus, cards=0, card_bytes=24 * GB):
 def placed(machine, model, free=64 * GB, profile="gpu", may_share=True, **changes):
     spec = read_study("hans_tiny", changes)[profile]
     with mock.patch("raydebias.models.memory_needs.free_host_bytes", return_value=free):
-        return place(spec, StudySizes.assumed(spec), model, machine, may_share).resources
+        return allocate(spec, StudySizes.assumed(spec), model, machine, may_share).resources
 
 
 @pytest.mark.parametrize(("free", "least", "most"), [(64, 16, 16), (12, 5, 9), (4, 1, 2), (1, 1, 1)])
@@ -79,7 +80,7 @@ def test_the_doctor_fails_a_machine_without_memory_for_one_trial(tmp_path):
 )
 def test_one_card_runs_the_same_study_as_none(tmp_path, cards, given, profile, gpus):
     request = Request(study="hans_sweep", out=tmp_path, **given)
-    with mock.patch.object(Machine, "here", NodeGroup(8, cards)), launch._set_up(request, launch.terminal()) as setup:
+    with mock.patch.object(Machine, "here", NodeGroup(8, cards)), resolve(request, launch.terminal()) as setup:
         assert (setup.profile, setup.spec.resources.gpus) == (profile, gpus)
         written = read_study("hans_sweep")[profile]
         assert replace(setup.spec, resources=written.resources) == written

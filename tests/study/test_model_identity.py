@@ -137,7 +137,7 @@ def test_train_runs_the_frozen_layers_once_and_gives_the_model_that_recomputing_
     passes = {}
     for name, can_store in (("stored", True), ("recomputed", False)):
         with (
-            mock.patch("raydebias.study.single_run.can_store", return_value=can_store),
+            mock.patch("raydebias.plan.layer_storage.can_store", return_value=can_store),
             mock.patch.object(packed_encoder, "lower_states", side_effect=packed_encoder.lower_states) as lower,
         ):
             as_json(*words, home / name)

@@ -1,5 +1,7 @@
 """What `init --model` writes can run, and holds out no row that the model was trained on."""
 
+from unittest import mock
+
 import pytest
 import transformers
 from architectures import save_small
@@ -47,10 +49,34 @@ def test_a_study_leaves_out_the_rows_that_its_model_has_seen(home, tmp_path):
     assert "too high" not in (tmp_path / "study.log").read_text()
 
 
+def save_without_noted_rows(model, folder):
+    transformers.AutoTokenizer.from_pretrained(model).save_pretrained(folder)
+    config = transformers.AutoConfig.from_pretrained(model)
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+
+
+def test_a_study_does_not_test_anothers_model_on_a_cut_of_the_training_file(home, tmp_path):
+    save_without_noted_rows(home / "model", tmp_path / "theirs")
+    files = ("--train", home / "fresh.csv", "--validation", home / "fresh.csv", "--challenge", home / "partly.csv")
+    vouched, cut = tmp_path / "vouched.yaml", tmp_path / "cut.yaml"
+    assert command("init", "--model", tmp_path / "theirs", *files, "--out", vouched).code == 0
+    assert serial(tmp_path / "vouched", *ONE_RUN, study=vouched).manifest.has_original
+
+    cut.write_text(vouched.read_text().replace("own/unseen_", "own/rows_"))
+    for mode in (["--dry-run"], []):
+        cause = refusal("study", cut, "--serial", "--out", tmp_path / "cut", *mode)
+        assert "own/rows_holdout is cut from the training set" in cause
+    assert not (tmp_path / "cut" / "study.json").exists()
+
+    with mock.patch("raydebias.study.prepared_study.require_unseen_test_rows"):  # as an earlier release began it
+        serial(tmp_path / "cut", *ONE_RUN, study=cut)
+    grown = serial(tmp_path / "cut", *ONE_RUN, "--seeds", 2, study=cut)
+    assert {run.seed for run in grown.where(stage="confirm")} == {1, 2}
+    assert "too high" in grown.paths.page.read_text()
+
+
 def test_anothers_model_needs_a_file_that_it_has_not_seen(home, tmp_path):
-    transformers.AutoTokenizer.from_pretrained(home / "model").save_pretrained(tmp_path / "theirs")
-    config = transformers.AutoConfig.from_pretrained(home / "model")
-    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(tmp_path / "theirs")
+    save_without_noted_rows(home / "model", tmp_path / "theirs")
     as_json("train", home / "seen.csv", "--model", tmp_path / "theirs", "--out", tmp_path / "tuned")
     assert (tmp_path / "tuned" / FILE).exists()
     for model in ("theirs", "tuned"):

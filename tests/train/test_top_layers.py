@@ -127,7 +127,7 @@ def test_a_frozen_bias_model_learns_from_the_whole_training_set():
     def accuracy(rows):
         given = whole.take(range(6)), generate("validation"), ["bow"], None, None
         inputs = prepare_inputs(
-            start, tokenizer, NLI_LABELS, *given, converging_bias_models(rows, [setting], TrainConfig())
+            start, tokenizer, NLI_LABELS, *given, rows, converging_bias_models([setting], TrainConfig())
         )
         return LocalFitter(inputs, TrainConfig(), 0).fit(replace(setting, bias_capacity=0)).bias_accuracy
 

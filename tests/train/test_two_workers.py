@@ -91,7 +91,8 @@ def trained(case, workers, precision="fp32"):
         chosen.bias_models,
         added,
         further,
-        converging_bias_models(train, [chosen], recipe),
+        train,
+        converging_bias_models([chosen], recipe),
     )
     gradients, clip = [], torch.nn.utils.clip_grad_norm_
 
