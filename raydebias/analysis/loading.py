@@ -21,7 +21,7 @@ from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.editing import EDITED
 from raydebias.data.spec import declared, parts_of
-from raydebias.record import imported, names, upgrade
+from raydebias.record import display_names, imported, upgrade
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
 from raydebias.record.paths import Paths
@@ -219,7 +219,7 @@ def _with_imports(results: Results, found: Iterable[Imported], trained: Collecti
     for name, files in by_name.items():
         key = name
         while key in trained or key in configs or (key != name and key in by_name):
-            key = names.of_import(key)
+            key = display_names.of_import(key)
         rows = [_imported_row(files, scorers, number) for number in range(len(next(iter(files.values())).files))]
         configs[key] = Configuration(name, rows, imported=True, fixed=len(rows) == 1)
     return replace(results, scorers=scorers, configs=configs)
@@ -227,7 +227,7 @@ def _with_imports(results: Results, found: Iterable[Imported], trained: Collecti
 
 def _with_names(results: Results, trained: Collection[str], short: Mapping[str, str]) -> Results:
     """A display name that has since become something's real name gets its own real name after it."""
-    stored, others = names.load(results.folder), [results.title, *results.measures]
+    stored, others = display_names.load(results.folder), [results.title, *results.measures]
     imported_names = {config.name for config in results.configs.values() if config.imported}
     stored = upgrade.display_names(stored, imported_names - {*trained, *others})
     taken = {*trained, *results.configs, *others, *map(results.label, results.configs)}
@@ -245,7 +245,7 @@ def _with_names(results: Results, trained: Collection[str], short: Mapping[str, 
     configs = {name: stored.get(name) for name in sorted(trained)}
     for key, own in results.configs.items():
         if own.imported:
-            configs[key] = stored.get(names.of_import(own.name))
+            configs[key] = stored.get(display_names.of_import(own.name))
     given, of_others = distinct(configs), distinct({name: stored.get(name) for name in others})
     methods = {key: shown for key, shown in stored.items() if key.startswith(method_key(""))}
     imports = {own.name for own in results.configs.values() if own.imported}

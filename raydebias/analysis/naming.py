@@ -14,7 +14,7 @@ from raydebias.analysis.throttling import Throttled
 from raydebias.data.objective import Objective
 from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.methods import built_in_short_name
-from raydebias.record import names
+from raydebias.record import display_names
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run
 from raydebias.train.recipe import TOP_LAYERS
@@ -105,9 +105,9 @@ def method_key(method: str) -> str:
     return f"method {method}"
 
 
-def method_name(arm: str, display_names: Mapping[str, str], has_original: bool = False) -> str:
-    if display_names.get(method_key(arm)):
-        return display_names[method_key(arm)]
+def method_name(arm: str, users_names: Mapping[str, str], has_original: bool = False) -> str:
+    if users_names.get(method_key(arm)):
+        return users_names[method_key(arm)]
     if arm == BASELINE and has_original:
         return "plain training"
     attribute = arm.rpartition(":")[2]  # a user's method is an import path, MODULE:ATTRIBUTE
@@ -133,7 +133,7 @@ def phrase(name: str, value: Any) -> str:
 
 
 def short_names(
-    runs: Sequence[Run], tuned_baseline: str | None, display_names: Mapping[str, str], has_original: bool
+    runs: Sequence[Run], tuned_baseline: str | None, users_names: Mapping[str, str], has_original: bool
 ) -> dict[str, str]:
     """Each configuration's short name, by its stored name.
 
@@ -143,7 +143,7 @@ def short_names(
     first_runs: dict[str, Run] = {}
     for run in runs:
         first_runs.setdefault(run.config, run)
-    kinds = {config: _kind(run.setting, display_names, has_original) for config, run in first_runs.items()}
+    kinds = {config: _kind(run.setting, users_names, has_original) for config, run in first_runs.items()}
     listed_by_kind = defaultdict(list)
     for config, run in first_runs.items():
         if run.origin not in _NUMBERED_ORIGINS:
@@ -176,7 +176,7 @@ def short_names(
 def short_names_of(record: Record, among: Collection[str] | None = None) -> dict[str, str]:
     """A study's short names. The best plain run, of all or `among` some configurations, is called the baseline."""
     tuned_baseline = search_of(record).tuned_baseline(among)
-    return short_names(record.where(), tuned_baseline, names.load(record.folder), record.manifest.has_original)
+    return short_names(record.where(), tuned_baseline, display_names.load(record.folder), record.manifest.has_original)
 
 
 class RunningNames:
@@ -191,13 +191,13 @@ class RunningNames:
         if known_name:
             return known_name
         # The run is newer than the names, so it is named as if it had no rival.
-        display_names = names.load(self._record.folder)
-        return short_names([run], None, display_names, self._record.manifest.has_original)[run.config]
+        users_names = display_names.load(self._record.folder)
+        return short_names([run], None, users_names, self._record.manifest.has_original)[run.config]
 
 
-def _kind(setting: Setting, display_names: Mapping[str, str], has_original: bool) -> str:
+def _kind(setting: Setting, users_names: Mapping[str, str], has_original: bool) -> str:
     """The kind of training in words, such as "focal loss + counterexamples, top layer"."""
-    words = method_name(setting.arm, display_names, has_original)
+    words = method_name(setting.arm, users_names, has_original)
     if setting.edit:
         words = f"words {EDITS_IN_WORDS[setting.edit]}"
         if setting.added_pairs:

@@ -25,7 +25,7 @@ from raydebias.io.files import digest, write_atomically
 from raydebias.io.ownership import others_in
 from raydebias.io.storage import Store
 from raydebias.outside.predictions import PredictionFile, PredictionOptions, labels_for
-from raydebias.record import imported, members, names
+from raydebias.record import display_names, imported, members
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
@@ -57,7 +57,7 @@ def _study_in(folder: Path) -> Record | None:
 
 def _require_untrained_name(name: str, record: Record) -> None:
     trained = {run.config for run in record.where()} | set(record.manifest.grid_configs)
-    shown = {value for key, value in names.load(record.folder).items() if key != name}
+    shown = {value for key, value in display_names.load(record.folder).items() if key != name}
     require(
         name not in {*ROLE_WORDS, *trained, *shown},
         f"The study has a configuration named {name!r}. Choose another --name.",
@@ -200,7 +200,11 @@ def _checked(folder: Path, found: Imported, files: Sequence[PredictionFile]) -> 
     had = {other.set_name for other in earlier if other.name == found.name}
     if record and not had:
         _require_untrained_name(found.name, record)
-    shown = {value for key, value in names.load(folder).items() if key not in (found.name, names.of_import(found.name))}
+    shown = {
+        value
+        for key, value in display_names.load(folder).items()
+        if key not in (found.name, display_names.of_import(found.name))
+    }
     require(had or found.name not in shown, f"{found.name!r} already names something else. Choose another --name.")
     found = _joining(found, files, earlier)
     others = {name: own for name, own in (record.stored_sets if record else {}).items() if name not in had}
@@ -220,9 +224,9 @@ def remove(folder: Path, name: str) -> None:
         require_imported()
         imported.remove(folder, name)
         trained = Paths(folder).manifest.exists() and Record.open(folder).where(config=name)
-        keys, shown = {names.of_import(name), *([] if trained else [name])}, names.load(folder)
+        keys, shown = {display_names.of_import(name), *([] if trained else [name])}, display_names.load(folder)
         if keys & set(shown):
-            names.save(folder, {key: value for key, value in shown.items() if key not in keys})
+            display_names.save(folder, {key: value for key, value in shown.items() if key not in keys})
         _rebuild(folder)
 
 
@@ -247,7 +251,7 @@ def rename(folder: Path, name: str, shown: str) -> None:
             key = _key_of(results, shown)
         _require_free(results, key, shown)
         write_atomically(last, asked)
-        names.save(folder, _renamed(results, key, key if shown == method else shown))
+        display_names.save(folder, _renamed(results, key, key if shown == method else shown))
         _rebuild(folder)
 
 
@@ -263,8 +267,8 @@ def _method_named(results: Results, name: str, shown: str) -> str | None:
 
 
 def _rename_method(results: Results, method: str, shown: str) -> None:
-    stored = {key: value for key, value in names.load(results.folder).items() if key != method_key(method)}
-    names.save(results.folder, stored if shown == method else stored | {method_key(method): shown})
+    stored = {key: value for key, value in display_names.load(results.folder).items() if key != method_key(method)}
+    display_names.save(results.folder, stored if shown == method else stored | {method_key(method): shown})
 
 
 def _key_of(results: Results, name: str) -> str:
@@ -284,8 +288,8 @@ def _require_free(results: Results, key: str, shown: str) -> None:
 
 
 def _renamed(results: Results, key: str, shown: str) -> dict[str, str]:
-    stored, config = names.load(results.folder), results.configs.get(key)
-    place = names.of_import(config.name) if config and config.imported else key
+    stored, config = display_names.load(results.folder), results.configs.get(key)
+    place = display_names.of_import(config.name) if config and config.imported else key
     kept = {old: new for old, new in stored.items() if old not in (key, place)}
     return kept if shown == key else kept | {place: shown}
 

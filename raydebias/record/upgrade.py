@@ -23,7 +23,7 @@ from raydebias.errors import RaydebiasError, require
 from raydebias.io.files import read_json
 from raydebias.io.ownership import adopt_report
 from raydebias.models.config import IF_SPELT_ALIKE
-from raydebias.record import names
+from raydebias.record import display_names as names
 from raydebias.record.paths import Paths
 from raydebias.record.values import FORMAT_VERSION, Conventions, Manifest, Run
 from raydebias.train.recipe import TUNABLE, TrainConfig

@@ -6,16 +6,18 @@ import shutil
 from types import SimpleNamespace
 
 import matplotlib.backends.backend_agg
+import pytest
 from arrays import findings_from
 from support import command, mlflow_runs
 
 from raydebias.analysis.findings import find
-from raydebias.analysis.naming import short_names
+from raydebias.analysis.naming import Aliases, Names, resolve, short_names
 from raydebias.analysis.selection import Candidate, SearchOutcome, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.record.folder import Record
 from raydebias.report.chart import plot_of
 from raydebias.report.print_charts import frontier_figure
+from raydebias.study.export import choose
 from raydebias.train.setting import Setting
 
 DFL = {"method": "dfl", "bias_model": "bow", "bias_capacity": 3}
@@ -98,3 +100,32 @@ def test_the_references_label_stays_inside_the_axes_from_a_corner():
         (axes,) = figure.axes
         (box,) = (text.get_window_extent() for text in axes.texts if text.get_text() == "reference")
         assert axes.bbox.contains(*box.p0) and axes.bbox.contains(*box.p1)
+
+
+@pytest.mark.parametrize(
+    ("asked", "keys"),
+    [
+        ("baseline", ["baseline lr=1"]),
+        ("untuned", ["baseline"]),
+        ("pick", ["dfl gamma=2"]),
+        ("dfl gamma=1", ["dfl gamma=1"]),
+        ("Ours", ["dfl gamma=1"]),
+        ("dfl gamma=1 frozen", ["dfl gamma=1"]),
+        ("dfl", ["dfl gamma=1", "dfl gamma=2"]),
+        ("focal loss", ["dfl gamma=1", "dfl gamma=2"]),
+        ("rival (imported)", ["rival"]),
+        ("poe", []),
+    ],
+)
+def test_every_kind_of_name_resolves(asked, keys):
+    configs = {name: Aliases(name, name, "baseline", {"method": "none"}) for name in ("baseline", "baseline lr=1")}
+    configs |= {name: Aliases(name, name, "dfl", {"method": "dfl"}) for name in ("dfl gamma=1", "dfl gamma=2")}
+    configs["rival"] = Aliases("rival", "rival (imported)", None, {})
+    roles = {"reference": "baseline lr=1", "tuned_baseline": "baseline lr=1", "pick": "dfl gamma=2"}
+    assert resolve(asked, configs, Names({"dfl gamma=1": "Ours"}), **roles) == keys
+
+
+def test_export_takes_the_roles_that_the_report_uses(study):
+    record = Record.open(study)
+    reference = find(record).results.reference
+    assert [choose(record, role, None).config for role in ("baseline", "untuned")] == [reference, "baseline"]
