@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from raydebias.data.augment import Augmentation
 
-_FORWARD_SHARE, _LAST_LAYER_TOKENS = 1 / 3, 4
+_FORWARD_SHARE = 1 / 3
+_LAST_LAYER_TOKENS = 2  # it computes only a row's first token, but on smaller matrices
 
 
 @dataclass(frozen=True)
