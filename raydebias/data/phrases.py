@@ -28,17 +28,17 @@ def is_pattern(phrase: str) -> bool:
 
 
 def name_of(phrase: str) -> str:
-    """It is the same for every spelling of a phrase."""
+    """A name for the phrase that is the same for every spelling of it."""
     return phrase if is_pattern(phrase) else plain(phrase)
 
 
 def as_pattern(phrase: str) -> str:
     """A regular expression for a phrase that cannot be typed as it is."""
-    spelt = (
+    escaped = (
         regex.escape(letter, literal_spaces=True) if letter.isprintable() else f"\\U{ord(letter):08x}"
         for letter in phrase
     )
-    return f"{PATTERN}(?i){''.join(spelt)}"
+    return f"{PATTERN}(?i){''.join(escaped)}"
 
 
 def compiled(pattern: str) -> regex.Pattern:
@@ -48,34 +48,44 @@ def compiled(pattern: str) -> regex.Pattern:
         raise RaydebiasError(f"“{pattern}” is not a regular expression: {error}.") from error
 
 
+def _key_with_space(text: Tokens, place: int) -> str:
+    """A token's key, after one space if anything parts it from the token before."""
+    return text.keys[place] if not place or text.touch(place - 1, place) else f" {text.keys[place]}"
+
+
 def _spelling(phrase: str) -> str:
-    """As `_Runs` spells it, token by token."""
-    cut = tokens(phrase)
-    return "".join(key if not place or cut.touch(place - 1, place) else f" {key}" for place, key in enumerate(cut.keys))
+    """The form in which `_RunFinder` compares a phrase with a run of tokens."""
+    tokenized = tokens(phrase)
+    return "".join(_key_with_space(tokenized, place) for place in range(len(tokenized.keys)))
 
 
 def _is_unknown_to_dictionary(phrase: str) -> bool:
-    """Without spaces, ICU cuts a name that it does not know in pieces, and may join those to the words beside it."""
+    """Whether ICU cuts the phrase into words that touch.
+
+    In a script without spaces it does that to a name that it does not know, and may join the pieces to the words
+    beside them. Such a phrase is matched character by character.
+    """
     return any(is_word(first) and is_word(second) for first, second in itertools.pairwise(pieces(phrase)))
 
 
-class _Runs:
-    """Matches runs of tokens, in a time that does not depend on the number of phrases."""
+class _RunFinder:
+    """Finds the runs of tokens that spell a phrase, in a time that does not depend on the number of phrases."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
-        self.names = names  # by folded spelling
-        self.beginnings = {spelling[:end] for spelling in names for end in range(1, len(spelling) + 1)}
+        self.names = names  # a phrase's spelling -> its name
+        self.prefixes = {spelling[:end] for spelling in names for end in range(1, len(spelling) + 1)}
 
-    def within(self, cut: Tokens) -> Iterator[Match]:
-        for first in [place for place, key in enumerate(cut.keys) if key in self.beginnings]:
-            run, last = cut.keys[first], first
-            while run in self.beginnings:
+    def within(self, text: Tokens) -> Iterator[Match]:
+        for first in [place for place, key in enumerate(text.keys) if key in self.prefixes]:
+            run = text.keys[first]
+            last = first
+            while run in self.prefixes:
                 if run in self.names:
-                    yield Match(self.names[run], cut.starts[first], cut.ends[last])
+                    yield Match(self.names[run], text.starts[first], text.ends[last])
                 last += 1
-                if last == len(cut.keys):
+                if last == len(text.keys):
                     break
-                run += cut.keys[last] if cut.touch(last - 1, last) else f" {cut.keys[last]}"
+                run += _key_with_space(text, last)
 
 
 class Phrases:
@@ -87,15 +97,16 @@ class Phrases:
         words = [phrase for phrase in phrases if not is_pattern(phrase)]
         in_capitals = {_spelling(word.upper()): plain(word) for word in words}  # Turkish ı comes back from them as i
         names = in_capitals | {_spelling(word): plain(word) for word in words}
-        self._of_words = _Runs(names)
-        self._of_characters = _Runs({key: name for key, name in names.items() if _is_unknown_to_dictionary(key)})
+        self._of_words = _RunFinder(names)
+        self._of_characters = _RunFinder({key: name for key, name in names.items() if _is_unknown_to_dictionary(key)})
 
     def find(self, text: str) -> list[Match]:
-        """Every occurrence, even inside another. They are in order, and the longer of two comes first."""
+        """Every occurrence, even one inside another, in order. Of two that start together, the longer comes first."""
         matches = set(self._of_words.within(tokens(text))) if self._of_words.names else set()
         if self._of_characters.names:
             matches.update(self._of_characters.within(tokens_from(text, characters(text))))
-        for name, pattern in self._patterns.items() if text else ():
+        patterns = self._patterns if text else {}
+        for name, pattern in patterns.items():
             try:
                 spans = [match.span() for match in pattern.finditer(text, timeout=_SECONDS_A_TEXT)]
             except TimeoutError as error:

@@ -1,4 +1,4 @@
-"""The one idea of a word. ICU finds the breaks in any script, and folding makes spellings of one word equal."""
+"""Cuts text into words for the whole package. ICU finds the breaks in any script."""
 
 import functools
 import unicodedata
@@ -24,7 +24,7 @@ def folded(text: str) -> str:
 
 
 def _encodable(text: str) -> str:
-    """ICU refuses a lone surrogate, which JSON allows."""
+    """The text without lone surrogates, which JSON allows and ICU refuses."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -43,7 +43,7 @@ def is_word(piece: str) -> bool:
 
 
 def is_visible(text: str) -> bool:
-    """Whether a terminal shows it as it is. Joiners are part of Persian words and of emoji."""
+    """Whether a terminal shows the text as it is. Joiners pass, since Persian words and emoji have them."""
     return text.replace("\N{ZERO WIDTH JOINER}", "").replace("\N{ZERO WIDTH NON-JOINER}", "").isprintable()
 
 
@@ -52,8 +52,8 @@ class Tokens:
     """A text's words and marks, without its spaces."""
 
     text: str
-    keys: list[str]  # folded
-    starts: Sequence[int]
+    keys: list[str]  # each token, folded
+    starts: Sequence[int]  # offsets in the text
     ends: Sequence[int]
 
     def written(self, place: int) -> str:
@@ -68,16 +68,22 @@ _folded_piece = functools.lru_cache(100_000)(folded)
 
 
 def tokens_from(text: str, parts: Iterable[str]) -> Tokens:
-    keys, starts, ends, end = [], array("i"), array("i"), 0
+    """The tokens of a text that has been cut into `parts`."""
+    keys = []
+    starts = array("i")
+    ends = array("i")
+    end = 0
     for part in parts:
-        start, end = end, end + len(part)
+        start = end
+        end += len(part)
         if part.isspace():
             continue
         if part.endswith(_POSSESSIVES) and len(part) > 2:  # a name is still that name before 's
             keys.append(_folded_piece(part[:-2]))
             starts.append(start)
             ends.append(end - 2)
-            start, part = end - 2, part[-2:]
+            start = end - 2
+            part = part[-2:]
         keys.append(_folded_piece(part))
         starts.append(start)
         ends.append(end)

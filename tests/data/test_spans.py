@@ -13,6 +13,7 @@ from raydebias.data.read.layout import Layout
 from raydebias.data.shortcuts.editing import Shortcut, require_telling, rows_with
 from raydebias.data.shortcuts.spans import Spans
 from raydebias.data.shortcuts.suspected import as_option, suspected
+from raydebias.data.word_breaks import Tokens
 from raydebias.errors import RaydebiasError
 from raydebias.models.checkpoints.text_coverage import unknown_share
 from raydebias.models.vocabulary import count_words, word_tokenizer
@@ -172,3 +173,15 @@ def test_a_printed_option_names_the_same_text(phrases):
 def test_a_bad_pattern_is_refused():
     with pytest.raises(RaydebiasError, match="not a regular expression"):
         suspected("re:(", texts(["a"], "p"))
+
+
+def test_a_long_list_of_words_does_not_read_the_texts_once_for_each_word(monkeypatch):
+    draw = random.Random(0)
+    vocabulary = [f"{first}{second}ish" for first in "abcdefghij" for second in "klmnopqrst"]
+    rows = [" ".join(draw.sample(vocabulary, 20)) for _ in range(200)]
+    tokens_read = []
+    written = Tokens.written
+    monkeypatch.setattr(Tokens, "written", lambda text, place: tokens_read.append(place) or written(text, place))
+    spans = Spans(vocabulary, rows)
+    assert [len(spans.find(row)) for row in rows] == [20] * 200
+    assert len(tokens_read) < 10 * 20 * 200

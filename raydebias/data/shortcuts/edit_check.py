@@ -1,4 +1,4 @@
-"""What a check of a shortcut's edit found. A study records it, and `audit/leftovers.py` makes it."""
+"""The result of checking what a shortcut's edit leaves behind. `audit/leftovers.py` makes the check."""
 
 import shlex
 from dataclasses import dataclass
@@ -8,13 +8,15 @@ NAME_IT_WHOLE = "Name all of it with a regular expression, as in --shortcut 're:
 
 @dataclass(frozen=True)
 class Leftover:
+    """Something that still gives the label away once the shortcut has been removed."""
+
     name: str  # as a sentence would name it
     cause: str  # why it matters, as the rest of that sentence
-    words: tuple[str, ...]  # that stand for it, as --shortcut takes them
-    is_editable: bool = True  # otherwise it is a form of the whole text, which can only make groups
+    words: tuple[str, ...]  # the words that stand for it, as --shortcut takes them
+    is_editable: bool = True  # if not, it is a form of the whole text, which can only make groups
 
     def advice(self) -> str:
-        """For a form."""
+        """What to do about a leftover that no edit removes."""
         options = shlex.join(["--shortcut", self.words[0], "--meaningful"])
         return f"No edit removes {self.name}. To make groups of it, give `raydebias init` the options {options}"
 
@@ -31,7 +33,7 @@ class EditCheck:
         return next((leftover for leftover in self.leftovers if not leftover.is_editable), None)
 
     def in_words(self) -> str:
-        """Without a capital or a full stop, so that it can follow a colon."""
+        """A sentence on the leftovers, without a capital or a full stop, so that it can follow a colon."""
         named = "; ".join(f"{leftover.name} {leftover.cause}" for leftover in self.leftovers[:3])
         more = f"; and there are {len(self.leftovers) - 3} more" if self.leftovers[3:] else ""
         return f"the edit leaves a shortcut behind. Once the words are removed, {named}{more}"

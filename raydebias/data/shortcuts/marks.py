@@ -1,4 +1,4 @@
-"""What Unicode says of marks, and how a text closes up around a span that is removed or inserted."""
+"""Classifies punctuation and markup, and mends the spacing where a span is removed or inserted."""
 
 import functools
 import unicodedata
@@ -24,20 +24,24 @@ def is_full_stop(piece: str) -> bool:
     return bool(_FULL_STOP.fullmatch(piece))
 
 
-def ends_sentence(cut: Tokens, place: int) -> bool:
-    """The dot in an address does not, nor the one after an initial or in ST. LOUIS."""
-    if not is_full_stop(cut.keys[place]):
+def ends_sentence(text: Tokens, place: int) -> bool:
+    """Whether that token ends a sentence. The dot in an address does not, nor one after an initial or in ST. LOUIS."""
+    if not is_full_stop(text.keys[place]):
         return False
-    if place and cut.keys[place] == "." and len(cut.keys[place - 1]) <= 2 and cut.written(place - 1).isupper():
+    follows_initials = place and len(text.keys[place - 1]) <= 2 and text.written(place - 1).isupper()
+    if follows_initials and text.keys[place] == ".":
         return False
-    return place + 1 == len(cut.keys) or not cut.touch(place, place + 1) or not cut.written(place).isascii()
+    is_last = place + 1 == len(text.keys)
+    return is_last or not text.touch(place, place + 1) or not text.written(place).isascii()
 
 
 def _encloses(before: str, after: str) -> bool:
-    kinds = unicodedata.category(before), unicodedata.category(after)
-    is_mirrored = unicodedata.mirrored(before) and unicodedata.mirrored(after) and before < after
-    is_repeated = before == after and kinds[0][0] in "PS" and kinds[0] != "Pd" and not is_punctuation(before)
-    return kinds in (("Ps", "Pe"), ("Pi", "Pf")) or bool(is_mirrored) or is_repeated
+    """Whether two marks are a pair, such as brackets, quotation marks or asterisks."""
+    category = unicodedata.category(before)
+    are_opening_and_closing = (category, unicodedata.category(after)) in (("Ps", "Pe"), ("Pi", "Pf"))
+    are_mirrored = unicodedata.mirrored(before) and unicodedata.mirrored(after) and before < after
+    is_repeated = before == after and category[0] in "PS" and category != "Pd" and not is_punctuation(before)
+    return are_opening_and_closing or bool(are_mirrored) or is_repeated
 
 
 def is_enclosed(written: str) -> bool:
@@ -45,59 +49,69 @@ def is_enclosed(written: str) -> bool:
 
 
 def with_markup(text: str, start: int, end: int) -> tuple[int, int]:
-    """A span with the marks that enclose it, and a # or @ before it. Left behind, they would show where it was."""
+    """Widens a span over the marks that enclose it, and a # or @ before it, which would show where it had been."""
     while start:
         if text[start - 1] in "#@":
             start -= 1
         elif end < len(text) and _encloses(text[start - 1], text[end]):
-            start, end = start - 1, end + 1
+            start -= 1
+            end += 1
         else:
             break
     return start, end
 
 
 def starts_clause(left: str) -> bool:
-    """Whether a span that follows this text does."""
+    """Whether what follows the text `left` starts a clause."""
     before = left.rstrip()
     return not before or is_punctuation(before[-1]) or "\n" in left[len(before) :]
 
 
 def with_closing(text: str, start: int, end: int) -> int:
-    """The end of a span with its punctuation, if it is a whole clause."""
+    """The end of a span with the punctuation after it, if the span starts a clause."""
     if not starts_clause(text[:start]):
         return end
     return _LEADING_PUNCTUATION.match(text, end).end()
 
 
 def _least_space(left: str, right: str) -> str:
-    """What keeps two words from becoming one, in a script that has spaces."""
+    """A space if two words would otherwise become one, in a script that has spaces."""
     return " " if _NEEDS_SPACE.fullmatch(left[-1] + right[0]) else ""
 
 
 def closed_up(left: str, right: str, has_spaces: bool) -> str:
     """Two parts of a text, joined as if nothing had been between them. `has_spaces` says that such texts have any."""
-    before, after = left.rstrip(), right.lstrip()
+    before = left.rstrip()
+    after = right.lstrip()
     if not (before and after) or (is_punctuation(after[0]) and right == after):
         return before + after or _NOTHING_LEFT
-    space = max(left[len(before) :], right[: -len(after)], key=lambda spaces: ("\n" in spaces, len(spaces)))
-    return before + (space * has_spaces or _least_space(before, after)) + after
+    wider_gap = max(left[len(before) :], right[: -len(after)], key=lambda gap: ("\n" in gap, len(gap)))
+    gap = wider_gap if has_spaces else ""
+    return before + (gap or _least_space(before, after)) + after
 
 
 def inserted(text: str, written: str, place: float, spaces: tuple[str, str], opens_clause: bool) -> str:
-    """Between two words, where 0 is the start and 1 the end. `spaces` are those that it had on each side."""
-    cut, (before, after) = tokens(text), spaces
-    inside = [
-        cut.starts[index]
-        for index in range(1, len(cut.keys))
-        if is_word(cut.keys[index])
-        and not (cut.touch(index - 1, index) and (before or after or cut.keys[index] == "'s"))
-        and (not opens_clause or is_punctuation(cut.keys[index - 1]))
-    ]
-    gaps = [0, *inside, len(text)]
-    at = gaps[round(place * (len(gaps) - 1))]
-    left, right = text[:at].rstrip(), text[at:]
+    """The text with the span `written` between two of its words, where the place 0 is its start and 1 its end.
+
+    `spaces` are those that the span had before and after it.
+    """
+    space_before, space_after = spaces
+    offsets = [0, *_offsets_between_words(tokens(text), any(spaces), opens_clause), len(text)]
+    offset = offsets[round(place * (len(offsets) - 1))]
+    left = text[:offset].rstrip()
+    right = text[offset:]
     if left:
-        left += text[len(left) : at] or before or _least_space(left, written)
+        left += text[len(left) : offset] or space_before or _least_space(left, written)
     if right:
-        written += after or (before if 0 < place < 1 else "") or _least_space(written, right)
+        written += space_after or (space_before if 0 < place < 1 else "") or _least_space(written, right)
     return left + written + right
+
+
+def _offsets_between_words(text: Tokens, needs_space: bool, opens_clause: bool) -> list[int]:
+    offsets = []
+    for place in range(1, len(text.keys)):
+        is_bound_to_previous = text.touch(place - 1, place) and (needs_space or text.keys[place] == "'s")
+        suits_span = not opens_clause or is_punctuation(text.keys[place - 1])
+        if is_word(text.keys[place]) and suits_span and not is_bound_to_previous:
+            offsets.append(text.starts[place])
+    return offsets
