@@ -15,34 +15,41 @@ from typing import IO, Any
 import numpy as np
 import safetensors.numpy
 
-_KEY, _MARK, _BLANK = "raydebias_checksum", "crc32:", "00000000"
-_HEAD = 96  # bytes, within which both formats put the checksum
-UNSEALED = {_KEY: _MARK + _BLANK}  # the metadata of a safetensors file that `seal` is to be given
+_KEY = "raydebias_checksum"
+_MARK = "crc32:"
+_BLANK = "00000000"
+_HEAD_BYTES = 96  # both safetensors and JSON put the checksum within this many bytes of the start
+UNSEALED = {_KEY: _MARK + _BLANK}  # the metadata that leaves room for `seal` to write a checksum
 
 
-def _checksum(content: Any, at: int) -> bytes:
+def _checksum(content: Any, place: int) -> bytes:
+    """Returns the checksum of all the content apart from the digits at `place`."""
     with memoryview(content) as view:
-        return b"%08x" % zlib.crc32(view[at + len(_BLANK) :], zlib.crc32(view[:at]))
+        of_start = zlib.crc32(view[:place])
+        return b"%08x" % zlib.crc32(view[place + len(_BLANK) :], of_start)
 
 
 def seal(content: bytes) -> bytes:
-    at = content.index(_MARK.encode(), 0, _HEAD) + len(_MARK)
-    return b"".join([content[:at], _checksum(content, at), memoryview(content)[at + len(_BLANK) :]])
+    """Writes the checksum into content that has the `UNSEALED` metadata."""
+    place = content.index(_MARK.encode(), 0, _HEAD_BYTES) + len(_MARK)
+    return b"".join([content[:place], _checksum(content, place), memoryview(content)[place + len(_BLANK) :]])
 
 
 def is_intact(content: Any) -> bool:
-    if found := re.search(_MARK.encode() + b"(.{8})", head := content[:_HEAD]):
-        return found[1] == _checksum(content, found.start(1))
+    head = content[:_HEAD_BYTES]
+    stored = re.search(_MARK.encode() + b"(.{8})", head)
+    if stored:
+        return stored[1] == _checksum(content, stored.start(1))
     return bool(head) and _KEY.encode() not in head
 
 
 def file_is_intact(path: Path) -> bool:
-    about = path.stat()
-    return about.st_size > 0 and _file_is_intact(path, about.st_ino, about.st_ctime_ns)
+    status = path.stat()
+    return status.st_size > 0 and _file_is_intact(path, status.st_ino, status.st_ctime_ns)
 
 
 @functools.lru_cache(maxsize=1024)  # planning asks about each run's weights several times
-def _file_is_intact(path: Path, _inode: int, _changed: int) -> bool:
+def _file_is_intact(path: Path, _inode: int, _changed_at: int) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return is_intact(content)
 
@@ -52,6 +59,7 @@ def from_arrays(arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def arrays_in(content: bytes | None) -> dict[str, np.ndarray] | None:
+    """Returns None if the content is missing or damaged, as the other readers here do."""
     try:
         return safetensors.numpy.load(content) if content and is_intact(content) else None
     except safetensors.SafetensorError:
@@ -59,7 +67,7 @@ def arrays_in(content: bytes | None) -> dict[str, np.ndarray] | None:
 
 
 def mapped(path: Path) -> dict[str, np.ndarray] | None:
-    """The float16 arrays of a file, without reading them into memory."""
+    """Returns the float16 arrays of a file, without reading them into memory."""
     if not (path.is_file() and file_is_intact(path)):
         return None
     with path.open("rb") as file:
@@ -67,7 +75,7 @@ def mapped(path: Path) -> dict[str, np.ndarray] | None:
 
 
 def spilled(content: bytes | None) -> dict[str, np.ndarray] | None:
-    """As `mapped`, from a temporary file that lasts as long as the arrays do."""
+    """Returns the content's float16 arrays, mapped from a temporary file that lasts as long as they do."""
     if not (content and is_intact(content)):
         return None
     with tempfile.TemporaryFile() as file:
@@ -77,15 +85,16 @@ def spilled(content: bytes | None) -> dict[str, np.ndarray] | None:
 
 
 def _views_of(file: IO[bytes]) -> dict[str, np.ndarray] | None:
-    """safetensors' own readers copy an array, so this follows its header: a length, and then JSON."""
+    """safetensors' own readers copy an array, so this follows the file's header: a length, and then JSON."""
     content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if _MARK.encode() not in content[:_HEAD]:
+    if _MARK.encode() not in content[:_HEAD_BYTES]:
         return None
-    start = 8 + int.from_bytes(content[:8], "little")
-    arrays = {name: about for name, about in json.loads(content[8:start]).items() if name != "__metadata__"}
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:header_end])
     return {
-        name: np.ndarray(about["shape"], np.float16, content, start + about["data_offsets"][0])
-        for name, about in arrays.items()
+        name: np.ndarray(entry["shape"], np.float16, content, header_end + entry["data_offsets"][0])
+        for name, entry in header.items()
+        if name != "__metadata__"
     }
 
 
@@ -98,4 +107,6 @@ def values_in(content: bytes | None) -> dict[str, Any] | None:
         values = json.loads(content) if content and is_intact(content) else None
     except ValueError:
         return None
-    return {key: value for key, value in values.items() if key != _KEY} if isinstance(values, dict) else None
+    if not isinstance(values, dict):
+        return None
+    return {key: value for key, value in values.items() if key != _KEY}

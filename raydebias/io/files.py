@@ -15,12 +15,13 @@ from typing import Any
 from raydebias.errors import RaydebiasError
 
 PARTIAL = ".raydebias-partial"  # ends the name of whatever is being written
-_FORMULA = re.compile(r"'*[=+@\t\r-]")  # with its own apostrophes too, so that no two texts are written alike
+# A text that already has apostrophes before a formula gets one more, so that no two texts are written alike.
+_FORMULA = re.compile(r"'*[=+@\t\r-]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """A reader sees the old file or the new one, even after a power cut."""
+    """Writes a file so that a reader sees the old content or the new, even after a power cut."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +61,7 @@ def read_json(path: Path) -> Any:
 
 
 def digest(value: Any) -> str:
+    """Hashes any value that JSON can hold. Ids and stored keys rest on this, so it cannot change."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -70,9 +72,9 @@ def sqlite_uri(path: Path) -> str:
 def to_parquet(columns: Mapping[str, Sequence[object]]) -> bytes:
     import pyarrow.parquet
 
-    out = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table(columns), out, compression="zstd")
-    return out.getvalue()
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), buffer, compression="zstd")
+    return buffer.getvalue()
 
 
 def to_csv(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
@@ -82,9 +84,9 @@ def to_csv(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
         is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell)
         return f"'{cell}" if is_formula else cell
 
-    out = io.StringIO()
-    csv.writer(out, delimiter=separator).writerows(map(protected, row) for row in rows)
-    return out.getvalue()
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator).writerows(map(protected, row) for row in rows)
+    return buffer.getvalue()
 
 
 def unprotected(cell: str) -> str:

@@ -21,13 +21,20 @@ Content = bytes | str
 
 
 class Writer(StrEnum):
-    COMMAND = "command"  # to a place that the user named
-    REPORT = "report"  # of a study, under the names that its folder reserves
+    """What wrote a file. A report may replace only a report's files."""
+
+    COMMAND = "command"  # it writes to a place that the user named
+    REPORT = "report"  # it writes under the names that a study's folder reserves
 
 
-def _line(writer: Writer, name: str, content: bytes) -> bytes:
+def _note_line(writer: Writer, name: str, content: bytes) -> bytes:
     fingerprint = hashlib.sha256(os.fsencode(name) + b"/" + content).hexdigest()[:32]
     return f"{writer} {fingerprint}\n".encode()
+
+
+def _read_note(folder: Path) -> bytes:
+    path = folder / NOTE
+    return path.read_bytes() if path.is_file() else b""
 
 
 def _may_replace(path: Path, writers: Iterable[Writer], content: bytes | None = None) -> bool:
@@ -36,23 +43,24 @@ def _may_replace(path: Path, writers: Iterable[Writer], content: bytes | None = 
         return True
     if path.is_symlink() or not path.is_file():
         return False
-    present, note = path.read_bytes(), path.with_name(NOTE)
-    lines = note.read_bytes() if note.is_file() else b""
-    return present == content or any(_line(writer, path.name, present) in lines for writer in writers)
+    present = path.read_bytes()
+    note = _read_note(path.parent)
+    return present == content or any(_note_line(writer, path.name, present) in note for writer in writers)
 
 
 def _write_noted(path: Path, content: bytes, writer: Writer) -> None:
     """The note comes first, so that a kill leaves no file of ours unnoted."""
-    _note(path, content, writer)
+    _add_to_note(path, content, writer)
     write_atomically(path, content)
 
 
-def _note(path: Path, content: bytes, writer: Writer) -> None:
+def _add_to_note(path: Path, content: bytes, writer: Writer) -> None:
+    line = _note_line(writer, path.name, content)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.with_name(NOTE).open("a+b") as note:
             note.seek(0)
-            if (line := _line(writer, path.name, content)) not in note.read():
+            if line not in note.read():
                 note.write(line)
     except OSError as error:
         raise RaydebiasError(f"Cannot write {path}: {error.strerror}.") from error
@@ -63,7 +71,7 @@ def _bytes(content: Content) -> bytes:
 
 
 def write_outputs(files: Mapping[Path, Content]) -> None:
-    """Tables and figures, which can be made again. They replace earlier ones. Nothing is written unless all can be."""
+    """Writes tables and figures, which may replace earlier ones of ours. Nothing is written unless all can be."""
     for path, content in files.items():
         require(
             _may_replace(path, Writer, _bytes(content)),
@@ -79,7 +87,7 @@ def require_new(path: Path, content: bytes | None = None) -> None:
 
 
 def write_new(path: Path, content: Content) -> None:
-    """A result that may have taken long to make, or that its user goes on to edit. It replaces nothing."""
+    """Writes a result that took long to make, or that its user goes on to edit. It never replaces a file."""
     require_new(path, _bytes(content))
     write_atomically(path, content)
 
@@ -99,14 +107,15 @@ def remove_report_file(path: Path) -> None:
 
 def adopt_report(folder: Path, paths: Iterable[Path]) -> None:
     """Notes these files as a report's, unless the folder has had a noted report or a command wrote them."""
-    if not ((note := folder / NOTE).is_file() and f"{Writer.REPORT} ".encode() in note.read_bytes()):
-        for path in paths:
-            if path.is_file() and not _may_replace(path, [Writer.COMMAND]):
-                _note(path, path.read_bytes(), Writer.REPORT)
+    if f"{Writer.REPORT} ".encode() in _read_note(folder):
+        return
+    for path in paths:
+        if path.is_file() and not _may_replace(path, [Writer.COMMAND]):
+            _add_to_note(path, path.read_bytes(), Writer.REPORT)
 
 
 def others_in(folder: Path) -> list[Path]:
-    """What a folder holds apart from hidden files and empty folders. A command leaves those alone."""
+    """Returns what a folder holds apart from hidden files and empty folders, which no command minds."""
     require(folder.is_dir() or not os.path.lexists(folder), f"{folder} is a file, and a folder is needed.")
     visible = (path for path in folder.glob("*") if not path.name.startswith("."))
     return [path for path in visible if not path.is_dir() or path.is_symlink() or others_in(path)]
@@ -114,31 +123,38 @@ def others_in(folder: Path) -> list[Path]:
 
 @contextlib.contextmanager
 def new_folder(path: Path, repeatable: bool = False) -> Iterator[Path]:
-    """A folder to fill, whose files get their names only when all are whole. Nothing is ever replaced.
+    """Yields a folder to fill, whose files get their names only when all are whole. Nothing is ever replaced.
 
     A `repeatable` command gives the same files each time, so it may find some of them there, and completes them.
     """
-    taken = f"{path} exists already. Choose another name."
-    require(not others_in(path) or repeatable, taken)
+    refusal = f"{path} exists already. Choose another name."
+    require(not others_in(path) or repeatable, refusal)
     # An existing folder is filled and not replaced, since it may be a shell's working folder or a mount.
     scratch = path / f".folder{PARTIAL}" if path.exists() else path.with_name(f".{path.name}{PARTIAL}")
-    with _held(scratch, path):
-        (partial := scratch / "made").mkdir()
+    with _locked_scratch(scratch, path):
+        partial = scratch / "made"
+        partial.mkdir()
         yield partial
-        if not path.exists():
+        if path.exists():
+            _move_files(partial, path, refusal)
+        else:
             partial.rename(path)
-            return
-        made = {path / file.relative_to(partial): file for file in partial.rglob("*") if file.is_file()}
-        foreign = [other for other in others_in(path) if not (partial / other.name).exists()]
-        present = (target for target in made if os.path.lexists(target))
-        require(not foreign and all(_may_replace(target, (), made[target].read_bytes()) for target in present), taken)
-        for target, file in made.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
+
+
+def _move_files(partial: Path, folder: Path, refusal: str) -> None:
+    """Moves finished files into a folder that holds nothing but some of those same files."""
+    files_by_target = {folder / file.relative_to(partial): file for file in partial.rglob("*") if file.is_file()}
+    require(all((partial / other.name).exists() for other in others_in(folder)), refusal)
+    for target, file in files_by_target.items():
+        if os.path.lexists(target):
+            require(_may_replace(target, (), file.read_bytes()), refusal)
+    for target, file in files_by_target.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
 
 
 @contextlib.contextmanager
-def _held(scratch: Path, target: Path) -> Iterator[None]:
+def _locked_scratch(scratch: Path, target: Path) -> Iterator[None]:
     """Locks a scratch folder, and empties it of what a killed command left."""
     scratch.mkdir(parents=True, exist_ok=True)
     with (scratch / "lock").open("w") as lock:

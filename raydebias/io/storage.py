@@ -24,12 +24,14 @@ def redact(text: str) -> str:
 
 @dataclass(frozen=True)
 class Store:
+    """A place in the storage. `store / name` is a place within it."""
+
     uri: str = field(repr=False)
     prefix: str = ""
 
     @staticmethod
     def at(place: str) -> "Store":
-        """A bucket's URI, or a folder as a path or a file: URI."""
+        """`place` is a bucket's URI, or a folder's path or `file:` URI."""
         if place.startswith("file:"):
             parts = urllib.parse.urlsplit(place)
             require(parts.netloc in ("", "localhost"), "A folder's URI has three slashes, as in file:///mnt/shared.")
@@ -44,34 +46,36 @@ class Store:
 
     @property
     def folder(self) -> Path | None:
+        """The local folder, or None for a bucket."""
         return None if "://" in self.uri else Path(self.uri, self.prefix)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[Any, str]]:
+        """Yields the file system and this place's path in it. Any fault becomes a StorageError without credentials."""
         import pyarrow.fs
 
         try:
             if self.folder:
                 yield pyarrow.fs.LocalFileSystem(), str(self.folder)
             else:
-                system, root = pyarrow.fs.FileSystem.from_uri(self.uri)
-                yield system, f"{root}/{self.prefix}".rstrip("/")
+                filesystem, root = pyarrow.fs.FileSystem.from_uri(self.uri)
+                yield filesystem, f"{root}/{self.prefix}".rstrip("/")
         except (OSError, ValueError, RaydebiasError) as error:
             raise StorageError(f"The storage at {self} failed: {redact(cause_of(error))}") from None
 
     def write(self, name: str, content: bytes) -> None:
-        with self._opened() as (system, root):
+        with self._opened() as (filesystem, root):
             if self.folder:
                 write_atomically(self.folder / name, content)
             else:
-                with system.open_output_stream(f"{root}/{name}") as stream:  # an object appears whole or not at all
+                with filesystem.open_output_stream(f"{root}/{name}") as stream:  # an object appears whole or not at all
                     stream.write(content)
 
     def read(self, name: str) -> bytes | None:
         with (
-            self._opened() as (system, root),
+            self._opened() as (filesystem, root),
             contextlib.suppress(FileNotFoundError),
-            system.open_input_stream(f"{root}/{name}") as stream,
+            filesystem.open_input_stream(f"{root}/{name}") as stream,
         ):
             return stream.read()
         return None
@@ -79,13 +83,13 @@ class Store:
     def names(self) -> list[str]:
         from pyarrow.fs import FileSelector
 
-        with self._opened() as (system, root):
-            return sorted(info.base_name for info in system.get_file_info(FileSelector(root, allow_not_found=True)))
+        with self._opened() as (filesystem, root):
+            return sorted(info.base_name for info in filesystem.get_file_info(FileSelector(root, allow_not_found=True)))
 
     def remove(self, name: str) -> None:
-        with self._opened() as (system, root), contextlib.suppress(FileNotFoundError):
-            system.delete_file(f"{root}/{name}")
+        with self._opened() as (filesystem, root), contextlib.suppress(FileNotFoundError):
+            filesystem.delete_file(f"{root}/{name}")
 
     def clear(self) -> None:
-        with self._opened() as (system, root), contextlib.suppress(FileNotFoundError):
-            system.delete_dir(root)
+        with self._opened() as (filesystem, root), contextlib.suppress(FileNotFoundError):
+            filesystem.delete_dir(root)

@@ -47,7 +47,7 @@ def trees_from(module: str, follows: Callable[[str], bool]) -> dict[str, str | N
 
 
 def users_trees(module: str) -> dict[str, str | None]:
-    """As `trees_from`, following the module's own package and every package that is not installed."""
+    """Returns the code of a user's module, following its own package and every package that is not installed."""
     own_package = top_package(module)
     return trees_from(module, lambda name: _is_users(top_package(name), own_package))
 

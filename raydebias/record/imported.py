@@ -16,117 +16,58 @@ from raydebias.errors import RaydebiasError, cause_of
 from raydebias.io.files import PARTIAL, digest, write_atomically
 from raydebias.record.paths import Paths
 
-LEAST_PROBABILITY = 1e-30  # stands for none, whose logarithm is no number
-_DIGEST = "[0-9a-f]" * 16
+LEAST_PROBABILITY = 1e-30  # stands for a probability of zero, which has no logarithm
+_DIGEST = "[0-9a-f]" * 16  # a glob
 
 
 @dataclass(frozen=True)
 class Imported:
+    """One configuration's predictions on one set."""
+
     name: str
     set_name: str
     scored: EvalSet
-    labels: tuple[str, ...]  # of the logits
-    files: tuple[str, ...]  # one a seed
+    labels: tuple[str, ...]  # in the order of the arrays' last axis
+    files: tuple[str, ...]  # one for each seed
     answers: np.ndarray  # [files, rows, labels]: 1 on the predicted label
     logits: np.ndarray | None  # the same shape, where every file had probabilities
-    added: float  # when
+    added: float  # the time of importing
 
 
-def _folder_of(folder: Path, name: str) -> Path:
-    return Paths(folder).imported / digest(name)
+def save(folder: Path, predictions: Imported) -> None:
+    if was_removed(folder, predictions.name):  # a kill may have cut that removal short
+        _delete_files(folder, predictions.name)
+        _removal_mark(folder, digest(predictions.name)).unlink()
+    scored = predictions.scored
+    pairs = scored.pairs
+    breakdowns = {column: pairs.extra[column] for column in scored.by}
+    description = {
+        "name": predictions.name,
+        "set_name": predictions.set_name,
+        "labels": predictions.labels,
+        "files": predictions.files,
+        "added": predictions.added,
+        "pairs": [pairs.source, pairs.premise, pairs.hypothesis, pairs.label, breakdowns],
+        "set": {"classes": scored.classes, "by": scored.by, "metrics": scored.metrics},
+    }
+    arrays = {"about": np.frombuffer(json.dumps(description).encode(), np.uint8), "answers": predictions.answers}
+    if predictions.logits is not None:
+        arrays["logits"] = predictions.logits
+    content = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    write_atomically(_folder_of(folder, predictions.name) / f"{digest(predictions.set_name)}.safetensors", content)
 
 
-def _removal_mark(folder: Path, name_digest: str) -> Path:
-    """Writing it removes all of a configuration's sets at once. It stays, so that a removal can be repeated."""
-    return folder / f".removed-{name_digest}"
-
-
-def was_removed(folder: Path, name: str) -> bool:
-    return _removal_mark(folder, digest(name)).exists()
-
-
-def save(folder: Path, found: Imported) -> None:
-    if was_removed(folder, found.name):
-        _delete_files(folder, found.name)
-        _removal_mark(folder, digest(found.name)).unlink()
-    about = {key: getattr(found, key) for key in ("name", "set_name", "labels", "files", "added")}
-    pairs = found.scored.pairs
-    about["pairs"] = [
-        pairs.source,
-        pairs.premise,
-        pairs.hypothesis,
-        pairs.label,
-        {k: pairs.extra[k] for k in found.scored.by},
+def load(folder: Path) -> list[Imported]:
+    """Returns a folder's imports, in the order of importing."""
+    imports = sorted(map(_read, _files(folder)), key=lambda predictions: (predictions.added, predictions.set_name))
+    return [
+        _with_all_labels(predictions, [other for other in imports if other.set_name == predictions.set_name])
+        for predictions in imports
     ]
-    about["set"] = {key: getattr(found.scored, key) for key in ("classes", "by", "metrics")}
-    arrays = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8), "answers": found.answers}
-    arrays |= {} if found.logits is None else {"logits": found.logits}
-    path = _folder_of(folder, found.name) / f"{digest(found.set_name)}.safetensors"
-    write_atomically(
-        path, safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    )
-
-
-def _read(path: Path) -> Imported:
-    try:
-        arrays = safetensors.numpy.load_file(path)
-        about = json.loads(arrays["about"].tobytes())
-        classes = {label: tuple(group) for label, group in about["set"]["classes"].items()}
-        scored = EvalSet(Pairs(*about["pairs"]), classes, tuple(about["set"]["by"]), tuple(about["set"]["metrics"]))
-        texts = about["name"], about["set_name"], scored, tuple(about["labels"]), tuple(about["files"])
-        return Imported(*texts, arrays["answers"], arrays.get("logits"), about["added"])
-    except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
-        raise RaydebiasError(f"{path} is damaged ({cause_of(error):.200}). Delete it, and import again.") from error
-
-
-def _files(folder: Path) -> list[Path]:
-    paths = Paths(folder).imported.glob(f"{_DIGEST}/{_DIGEST}.safetensors")
-    return [path for path in paths if not _removal_mark(folder, path.parent.name).exists()]
 
 
 def has_any(folder: Path) -> bool:
     return bool(_files(folder))
-
-
-def load(folder: Path) -> list[Imported]:
-    """In the order of importing."""
-    found = sorted(map(_read, _files(folder)), key=lambda one: (one.added, one.set_name))
-    return [_with_all_labels(one, [other for other in found if other.set_name == one.set_name]) for one in found]
-
-
-def _with_all_labels(found: Imported, on_its_set: Sequence[Imported]) -> Imported:
-    """With every label and breakdown that any import on its set has, so that one scorer serves them all."""
-    if all((other.labels, other.scored.by) == (found.labels, found.scored.by) for other in on_its_set):
-        return found
-    labels, classes, extra = list[str](), dict[str, dict[str, None]](), dict[str, list[str]]()
-    for other in on_its_set:
-        labels += [label for label in other.labels if not label_among(label, labels)]
-        extra = other.scored.pairs.extra | extra
-        for name, group in other.scored.classes.items():
-            classes.setdefault(name, {}).update(dict.fromkeys(str(label_among(label, labels)) for label in group))
-    places = [labels.index(str(label_among(label, labels))) for label in found.labels]
-
-    def widened(values: np.ndarray, absent: float) -> np.ndarray:
-        wide = np.full((*values.shape[:2], len(labels)), absent, values.dtype)
-        wide[..., places] = values
-        return wide
-
-    scored = replace(
-        found.scored,
-        pairs=replace(found.scored.pairs, extra=extra),
-        classes={name: tuple(group) for name, group in classes.items()},
-        by=tuple(dict.fromkeys(column for other in on_its_set for column in other.scored.by)),
-    )
-    logits = None if found.logits is None else widened(found.logits, np.log(LEAST_PROBABILITY))
-    return replace(found, scored=scored, labels=tuple(labels), answers=widened(found.answers, 0), logits=logits)
-
-
-def same_predictions(one: Imported, other: Imported) -> bool:
-    """Of two imports of as many files on one set."""
-    first, second = (_with_all_labels(own, [one, other]) for own in (one, other))
-    if first.logits is None or second.logits is None:
-        return first.logits is second.logits and np.array_equal(first.answers, second.answers)
-    return np.array_equal(first.answers, second.answers) and np.allclose(first.logits, second.logits)
 
 
 def remove(folder: Path, name: str) -> None:
@@ -134,10 +75,94 @@ def remove(folder: Path, name: str) -> None:
     _delete_files(folder, name)
 
 
+def was_removed(folder: Path, name: str) -> bool:
+    return _removal_mark(folder, digest(name)).exists()
+
+
+def same_predictions(first: Imported, second: Imported) -> bool:
+    """Compares two imports that have equally many files, on one set."""
+    both = [first, second]
+    first = _with_all_labels(first, both)
+    second = _with_all_labels(second, both)
+    if not np.array_equal(first.answers, second.answers):
+        return False
+    if first.logits is None or second.logits is None:
+        return first.logits is second.logits
+    return np.allclose(first.logits, second.logits)
+
+
+def _folder_of(folder: Path, name: str) -> Path:
+    return Paths(folder).imported / digest(name)
+
+
+def _removal_mark(folder: Path, name_digest: str) -> Path:
+    """Writing this file removes all of a configuration's sets at once. It stays, so that a removal can be repeated."""
+    return folder / f".removed-{name_digest}"
+
+
+def _files(folder: Path) -> list[Path]:
+    paths = Paths(folder).imported.glob(f"{_DIGEST}/{_DIGEST}.safetensors")
+    return [path for path in paths if not _removal_mark(folder, path.parent.name).exists()]
+
+
+def _read(path: Path) -> Imported:
+    try:
+        arrays = safetensors.numpy.load_file(path)
+        description = json.loads(arrays["about"].tobytes())
+        scoring = description["set"]
+        classes = {name: tuple(labels) for name, labels in scoring["classes"].items()}
+        return Imported(
+            name=description["name"],
+            set_name=description["set_name"],
+            scored=EvalSet(Pairs(*description["pairs"]), classes, tuple(scoring["by"]), tuple(scoring["metrics"])),
+            labels=tuple(description["labels"]),
+            files=tuple(description["files"]),
+            answers=arrays["answers"],
+            logits=arrays.get("logits"),
+            added=description["added"],
+        )
+    except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
+        raise RaydebiasError(f"{path} is damaged ({cause_of(error):.200}). Delete it, and import again.") from error
+
+
+def _with_all_labels(predictions: Imported, on_its_set: Sequence[Imported]) -> Imported:
+    """Gives an import every label and breakdown that any import on its set has, so that one scorer serves them all."""
+    if all(other.labels == predictions.labels and other.scored.by == predictions.scored.by for other in on_its_set):
+        return predictions
+    labels: list[str] = []
+    labels_by_class: dict[str, list[str]] = {}
+    breakdowns: dict[str, list[str]] = {}
+
+    def as_first_spelt(label: str) -> str:
+        return str(label_among(label, labels))
+
+    for other in on_its_set:
+        labels += [label for label in other.labels if not label_among(label, labels)]
+        breakdowns = other.scored.pairs.extra | breakdowns
+        for name, class_labels in other.scored.classes.items():
+            labels_by_class.setdefault(name, []).extend(map(as_first_spelt, class_labels))
+    places = [labels.index(as_first_spelt(label)) for label in predictions.labels]
+
+    def widened(values: np.ndarray, absent: float) -> np.ndarray:
+        wide = np.full((*values.shape[:2], len(labels)), absent, values.dtype)
+        wide[..., places] = values
+        return wide
+
+    scored = replace(
+        predictions.scored,
+        pairs=replace(predictions.scored.pairs, extra=breakdowns),
+        classes={name: tuple(dict.fromkeys(class_labels)) for name, class_labels in labels_by_class.items()},
+        by=tuple(dict.fromkeys(column for other in on_its_set for column in other.scored.by)),
+    )
+    answers = widened(predictions.answers, 0)
+    logits = None if predictions.logits is None else widened(predictions.logits, np.log(LEAST_PROBABILITY))
+    return replace(predictions, scored=scored, labels=tuple(labels), answers=answers, logits=logits)
+
+
 def _delete_files(folder: Path, name: str) -> None:
-    own = _folder_of(folder, name)
-    for path in (*own.glob(f"{_DIGEST}.safetensors"), *own.glob(f".*{PARTIAL}")):
+    config_folder = _folder_of(folder, name)
+    for path in (*config_folder.glob(f"{_DIGEST}.safetensors"), *config_folder.glob(f".*{PARTIAL}")):
         path.unlink()
-    for emptied in (own, own.parent):
+    for emptied in (config_folder, config_folder.parent):
         with contextlib.suppress(OSError):  # it holds other files
             emptied.rmdir()

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from raydebias.errors import RaydebiasError, require
 from raydebias.io.ownership import NOTE
@@ -17,33 +18,37 @@ _WAIT_SECONDS = 30  # enough for another short command, such as an import
 
 @contextlib.contextmanager
 def _locked(path: Path, wait_seconds: float) -> Iterator[bool]:
-    """The file's content is left alone, in case it is the user's."""
+    """Yields whether the lock was had in that time. The file's content is left alone, in case it is the user's."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("ab")
     except OSError as error:
         raise RaydebiasError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
-    def acquired() -> bool:
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        return False
-
     with file:
         deadline = time.monotonic() + wait_seconds
-        while not (held := acquired()) and time.monotonic() < deadline:
+        is_held = _try_to_lock(file)
+        while not is_held and time.monotonic() < deadline:
             time.sleep(0.05)
-        yield held
+            is_held = _try_to_lock(file)
+        yield is_held
+
+
+def _try_to_lock(file: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 @contextlib.contextmanager
 def if_idle(folder: Path, wait_seconds: float = 0) -> Iterator[bool]:
     """Takes the lock if it is free, and says whether it did."""
-    with _locked(Paths(folder).lock, wait_seconds) as held:
-        if held:
+    with _locked(Paths(folder).lock, wait_seconds) as is_held:
+        if is_held:
             adopt_older_report(folder)
-        yield held
+        yield is_held
 
 
 @contextlib.contextmanager
@@ -56,6 +61,9 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def reporting(folder: Path) -> Iterator[None]:
-    """`report` may run beside a study. Each holds this from reading the runs to writing, so the newest report stays."""
+    """Holds a second lock from reading the runs to writing their report.
+
+    `report` may run beside a study, and this keeps the earlier report from replacing the later one.
+    """
     with _locked(folder / NOTE, math.inf):
         yield

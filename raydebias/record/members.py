@@ -11,8 +11,9 @@ from raydebias.spec.per_model import folder_name
 
 
 def load(folder: Path) -> dict[str, Path]:
-    """Each model's folder. Any other kind of folder has none."""
-    if not (path := Paths(folder).members).is_file():
+    """Returns each model's folder by the model's name. Any other kind of folder has none."""
+    path = Paths(folder).members
+    if not path.is_file():
         return {}
     names = read_json(path)
     require(isinstance(names, list) and all(isinstance(name, str) for name in names), f"{path} must list names.")
@@ -20,6 +21,7 @@ def load(folder: Path) -> dict[str, Path]:
 
 
 def add(folder: Path, models: list[str]) -> None:
+    """Lists these models in the folder, after any that it has."""
     require(
         load(folder) or not others_in(folder),
         f"{folder} holds other files, or a study of one model. Choose an empty or new --out.",

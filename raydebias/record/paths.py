@@ -4,22 +4,45 @@ from pathlib import Path
 
 from raydebias.io.storage import Store
 
-PLANNED, RESULT, LOGITS, WEIGHTS = "run.json", "result.json", "logits.safetensors", "model.safetensors"
+# The files in a run's own folder.
+PLANNED = "run.json"
+RESULT = "result.json"
+LOGITS = "logits.safetensors"
+WEIGHTS = "model.safetensors"
+
+_FIGURE_SUFFIXES = ("pdf", "svg", "png", "txt")
 
 
 class Paths:
+    """The paths of one study's files, whether or not they exist."""
+
     def __init__(self, folder: Path) -> None:
-        self.manifest, self.lock, self.runs = folder / "study.json", folder / ".lock", folder / "trials"
-        self.sets, self.generated = folder / "sets.parquet", folder / "augmentation.parquet"
-        self.model, self.scratch, self.members = folder / "model", folder / ".raydebias-scratch", folder / "models.json"
+        # The record.
+        self.manifest = folder / "study.json"
+        self.runs = folder / "trials"
+        self.sets = folder / "sets.parquet"
+        self.generated = folder / "augmentation.parquet"
+        self.model = folder / "model"
         self.bias_logits = folder / "bias_logits.safetensors"
-        self.optuna, self.importances = folder / "optuna.db", folder / "importances.json"
-        self.mlflow, self.artifacts = folder / "mlflow.db", folder / "mlartifacts"
-        self.page, self.summary, self.trials = folder / "report.html", folder / "frontier.json", folder / "trials.csv"
-        self.tables = folder / "table.md", folder / "table.tex"
-        self.figures = tuple(folder / f"frontier.{kind}" for kind in ("pdf", "svg", "png", "txt"))
-        self.transfer = tuple(folder / f"transfer.{kind}" for kind in ("pdf", "svg", "png", "txt"))
-        self.checklist, self.names, self.imported = folder / "checklist.txt", folder / "names.json", folder / "imported"
+        self.names = folder / "names.json"
+        self.imported = folder / "imported"
+        self.members = folder / "models.json"  # only in the folder of a study over several models
+        # What a running command uses.
+        self.lock = folder / ".lock"
+        self.scratch = folder / ".raydebias-scratch"
+        # Copies of the record for Optuna and MLflow.
+        self.optuna = folder / "optuna.db"
+        self.importances = folder / "importances.json"
+        self.mlflow = folder / "mlflow.db"
+        self.artifacts = folder / "mlartifacts"
+        # The report.
+        self.page = folder / "report.html"
+        self.summary = folder / "frontier.json"
+        self.trials = folder / "trials.csv"
+        self.checklist = folder / "checklist.txt"
+        self.tables = (folder / "table.md", folder / "table.tex")
+        self.figures = tuple(folder / f"frontier.{suffix}" for suffix in _FIGURE_SUFFIXES)
+        self.transfer = tuple(folder / f"transfer.{suffix}" for suffix in _FIGURE_SUFFIXES)
 
     @property
     def report(self) -> list[Path]:
@@ -31,14 +54,15 @@ class Paths:
 
 
 def work_store(store: Store, run_id: str) -> Store:
-    """A run's checkpoints and progress, and its result on the way to the driver."""
+    """Returns the place for a run's checkpoints and progress, and for its result on the way to the driver."""
     return store / "trials" / run_id / "work"
 
 
 def cache_store(store: Store) -> Store:
+    """Returns the place for the results of steps."""
     return store / "cache"
 
 
 def step_work_store(store: Store, key: str) -> Store:
-    """As `work_store`, for a step that is no run."""
+    """Returns the place for the checkpoints of a step that is not a run."""
     return cache_store(store) / "unfinished-steps" / key

@@ -8,7 +8,7 @@ from raydebias.record.paths import Paths
 
 
 def replace_report(folder: Path, files: Mapping[Path, Content]) -> None:
-    """An earlier report's other files are removed, since they would be out of date."""
+    """Writes a report's files, and removes an earlier report's other files, which would be out of date."""
     for path in Paths(folder).report:
         if path in files:
             write_report_file(path, files[path])

@@ -13,7 +13,7 @@ from raydebias.train.setting import Setting
 
 FORMAT_VERSION = 4
 PROBE = "probe"  # the single words of `probe: true`, scored like a set
-_OPTIONAL = (  # left out of study.json where they do not apply
+_OPTIONAL_KEYS = (  # study.json leaves these out where they do not apply
     "classes", "by", "kinds", "in_training", "near_added", "left_out", "drawn_from", "groups", "augmentation",
     "further", "tokens", "bias_rows_hash", "edit_check",
 )  # fmt: skip
@@ -36,7 +36,7 @@ class Origin(StrEnum):
     DEEPER = "deeper"  # a good trial again, with more layers
     INTERPOLATED = "interpolated"
     COMBINED = "combined"  # the best loss, on the best added rows
-    TWIN = "twin"  # of the best run, which has a loss: the same training with the usual loss
+    TWIN = "twin"  # the best run's training again, with the usual loss in place of its own
     CONFIRM = "confirm"
     ABLATION = "ablation"
 
@@ -45,38 +45,42 @@ class Status(StrEnum):
     UNFINISHED = "unfinished"
     COMPLETE = "complete"
     FAILED = "failed"
-    STOPPED = "stopped"  # in a race
+    STOPPED = "stopped"  # it lost a race
 
 
 @dataclass(frozen=True)
 class Split:
+    """What a study records of one set of rows."""
+
     source: str
     rows: int
-    full_rows: int | None
+    full_rows: int | None  # in the whole set, where that is known
     subset: bool
     unlabelled: int
-    labels: dict[str, int]
+    labels: dict[str, int]  # the rows of each label
     hash: str
-    classes: dict[str, tuple[str, ...]] | None = None  # of a scored set
-    by: tuple[str, ...] | None = None
-    kinds: dict[str, int] | None = None  # of added pairs: transformations, and sets that are mixed in
-    in_training: int | None = None  # of a scored set: its pairs that are training pairs too
-    near_added: int | None = None  # likewise: those that have a sentence of an added pair
+    classes: dict[str, tuple[str, ...]] | None = None  # the labels that count as each class. Only a scored set has them
+    by: tuple[str, ...] | None = None  # the columns by which its scores are broken down
+    kinds: dict[str, int] | None = None  # the added pairs from each transformation, and each set that is mixed in
+    in_training: int | None = None  # a scored set's pairs that are training pairs too
+    near_added: int | None = None  # a scored set's pairs that have a sentence of an added pair
     left_out: tuple[int, ...] | None = None  # its rows that count towards no score, though their logits are stored
     drawn_from: int | None = None  # the rows that were read, before any sampling
-    groups: dict[str, int] | None = None  # each one's rows
+    groups: dict[str, int] | None = None  # the rows of each group
     tokens: str | None = None  # a hash of the rows as the model reads them
 
 
 @dataclass(frozen=True)
 class StartingModel:
+    """What a study records of the model that its runs start from."""
+
     commit: str | None
-    hash: str
+    hash: str  # of its weights
     template: str = ""  # empty where the tokenizer joins the texts its own way
-    outputs: tuple[str, ...] | None = None  # of a trained head that is kept, in its order; None if not recorded
+    outputs: tuple[str, ...] | None = None  # the labels of a trained head that is kept, in order. None if unknown
     trained_on: tuple[str, ...] = ()  # the data sets that its card or the study file names
     config: dict[str, Any] = field(default_factory=dict)  # the values of its config.json that can change a result
-    lists_its_rows: bool = False  # all that it was trained on, so none of them counts towards a score
+    lists_its_rows: bool = False  # it lists all the rows that it was trained on, so that none of them is scored
 
 
 @dataclass(frozen=True)
@@ -90,20 +94,22 @@ class Conventions:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """The contents of study.json: all that a study records apart from its runs."""
+
     format_version: int = FORMAT_VERSION
     id: str
     spec: StudySpec
     source: str  # the study's name or file, as it was asked for
     source_hash: str | None  # of that file's values, which shows when a shipped study has changed
     search_runs: int
-    least_trials: int = 0  # what gives the arms that were added later their share
-    grid_configs: tuple[str, ...] = ()  # the search may have run one before the grid listed it
+    least_trials: int = 0  # the search.trials that gives the arms which were added later their share
+    grid_configs: tuple[str, ...] = ()  # the grid's names, since the search may have run one before it was listed
     labels: tuple[str, ...]
-    generated: bool  # the task is
+    generated: bool  # whether the training set is the generated task
     splits: dict[str, Split]
     augmentation: Split | None = None
     imitated: tuple[str, ...] = ()  # the data sets that its transformations say they imitate
-    reads_groups: tuple[str, ...] = ()  # its methods and bias models that train with them, or with a shortcut's columns
+    reads_groups: tuple[str, ...] = ()  # the methods and bias models that train with groups or shortcut columns
     further: Split | None = None  # the rows after the training sample, for second stages and controls
     bias_rows_hash: str | None = None  # of the rows that frozen bias models are fitted on
     edit_check: EditCheck | None = None  # what the edit of data.shortcut leaves behind
@@ -115,8 +121,8 @@ class Manifest:
     method_versions: dict[str, int | str]
     code: dict[str, str]  # the tag that run ids hold for each method, bias model and transformation
     source_hashes: dict[str, str] = field(default_factory=dict)  # of their modules' syntax trees
-    changed_code: tuple[str, ...] = ()  # built-in ones that another release or commit changed while the study ran
-    versions: dict[str, str | None]
+    changed_code: tuple[str, ...] = ()  # the built-in parts that another commit edited while the study ran
+    versions: dict[str, str | None]  # of Python, the libraries and the commit
     earlier_versions: tuple[dict[str, str | None], ...] = ()
     profile: str
     precision: str
@@ -125,11 +131,11 @@ class Manifest:
 
     @property
     def as_started(self) -> ModelConfig:
-        """What loads the model that its runs started from, whatever the hub or the default template is now."""
+        """The options that load the runs' starting model, whatever the hub or the default template is now."""
         return replace(self.resumed(self.spec.model), revision=self.model.commit)
 
     def resumed(self, model: ModelConfig) -> ModelConfig:
-        """With the template and the head that its runs had."""
+        """Gives a model's options the template and the head that the study's runs had."""
         labels = model.labels or self.conventions.head_labels or self.spec.model.labels
         return replace(model, template=self.model.template, labels=labels)
 
@@ -159,7 +165,11 @@ class Manifest:
         return [name for name in self.added_kinds if name in self.splits]
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None or k not in _OPTIONAL})
+        return asdict(self, dict_factory=_without_unset_keys)
+
+
+def _without_unset_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in items if value is not None or key not in _OPTIONAL_KEYS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,11 +183,13 @@ class Outcome:
     curve: list[dict[str, int | float]] = field(default_factory=list)
     resumed_at: list[int] = field(default_factory=list)
     rungs: list[list[float]] = field(default_factory=list)  # its two selection scores, part of the way through a race
-    exportable: bool = True  # not where the method's last step lies outside the network
+    exportable: bool = True  # false where the method's last step lies outside the network
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Outcome):
+    """One setting on one seed, with its outcome so far."""
+
     run_id: str
     number: int  # its place in the order of starting
     stage: Stage
@@ -202,7 +214,7 @@ class Run(Outcome):
         return self.origin in (Origin.BASELINE, Origin.DEFAULT, Origin.SAMPLED)
 
     def reset(self) -> "Run":
-        """As it was before it started."""
+        """Returns the run as it was before it started."""
         return replace(self, **vars(Outcome()), status=Status.UNFINISHED, cause=None, finished=None)
 
     def as_json(self) -> dict[str, Any]:
