@@ -12,7 +12,7 @@ from scipy.special import softmax
 from raydebias.data.pairs import Pairs
 from raydebias.data.read.header import key
 from raydebias.io.files import to_csv, to_json, to_json_lines
-from raydebias.spec.models import folder_name
+from raydebias.spec.per_model import folder_name
 
 
 @dataclass(frozen=True)
