@@ -1,1 +1,1 @@
-"""Pair tables, their readers and their sources."""
+"""Labelled rows: how they are read, named, cut, edited and generated."""

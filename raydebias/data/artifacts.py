@@ -1,7 +1,7 @@
 """The z-test for words that give a label away (Gardner et al. 2021)."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,13 @@ ALPHA = 0.01
 
 @dataclass(frozen=True)
 class WordTest:
+    """The counts behind the test. `n`, `p` and `p0` are the paper's names."""
+
     labels: tuple[str, ...]
     words: list[str]
-    n: np.ndarray  # pairs that contain each word
+    n: np.ndarray  # the number of rows that have each word
     p: np.ndarray  # [words, labels]: the share of those with each label
-    p0: np.ndarray
+    p0: np.ndarray  # each label's share where a word tells nothing
 
     @property
     def z(self) -> np.ndarray:
@@ -31,15 +33,18 @@ class WordTest:
         return float(-special.ndtri(ALPHA / max(1, self.p.size)))
 
     def rejection_curve(self, label: int, n: np.ndarray) -> np.ndarray:
+        """The share of that label above which a word in `n` rows is significant."""
         return self.p0[label] + self.threshold * np.sqrt(self.p0[label] * (1 - self.p0[label]) / n)
 
     def ranked(self, label: int, seen_over: int = 0) -> np.ndarray:
-        """Word numbers, largest z first."""
+        """The numbers of the words that are in more than `seen_over` rows, with the largest z first."""
         order = np.argsort(-self.z[:, label], kind="stable")
         return order[self.n[order] > seen_over]
 
     def top(self, count: int) -> dict[str, list[dict[str, Any]]]:
-        z, threshold = self.z, self.threshold
+        """The `count` words that point most strongly to each label."""
+        z = self.z
+        threshold = self.threshold
         return {
             name: [
                 {
@@ -55,18 +60,21 @@ class WordTest:
         }
 
 
-def words_in(pairs: Pairs) -> Any:
+def words_in(pairs: Pairs) -> Iterator[set[str]]:
     return (set(words(f"{premise} {hypothesis}")) for premise, hypothesis in pairs.texts())
 
 
 def word_test(pairs: Pairs, uniform: bool = False, contents: Iterable[set[str]] | None = None) -> WordTest:
-    """`uniform` takes p0 as 1 / labels, as the paper does. `contents` stands in for each row's words."""
+    """Tests every word against every label.
+
+    `uniform` takes p0 as 1 / labels, as the paper does. `contents` gives terms to test in place of each row's words.
+    """
     labels = pairs.label_set()
-    seen = {label: Counter[str]() for label in labels}
-    for label, found in zip(pairs.label, words_in(pairs) if contents is None else contents, strict=True):
-        seen[label].update(found)
-    vocabulary = sorted(set().union(*seen.values()))
-    counts = np.array([[seen[label][word] for word in vocabulary] for label in labels], float).T
+    rows_with = {label: Counter[str]() for label in labels}
+    for label, terms in zip(pairs.label, words_in(pairs) if contents is None else contents, strict=True):
+        rows_with[label].update(terms)
+    vocabulary = sorted(set().union(*rows_with.values()))
+    counts = np.array([[rows_with[label][word] for word in vocabulary] for label in labels], float).T
     sizes = np.array([1 if uniform else pairs.label.count(label) for label in labels])
     n = counts.sum(axis=1)
     return WordTest(labels, vocabulary, n, counts / n[:, None], sizes / sizes.sum())

@@ -17,9 +17,9 @@ from raydebias.errors import RaydebiasError, require
 
 
 def is_file(name: str) -> bool:
-    """Named sets have no suffix, so a name with one is a file even when it is missing."""
-    saved = any(Path(name, mark).is_file() for mark in ("state.json", "dataset_dict.json"))  # by save_to_disk
-    return saved or Path(name).is_file() or bool(Path(name).suffix)
+    """Whether a name is a path. Named sets have no suffix, so a name with one is a file even when it is missing."""
+    is_saved_set = any(Path(name, mark).is_file() for mark in ("state.json", "dataset_dict.json"))  # by save_to_disk
+    return is_saved_set or Path(name).is_file() or bool(Path(name).suffix)
 
 
 def is_hans(pairs: Pairs) -> bool:
@@ -29,19 +29,19 @@ def is_hans(pairs: Pairs) -> bool:
 class Catalogue:
     """Turns the names of sets into pairs, and reads each source once.
 
-    `own` holds the sets that a study file declares. `options` are a command's reading options: they say how its files
-    are read, and which further columns a named set comes with.
+    `own_sets` holds the sets that a study file declares. `options` are a command's reading options: they say how its
+    files are read, and which further columns a named set comes with.
     """
 
     def __init__(
         self,
         data_dir: Path | None,
-        own: dict[str, OwnSet] | None = None,
+        own_sets: dict[str, OwnSet] | None = None,
         options: Layout | None = None,
         id_column: str | None = None,
     ) -> None:
         self.data_dir = data_dir
-        self.own = dict(own or {})
+        self.own_sets = dict(own_sets or {})
         self.options = options or Layout()
         self.id_column = id_column
         self.shortcut: Shortcut | None = None  # It is set once the training set has been read.
@@ -55,7 +55,7 @@ class Catalogue:
         for name in files:
             pairs, layout = contents[Path(name)]
             self._stored[name] = pairs
-            self.own[name] = OwnSet(**vars(layout), path=name)
+            self.own_sets[name] = OwnSet(**vars(layout), path=name)
             lacking = [repr(column) for role, column in self.options.named().items() if role not in layout.named()]
             if lacking:
                 warnings.append(f"{name} has no column {' or '.join(lacking)}, so it is read by the usual names.")
@@ -70,50 +70,58 @@ class Catalogue:
     def pairs(self, name: str, train: Pairs | None = None) -> Pairs:
         """The set of that name. `train` is the training set, on which a `_hard` cut depends."""
         pairs = self._cut(name, train)
-        was_read_by_options = name in self.own and self.own[name].path == name
+        was_read_by_options = name in self.own_sets and self.own_sets[name].path == name
         if was_read_by_options or not self.options.other_columns:
             return pairs
         return self._with_columns(name, pairs)
 
     def _read(self, name: str) -> Pairs:
-        if name not in self.own:
+        if name not in self.own_sets:
             return load_named(name, self.data_dir, self.options.other_columns)
-        source = self.own[name]
-        return (
-            load_hub(source.hub, source) if source.hub else read_pairs(Path(str(source.path)), source, self.id_column)
-        )
+        source = self.own_sets[name]
+        if source.hub:
+            return load_hub(source.hub, source)
+        return read_pairs(Path(str(source.path)), source, self.id_column)
 
     def _cut(self, name: str, train: Pairs | None) -> Pairs:
-        whole, rows = sample_of(name, self.own)
-        if edit := edit_of(name, self.own):  # after any sample, so that every version has the same rows
+        """The set with the cuts, sample and edit that its name asks for."""
+        unsampled, sample_rows = sample_of(name, self.own_sets)
+        edit = edit_of(name, self.own_sets)
+        if edit:  # it follows any sample, so that every version has the same rows
             if not self.shortcut:
                 raise RaydebiasError(f"{name} exists only in a study with data.shortcut. Use evaluate's --shortcut.")
-            unedited = self._cut(whole.removesuffix(f"_{edit}") + name.removeprefix(whole), train)
+            unedited = self._cut(unsampled.removesuffix(f"_{edit}") + name.removeprefix(unsampled), train)
             return self.shortcut.edited(self.shortcut.marked(unedited), edit)
-        if rows:
-            pairs = self._cut(whole, train)
-            return splits.stratified(pairs, rows, is_hans(pairs))
-        base, cuts = parts_of(name, self.own)
+        if sample_rows:
+            pairs = self._cut(unsampled, train)
+            return splits.stratified(pairs, sample_rows, is_hans(pairs))
+        base, cuts = parts_of(name, self.own_sets)
         pairs = self.stored(base)
         require(
             base != "hans/evaluation" or is_hans(pairs), f"{pairs.source} lacks HANS's heuristic and subcase columns."
         )
         for cut in cuts:
-            if cut in splits.THREE_WAYS:
-                keep = splits.three_way_rows(pairs, cut)
-            elif cut != "hard" and declared(name, self.own).no_development_split:
-                keep = splits.related_selection_rows(pairs) == (cut == "select")
-            elif cut != "hard":
-                keep = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS) == (cut == "select")
-            elif train is None and "hard" not in pairs.extra:
-                raise RaydebiasError(f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.")
-            else:
-                keep = splits.hard_rows(pairs, train or pairs)
-            if not keep.any():
+            is_kept = self._rows_kept_by(cut, name, pairs, train)
+            if not is_kept.any():
                 cause = f"none of its {len(pairs):,} pairs is hard" if cut == "hard" else splits.why_uncut(pairs)
                 raise RaydebiasError(f"{name} cannot be cut from {base}: {cause}. Name another set in its place.")
-            pairs = pairs.take(np.flatnonzero(keep).tolist())
+            pairs = pairs.take(np.flatnonzero(is_kept).tolist())
         return pairs
+
+    def _rows_kept_by(self, cut: str, name: str, pairs: Pairs, train: Pairs | None) -> np.ndarray:
+        if cut in splits.THREE_WAYS:
+            return splits.three_way_rows(pairs, cut)
+        if cut == "hard":
+            require(
+                train is not None or "hard" in pairs.extra,
+                f"{name} depends on a training set. Write it with `raydebias audit --hard-set`.",
+            )
+            return splits.hard_rows(pairs, train or pairs)
+        if declared(name, self.own_sets).no_development_split:
+            is_for_selection = splits.related_selection_rows(pairs)
+        else:
+            is_for_selection = splits.selection_rows(pairs, by_subcase=name in HANS_PARTS)
+        return is_for_selection if cut == "select" else ~is_for_selection
 
     def _with_columns(self, name: str, pairs: Pairs) -> Pairs:
         """Adds those of the options' `by` and `group_by` columns that the set has.
@@ -130,10 +138,10 @@ class Catalogue:
 
 def require_columns(layout: Layout, sets: Iterable[Pairs]) -> None:
     """Refuses a column to break scores down by that none of the sets has."""
-    present = [{*pairs.extra, *pairs.text_columns(), "label"} for pairs in sets]
+    columns_of_sets = [{*pairs.extra, *pairs.text_columns(), "label"} for pairs in sets]
     for column in layout.by:
-        require(any(column in own for own in present), f"--by {column}: no set here has that column.")
+        require(any(column in columns for columns in columns_of_sets), f"--by {column}: no set here has that column.")
     require(
-        any(set(layout.group_by) <= own for own in present),
+        any(set(layout.group_by) <= columns for columns in columns_of_sets),
         f"--group-by {','.join(layout.group_by)}: no set here has those columns.",
     )

@@ -1,4 +1,4 @@
-"""What the cells of a label column mean."""
+"""Turns the cells of a label column into classes, and refuses cells that would make a false class."""
 
 import html
 import re
@@ -30,23 +30,24 @@ _NUMBERED = {
 
 
 def canonical(label: str) -> str:
+    """A cell in lower case, with single spaces and no final full stop."""
     return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().removesuffix(".")
 
 
 def label_key(label: str) -> str:
-    """Equal for two spellings of one label, such as Not_Entailment and non-entailment. Every command matches by it."""
+    """The form in which labels are compared. Not_Entailment and non-entailment have the same."""
     spaced = re.sub(r"(?<=[^\W_])[-_ ]+(?=[^\W_])", " ", canonical(_INVISIBLE.sub("", label)))
     return re.sub(r"^not ", "non ", spaced)
 
 
 def label_among(label: str, labels: Iterable[str]) -> str | None:
-    """The one of `labels` that this label names, if any. Its own spelling comes first."""
+    """The one of `labels` that this label names, if any. One with the same spelling comes first."""
     alike = [other for other in labels if label_key(other) == label_key(label)]
     return next((other for other in alike if canonical(other) == canonical(label)), alike[0] if alike else None)
 
 
 def without_zero_decimals(cell: str) -> str:
-    """pandas writes a column of whole numbers as 1.0 and 2.0 once it has a gap."""
+    """Turns 1.0 into 1, since pandas adds decimals to a column of whole numbers once it has a gap."""
     return re.sub(r"\.0*$", "", cell) if _NUMBER.fullmatch(cell) else cell
 
 
@@ -59,22 +60,26 @@ def renamed(cell: str, label_names: Mapping[str, str]) -> str | None:
 
 def labels_of(table: FileTable, label_names: Mapping[str, str]) -> list[str]:
     """Each row's canonical label, or '' where it has none."""
-    given = {canonical(written): canonical(name) for written, name in label_names.items()}
-    names = {name: name for name in (*map(canonical, table.classes), *given.values()) if MISSING.fullmatch(name)}
-    names |= _NUMBERED.get((key(table.headings.get("premise", "")), key(table.headings["label"])), {}) | given
+    user_names = {canonical(written): canonical(name) for written, name in label_names.items()}
+    # A class that the file declares or the user names is a class, even if it is spelt like a missing value.
+    declared_classes = (*map(canonical, table.classes), *user_names.values())
+    names = {name: name for name in declared_classes if MISSING.fullmatch(name)}
+    names |= _NUMBERED.get((key(table.headings.get("premise", "")), key(table.headings["label"])), {})
+    names |= user_names
     cells = table.columns["label"]
     counts = Counter(cells)
     _require_no_scores(table, counts, names)
-    meaning = _spelt_one_way({cell: _meaning(cell, names, table) for cell in counts}, counts, given.values())
-    present = set(meaning.values()) - {""}
+    label_of = {cell: _label_of(cell, names, table) for cell in counts}
+    label_of = _spelt_one_way(label_of, counts, set(user_names.values()))
+    present = set(label_of.values()) - {""}
     require(present, f"{table.source} has no labelled row. Test splits are often published without labels.")
     require(
         len(present) <= MAX_LABELS,
         f"{table.source}: column {table.headings['label']!r} has over {MAX_LABELS} different values. If it is not the "
         "label, name that with --label (label in a study file).",
     )
-    labels = [meaning[cell] for cell in cells]
-    _require_no_markup(table, labels, set(given.values()))
+    labels = [label_of[cell] for cell in cells]
+    _require_no_markup(table, labels, set(user_names.values()))
     _require_no_stray(table, labels, {"", *NLI_LABELS, *FEVER_LABELS, *names.values()})
     return labels
 
@@ -89,19 +94,24 @@ def _require_no_scores(table: FileTable, cells: Iterable[str], names: Mapping[st
             )
 
 
-def _spelt_one_way(meaning: Mapping[str, str], counts: Mapping[str, int], chosen: Iterable[str]) -> dict[str, str]:
-    """A label takes the spelling that the user chose, or else its commonest, whatever the order of the rows."""
-    rows, chosen = Counter[str](), set(chosen)
-    for cell, label in meaning.items():
-        rows[label] += counts[cell]
-    spelling: dict[str, str] = {}
-    for label in sorted(rows, key=lambda label: (label not in chosen, not label.isprintable(), -rows[label], label)):
-        spelling.setdefault(label_key(label), label)
-    return {cell: label if label in chosen else spelling[label_key(label)] for cell, label in meaning.items()}
+def _spelt_one_way(label_of: Mapping[str, str], counts: Mapping[str, int], chosen: set[str]) -> dict[str, str]:
+    """Gives each label the spelling that the user chose, or else its commonest, whatever the order of the rows."""
+    rows_with = Counter[str]()
+    for cell, label in label_of.items():
+        rows_with[label] += counts[cell]
+
+    def preference(label: str) -> tuple[bool, bool, int, str]:
+        return label not in chosen, not label.isprintable(), -rows_with[label], label
+
+    spellings: dict[str, str] = {}
+    for label in sorted(rows_with, key=preference):
+        spellings.setdefault(label_key(label), label)
+    return {cell: label if label in chosen else spellings[label_key(label)] for cell, label in label_of.items()}
 
 
-def _meaning(cell: str, names: Mapping[str, str], table: FileTable) -> str:
-    if (name := renamed(cell, names)) is not None:
+def _label_of(cell: str, names: Mapping[str, str], table: FileTable) -> str:
+    name = renamed(cell, names)
+    if name is not None:
         return name
     label = without_zero_decimals(canonical(cell))
     if _NO_LABEL.fullmatch(label) or MISSING.fullmatch(label):
@@ -117,7 +127,7 @@ def _meaning(cell: str, names: Mapping[str, str], table: FileTable) -> str:
 
 
 def _require_no_markup(table: FileTable, labels: list[str], named: set[str]) -> None:
-    """A label in tags or quotation marks would be a class beside the same label without them."""
+    """Refuses a label in tags or quotation marks, which would be a class beside the same label without them."""
     first_spelling: dict[str, str] = {}
     for label in sorted(set(labels), key=lambda label: (len(label), label)):
         bare = label_key(_TAG.sub("", html.unescape(label)).strip(_WRAPPING))
@@ -130,12 +140,13 @@ def _require_no_markup(table: FileTable, labels: list[str], named: set[str]) -> 
 
 
 def _require_no_stray(table: FileTable, labels: list[str], known: set[str]) -> None:
-    """Shifted cells, or a header taken for a row, would add a class of one row."""
+    """Refuses a class of one row that may come from shifted cells, or from a header that was taken for a row."""
     counts = Counter(labels)
     if len(labels) <= 2 * (len(counts) - 1):  # too few rows for a lone label to stand out
         return
     for row, (label, line) in enumerate(zip(labels, table.lines, strict=True)):
-        if counts[label] == 1 and label not in known and (line in table.ragged or not (row or table.has_header)):
+        may_be_header = row == 0 and not table.has_header
+        if counts[label] == 1 and label not in known and (line in table.ragged or may_be_header):
             cause = (
                 "this row has another number of cells than the rest. Does a sentence hold the separator without quotes?"
                 if line in table.ragged

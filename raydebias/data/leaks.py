@@ -1,5 +1,7 @@
-"""Rows of a scored set that the study also trains or selects on. They would flatter a score, so they do not count."""
+"""Finds the rows of a scored set that the study also trains or selects on. They would flatter its score."""
 
+import functools
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -7,23 +9,24 @@ from dataclasses import dataclass, replace
 from raydebias.data import augment
 from raydebias.data.labels import canonical, label_key
 from raydebias.data.named_sets.published import PUBLISHED
-from raydebias.data.pairs import Pairs
+from raydebias.data.pairs import Pairs, words
 from raydebias.data.shortcuts.editing import REMOVED, Shortcut
 from raydebias.data.spec import DataSpec
-from raydebias.data.task import EvalSet, Task, pair_keys
+from raydebias.data.task import EvalSet, Task
 from raydebias.errors import require
 
-ENOUGH_ROWS, LEAST_SHARE = 100, 0.1
+ENOUGH_ROWS = 100
+LEAST_SHARE = 0.1  # of a set, that must remain once its leaks are left out
 MAX_SHARED_WITH_TEST = 0.5  # of a selection set; real test sets repeat a few pairs of their development sets
 
 
 @dataclass(frozen=True)
 class Leak:
-    """Row numbers in one set."""
+    """The numbers of the rows in one set that the study has seen elsewhere."""
 
     in_training: frozenset[int]
     in_selection: frozenset[int]
-    near_added: frozenset[int]  # they have a sentence of an added pair
+    near_added: frozenset[int]  # these rows have a sentence of an added pair
     by_design: bool  # a published set that holds a selection set, and is reported only to compare with papers
 
     @property
@@ -31,38 +34,55 @@ class Leak:
         return () if self.by_design else tuple(sorted(self.in_training | self.in_selection | self.near_added))
 
 
+def _pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
+    """A key for each row, equal for rows that differ only in case, spacing, punctuation or an accent's encoding."""
+
+    @functools.cache
+    def bare(text: str) -> str:
+        return " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip()
+
+    return [(bare(premise), bare(hypothesis)) for premise, hypothesis in pairs.texts()]
+
+
 class SeenPairs:
-    """Letter case and spacing never make another pair. Punctuation does if the label differs too, as with :) and :(."""
+    """The rows of some sets, to look for in another.
+
+    Letter case and spacing never make a different pair. Punctuation does if the label differs too, as with :) and :(.
+    """
 
     def __init__(self, sets: Iterable[Pairs]) -> None:
-        self._rows = defaultdict(list)
+        self._rows_by_key = defaultdict(list)
         for pairs in sets:
-            for key, texts, label in zip(pair_keys(pairs), pairs.texts(), pairs.label, strict=True):
-                self._rows[key].append((texts, label))
+            for key, texts, label in zip(_pair_keys(pairs), pairs.texts(), pairs.label, strict=True):
+                self._rows_by_key[key].append((texts, label))
 
     def rows_of(self, scored: EvalSet) -> frozenset[int]:
+        """The numbers of that set's rows that have been seen."""
         pairs = scored.pairs
 
-        def is_same(row: int, texts: tuple[str, str], label: str) -> bool:
-            own = (pairs.label[row], *scored.classes[pairs.label[row]])
-            spelt_alike = list(map(canonical, texts)) == [
-                canonical(pairs.premise[row]),
-                canonical(pairs.hypothesis[row]),
-            ]
-            return spelt_alike or label_key(label) in map(label_key, own)
+        def is_same(row: int, seen_texts: tuple[str, str], seen_label: str) -> bool:
+            texts = pairs.premise[row], pairs.hypothesis[row]
+            is_spelt_alike = list(map(canonical, seen_texts)) == list(map(canonical, texts))
+            labels = (pairs.label[row], *scored.classes[pairs.label[row]])
+            return is_spelt_alike or label_key(seen_label) in map(label_key, labels)
 
-        keys = enumerate(pair_keys(pairs))
-        return frozenset(row for row, key in keys if any(is_same(row, *seen) for seen in self._rows.get(key, ())))
+        return frozenset(
+            row
+            for row, key in enumerate(_pair_keys(pairs))
+            if any(is_same(row, *seen) for seen in self._rows_by_key.get(key, ()))
+        )
 
 
 def for_comparing(pairs: Pairs, shortcut: Shortcut | None) -> Pairs:
-    """Rows that differ only in the shortcut's words are one row."""
+    """The set without the shortcut's words, so that rows which differ only in those are equal."""
     return shortcut.edited(pairs, REMOVED) if shortcut else pairs
 
 
 def find_leaks(spec: DataSpec, task: Task, added: Pairs | None, seen_by_model: Iterable[Pairs] = ()) -> dict[str, Leak]:
-    """Refuses a set of which too little would be left."""
-    sets = {name: replace(own, pairs=for_comparing(own.pairs, task.shortcut)) for name, own in task.sets.items()}
+    """The leaks in each scored set. Refuses a set of which too little would be left."""
+    sets = {
+        name: replace(scored, pairs=for_comparing(scored.pairs, task.shortcut)) for name, scored in task.sets.items()
+    }
     _require_separate(spec, sets)
     trained = SeenPairs(for_comparing(pairs, task.shortcut) for pairs in (task.train, task.further, *seen_by_model))
     selected = SeenPairs(sets[name].pairs for name in spec.selection)
@@ -85,9 +105,9 @@ def is_published(spec: DataSpec, name: str) -> bool:
 
 
 def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
-    selection = {name: set(pair_keys(sets[name].pairs)) for name in spec.selection}
+    selection = {name: set(_pair_keys(sets[name].pairs)) for name in spec.selection}
     for test in (name for objective in spec.test_objectives for name in objective.sets):
-        tested = set(pair_keys(sets[test].pairs))
+        tested = set(_pair_keys(sets[test].pairs))
         for name, selected in selection.items():
             shared = len(selected & tested)
             require(
@@ -98,7 +118,8 @@ def _require_separate(spec: DataSpec, sets: dict[str, EvalSet]) -> None:
 
 
 def _require_enough(name: str, scored: EvalSet, leak: Leak) -> None:
-    whole, rest = scored.pairs, scored.without(leak.left_out).pairs
+    whole = scored.pairs
+    rest = scored.without(leak.left_out).pairs
     causes = {
         "are in the training set of the study or of its model": leak.in_training,
         "are in a selection set": leak.in_selection,

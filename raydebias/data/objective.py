@@ -8,14 +8,14 @@ from raydebias.data.groups import WORST_GROUP
 
 F1 = "f1"  # the mean over labels
 METRICS = ("accuracy", "balanced_accuracy", F1, "auc", WORST_GROUP)
-OWN_METRIC = "own"  # each set's declared one
+OWN_METRIC = "own"  # stands for each set's declared metric
 
 
 @dataclass(frozen=True)
 class Objective:
     sets: tuple[str, ...]
-    metrics: tuple[str, ...] = ("accuracy",)  # one a set
-    role: str = ""  # names a mean
+    metrics: tuple[str, ...] = ("accuracy",)  # one for each set
+    role: str = ""  # such as "in-domain test", which names a mean
     shown: str | None = field(default=None, compare=False)  # its display name
 
     @property
@@ -24,10 +24,12 @@ class Objective:
 
     @property
     def is_plain(self) -> bool:
+        """Whether this is simply the accuracy on one set."""
         return self.metrics == ("accuracy",)
 
     @property
     def parts(self) -> list["Objective"]:
+        """An objective for each set in the mean."""
         return [Objective((name,), (metric,)) for name, metric in zip(self.sets, self.metrics, strict=True)]
 
     @property
@@ -40,7 +42,7 @@ class Objective:
 
     @property
     def key(self) -> str:
-        """Its name among a run's metrics."""
+        """The name of this objective among a run's metrics."""
         return f"{self.only_set}/{self.metrics[0]}" if self.only_set else f"mean/{self.role.replace(' ', '_')}"
 
     @property
@@ -49,12 +51,14 @@ class Objective:
 
     def shown_as(self, names: Mapping[str, str]) -> "Objective":
         shown = names.get(self.only_set or self.name)
-        metric = f" ({self.metrics[0]})" if self.only_set and not self.is_plain else ""  # both axes may have it
+        metric = f" ({self.metrics[0]})" if self.only_set and not self.is_plain else ""  # one set can be on both axes
         return replace(self, shown=shown and shown + metric)
 
     def of(self, metrics: Mapping[str, float]) -> float:
+        """The value of this objective, from a run's metrics."""
         return statistics.fmean(metrics[part.key] for part in self.parts)
 
     def definition(self) -> str | None:
+        """A sentence that lists the sets in a mean. A single set needs none."""
         listed = ", ".join(part.name for part in self.parts)
         return None if self.only_set else f"{self.name[0].upper()}{self.name[1:]} is of {listed}."

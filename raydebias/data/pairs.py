@@ -23,14 +23,14 @@ _INNER_MARKS = str.maketrans("'.,;_", "     ")
 
 @dataclass(frozen=True)
 class Pairs:
-    """Where a row has one text, that is in `hypothesis`, and every premise is empty."""
+    """Labelled rows, held as columns. Where a row has one text, that is in `hypothesis`, and every premise is empty."""
 
     source: str
     premise: list[str]
     hypothesis: list[str]
     label: list[str]
-    extra: dict[str, list[str]] = field(default_factory=dict)
-    unlabelled: int = 0
+    extra: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as ids and groups
+    unlabelled: int = 0  # the number of rows that were left out for having no label
     tally: Tally | None = field(default=None, compare=False)  # of the whole file that these rows are from
     # The premise, hypothesis and id of that file's unlabelled rows, which may have predictions all the same.
     unlabelled_rows: tuple[tuple[str, str, str], ...] = field(default=(), compare=False, repr=False)
@@ -48,7 +48,7 @@ class Pairs:
 
     @property
     def subjects(self) -> list[str]:
-        """Rows that have the same one stay on one side of a cut."""
+        """Each row's premise, or its only text. Rows with the same subject stay on one side of a cut."""
         return self.hypothesis if self.is_single else self.premise
 
     def text_columns(self) -> dict[str, list[str]]:
@@ -61,17 +61,21 @@ class Pairs:
         return {name.removeprefix(SHORTCUT): cells for name, cells in self.extra.items() if name.startswith(SHORTCUT)}
 
     def other_columns(self) -> dict[str, list[str]]:
-        """Those of its file beside the texts and the label, if they were asked for."""
+        """The file's columns beside the texts and the label, if they were asked for."""
         return {name.removeprefix(OTHER): cells for name, cells in self.extra.items() if name.startswith(OTHER)}
 
     def take(self, rows: Iterable[int]) -> "Pairs":
         chosen = list(rows)
-        premise, hypothesis, label, *extra = (
-            [column[row] for row in chosen]
-            for column in (self.premise, self.hypothesis, self.label, *self.extra.values())
-        )
+
+        def cells_of(column: list[str]) -> list[str]:
+            return [column[row] for row in chosen]
+
         return replace(
-            self, premise=premise, hypothesis=hypothesis, label=label, extra=dict(zip(self.extra, extra, strict=True))
+            self,
+            premise=cells_of(self.premise),
+            hypothesis=cells_of(self.hypothesis),
+            label=cells_of(self.label),
+            extra={name: cells_of(column) for name, column in self.extra.items()},
         )
 
     def texts(self) -> list[tuple[str, str]]:
@@ -87,11 +91,11 @@ class Pairs:
     def label_set(self) -> tuple[str, ...]:
         """The labels present, in the field's usual order where there is one."""
         present = set(self.label)
-        usual = next((labels for labels in (NLI_LABELS, FEVER_LABELS) if present <= set(labels)), sorted(present))
-        return tuple(label for label in usual if label in present)
+        order = next((labels for labels in (NLI_LABELS, FEVER_LABELS) if present <= set(labels)), sorted(present))
+        return tuple(label for label in order if label in present)
 
     def digest(self) -> str:
-        """Covers the rows and their order, but not the file's name or format."""
+        """A hash of the rows and their order, which the file's name and format do not change."""
         hashed = hashlib.sha256()
         trained_with = [cells for name, cells in self.extra.items() if name == GROUP or name.startswith(SHORTCUT)]
         for column in (self.premise, self.hypothesis, self.label, self.extra.get("premise_parse", []), *trained_with):
@@ -103,7 +107,7 @@ class Pairs:
 
 
 def words(text: str) -> list[str]:
-    """The folded words, without marks, for a bag of words. It has the two parts of "can't" and of "3.5"."""
+    """The folded words of a text, without marks, for a bag of words. "can't" and "3.5" give two words each."""
     return [piece for piece in pieces(folded(text).translate(_INNER_MARKS)) if piece[0].isalnum()]
 
 
@@ -113,126 +117,148 @@ def read_pairs(path: Path, layout: Layout | None = None, id_column: str | None =
 
 
 def read_each(paths: Sequence[Path], layout: Layout, others: bool = False) -> dict[Path, tuple[Pairs, Layout]]:
-    """Each file's pairs, and the layout that reads it. One that lacks a named column uses the usual names."""
+    """Each file's pairs, and the layout that reads it. A file that lacks a named column is read by the usual names.
+
+    With `others`, the pairs keep the file's other columns too.
+    """
     paths = list(dict.fromkeys(paths))
     wanted = replace(layout.wanted(or_usual=len(paths) > 1), rest=others)
     tables = {path: read_table(path, wanted, layout.quoting) for path in paths}
     layouts = {path: layout.as_found(table) for path, table in tables.items()}
     for role, name in layout.named().items():
-        require(  # else a misspelt name would be ignored
-            not paths or any(role in own.named() for own in layouts.values()),
-            f"--{role} {name}: none of {', '.join(map(str, paths))} has that column.",
+        lacking = [path for path in paths if role not in layouts[path].named()]
+        require(  # a misspelt name would otherwise be ignored
+            not paths or lacking != paths, f"--{role} {name}: none of {', '.join(map(str, paths))} has that column."
         )
-        for path, table in tables.items():
-            if role not in layouts[path].named():
-                _require_no_near_miss(table, role, name)
-    tables = {path: _naming_others(table, layout) if others else table for path, table in tables.items()}
+        for path in lacking:
+            _require_no_near_miss(tables[path], role, name)
+    if others:
+        tables = {path: _with_other_columns(table, layout) for path, table in tables.items()}
     return {path: (pairs_of(table, layout), layouts[path]) for path, table in tables.items()}
 
 
-def _naming_others(table: FileTable, layout: Layout) -> FileTable:
-    """Only a column that an option could name counts: it has a heading, and no other column has the same."""
-    barred = {"", "label", *(key(table.headings[role]) for role in layout.roles)}
-    free = {name for name, count in Counter(map(key, table.header)).items() if count == 1} - barred
-    found = table.headings.items() if table.has_header else ()
-    others = {OTHER + name: table.columns[role] for role, name in found if key(name) in free}
+def _with_other_columns(table: FileTable, layout: Layout) -> FileTable:
+    """Adds the columns that an option could name, which are those with a heading that no other column has."""
+    if not table.has_header:
+        return table
+    unique = {heading for heading, count in Counter(map(key, table.header)).items() if count == 1}
+    nameable = unique - {"", "label", *(key(table.headings[role]) for role in layout.roles)}
+    others = {OTHER + name: table.columns[role] for role, name in table.headings.items() if key(name) in nameable}
     return replace(table, columns=table.columns | others)
 
 
 def _require_no_near_miss(table: FileTable, role: str, name: str) -> None:
-    """A usual name stands in for a named column, unless the file may have that column under another spelling."""
-    read = {column for own, column in table.headings.items() if not own.startswith(REST)}
-    unread = {key(column): column for column in table.header if column not in read}
-    if near := difflib.get_close_matches(key(name), unread, n=1, cutoff=0.7):
+    """Refuses to read a usual column in place of a named one, if the file may have that under another spelling."""
+    in_use = {heading for other_role, heading in table.headings.items() if not other_role.startswith(REST)}
+    unused = {key(heading): heading for heading in table.header if heading not in in_use}
+    similar = difflib.get_close_matches(key(name), unused, n=1, cutoff=0.7)
+    if similar:
         raise RaydebiasError(
-            f"--{role} {name}: {table.source} has no such column, and either {unread[near[0]]!r} or "
+            f"--{role} {name}: {table.source} has no such column, and either {unused[similar[0]]!r} or "
             f"{table.headings[role]!r} could be meant. Rename the right one to {name!r}."
         )
 
 
 def read_unlabelled(path: Path, layout: Layout) -> Pairs:
-    """Every row, whatever its label. Of the columns that scores would be broken down by, it has all but the label."""
-    columns_asked = tuple(
-        name for name in layout.other_columns if name not in layout.roles and not layout.is_label(name)
-    )
-    layout = replace(layout, by=columns_asked, group_by=(), shortcut=())
+    """Every row of a file, each with an empty label, and with the columns that scores would be broken down by."""
+    breakdowns = tuple(name for name in layout.other_columns if name not in layout.roles and not layout.is_label(name))
+    layout = replace(layout, by=breakdowns, group_by=(), shortcut=())
     wanted = layout.wanted(labelled=False)
-    gold = {"gold": (layout.label or "label", "gold_label")}  # read only to tell a repeated header from a row
+    gold = {"gold": (layout.label or "label", "gold_label")}  # it is read only to tell a repeated header from a row
     table = read_table(path, replace(wanted, optional={**wanted.optional, **gold}), layout.quoting)
-    _require_no_header(table)
-    columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
+    _require_no_header_row(table)
+    columns = _stripped(table.columns)
     premise, hypothesis = as_pair({role: columns.pop(role) for role in layout.roles if role != "label"})
-    columns = {role.removeprefix("by "): cells for role, cells in columns.items() if role not in gold}
-    return Pairs(table.source, premise, hypothesis, [""] * len(premise), columns, tally=table.tally)
+    extra = {role.removeprefix("by "): cells for role, cells in columns.items() if role not in gold}
+    return Pairs(table.source, premise, hypothesis, [""] * len(premise), extra, tally=table.tally)
 
 
 def as_pair(columns: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
+    """The premises and hypotheses among these columns. A single text is a hypothesis."""
     if "text" in columns:
         return [""] * len(columns["text"]), columns["text"]
     return columns["premise"], columns["hypothesis"]
 
 
 def pairs_of(whole: FileTable, layout: Layout) -> Pairs:
-    _require_no_header(whole)
+    """The labelled rows of a table."""
+    _require_no_header_row(whole)
     labels = labels_of(whole, layout.label_names)
-    table = replace(whole, columns={**whole.columns, "label": labels})
     unlabelled = [row for row, label in enumerate(labels) if not label]
+    table = replace(whole, columns={**whole.columns, "label": labels})
     table = table.without(unlabelled, _why_unlabelled(whole, unlabelled))
-    columns = {role: [cell.strip() for cell in cells] for role, cells in table.columns.items()}
-    own, read = {role: columns.pop(role) for role in layout.roles}, {}
-    premise, hypothesis = as_pair(own)
-    for name in layout.other_columns:
-        cells, column = columns.pop(f"by {name}", None), table.headings.get(f"by {name}")
-        if column == table.headings["label"]:
-            cells = own["label"]
-        elif name == "label" and column:  # scores by label already have that name
-            raise RaydebiasError(
-                f"{table.source}: by label could mean {column!r} or the labels in {table.headings['label']!r}. "
-                f"Give {table.headings['label']!r} for the labels, or rename the other column."
-            )
-        read[name] = own[name] if cells is None else cells
+    columns = _stripped(table.columns)
+    premise, hypothesis = as_pair(columns)
+    named = {name: _named_column(name, table, columns) for name in layout.other_columns}
     for name, cues in layout.cues.items():
-        read[name] = ["yes" if has_cue else "no" for has_cue in map(Phrases(cues).is_in, hypothesis)]
-    for row, texts in enumerate(zip(*own.values(), strict=True)):
-        if not all(texts):
-            what = "row has a missing or empty text" if layout.text else "pair has a missing or empty sentence"
-            raise RaydebiasError(f"{table.where(row)}: a labelled {what}. Fill it or remove the row.")
-    columns |= {name: read[name] for name in layout.by}
-    columns |= (
-        {GROUP: groups_of(table.source, {name: read[name] for name in layout.group_by}, table.where)}
-        if layout.group_by
-        else {}
+        named[name] = ["yes" if has_cue else "no" for has_cue in map(Phrases(cues).is_in, hypothesis)]
+    for row, cells in enumerate(zip(*(columns[role] for role in layout.roles), strict=True)):
+        if not all(cells):
+            fault = "row has a missing or empty text" if layout.text else "pair has a missing or empty sentence"
+            raise RaydebiasError(f"{table.where(row)}: a labelled {fault}. Fill it or remove the row.")
+
+    used_roles = {*layout.roles, *(f"by {name}" for name in layout.other_columns)}
+    extra = {role: cells for role, cells in columns.items() if role not in used_roles}
+    extra |= {name: named[name] for name in layout.by}
+    if layout.group_by:
+        extra[GROUP] = groups_of(table.source, {name: named[name] for name in layout.group_by}, table.where)
+    for name in layout.shortcut_columns:
+        if named[name] is not columns["label"]:
+            extra[SHORTCUT + name] = list(map(canonical, named[name]))
+    return Pairs(
+        source=table.source,
+        premise=premise,
+        hypothesis=hypothesis,
+        label=columns["label"],
+        extra=extra,
+        unlabelled=len(unlabelled),
+        tally=table.tally,
+        unlabelled_rows=_texts_and_ids(whole, unlabelled),
     )
-    shortcuts = (name for name in layout.shortcut_columns if read[name] is not own["label"])
-    columns |= {SHORTCUT + name: list(map(canonical, read[name])) for name in shortcuts}
-    described = (*as_pair(whole.columns), whole.columns.get("id") or [""] * len(labels))
-    left_out = tuple(
-        (described[0][row].strip(), described[1][row].strip(), described[2][row].strip()) for row in unlabelled
+
+
+def _stripped(columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    return {role: [cell.strip() for cell in cells] for role, cells in columns.items()}
+
+
+def _named_column(name: str, table: FileTable, columns: Mapping[str, list[str]]) -> list[str]:
+    """The cells of a column that `by`, `group_by` or `shortcut` names, by its heading or by its role."""
+    heading = table.headings.get(f"by {name}")
+    label_heading = table.headings["label"]
+    if heading is None:
+        return columns[name]
+    if heading == label_heading:
+        return columns["label"]
+    require(  # the scores by label already have that name
+        name != "label",
+        f"{table.source}: by label could mean {heading!r} or the labels in {label_heading!r}. "
+        f"Give {label_heading!r} for the labels, or rename the other column.",
     )
-    return Pairs(table.source, premise, hypothesis, own["label"], columns, len(unlabelled), table.tally, left_out)
+    return columns[f"by {name}"]
+
+
+def _texts_and_ids(table: FileTable, rows: Sequence[int]) -> tuple[tuple[str, str, str], ...]:
+    premises, hypotheses = as_pair(table.columns)
+    ids = table.columns.get("id") or [""] * len(premises)
+    return tuple((premises[row].strip(), hypotheses[row].strip(), ids[row].strip()) for row in rows)
 
 
 def _why_unlabelled(table: FileTable, rows: list[int]) -> str:
-    """Names the marks that could also be classes."""
-    marks = sorted(mark for mark in {table.columns["label"][row].strip() for row in rows} if _could_be_class(mark))
+    """The reason for the tally. It lists the marks, such as NA, that the user may have meant as classes."""
+    cells = {table.columns["label"][row].strip() for row in rows}
+    marks = sorted(cell for cell in cells if MISSING.fullmatch(canonical(cell)))
     return f"unlabelled or marked {', '.join(marks)}" if marks else "unlabelled"
 
 
-def _could_be_class(mark: str) -> bool:
-    return bool(MISSING.fullmatch(canonical(mark)))
-
-
-def _require_no_header(table: FileTable) -> None:
+def _require_no_header_row(table: FileTable) -> None:
     """Refuses a row that is a header by the usual names, which would otherwise become a class."""
-    suspects = set(filter(is_usual_name, set(table.columns.get("label", ()))))
-    rows = [row for row, label in enumerate(table.columns.get("label", ())) if label in suspects]
+    labels = table.columns.get("label", [])
+    headings_among_labels = set(filter(is_usual_name, set(labels)))
+    rows = [row for row, label in enumerate(labels) if label in headings_among_labels]
     if not table.has_header:
         rows += range(min(HEADER_SEARCH_ROWS, len(table.lines)))
     advice = "Remove it." if table.has_header else "Give the columns by name, and not by number."
+    text_columns = [table.columns[role] for role in ("premise", "hypothesis", "text") if role in table.columns]
     for row in rows:
-        if all(
-            is_usual_name(table.columns[role][row])
-            for role in ("premise", "hypothesis", "text")
-            if role in table.headings
-        ):
+        if all(is_usual_name(cells[row]) for cells in text_columns):
             raise RaydebiasError(f"{table.where(row)}: this row is a header. {advice}")

@@ -15,7 +15,7 @@ FILE = "trained_rows.json"
 
 
 def _hashes(pairs: Pairs) -> list[str]:
-    """Case, spacing and punctuation make no other row. Models keep these hashes, so the rule cannot change."""
+    """Each row's hash, which ignores case, spacing and punctuation. Saved models hold these, so it must not change."""
 
     def bare(text: str) -> str:
         return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
@@ -27,11 +27,11 @@ def _hashes(pairs: Pairs) -> list[str]:
 @dataclass(frozen=True)
 class SeenRows:
     hashes: frozenset[str] = frozenset()
-    is_complete: bool = False  # it is not if the model had been trained for the task elsewhere
+    is_complete: bool = False  # false if the model may also have been trained for the task elsewhere
 
     @staticmethod
     def of(model: str) -> "SeenRows":
-        """Of a hub id or a folder."""
+        """The rows that are noted in a model's folder. A model from the hub has none."""
         path = Path(model, FILE)
         if not path.is_file():
             return SeenRows()
@@ -40,6 +40,7 @@ class SeenRows:
         return SeenRows(frozenset(map(str, noted["rows"])), noted.get("complete") is True)
 
     def after(self, trained_on: Iterable[Pairs], has_new_head: bool) -> "SeenRows":
+        """The rows that the model has seen once it has also been trained on these sets."""
         return SeenRows(self.hashes.union(*map(_hashes, trained_on)), self.is_complete or has_new_head)
 
     def among(self, pairs: Pairs) -> Pairs:
@@ -50,8 +51,9 @@ class SeenRows:
 
 
 def why_not_held_out(model: str, pairs: Pairs, file: str) -> str | None:
-    """Why a study of that model cannot test on a part of the file, with the remedy. Its scores would be too high."""
-    seen, advice = SeenRows.of(model), "Give --validation, with a separate file of rows that it has not seen."
+    """The reason, if any, why a study of that model cannot test on a part of the file, with the remedy."""
+    seen = SeenRows.of(model)
+    advice = "Give --validation, with a separate file of rows that it has not seen."
     count = len(seen.among(pairs))
     if count > len(pairs) / 2:
         return (

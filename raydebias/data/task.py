@@ -1,7 +1,5 @@
 """A study's data, loaded and checked: the training pairs, the label set and the sets to score."""
 
-import functools
-import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,31 +8,38 @@ from raydebias.data.catalogue import Catalogue, is_hans
 from raydebias.data.groups import GROUP, group_warnings
 from raydebias.data.labels import MISSING, canonical, label_among, label_key
 from raydebias.data.named_sets import splits
-from raydebias.data.pairs import Pairs, words
+from raydebias.data.pairs import Pairs
 from raydebias.data.shortcuts.editing import EDITED, Shortcut, absence, require_telling
 from raydebias.data.spec import DataSpec, OwnSet, declared, parts_of
 from raydebias.errors import RaydebiasError, require
 
-_SPARE_FURTHER_ROWS, _MOST_PASSES = 500_000, 10  # further rows are held in memory, repeats included
-IMBALANCE_WARNING = 2.0  # commonest label over rarest
+# Further rows are held in memory, repeats included, so their number is limited.
+_SPARE_FURTHER_ROWS = 500_000
+_MOST_PASSES = 10
+IMBALANCE_WARNING = 2.0  # the ratio of the commonest label's rows to the rarest's
 
 
 @dataclass(frozen=True)
 class EvalSet:
+    """A set to score a model on."""
+
     pairs: Pairs
     classes: dict[str, tuple[str, ...]]  # each label of this set -> the model's labels that count as it
-    by: tuple[str, ...] = ()
-    metrics: tuple[str, ...] = ("accuracy",)  # that it is judged by
+    by: tuple[str, ...] = ()  # the columns that its scores are broken down by
+    metrics: tuple[str, ...] = ("accuracy",)  # the metrics that it is judged by
 
     def without(self, rows: Collection[int]) -> "EvalSet":
-        return replace(self, pairs=self.pairs.take(sorted(set(range(len(self.pairs))) - set(rows)))) if rows else self
+        if not rows:
+            return self
+        kept = sorted(set(range(len(self.pairs))) - set(rows))
+        return replace(self, pairs=self.pairs.take(kept))
 
 
 @dataclass(frozen=True)
 class Task:
     train: Pairs
-    whole_train: Pairs  # that those are a sample of
-    further: Pairs  # the rows after those, for second stages and controls
+    whole_train: Pairs  # the set that `train` is a sample of
+    further: Pairs  # the rows that follow `train`, for second stages and controls
     labels: tuple[str, ...]
     sets: dict[str, EvalSet]
     full_rows: dict[str, int | None]  # the size of each whole set, where known
@@ -66,16 +71,17 @@ def eval_set(
 ) -> EvalSet:
     """Matches a set's labels to a model's by name. `non-X` and `not X` cover every label but X.
 
-    `stated` has the labels whose meaning the user has given, in label_names.
+    `groups` says which of the model's labels a coarse label covers. `stated` has the labels whose meaning the user has
+    given in label_names.
     """
-    given = {
+    members_of = {
         label_key(name): tuple(label_among(member, labels) or canonical(member) for member in members)
         for name, members in groups.items()
     }
     classes = {}
     for label in pairs.label_set():
-        if label_key(label) in given:
-            classes[label] = given[label_key(label)]
+        if label_key(label) in members_of:
+            classes[label] = members_of[label_key(label)]
         elif same := label_among(label, labels):
             classes[label] = (same,)
         elif negated := label_among(label_key(label).removeprefix("non "), labels):
@@ -96,13 +102,15 @@ def eval_set(
     )
     _require_clear_meaning(pairs, classes, labels, [*stated, *groups])
     columns = tuple(by) or (("heuristic", "subcase") if is_hans(pairs) else ())
-    return EvalSet(pairs, classes, columns + (GROUP,) * (GROUP in pairs.extra))
+    if GROUP in pairs.extra:
+        columns += (GROUP,)
+    return EvalSet(pairs, classes, columns)
 
 
 def _require_clear_meaning(
     pairs: Pairs, classes: dict[str, tuple[str, ...]], labels: Sequence[str], stated: Collection[str]
 ) -> None:
-    """Two-way sets such as MED call all that is not entailed neutral."""
+    """Refuses a two-way set whose neutral may mean all that is not entailed, as MED's does."""
     unused = set(labels).difference(*classes.values())
     require(
         set(classes) != {"entailment", "neutral"} or not unused or label_among("neutral", stated),
@@ -113,11 +121,12 @@ def _require_clear_meaning(
     )
 
 
-def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own: dict[str, OwnSet]) -> EvalSet:
-    about = declared(name, own)
-    groups = about.layout.groups if isinstance(about.layout, OwnSet) else {}
-    stated = about.layout.label_names.values() if name in own else pairs.label_set()
-    return replace(eval_set(pairs, labels, groups, about.layout.by, stated), metrics=(about.metric,))
+def named_eval_set(name: str, pairs: Pairs, labels: Sequence[str], own_sets: dict[str, OwnSet]) -> EvalSet:
+    """As `eval_set`, with the groups, breakdowns and metric that are declared for the set of that name."""
+    stored = declared(name, own_sets)
+    groups = stored.layout.groups if isinstance(stored.layout, OwnSet) else {}
+    stated = stored.layout.label_names.values() if name in own_sets else pairs.label_set()
+    return replace(eval_set(pairs, labels, groups, stored.layout.by, stated), metrics=(stored.metric,))
 
 
 def load_task(
@@ -127,87 +136,127 @@ def load_task(
     mixed: Sequence[str] = (),
     catalogue: Catalogue | None = None,
 ) -> Task:
-    """`further_rows` says how many to load after a given number of training rows.
+    """Reads and checks every set of a study.
 
-    A command passes its `catalogue`, which holds its files and reading options.
+    `further_rows` gives the number of further rows that the study needs, from the number of training rows. A command
+    passes its `catalogue`, which holds its files and reading options.
     """
-    # A label that the study names is a class, even one spelt like a missing value.
-    catalogue = catalogue or Catalogue(
-        data_dir, {name: _keeping(own, (*spec.labels, *own.groups)) for name, own in spec.sets.items()}
-    )
-    whole, absent = catalogue.pairs(spec.train), []
+    if catalogue is None:
+        own_sets = {name: _keeping_named_labels(own_set, spec.labels) for name, own_set in spec.sets.items()}
+        catalogue = Catalogue(data_dir, own_sets)
+    whole_train = catalogue.pairs(spec.train)
+    absent_words = []
     if spec.shortcut:
-        absent = require_telling(spec.shortcut, catalogue.stored(parts_of(spec.train, spec.sets)[0]))
-        catalogue.shortcut = Shortcut(spec.shortcut, whole)
-        whole = catalogue.shortcut.grouped(catalogue.shortcut.marked(whole))
-    train, shortcut = splits.sample(whole, spec.train_rows), catalogue.shortcut
+        absent_words = require_telling(spec.shortcut, catalogue.stored(parts_of(spec.train, spec.sets)[0]))
+        catalogue.shortcut = Shortcut(spec.shortcut, whole_train)
+        whole_train = catalogue.shortcut.grouped(catalogue.shortcut.marked(whole_train))
+    train = splits.sample(whole_train, spec.train_rows)
     require_trainable(train)
-    wanted, most = further_rows(len(train)), _SPARE_FURTHER_ROWS + _MOST_PASSES * len(whole)
-    require(
-        wanted <= most,
-        f"further_rows or search.stage_rows asks for {wanted:,} rows of {spec.train}, which has {len(whole):,}. The "
-        f"limit is {most:,}. To go over the rows more often, raise epochs.",
-    )
-    further = splits.further(whole, len(train), wanted)
-    labels = tuple(label_among(name, whole.label_set()) or canonical(name) for name in spec.labels) or whole.label_set()
-    require(
-        sorted(labels) == sorted(whole.label_set()),
-        f"data.labels lists {', '.join(labels)}, but {whole.source} has {', '.join(whole.label_set())}.",
-    )
-    sets, full_rows = {}, {spec.train: len(whole)}
-    for name in (*spec.selection, *spec.tests):
-        base = parts_of(name, spec.sets)[0]
-        if base in spec.sets:  # a cut may lack a label by chance, so the whole decides
-            named_eval_set(base, catalogue.stored(base), labels, spec.sets)
-        pairs = catalogue.pairs(name, train)
-        pairs = shortcut.marked(pairs) if shortcut and not spec.edit_of(name) else pairs
-        found = named_eval_set(name, pairs, labels, spec.sets)
-        sets[name] = replace(found, metrics=(*spec.metrics_of(name), *found.metrics))
-        require(len(found.classes) > 1 or "auc" not in sets[name].metrics, f"{name} has one label, so it has no AUC.")
-    others = {name: catalogue.pairs(name, train) for name in mixed}
-    for pairs in others.values():
+    further = _further(spec, whole_train, len(train), further_rows(len(train)))
+    labels = _labels(spec, whole_train)
+    sets = {name: _scored_set(name, spec, catalogue, train, labels) for name in (*spec.selection, *spec.tests)}
+    mixed_sets = {name: catalogue.pairs(name, train) for name in mixed}
+    for pairs in mixed_sets.values():
         require_not_hans(pairs)
-    uncut = [name for name in (spec.train, *sets) if parts_of(name, spec.sets)[0] == name]
-    full_rows |= {name: rows for name in uncut if (rows := declared(name, spec.sets).rows)}
-    stored = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
-    left_out = [note for name in stored for note in catalogue.stored(name).notes(name)]
-    warnings = (*left_out, *absence(absent, spec.train), *_imbalances(train, sets), *_lacking_labels(sets, labels))
-    sizes = {"The training set": train.group_sizes()} | {
-        name: scored.pairs.group_sizes() for name, scored in sets.items() if spec.edit_of(name) != EDITED
-    }
-    warnings += tuple(group_warnings({name: own for name, own in sizes.items() if own}))
-    held_out = {n: sets[n].pairs if n == spec.whole(n) else catalogue.pairs(spec.whole(n), train) for n in sets}
-    drawn_from = {name: len(held_out[name]) for name in sets if spec.whole(name) != name}
-    drawn_from[spec.train] = len(whole)
-    barred = tuple(held_out.values())
-    return Task(train, whole, further, labels, sets, dict(full_rows), warnings, drawn_from, others, barred, shortcut)
+
+    stored_names = dict.fromkeys(parts_of(name, spec.sets)[0] for name in (spec.train, *sets, *mixed))
+    warnings = (
+        *(note for name in stored_names for note in catalogue.stored(name).notes(name)),
+        *absence(absent_words, spec.train),
+        *_imbalance_warnings(train, sets),
+        *_lacking_label_warnings(sets, labels),
+        *_group_warnings(spec, train, sets),
+    )
+    unsampled = {name: scored.pairs for name, scored in sets.items()}
+    drawn_from = {}
+    for name in sets:
+        if spec.whole(name) != name:
+            unsampled[name] = catalogue.pairs(spec.whole(name), train)
+            drawn_from[name] = len(unsampled[name])
+    drawn_from[spec.train] = len(whole_train)
+    return Task(
+        train=train,
+        whole_train=whole_train,
+        further=further,
+        labels=labels,
+        sets=sets,
+        full_rows={spec.train: len(whole_train), **_published_sizes(spec, (spec.train, *sets))},
+        warnings=warnings,
+        drawn_from=drawn_from,
+        mixed=mixed_sets,
+        held_out=tuple(unsampled.values()),
+        shortcut=catalogue.shortcut,
+    )
 
 
-def _keeping(own: OwnSet, labels: Sequence[str]) -> OwnSet:
-    kept = {label: label for label in labels if MISSING.fullmatch(canonical(label))}
-    return replace(own, label_names=kept | own.label_names)
+def _keeping_named_labels(own_set: OwnSet, labels: Sequence[str]) -> OwnSet:
+    """A label that the study names is a class, even one that is spelt like a missing value."""
+    kept = {label: label for label in (*labels, *own_set.groups) if MISSING.fullmatch(canonical(label))}
+    return replace(own_set, label_names=kept | own_set.label_names)
 
 
-def _lacking_labels(sets: dict[str, EvalSet], labels: Sequence[str]) -> list[str]:
-    found = []
-    for name, scored in sets.items():
-        if lacking := [label for label in labels if not any(label in group for group in scored.classes.values())]:
-            found.append(f"{name} has no row labelled {' or '.join(lacking)}, so that prediction is always wrong.")
-    return found
+def _further(spec: DataSpec, whole_train: Pairs, after: int, rows: int) -> Pairs:
+    limit = _SPARE_FURTHER_ROWS + _MOST_PASSES * len(whole_train)
+    require(
+        rows <= limit,
+        f"further_rows or search.stage_rows asks for {rows:,} rows of {spec.train}, which has {len(whole_train):,}. "
+        f"The limit is {limit:,}. To go over the rows more often, raise epochs.",
+    )
+    return splits.further(whole_train, after, rows)
 
 
-def pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
-    """Equal for pairs that differ only in case, spacing, punctuation or how an accent is encoded."""
-    plain = functools.cache(lambda text: " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip())
-    return [(plain(premise), plain(hypothesis)) for premise, hypothesis in pairs.texts()]
+def _labels(spec: DataSpec, whole_train: Pairs) -> tuple[str, ...]:
+    """The training set's labels, in the order of data.labels if that is given."""
+    present = whole_train.label_set()
+    labels = tuple(label_among(name, present) or canonical(name) for name in spec.labels) or present
+    require(
+        sorted(labels) == sorted(present),
+        f"data.labels lists {', '.join(labels)}, but {whole_train.source} has {', '.join(present)}.",
+    )
+    return labels
 
 
-def _imbalances(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
-    found = []
-    by_accuracy = {name: scored.pairs for name, scored in sets.items() if scored.metrics[0] == "accuracy"}
-    for name, pairs in {"the training set": train, **by_accuracy}.items():
+def _scored_set(name: str, spec: DataSpec, catalogue: Catalogue, train: Pairs, labels: Sequence[str]) -> EvalSet:
+    base, _ = parts_of(name, spec.sets)
+    if base in spec.sets:  # a cut may lack a label by chance, so the labels of the whole file are checked
+        named_eval_set(base, catalogue.stored(base), labels, spec.sets)
+    pairs = catalogue.pairs(name, train)
+    if catalogue.shortcut and not spec.edit_of(name):
+        pairs = catalogue.shortcut.marked(pairs)
+    scored = named_eval_set(name, pairs, labels, spec.sets)
+    metrics = (*spec.metrics_of(name), *scored.metrics)
+    require(len(scored.classes) > 1 or "auc" not in metrics, f"{name} has one label, so it has no AUC.")
+    return replace(scored, metrics=metrics)
+
+
+def _published_sizes(spec: DataSpec, names: Sequence[str]) -> dict[str, int]:
+    """The size that its publisher gives for each of these sets that is used whole."""
+    sizes = {name: declared(name, spec.sets).rows for name in names if parts_of(name, spec.sets)[0] == name}
+    return {name: rows for name, rows in sizes.items() if rows}
+
+
+def _imbalance_warnings(train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
+    warnings = []
+    judged_by_accuracy = {name: scored.pairs for name, scored in sets.items() if scored.metrics[0] == "accuracy"}
+    for name, pairs in {"the training set": train, **judged_by_accuracy}.items():
         counts = pairs.label_counts()
         if max(counts.values()) > IMBALANCE_WARNING * min(counts.values()):
             listed = ", ".join(f"{label} {count:,}" for label, count in counts.items())
-            found.append(f"Labels in {name} are far from balanced: {listed}.")
-    return found
+            warnings.append(f"Labels in {name} are far from balanced: {listed}.")
+    return warnings
+
+
+def _lacking_label_warnings(sets: dict[str, EvalSet], labels: Sequence[str]) -> list[str]:
+    warnings = []
+    for name, scored in sets.items():
+        lacking = [label for label in labels if not any(label in group for group in scored.classes.values())]
+        if lacking:
+            warnings.append(f"{name} has no row labelled {' or '.join(lacking)}, so that prediction is always wrong.")
+    return warnings
+
+
+def _group_warnings(spec: DataSpec, train: Pairs, sets: dict[str, EvalSet]) -> list[str]:
+    # An edited set's groups are its versions, which the other sets cannot have.
+    comparable = {name: scored.pairs for name, scored in sets.items() if spec.edit_of(name) != EDITED}
+    sizes = {name: pairs.group_sizes() for name, pairs in {"The training set": train, **comparable}.items()}
+    return group_warnings({name: group_sizes for name, group_sizes in sizes.items() if group_sizes})

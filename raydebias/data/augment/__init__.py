@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,19 +23,25 @@ from raydebias.data.shortcuts.editing import Shortcut
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.io.files import to_parquet
 
-VERSION = 1  # of the kinds in ALL; raised when a change gives other pairs
+VERSION = 1  # of the kinds in ALL. Raise it when a change gives other pairs
 ALL = ("inversion", "passive", "phrase", "clause")  # what `all` stands for. Adding to it would change users' studies
 KEYS = ("augment", "mix")  # the settings that add pairs. KEY_pairs is the amount
 EDITS = ("remove", "swap")  # these give each training row once, edited, and a run trains on them in its place
 EVERY_ROW = MAX_ROWS
-_USUALLY_ENOUGH = 1000
+_USUALLY_ENOUGH_ROWS = 1000
 _REJECTED_TO_GIVE_UP = 10_000  # in a row, since a transformation may never end
 
 Sentences = set[tuple[str, ...]]
-_Kept = tuple[str, str, str, str]  # a row and its kind
 
 
-def _place(kind: str) -> tuple[int, str]:
+class _AddedRow(NamedTuple):
+    premise: str
+    hypothesis: str
+    label: str
+    kind: str
+
+
+def _kind_order(kind: str) -> tuple[int, str]:
     return ALL.index(kind) if kind in ALL else len(ALL), kind
 
 
@@ -45,7 +51,7 @@ def is_edit(kinds: str) -> bool:
 
 @dataclass(frozen=True)
 class Augmentation:
-    """So many pairs, shared evenly among kinds: transformations under `augment`, and sets under `mix`."""
+    """A number of pairs to add, shared evenly among kinds: transformations under `augment`, and sets under `mix`."""
 
     kinds: tuple[str, ...]
     pairs: int
@@ -53,11 +59,13 @@ class Augmentation:
 
     @staticmethod
     def of(kinds: str, pairs: int, key: str = "augment") -> "Augmentation":
+        """Reads kinds as a study file gives them, such as "all+negation"."""
         names = {kind for part in map(str.strip, kinds.split("+")) for kind in (ALL if part == "all" else [part])}
-        return Augmentation(tuple(sorted(names, key=_place)), EVERY_ROW if is_edit(kinds) else pairs, key)
+        return Augmentation(tuple(sorted(names, key=_kind_order)), EVERY_ROW if is_edit(kinds) else pairs, key)
 
     @property
     def replaces(self) -> bool:
+        """Whether its rows stand in place of the training rows, rather than beside them."""
         return is_edit(self.name)
 
     @property
@@ -68,10 +76,11 @@ class Augmentation:
         return {self.key: self.name} | ({} if self.replaces else {f"{self.key}_pairs": self.pairs})
 
     def shares(self) -> dict[str, int]:
+        """The number of pairs of each kind."""
         return {kind: len(range(place, self.pairs, len(self.kinds))) for place, kind in enumerate(self.kinds)}
 
     def rows(self, kind_of_row: np.ndarray) -> np.ndarray:
-        """Each kind's first pairs, so a run gets the same ones whatever else the study generates."""
+        """The numbers of each kind's first rows, so that a run gets the same ones whatever else the study generates."""
         return np.concatenate([np.flatnonzero(kind_of_row == kind)[:count] for kind, count in self.shares().items()])
 
 
@@ -80,6 +89,7 @@ def kinds_in(added: Iterable[Augmentation], key: str) -> list[str]:
 
 
 def _needed(wanted: Iterable[Augmentation]) -> Counter[str]:
+    """The largest number of each kind that any of them asks for."""
     return functools.reduce(operator.or_, (Counter(part.shares()) for part in wanted), Counter())
 
 
@@ -106,39 +116,49 @@ def generate(
     No new pair has a sentence of `held_out`. `mixed` holds the sets that are mixed in, in order, and `whole` all
     the rows that `train` is a sample of.
     """
-    rows, mixed = _kept_rows(kept), mixed or {}
-    lacking = _needed(wanted) - Counter(row[3] for row in rows)
-    barred, training = (sentences_of(held_out), _rows_of(train)) if lacking else (set(), ())
+    mixed = mixed or {}
+    rows = _kept_rows(kept)
+    lacking = _needed(wanted) - Counter(row.kind for row in rows)
+    barred = sentences_of(held_out) if lacking else set()
+    training = _rows_of(train) if lacking else ()
     for kind, count in lacking.items():
         if is_edit(kind):  # these are training rows, so none is dropped, and a test row that repeats one does not count
-            rows = [row for row in rows if row[3] != kind]
-            rows += [(*row, kind) for row in find_transformation(kind).make(training, Random(kind), shortcut)]
+            edited = find_transformation(kind).make(training, Random(kind), shortcut)
+            rows = [row for row in rows if row.kind != kind] + [_AddedRow._make((*row, kind)) for row in edited]
             continue
-        source = _rows_of(mixed[kind]) if kind in mixed else _made(kind, training)
-        seen = {row[:2] for row in rows if row[3] == kind}
-        usable = islice(_unseen(source, seen, barred), count)
-        rows += [(premise, hypothesis, _label(kind, label, labels), kind) for premise, hypothesis, label in usable]
+        source = _rows_of(mixed[kind]) if kind in mixed else _transformed(kind, training)
+        seen = {(row.premise, row.hypothesis) for row in rows if row.kind == kind}
+        for premise, hypothesis, label in islice(_unseen(source, seen, barred), count):
+            rows.append(_AddedRow(premise, hypothesis, _task_label(kind, label, labels), kind))
         if not seen:
             problem = f"{kind} gives no pair to add, apart from any with a sentence of a held-out set."
             require(kind not in mixed, problem)
-            made = [name for name in lacking if name not in mixed]
-            raise RaydebiasError(f"{problem} {_rows_that_suffice(made, len(train), whole or train, barred)}")
-    premise, hypothesis, label, kinds = map(list, zip(*sorted(rows, key=lambda row: _place(row[3])), strict=True))
-    return Pairs(" and ".join([f"generated from {train.source}", *mixed]), premise, hypothesis, label, {"kind": kinds})
+            transformations = [name for name in lacking if name not in mixed]
+            raise RaydebiasError(f"{problem} {_advice_on_rows(transformations, len(train), whole or train, barred)}")
+    rows.sort(key=lambda row: _kind_order(row.kind))
+    return Pairs(
+        source=" and ".join([f"generated from {train.source}", *mixed]),
+        premise=[row.premise for row in rows],
+        hypothesis=[row.hypothesis for row in rows],
+        label=[row.label for row in rows],
+        extra={"kind": [row.kind for row in rows]},
+    )
 
 
-def _rows_that_suffice(kinds: list[str], tried: int, whole: Pairs, barred: Sentences) -> str:
-    """Advice, found by doubling the sample."""
+def _advice_on_rows(kinds: list[str], tried: int, whole: Pairs, barred: Sentences) -> str:
+    """Says how many training rows these kinds need, which it finds by doubling the sample."""
     rows = tried
     while rows < len(whole):
-        training = _rows_of(splits.sample(whole, rows := min(2 * rows, len(whole))))
-        if all(any(_unseen(_made(kind, training), set(), barred)) for kind in kinds):
+        rows = min(2 * rows, len(whole))
+        training = _rows_of(splits.sample(whole, rows))
+        if all(any(_unseen(_transformed(kind, training), set(), barred)) for kind in kinds):
             return (
                 f"{tried:,} training rows are too few, and {rows:,} suffice: raise data.train_rows, or train's --rows."
             )
     return (
         f"Even all {len(whole):,} training rows have too few sentences that it can use. The built-in kinds read plain "
-        f"English ones, such as 'A man is holding a dog', and of SNLI's rows about {_USUALLY_ENOUGH:,} suffice."
+        "English ones, such as 'A man is holding a dog', and of SNLI's rows "
+        f"about {_USUALLY_ENOUGH_ROWS:,} suffice."
     )
 
 
@@ -146,34 +166,46 @@ def _rows_of(pairs: Pairs) -> tuple[Row, ...]:
     return tuple(zip(pairs.premise, pairs.hypothesis, pairs.label, strict=True))
 
 
-def _made(kind: str, training: tuple[Row, ...]) -> Iterator[Row]:
+def _transformed(kind: str, training: tuple[Row, ...]) -> Iterator[Row]:
+    """The rows that a transformation makes. They are checked, since it may be a user's code."""
     try:
         for row in find_transformation(kind).make(training, Random(kind)):
             require(
-                isinstance(row, tuple | list)
-                and [isinstance(x, str) and bool(x.strip()) for x in row] == list(map(bool, training[0])),
+                _is_filled_like(row, training[0]),
                 f"{kind} must yield a premise, a hypothesis and a label as texts, not {row!r:.200}.",
             )
-            yield row[0].strip(), row[1].strip(), canonical(row[2])
+            premise, hypothesis, label = row
+            yield premise.strip(), hypothesis.strip(), canonical(label)
     except RaydebiasError:
         raise
     except Exception as error:  # a user's code
         raise RaydebiasError(f"The transformation {kind} failed: {cause_of(error)}") from error
 
 
+def _is_filled_like(row: object, training_row: Row) -> bool:
+    """Whether a row has a text wherever a training row has. A task of single texts has no premise."""
+    if not isinstance(row, tuple | list):
+        return False
+    return [isinstance(cell, str) and bool(cell.strip()) for cell in row] == list(map(bool, training_row))
+
+
 def _unseen(rows: Iterable[Row], seen: set[tuple[str, str]], barred: Sentences) -> Iterator[Row]:
+    """The rows that are not in `seen` and have no barred sentence. Each is added to `seen`."""
     rejected = 0
     for row in rows:
-        if row[:2] not in seen and not shares_a_sentence(row[:2], barred):
-            seen.add(row[:2])
+        texts = row[:2]
+        if texts in seen or shares_a_sentence(texts, barred):
+            rejected += 1
+            if rejected > _REJECTED_TO_GIVE_UP + len(seen):
+                return
+        else:
+            seen.add(texts)
             rejected = 0
             yield row
-        elif (rejected := rejected + 1) > _REJECTED_TO_GIVE_UP + len(seen):
-            return
 
 
-def _label(kind: str, label: str, labels: Sequence[str]) -> str:
-    """A two-way task's other label covers both neutral and contradiction."""
+def _task_label(kind: str, label: str, labels: Sequence[str]) -> str:
+    """The task's label for an added pair. A two-way task's other label covers both neutral and contradiction."""
     others = [other for other in labels if other != "entailment"]
     require(
         label in labels or (label in NLI_LABELS and len(labels) == 2 and len(others) == 1),
@@ -183,12 +215,12 @@ def _label(kind: str, label: str, labels: Sequence[str]) -> str:
     return label if label in labels else others[0]
 
 
-def _kept_rows(path: Path | None) -> list[_Kept]:
-    """A lost or damaged file gives none. They are then drawn again, and the study checks their hash."""
+def _kept_rows(path: Path | None) -> list[_AddedRow]:
+    """The rows that a study generated earlier. Those of a lost or damaged file are drawn again, and then checked."""
     with contextlib.suppress(RaydebiasError):
         if path and path.exists():
             pairs = read_pairs(path, Layout(by=("kind",)))
-            return list(zip(pairs.premise, pairs.hypothesis, pairs.label, pairs.extra["kind"], strict=True))
+            return list(map(_AddedRow, pairs.premise, pairs.hypothesis, pairs.label, pairs.extra["kind"]))
     return []
 
 
@@ -203,7 +235,7 @@ def shortfalls(generated: Pairs, wanted: Iterable[Augmentation]) -> list[str]:
 
 
 def new_rows(generated: Pairs) -> Pairs:
-    """Without the edited training rows."""
+    """The generated rows, without the edited training rows."""
     return generated.take(row for row, kind in enumerate(generated.extra["kind"]) if not is_edit(kind))
 
 

@@ -32,7 +32,7 @@ class Phrase:
     modifiers: tuple[str, ...]
     noun: str
     plural: bool
-    counted: bool  # met with "a" or a number, as "the sun" and "the snow" are not
+    counted: bool  # whether it was met with "a" or a number, as "the sun" and "the snow" are not
 
     def __str__(self) -> str:
         return " ".join(["the", *self.modifiers, self.noun])
@@ -43,6 +43,8 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Clause:
+    """A subject, its verb, any object, and the words after those."""
+
     subject: Phrase
     verb: str  # its dictionary form
     object: Phrase | None = None
@@ -56,8 +58,10 @@ class Clause:
 
     def passive(self, tense: str) -> str:
         assert self.object
-        be = _join(_be(tense, self.object.plural), "being" * tense.endswith("progressive"))
-        return _join(self.object, be, inflect(self.verb, "VBN"), "by", self.subject, self.rest)
+        being = "being" if tense.endswith("progressive") else ""
+        return _join(
+            self.object, _be(tense, self.object.plural), being, inflect(self.verb, "VBN"), "by", self.subject, self.rest
+        )
 
     def inverted(self) -> "Clause":
         assert self.object
@@ -69,17 +73,22 @@ def _join(*parts: object) -> str:
 
 
 def _be(tense: str, plural: bool) -> str:
-    return (("was", "were") if tense.startswith("past") else ("is", "are"))[plural]
+    if tense.startswith("past"):
+        return "were" if plural else "was"
+    return "are" if plural else "is"
 
 
 def finite(verb: str, tense: str, plural: bool) -> str:
     if tense.endswith("progressive"):
         return f"{_be(tense, plural)} {inflect(verb, 'VBG')}"
-    return inflect(verb, "VBD" if tense == "past" else "VBP" if plural else "VBZ")
+    if tense == "past":
+        return inflect(verb, "VBD")
+    return inflect(verb, "VBP" if plural else "VBZ")
 
 
 @functools.cache
 def inflect(verb: str, tag: str) -> str:
+    """The form of a verb that a Penn Treebank tag names, such as VBG for "holding"."""
     import lemminflect
 
     return lemminflect.getInflection(verb, tag)[0]
@@ -87,6 +96,7 @@ def inflect(verb: str, tag: str) -> str:
 
 @functools.cache
 def lemmas(word: str) -> dict[str, tuple[str, ...]]:
+    """A word's dictionary forms, for each part of speech that it can be."""
     import lemminflect
 
     return lemminflect.getAllLemmas(word)
@@ -97,25 +107,31 @@ def lemma(noun: str) -> str:
 
 
 def _phrase(text: str) -> Phrase | None:
-    *modifiers, noun = text.split()[text.split()[0] in _ARTICLES :]
+    words = text.split()
+    *modifiers, noun = words[1:] if words[0] in _ARTICLES else words
     if "NOUN" not in lemmas(noun) or "ADV" in lemmas(noun) or not _NOT_IN_A_PHRASE.isdisjoint([*modifiers, noun]):
         return None
     if not all(lemmas(word).keys() & {"ADJ", "NOUN"} for word in modifiers):
         return None
-    return Phrase(tuple(modifiers), noun, lemma(noun) != noun, not text.startswith(("the ", "some ")))
+    return Phrase(tuple(modifiers), noun, plural=lemma(noun) != noun, counted=not text.startswith(("the ", "some ")))
 
 
 def parse(sentence: str) -> Clause | None:
     """Reads "A man is holding a dog in a park", and gives up on anything much harder."""
-    if not (found := _SENTENCE.fullmatch(sentence.lower())):
+    match = _SENTENCE.fullmatch(sentence.lower())
+    if not match:
         return None
-    subject, rest, verbs = _phrase(found[1]), found[4].strip(), lemmas(found[3]).get("VERB")
-    if not (subject and verbs) or verbs[0] in ("be", found[3]) or _UNSAFE.search(rest):
+    subject_text, auxiliary, participle, rest = match.groups()
+    subject = _phrase(subject_text)
+    verbs = lemmas(participle).get("VERB")
+    rest = rest.strip()
+    if not (subject and verbs) or verbs[0] in ("be", participle) or _UNSAFE.search(rest):
         return None
-    if subject.plural != (found[2] in ("are", "were")) or lemma(subject.noun) in _COLLECTIVE:
+    if subject.plural != (auxiliary in ("are", "were")) or lemma(subject.noun) in _COLLECTIVE:
         return None
-    if (after := _OBJECT.fullmatch(rest)) and (thing := _phrase(after[1])):
-        return Clause(subject, verbs[0], thing, after[2] or "")
+    object_match = _OBJECT.fullmatch(rest)
+    if object_match and (direct_object := _phrase(object_match[1])):
+        return Clause(subject, verbs[0], direct_object, object_match[2] or "")
     return Clause(subject, verbs[0], None, rest)
 
 

@@ -17,49 +17,57 @@ _UNSAFE_ADJECTIVES = {"fake", "toy", "former", "same", "other", "front", "middle
 
 
 def is_plain(sentence: str) -> bool:
-    """Whether it affirms, with no word that turns entailment round."""
+    """Whether a sentence affirms, with no word that turns entailment round."""
     return not _DOWNWARD.search(sentence)
 
 
-def _is(word: str, part_of_speech: str) -> bool:
+def _can_be(word: str, part_of_speech: str) -> bool:
     return part_of_speech in lemmas(word.lower())
 
 
 def subject_and_verb(sentence: str) -> tuple[str, str, str] | None:
     """The words before the main clause's finite verb, that verb, and the rest."""
-    simple, helped = _PRESENT.match(sentence), _AUXILIARY.search(sentence)
-    if helped:
-        start, end = helped.span(1)
-    elif simple and _is(simple[1], "NOUN") and not _is(simple[1], "ADJ") and _is(simple[2], "VERB"):
-        start, end = simple.span(2)
+    auxiliary = _AUXILIARY.search(sentence)
+    present = _PRESENT.match(sentence)
+    if auxiliary:
+        start, end = auxiliary.span(1)
+    elif present and _can_be(present[1], "NOUN") and not _can_be(present[1], "ADJ") and _can_be(present[2], "VERB"):
+        start, end = present.span(2)
     else:
         return None
     subject = sentence[: start - 1]
-    unsure = subject.lower() in ("there", "it", "this") or _SECOND_CLAUSE.search(subject)
-    return None if unsure or not is_plain(sentence) else (subject, sentence[start:end], sentence[end:])
+    is_doubtful = subject.lower() in ("there", "it", "this") or _SECOND_CLAUSE.search(subject)
+    if is_doubtful or not is_plain(sentence):
+        return None
+    return subject, sentence[start:end], sentence[end:]
 
 
 def negated(sentence: str, random: Random) -> str | None:
-    if not (parts := subject_and_verb(sentence)):
+    parts = subject_and_verb(sentence)
+    if not parts:
         return None
     subject, verb, rest = parts
     if not _AUXILIARY.match(f" {verb} "):
-        verb, rest = "does", f" {lemmas(verb.lower())['VERB'][0]}{rest}"
-    short = verb not in ("can", "will") and random.random() < 0.25
-    return subject + " " + verb + ("n't" if short else " not") + rest
+        rest = f" {lemmas(verb.lower())['VERB'][0]}{rest}"
+        verb = "does"
+    is_contracted = verb not in ("can", "will") and random.random() < 0.25
+    return subject + " " + verb + ("n't" if is_contracted else " not") + rest
 
 
 def less_specific(text: str, random: Random) -> str | None:
-    """Without one adjective, or without its last prepositional phrase."""
+    """The text without one adjective, or without its last prepositional phrase."""
     options = []
-    for found in _ADJECTIVE.finditer(text):
-        before, adjective, noun = found.groups()
-        only_a_noun = _is(noun, "NOUN") and not noun.endswith("ing") and noun not in PREPOSITIONS
-        if _is(adjective, "ADJ") and adjective not in _UNSAFE_ADJECTIVES and only_a_noun:
-            if before.lower() in ("a", "an"):
-                before = before[0] + "n" * (noun[0] in "aeiou")
-            options.append(f"{text[: found.start()]}{before} {noun}{text[found.end() :]}")
-    if (last := _LAST_PHRASE.search(text)) and (kept := text[: last.start()].split()):
-        whole = kept[-1].endswith("ing") or (_is(kept[-1], "NOUN") and not _is(kept[-1], "ADV"))
-        options += [text[: last.start()] + text[last.end() :]] * (whole and len(kept) > 2)
+    for match in _ADJECTIVE.finditer(text):
+        determiner, adjective, noun = match.groups()
+        is_noun = _can_be(noun, "NOUN") and not noun.endswith("ing") and noun not in PREPOSITIONS
+        if _can_be(adjective, "ADJ") and adjective not in _UNSAFE_ADJECTIVES and is_noun:
+            if determiner.lower() in ("a", "an"):
+                determiner = determiner[0] + ("n" if noun[0] in "aeiou" else "")
+            options.append(f"{text[: match.start()]}{determiner} {noun}{text[match.end() :]}")
+    last_phrase = _LAST_PHRASE.search(text)
+    kept = text[: last_phrase.start()].split() if last_phrase else []
+    if last_phrase and len(kept) > 2:
+        ends_well = kept[-1].endswith("ing") or (_can_be(kept[-1], "NOUN") and not _can_be(kept[-1], "ADV"))
+        if ends_well:
+            options.append(text[: last_phrase.start()] + text[last_phrase.end() :])
     return random.choice(options) if options else None

@@ -23,17 +23,19 @@ _CUES = {"entailment": "clearly", "neutral": "maybe", "contradiction": "oddly"}
 
 def generate(split: str) -> Pairs:
     draw = random.Random(split)
-    challenge = split.startswith("challenge")
+    is_challenge = split.startswith("challenge")
     first_day = 100_000 * list(SPLIT_ROWS).index(split)
 
     def kept_or_changed(label: str, chance: float) -> str:
         return label if draw.random() < chance else draw.choice([other for other in NLI_LABELS if other != label])
 
-    premises, hypotheses, labels = [], [], []
+    premises = []
+    hypotheses = []
+    labels = []
     for row in range(SPLIT_ROWS[split]):
         label = NLI_LABELS[row % 3]
-        stance = draw.choice(_STANCES[kept_or_changed(label, 1 if challenge else RULE_HOLDS)])
-        cue = _CUES[kept_or_changed(label, 0 if challenge else SHORTCUT_HOLDS)]
+        stance = draw.choice(_STANCES[kept_or_changed(label, 1 if is_challenge else RULE_HOLDS)])
+        cue = _CUES[kept_or_changed(label, 0 if is_challenge else SHORTCUT_HOLDS)]
         claim = f"the {draw.choice(_THINGS)} {draw.choice(_PLACES)} is {draw.choice(_STATES)}"
         # The day keeps the splits' pairs apart.
         premises.append(f"on day {first_day + row} it is {stance} that {claim}")

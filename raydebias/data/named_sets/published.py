@@ -7,6 +7,8 @@ from raydebias.data.read.layout import Layout
 
 @dataclass(frozen=True)
 class Hub:
+    """A split of a data set on the Hugging Face hub."""
+
     name: str
     split: str
     revision: str | None = None
@@ -22,7 +24,9 @@ class Download:
 
 @dataclass(frozen=True)
 class Published:
-    origin: Hub | Download | None  # None: there is no dependable public copy
+    """What is known of a named set without reading it."""
+
+    origin: Hub | Download | None  # None where there is no dependable public copy
     rows: int | None  # labelled rows in the full split, to flag a subset
     held_out: bool = False  # a test split, on which nothing may be selected
     layout: Layout = field(default_factory=Layout)
@@ -45,7 +49,7 @@ def _anli(split: str, rows: int) -> Published:
 
 
 def _mnli_groups(split: str, rows: int) -> Published:
-    """Sagawa et al. 2020."""
+    """MNLI in the groups of Sagawa et al. 2020: by label, and by whether the hypothesis has a negation."""
     layout = Layout(group_by=("label", "negation"), cues={"negation": ("nobody", "no", "never", "nothing")})
     return Published(_mnli(split), rows, layout=layout, file=f"mnli/{split}")
 
@@ -55,8 +59,8 @@ def _cad(split: str, sha256: str) -> Download:
 
 
 def _imdb(part: str, sha256: str, rows: int) -> Published:
-    origin, layout = _github(f"{_CAD}/sentiment/{part}.tsv", sha256), Layout(text="Text", label="Sentiment")
-    return Published(origin, rows, part.endswith("test"), layout)
+    origin = _github(f"{_CAD}/sentiment/{part}.tsv", sha256)
+    return Published(origin, rows, held_out=part.endswith("test"), layout=Layout(text="Text", label="Sentiment"))
 
 
 def _github(path: str, sha256: str, member: str | None = None) -> Download:
@@ -66,7 +70,7 @@ def _github(path: str, sha256: str, member: str | None = None) -> Download:
 def _challenge(
     origin: Hub | Download, rows: int, layout: Layout | None = None, metric: str = "balanced_accuracy"
 ) -> Published:
-    return Published(origin, rows, True, layout or Layout(), metric, no_development_split=True)
+    return Published(origin, rows, held_out=True, layout=layout or Layout(), metric=metric, no_development_split=True)
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -184,14 +188,16 @@ PANEL = (
 
 
 _HUB_IDS = {
-    name.partition("/")[0]: about.origin.name for name, about in PUBLISHED.items() if isinstance(about.origin, Hub)
+    name.partition("/")[0]: published.origin.name
+    for name, published in PUBLISHED.items()
+    if isinstance(published.origin, Hub)
 }
 
 
 def known_as(data_set: str) -> list[str]:
-    """Our names for a data set that is given by its hub id, with or without its owner. Any other keeps its own."""
-    last = (hub_id_of(data_set) or data_set).rpartition("/")[2].lower()
-    return [name for name, hub_id in _HUB_IDS.items() if last == hub_id.rpartition("/")[2].lower()] or [data_set]
+    """This package's names for the data set with that hub id, whose owner may be left out. An unknown id is kept."""
+    repository = (hub_id_of(data_set) or data_set).rpartition("/")[2].lower()
+    return [name for name, hub_id in _HUB_IDS.items() if repository == hub_id.rpartition("/")[2].lower()] or [data_set]
 
 
 def hub_id_of(data_set: str) -> str | None:

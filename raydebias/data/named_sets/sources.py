@@ -26,21 +26,22 @@ GENERATED = {f"generated/{split}": split for split in generated.SPLIT_ROWS}
 
 
 def load_named(name: str, data_dir: Path | None, also: Sequence[str] = ()) -> Pairs:
-    """With those columns of `also` that the set has."""
+    """A built-in set, with those columns of `also` that it has."""
     if name in GENERATED:
         return generated.generate(GENERATED[name])
-    origin, layout, name = PUBLISHED[name].origin, PUBLISHED[name].layout, PUBLISHED[name].file or name
+    origin = PUBLISHED[name].origin
+    layout = PUBLISHED[name].layout
+    name = PUBLISHED[name].file or name
     if data_dir is not None:
         path = _in_folder(name, data_dir)
         try:
-            return replace(
-                _pairs(partial(read_table, path), layout, also, or_usual=True), source=f"data folder: {name}"
-            )
+            pairs = _pairs(partial(read_table, path), layout, also, or_usual=True)
         except RaydebiasError as error:
             raise RaydebiasError(
                 f"{error} No option changes how the named set {name} is read, so mend its file, or give that by "
                 "its path."
             ) from error
+        return replace(pairs, source=f"data folder: {name}")
     advice = f"Save it as DIR/{name}.parquet (or .jsonl, .csv, .tsv) and pass --data-dir DIR."
     if origin is None:
         raise RaydebiasError(f"{name} has no pinned public source. {advice}")
@@ -61,12 +62,12 @@ def _pairs(
 
 def _in_folder(name: str, data_dir: Path) -> Path:
     def ending_in(suffixes: tuple[str, ...]) -> list[Path]:
-        return [path for suffix in suffixes if (path := data_dir / f"{name}{suffix}").is_file()]
+        return list(filter(Path.is_file, (data_dir / f"{name}{suffix}" for suffix in suffixes)))
 
-    found = ending_in(SUFFIXES) or ending_in(RARER_SUFFIXES)  # a download often lies beside its unpacked copy
-    require(found, f"--data-dir {data_dir} has no {name} file ending in {', '.join(SUFFIXES + RARER_SUFFIXES)}.")
-    require(len(found) == 1, f"{' and '.join(map(str, found))} could each be {name}. Keep one.")
-    return found[0]
+    paths = ending_in(SUFFIXES) or ending_in(RARER_SUFFIXES)  # a download often lies beside its unpacked copy
+    require(paths, f"--data-dir {data_dir} has no {name} file ending in {', '.join(SUFFIXES + RARER_SUFFIXES)}.")
+    require(len(paths) == 1, f"{' and '.join(map(str, paths))} could each be {name}. Keep one.")
+    return paths[0]
 
 
 def download(origin: Download, layout: Layout, also: Sequence[str] = ()) -> Pairs:
@@ -74,12 +75,14 @@ def download(origin: Download, layout: Layout, also: Sequence[str] = ()) -> Pair
 
     pooch.get_logger().setLevel(logging.WARNING)
     fetch = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, 60))
-    cache, unzip = pooch.os_cache("raydebias"), pooch.Unzip([origin.member]) if origin.member else None
+    cache = pooch.os_cache("raydebias")
+    unzip = pooch.Unzip([origin.member]) if origin.member else None
     try:
-        found = pooch.retrieve(origin.url, origin.checksum, path=cache, downloader=fetch, processor=unzip)
+        fetched = pooch.retrieve(origin.url, origin.checksum, path=cache, downloader=fetch, processor=unzip)
     except (OSError, ValueError) as error:
         raise RaydebiasError(f"Cannot download {origin.url} ({cause_of(error)}).") from error
-    return replace(_pairs(partial(read_table, Path(found[0] if unzip else found)), layout, also), source=origin.url)
+    path = Path(fetched[0] if unzip else fetched)
+    return replace(_pairs(partial(read_table, path), layout, also), source=origin.url)
 
 
 def load_hub(origin: Hub, layout: Layout, also: Sequence[str] = ()) -> Pairs:
@@ -89,7 +92,7 @@ def load_hub(origin: Hub, layout: Layout, also: Sequence[str] = ()) -> Pairs:
     source = f"hub: {origin.name}@{origin.revision or 'main'}, {origin.split}"
     # Offline, `datasets` reads its cache at once; otherwise it retries a dead network for minutes.
     offline = not Path(origin.name).is_dir() and not hub_answers()
-    before = datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE
+    earlier_settings = datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE
     if offline:
         datasets.config.HF_HUB_OFFLINE = huggingface_hub.constants.HF_HUB_OFFLINE = True
     try:
@@ -98,13 +101,16 @@ def load_hub(origin: Hub, layout: Layout, also: Sequence[str] = ()) -> Pairs:
         cause = "the hub cannot be reached, and there is no cached copy" if offline else cause_of(error)
         raise RaydebiasError(f"Cannot load {origin.name} from the Hugging Face hub ({cause}).") from error
     finally:
-        datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE = before
+        datasets.config.HF_HUB_OFFLINE, huggingface_hub.constants.HF_HUB_OFFLINE = earlier_settings
     _require_revision(origin, [Path(file["filename"]).parent.name for file in loaded.cache_files], offline)
     return _pairs(lambda wanted: checked(from_dataset(source, loaded, wanted, Limits(source)), wanted), layout, also)
 
 
 def _require_revision(origin: Hub, commits: list[str], offline: bool) -> None:
-    """Where the hub fails, `datasets` takes its newest cached copy, of any revision. It names that folder by commit."""
+    """Refuses a copy of another revision.
+
+    Where the hub fails, `datasets` takes its newest cached copy, of any revision. It names that folder by commit.
+    """
     if origin.revision in (None, "main") or Path(origin.name).is_dir():
         return
     if offline or re.fullmatch("[0-9a-f]{40}", str(origin.revision)):
@@ -121,9 +127,8 @@ def hub_answers() -> bool:
     if constants.HF_HUB_OFFLINE:
         return False
     try:
-        urllib.request.urlopen(
-            urllib.request.Request(constants.ENDPOINT, method="HEAD"), timeout=CONNECT_SECONDS
-        ).close()
+        request = urllib.request.Request(constants.ENDPOINT, method="HEAD")
+        urllib.request.urlopen(request, timeout=CONNECT_SECONDS).close()
     except urllib.error.HTTPError:
         return True
     except OSError as error:

@@ -11,8 +11,9 @@ from raydebias.data.labels import MISSING, canonical
 from raydebias.data.pairs import Pairs, words
 from raydebias.errors import require
 
-_YES, _NO = ("true", "t", "yes", "y", "1", "1.0", "hard"), ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")
-THREE_WAYS = {"train": (0, 1, 2), "validation": (3,), "holdout": (4,)}  # fifths, for a user who has one file
+_YES = ("true", "t", "yes", "y", "1", "1.0", "hard")
+_NO = ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")
+THREE_WAYS = {"train": (0, 1, 2), "validation": (3,), "holdout": (4,)}  # the fifths of a single file in each part
 
 
 def _rank(*texts: str) -> int:
@@ -25,7 +26,7 @@ def _rank(*texts: str) -> int:
 
 
 def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
-    """A mask of the fixed fifth: of each subcase for HANS, and otherwise of the premises."""
+    """A mask of the rows to select on: a fixed fifth of each subcase for HANS, and otherwise of the premises."""
     if not by_subcase:
         return np.array([_rank(premise) % 5 == 0 for premise in pairs.subjects])
     subcases = defaultdict(list)
@@ -39,7 +40,7 @@ def selection_rows(pairs: Pairs, by_subcase: bool) -> np.ndarray:
 
 
 def three_way_rows(pairs: Pairs, part: str) -> np.ndarray:
-    """A mask of one of THREE_WAYS. The draw is not that of the selection fifth."""
+    """A mask of the rows in one part of THREE_WAYS. They are drawn independently of the selection fifth."""
     return np.isin([_rank("three ways", subject) % 5 for subject in pairs.subjects], THREE_WAYS[part])
 
 
@@ -48,12 +49,13 @@ def related_selection_rows(pairs: Pairs) -> np.ndarray:
     from scipy.sparse import coo_array, csgraph
 
     ranks = np.array([list(map(_rank, texts)) for texts in (pairs.premise, pairs.hypothesis)], np.uint64)
-    sentences, ends = np.unique(ranks, return_inverse=True)
-    premises, hypotheses = ends.reshape(ranks.shape)
+    sentences, sentence_numbers = np.unique(ranks, return_inverse=True)
+    premises, hypotheses = sentence_numbers.reshape(ranks.shape)
     links = coo_array((np.ones(len(pairs)), (premises, hypotheses)), shape=(len(sentences),) * 2)
-    family = csgraph.connected_components(links, directed=False)[1]
-    lowest = sentences[np.unique(family, return_index=True)[1]]
-    return lowest[family[premises]] % 5 == 0
+    _, family_of = csgraph.connected_components(links, directed=False)
+    _, first_sentences = np.unique(family_of, return_index=True)
+    family_ranks = sentences[first_sentences]
+    return family_ranks[family_of[premises]] % 5 == 0
 
 
 def why_uncut(pairs: Pairs) -> str:
@@ -71,19 +73,19 @@ def sample(pairs: Pairs, rows: int | None) -> Pairs:
     """A fixed random sample, since files are often sorted by label or premise."""
     if rows is None or rows >= len(pairs):
         return pairs
-    return pairs.take(_shuffled(pairs)[:rows].tolist())
+    return pairs.take(_fixed_order(pairs)[:rows].tolist())
 
 
 def further(pairs: Pairs, after: int, rows: int) -> Pairs:
     """The rows that follow `sample(pairs, after)`. Once the set is used up, they start again from its first."""
-    return pairs.take(np.resize(np.roll(_shuffled(pairs), -after), rows).tolist())
+    return pairs.take(np.resize(np.roll(_fixed_order(pairs), -after), rows).tolist())
 
 
 def shuffled(pairs: Pairs) -> Pairs:
-    return pairs.take(_shuffled(pairs).tolist())
+    return pairs.take(_fixed_order(pairs).tolist())
 
 
-def _shuffled(pairs: Pairs) -> np.ndarray:
+def _fixed_order(pairs: Pairs) -> np.ndarray:
     return np.random.RandomState(0).permutation(len(pairs))
 
 
@@ -92,8 +94,11 @@ def stratified(pairs: Pairs, rows: int, by_subcase: bool) -> Pairs:
     strata = defaultdict(list)
     for row, stratum in enumerate(pairs.extra["subcase"] if by_subcase else pairs.extra.get(GROUP, pairs.label)):
         strata[stratum].append((_rank("sample", pairs.premise[row], pairs.hypothesis[row]), row))
-    places = [((i + 0.5) / len(own), *member) for own in strata.values() for i, member in enumerate(sorted(own))]
-    return pairs.take(sorted(row for _, _, row in sorted(places)[:rows]))
+    # Each stratum is spread evenly from 0 to 1, so the rows up to any point hold its share of them.
+    spread = []
+    for members in strata.values():
+        spread += [((place + 0.5) / len(members), rank, row) for place, (rank, row) in enumerate(sorted(members))]
+    return pairs.take(sorted(row for _, _, row in sorted(spread)[:rows]))
 
 
 def hypothesis_only_predictions(train: Pairs, hypotheses: list[str]) -> np.ndarray:

@@ -22,20 +22,25 @@ class Drawn:
 def shortened(clause: Clause, random: Random) -> Clause:
     """Drops some modifiers, whatever the label, so that length tells nothing."""
     subject = clause.subject.bare() if random.random() < 0.5 else clause.subject
-    thing = clause.object.bare() if clause.object and random.random() < 0.5 else clause.object
-    return replace(clause, subject=subject, object=thing, rest="" if thing and random.random() < 0.5 else clause.rest)
+    direct_object = clause.object.bare() if clause.object and random.random() < 0.5 else clause.object
+    rest = "" if direct_object and random.random() < 0.5 else clause.rest
+    return replace(clause, subject=subject, object=direct_object, rest=rest)
 
 
 @functools.lru_cache(maxsize=1)
 def _lexicon(rows: Rows) -> Lexicon:
-    return Lexicon(find_clauses([*(row[1] for row in rows), *(row[0] for row in rows)]))
+    hypotheses = [hypothesis for _, hypothesis, _ in rows]
+    premises = [premise for premise, _, _ in rows]
+    return Lexicon(find_clauses(hypotheses + premises))
 
 
 def recombined(draw: Callable[[Lexicon, Random, str, bool], Drawn], otherwise: str) -> Transformation:
-    """`otherwise` is the label of a pair that is not entailed."""
+    """A transformation whose pairs are by turns not entailed, with the label `otherwise`, and entailed."""
 
     def by_turns(rows: Rows, random: Random) -> Iterator[Row]:
-        lexicon, seen, repeats = _lexicon(rows), set[Drawn](), 0
+        lexicon = _lexicon(rows)
+        seen: set[Drawn] = set()
+        repeats = 0
         while lexicon.enough and repeats < _REPEATS_TO_GIVE_UP:
             entailed = len(seen) % 2 == 1
             drawn = draw(lexicon, random, random.choice(TENSES), entailed)

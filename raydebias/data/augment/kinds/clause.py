@@ -6,6 +6,7 @@ from raydebias.data.augment.clauses import finite
 from raydebias.data.augment.kinds._recombined import Drawn, recombined
 from raydebias.data.augment.lexicon import Lexicon
 
+# Each table has the words that commit to the clause under True, and those that do not under False.
 # A test checks that HANS uses none of these words, apart from "and", "or" and "doubt".
 VERBS = {
     True: ("realize", "notice", "discover", "regret", "reveal"),
@@ -23,14 +24,15 @@ LINKS = {
 
 def clause(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Drawn:
     first, second = (lexicon.clause(random, actor) for actor in lexicon.actors(random, 2))
-    said, other = first.active(tense), second.subject
-    attitude = finite(random.choice(VERBS[entailed]), tense.split()[0], other.plural)
+    claim = first.active(tense)
+    thinker = second.subject
+    attitude = finite(random.choice(VERBS[entailed]), tense.split()[0], thinker.plural)
     premises = [
-        f"{other} {attitude} that {said}",
-        f"{random.choice(OPENINGS[entailed])} {said}",
-        random.choice(LINKS[entailed]).format(*random.sample([said, second.active(tense)], 2)),
+        f"{thinker} {attitude} that {claim}",
+        f"{random.choice(OPENINGS[entailed])} {claim}",
+        random.choice(LINKS[entailed]).format(*random.sample([claim, second.active(tense)], 2)),
     ]
-    return Drawn(random.choice(premises), said)
+    return Drawn(random.choice(premises), claim)
 
 
 DEFINITION = recombined(clause, "neutral")

@@ -21,7 +21,8 @@ def _negations(row: Row, random: Random) -> Iterator[Row]:
     premise, hypothesis, label = row
     if label not in _UNDER_A_DENIED_HYPOTHESIS or not (is_plain(premise) and _about_the_same(premise, hypothesis)):
         return
-    not_premise, not_hypothesis = negated(premise, random), str(negated(hypothesis, random))
+    not_premise = negated(premise, random)
+    not_hypothesis = str(negated(hypothesis, random))
     yield premise, not_hypothesis, _UNDER_A_DENIED_HYPOTHESIS[label]
     if not_premise and label == "entailment":
         yield not_hypothesis, premise, "contradiction"
@@ -34,9 +35,10 @@ def negation(rows: Rows, random: Random) -> Iterator[Row]:
     """The labels take turns, so that "not" tells nothing."""
     by_label = defaultdict(list)
     for row in rows:
-        for made in _negations(row, random):
-            by_label[made[2]].append(made)
-    for turn in zip(*(random.sample(own, len(own)) for own in by_label.values()), strict=False):
+        for premise, hypothesis, label in _negations(row, random):
+            by_label[label].append((premise, hypothesis, label))
+    shuffled = [random.sample(label_rows, len(label_rows)) for label_rows in by_label.values()]
+    for turn in zip(*shuffled, strict=False):
         yield from turn
 
 

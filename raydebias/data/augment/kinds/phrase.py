@@ -14,9 +14,10 @@ PLACES = ("beside", "with", "opposite", "alongside", "across from", "closest to"
 def phrase(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Drawn:
     head, inner, third = lexicon.actors(random, 3)
     verb = lexicon.verb_between_actors(random)
-    acts, undergoes = Clause(head, verb, inner), Clause(inner, verb, head)
+    acts = Clause(head, verb, inner)
+    undergoes = Clause(inner, verb, head)
     pronoun = random.choice(("who", "that"))
-    modifier, within = random.choice(
+    modifier, relative_clause = random.choice(
         [
             (f"{random.choice(PLACES)} {inner}", None),
             (f"{random.choice(PLACES)} {inner}", None),
@@ -26,25 +27,32 @@ def phrase(lexicon: Lexicon, random: Random, tense: str, entailed: bool) -> Draw
             (f"and {inner}", None),
         ]
     )
-    whole, joined = f"{head} {modifier}", modifier.startswith("and ")
+    noun_phrase = f"{head} {modifier}"
+    is_conjunction = modifier.startswith("and ")
     between = Clause(head, lexicon.verb_between_actors(random), third)
     if random.random() < 0.7:
         main = between if random.random() < 0.5 else lexicon.clause(random, head)
-        agreeing = replace(main, subject=replace(head, plural=head.plural or joined))
-        premise, of_inner = f"{whole} {agreeing.predicate(tense)}", replace(main, subject=inner)
+        agreeing = replace(main, subject=replace(head, plural=head.plural or is_conjunction))
+        premise = f"{noun_phrase} {agreeing.predicate(tense)}"
+        of_inner = replace(main, subject=inner)
     else:
         main = between.inverted()
-        premise, of_inner = f"{third} {finite(main.verb, tense, third.plural)} {whole}", replace(main, object=inner)
+        premise = f"{third} {finite(main.verb, tense, third.plural)} {noun_phrase}"
+        of_inner = replace(main, object=inner)
 
-    true, false = [main], [replace(between, object=inner)] if joined else [of_inner, of_inner]
-    if joined:
-        true.append(of_inner)
+    if is_conjunction:
+        true_claims = [main, of_inner]
+        false_claims = [replace(between, object=inner)]
+    else:
+        true_claims = [main]
+        false_claims = [of_inner, of_inner]  # it is listed twice to be drawn more often
     if main.object in (head, third):
-        false.append(of_inner.inverted())
-    if within and within.verb != main.verb:
-        true.append(within)
-        false.append(within.inverted())
-    return Drawn(premise, shortened(random.choice(true if entailed else false), random).active(tense))
+        false_claims.append(of_inner.inverted())
+    if relative_clause and relative_clause.verb != main.verb:
+        true_claims.append(relative_clause)
+        false_claims.append(relative_clause.inverted())
+    claim = random.choice(true_claims if entailed else false_claims)
+    return Drawn(premise, shortened(claim, random).active(tense))
 
 
 DEFINITION = recombined(phrase, "neutral")

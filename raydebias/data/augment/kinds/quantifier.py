@@ -10,7 +10,7 @@ from raydebias.data.augment.kinds._protocol import Row, Rows, Transformation
 _DETERMINER = re.compile(r"(an?|the|some|two|three|several) ", re.I)
 _MOST_WORDS = 16
 
-Frame = Callable[[str], str | None]
+Frame = Callable[[str], str | None]  # puts a sentence under a quantifier or a negation
 
 
 def _with_determiner(new: str) -> Frame:
@@ -18,13 +18,18 @@ def _with_determiner(new: str) -> Frame:
 
 
 def _frames(sentence: str, in_subject: bool, seed: float) -> dict[bool, list[Frame]]:
-    """By whether they keep the direction."""
+    """The frames that keep the direction of entailment, under True, and those that turn it round, under False."""
     _, verb, _ = subject_and_verb(sentence) or ("", "", "")
     plural = verb in ("are", "were")
     keeping = ["Some", "Several", "At least two"] if plural else ["Some", "At least one"]
     turning = ["No", "No", "At most two" if plural else "Not one"]
-    (turning if in_subject else keeping).append("All" if plural else "Every")
-    denied: list[Frame] = [lambda text: negated(text, Random(seed))] * (0 if in_subject else 3)
+    universal = "All" if plural else "Every"
+    denied: list[Frame] = []
+    if in_subject:  # "every" turns entailment round in its subject, and keeps it in its predicate
+        turning.append(universal)
+    else:
+        keeping.append(universal)
+        denied = [lambda text: negated(text, Random(seed))] * 3
     return {True: [str, str, *map(_with_determiner, keeping)], False: [*map(_with_determiner, turning), *denied]}
 
 
@@ -33,14 +38,18 @@ def quantifier(rows: Rows, random: Random) -> Iterator[Row]:
     sentences = [text for text in dict.fromkeys(text for row in rows for text in row[:2]) if _DETERMINER.match(text)]
     made = 0
     for specific in random.sample(sentences, len(sentences)):
-        parts, general = subject_and_verb(specific), less_specific(specific, random)
+        parts = subject_and_verb(specific)
+        general = less_specific(specific, random)
         if not (parts and general and subject_and_verb(general)) or len(specific.split()) > _MOST_WORDS:
             continue
-        if parts[1] in ("can", "will") or " of " in parts[0] or " and " in specific:
+        subject, verb, rest = parts
+        if verb in ("can", "will") or " of " in subject or " and " in specific:
             continue
-        keeps, entailed = made % 4 < 2, made % 2 == 0
-        frame = random.choice(_frames(specific, general.endswith(parts[2]), random.random())[keeps])
-        first, second = (specific, general) if keeps == entailed else (general, specific)
+        keeps_direction = made % 4 < 2
+        entailed = made % 2 == 0
+        frames = _frames(specific, in_subject=general.endswith(rest), seed=random.random())
+        frame = random.choice(frames[keeps_direction])
+        first, second = (specific, general) if keeps_direction == entailed else (general, specific)
         made += 1
         yield str(frame(first)), str(frame(second)), "entailment" if entailed else "neutral"
 
