@@ -161,7 +161,7 @@ def train_model(
 
 
 def _add_new_files(catalogue: Catalogue, names: Sequence[str]) -> list[str]:
-    return catalogue.add_files([name for name in names if name not in catalogue.own])
+    return catalogue.add_files([name for name in names if name not in catalogue.own_sets])
 
 
 def _study_spec(request: SingleRun, catalogue: Catalogue) -> StudySpec:
@@ -169,7 +169,9 @@ def _study_spec(request: SingleRun, catalogue: Catalogue) -> StudySpec:
     scored = (request.validation,) if request.validation else ()
     spec = StudySpec(
         name="train",
-        data=_DataWithoutAxes(request.train, train_rows=request.train_rows, sets=dict(catalogue.own), scored=scored),
+        data=_DataWithoutAxes(
+            request.train, train_rows=request.train_rows, sets=dict(catalogue.own_sets), scored=scored
+        ),
         model=request.model,
         train=request.recipe,
         search=SearchSpec(seed=request.seed),

@@ -33,7 +33,7 @@ def sets_named(
     catalogue = Catalogue(data_dir, options=layout)
     column_notes = catalogue.add_files(names, others)
     sets = {name: catalogue.pairs(name) for name in names}
-    notes = [note for name, pairs in sets.items() for note in pairs.notes(parts_of(name, catalogue.own)[0])]
+    notes = [note for name, pairs in sets.items() for note in pairs.notes(parts_of(name, catalogue.own_sets)[0])]
     notes += column_notes
     return sets, warn(dict.fromkeys(notes))
 
