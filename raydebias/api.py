@@ -35,8 +35,8 @@ def load_study(folder: StrPath) -> Study:
     from raydebias.analysis.recommendation import recommended
     from raydebias.record.folder import Record
     from raydebias.record.trials_table import trial_rows
-    from raydebias.report.answer import answer
-    from raydebias.report.checklist import checklist
+    from raydebias.report.prose.answer import answer
+    from raydebias.report.prose.checklist import checklist
 
     findings = find(Record.open(Path(folder)))
     header, rows = trial_rows(findings.study.runs)

@@ -103,7 +103,7 @@ def table(
     """`out` also writes it, as .tex, .md or .csv."""
     from pandas import DataFrame
 
-    from raydebias.report.paper_table import table_of
+    from raydebias.report.tables.scores_by_set import table_of
 
     found = table_of(_paths(folders), rows, columns)
     if out:
@@ -115,8 +115,8 @@ def figure(
     folder: _Path, *, width: str = "two", on: str | None = None, effect: str | None = None, out: _Path | None = None
 ) -> Figure:
     """`out` also writes it as PDF, SVG and PNG, with its caption."""
-    from raydebias.report.chosen_figure import figure_and_caption
-    from raydebias.report.print_charts import save
+    from raydebias.report.charts.draw_for_print import save
+    from raydebias.report.charts.requested_figure import figure_and_caption
 
     drawn, caption = figure_and_caption(Path(folder), width, on, effect)
     if out:

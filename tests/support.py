@@ -17,7 +17,6 @@ import psutil
 from raydebias import cli
 from raydebias.data.named_sets.generated import SPLIT_ROWS
 from raydebias.record.folder import Record
-from raydebias.record.paths import Paths
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ["RAYDEBIAS_DATA"]).resolve() if os.environ.get("RAYDEBIAS_DATA") else None
@@ -66,15 +65,15 @@ def refusal(*words):
 def serial(folder, *words, study="demo", figure=False, tracked=False):
     """Runs a study in this process, and returns its record. The figure and MLflow take longer than its runs do."""
 
-    def blank(scene, stem):
-        return dict.fromkeys(Paths(stem.parent).figures, b"")
+    def blank(findings, paths):
+        return dict.fromkeys(paths, b"")
 
     def untracked(record):
         return mock.Mock(home=record.folder)
 
     with contextlib.ExitStack() as patches:
         if not figure:
-            patches.enter_context(mock.patch("raydebias.report.print_charts.frontier_files", blank))
+            patches.enter_context(mock.patch("raydebias.study.report_writing.frontier_files", blank))
         if not tracked:
             patches.enter_context(mock.patch("raydebias.study.monitor.Tracker", untracked))
         done = command("study", study, "--out", folder, "--serial", *words)

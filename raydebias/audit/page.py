@@ -7,8 +7,9 @@ from raydebias.audit.diagnosis import Diagnosis, ModelFindings
 from raydebias.audit.flips import ROWS_AN_EDIT, SWAPPED_FOR, Flips
 from raydebias.audit.slices import LEAST_ROWS
 from raydebias.audit.suspects import Suspect
+from raydebias.report.formatting import NOTHING, percent
 from raydebias.report.page import template
-from raydebias.report.tables import NOTHING, Table, percent
+from raydebias.report.tables.cells import ReportTable
 
 CANNOT_TELL = (
     "Statistics cannot tell a shortcut from real evidence: a source's tag and the word “wonderful” both predict the "
@@ -26,7 +27,7 @@ def _flipped(flips: Flips | None) -> str:
     return f"{flips.flipped} of {flips.rows}" if flips else NOTHING
 
 
-def suspects_table(found: Diagnosis) -> Table:
+def suspects_table(found: Diagnosis) -> ReportTable:
     def row(suspect: Suspect) -> list[str]:
         name = f"{suspect.name} *" if suspect.sign else suspect.name
         cells = [name, suspect.label, f"{suspect.rows:,}", percent(suspect.share), percent(suspect.usual_share)]
@@ -42,10 +43,10 @@ def suspects_table(found: Diagnosis) -> Table:
         header += ["flips if removed", "flips if swapped", "for"]
         caption += f" A flip is a changed prediction, among up to {ROWS_AN_EDIT} rows that have the suspect."
     strong = [bool(suspect.sign) for suspect in found.suspects]
-    return Table(header, list(map(row, found.suspects)), caption, strong, text_columns=2)
+    return ReportTable(header, list(map(row, found.suspects)), caption, strong_rows=strong, text_columns=2)
 
 
-def slices_table(model: ModelFindings) -> Table:
+def slices_table(model: ModelFindings) -> ReportTable:
     rows = [
         [
             one.name,
@@ -64,24 +65,26 @@ def slices_table(model: ModelFindings) -> Table:
         caption += "These are clearly worse than their label's other rows. Tests and intervals allow for all the tries."
     else:
         caption += "Allowing for that many tries, none is clearly worse than its label's other rows."
-    return Table(["worst slices", "rows", "accuracy (%)", "95% interval", "the label's other rows (%)"], rows, caption)
+    return ReportTable(
+        ["worst slices", "rows", "accuracy (%)", "95% interval", "the label's other rows (%)"], rows, caption
+    )
 
 
-def harmless_table(model: ModelFindings) -> Table:
+def harmless_table(model: ModelFindings) -> ReportTable:
     rows = [
         [one.edit, _flipped(one), percent(one.flipped / one.rows), f"{percent(one.low)} to {percent(one.high)}"]
         for one in model.harmless_edits
     ]
-    return Table(["edits that should change nothing", "flips", "%", "95% interval"], rows)
+    return ReportTable(["edits that should change nothing", "flips", "%", "95% interval"], rows)
 
 
-def _examples(flips: list[Flips | None]) -> Table:
+def _examples(flips: list[Flips | None]) -> ReportTable:
     rows = [
         [own.edit, _cut(one.before), one.answer_before, _cut(one.after), one.answer_after]
         for own in filter(None, flips)
         for one in own.examples
     ]
-    return Table(["edit", "before", "prediction", "after", "prediction"], rows)
+    return ReportTable(["edit", "before", "prediction", "after", "prediction"], rows)
 
 
 def page(name: str, found: Diagnosis, lines: list[str], command: str | None, can_group: bool, plot: bytes) -> str:
@@ -92,7 +95,7 @@ def page(name: str, found: Diagnosis, lines: list[str], command: str | None, can
     parts["examples"] = [
         (
             suspect,
-            Table(["text", "label"], [[_cut(text), label] for text, label in found.examples[suspect.name]]),
+            ReportTable(["text", "label"], [[_cut(text), label] for text, label in found.examples[suspect.name]]),
             _examples(list(model.flips[suspect.name].values()) if model else []),
         )
         for suspect in found.suspects

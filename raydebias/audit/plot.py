@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from raydebias.data.artifacts import ALPHA, WordTest
-from raydebias.report.print_charts import drawing, save
+from raydebias.report.charts.draw_for_print import drawing, save
 
 _NAMED_WORDS, _LONGEST_NAME = 5, 24
 _MOST_PANELS = 6

@@ -83,7 +83,7 @@ def _show_conclusion(report: "AuditReport") -> None:
 
 
 def _show_words(report: "AuditReport", words_a_label: int) -> None:
-    from raydebias.report.tables import percent
+    from raydebias.report.formatting import percent
 
     print()
     say(
@@ -100,7 +100,7 @@ def _show_words(report: "AuditReport", words_a_label: int) -> None:
 
 def _show_linear_models(models: "LinearModels") -> None:
     from raydebias.audit.linear_models import WHAT_EACH_DOES
-    from raydebias.report.tables import percent
+    from raydebias.report.formatting import percent
 
     rows = [[name, WHAT_EACH_DOES[name], percent(accuracy)] for name, accuracy in models.accuracies.items()]
     header = [f"classifier ({models.held_out_rows:,} held-out rows)", "what it does", "accuracy (%)"]
@@ -109,7 +109,7 @@ def _show_linear_models(models: "LinearModels") -> None:
 
 
 def _show_reliance(metrics: dict[str, float], labels: list[str]) -> None:
-    from raydebias.report.tables import percent, points
+    from raydebias.report.formatting import percent, points
 
     print()
     print_table(["single-word probe", "points"], [[label, points(metrics[f"probe/{label}"])] for label in labels])

@@ -31,7 +31,7 @@ def compare(
 def _show_comparison(folder: Path, a: str, b: str, folder_of_b: Path | None, as_json: bool) -> None:
     from raydebias.analysis import comparison
     from raydebias.analysis.loading import results_of
-    from raydebias.report.comparison import all_tables
+    from raydebias.report.tables.pairwise import all_tables
 
     head_to_head = comparison.compare(results_of(folder), a, b, results_of(folder_of_b) if folder_of_b else None)
     if as_json:
@@ -51,7 +51,7 @@ def _show_rivals(folder: Path, name: str, as_json: bool) -> None:
     from raydebias.analysis.comparison import against_rivals
     from raydebias.analysis.differences import Differences
     from raydebias.analysis.loading import results_of
-    from raydebias.report.comparison import rivals_table
+    from raydebias.report.tables.pairwise import rivals_table
 
     results = results_of(folder)
     differences = Differences(results)

@@ -139,7 +139,7 @@ def _show_evaluation(evaluation: "Evaluation", sets: "SetsToScore", set_names: l
 
 
 def _show_scores(heading: str, scored: "SetScores", with_subcases: bool) -> None:
-    from raydebias.report.tables import percent
+    from raydebias.report.formatting import percent
 
     rows = []
     for metric, score in scored.scores.items():

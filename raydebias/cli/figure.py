@@ -19,8 +19,8 @@ def figure(
     ] = None,
 ) -> None:
     """Draw the frontier, or what a setting does, for a paper, with its caption beside it."""
-    from raydebias.report.chosen_figure import figure_and_caption
-    from raydebias.report.print_charts import save
+    from raydebias.report.charts.draw_for_print import save
+    from raydebias.report.charts.requested_figure import figure_and_caption
 
     chart, caption = figure_and_caption(folder, width, on, effect)
     files = save(chart, out, caption)

@@ -77,7 +77,7 @@ def frontier(
     """Find the frontier of any table of runs, with intervals and corrected verdicts."""
     from raydebias.analysis.frontier import frontier_of_runs
     from raydebias.outside.runs_table import read_runs
-    from raydebias.report.main_table import points_table
+    from raydebias.report.tables.standings import points_table
 
     require(group or not baseline, "--baseline needs --group, the column that holds its name.")
     table_of_runs = read_runs(runs, x, y, group, units=(x_unit, y_unit), summaries=summaries, quoting=quoting)

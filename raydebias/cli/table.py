@@ -27,7 +27,7 @@ def table(
     as_json: AsJson = False,
 ) -> None:
     """Make one table over several studies, with bold only where the test supports it."""
-    from raydebias.report.paper_table import table_of
+    from raydebias.report.tables.scores_by_set import table_of
 
     if appendix or rivals:
         is_alone = len(folders) == 1 and not (rows or columns or (appendix and rivals))
@@ -48,9 +48,9 @@ def _give_rivals_or_appendix(
 ) -> None:
     from raydebias.analysis.findings import Findings
     from raydebias.analysis.loading import results_of
-    from raydebias.report.appendix import appendix
-    from raydebias.report.comparison import rivals_csv, rivals_table
-    from raydebias.report.paper_table import format_of, marked_up
+    from raydebias.report.tables.appendix import appendix
+    from raydebias.report.tables.formats import format_of, marked_up
+    from raydebias.report.tables.pairwise import rivals_csv, rivals_table
 
     results = results_of(folder)
     findings = Findings(results)

@@ -8,7 +8,6 @@ from raydebias.analysis.naming import EDITS_IN_WORDS, Names, phrase
 from raydebias.analysis.results import Results
 from raydebias.data.objective import Objective
 from raydebias.definitions.setting_keys import Home, keys_in
-from raydebias.report.tables import Table
 from raydebias.train.recipe import TOP_LAYERS
 from raydebias.train.setting import ORIGINAL, Setting
 
@@ -80,13 +79,3 @@ def _rows_in_words(setting: Setting) -> str:
         elif not part.replaces:
             sources.append(f"{part.pairs:,} generated counterexamples")
     return ", plus ".join(sources)
-
-
-def key_table(results: Results, reasons: Mapping[str, list[str]]) -> Table:
-    """The table that explains each configuration's name. `reasons` says why each was confirmed."""
-    rows = [
-        [results.marked(key), described(results, key), ", ".join(reasons.get(key, [])), config.name]
-        for key, config in results.configs.items()
-    ]
-    caption = "A command takes either name. trials.csv and frontier.json have the stored one."
-    return Table(["name", "what it is", "why it was confirmed", "stored name"], rows, caption, text_columns=4)

@@ -22,12 +22,14 @@ from raydebias.models.config import SCRATCH
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run, Stage
-from raydebias.report import tables
-from raydebias.report.before_after import before_and_after
-from raydebias.report.cautions import cautions
-from raydebias.report.harms import harms_in_words
+from raydebias.report.formatting import percent
 from raydebias.report.labels import described
-from raydebias.report.notes import data_label, set_notes
+from raydebias.report.prose.cautions import cautions
+from raydebias.report.prose.limits import harms_in_words
+from raydebias.report.prose.origins import set_notes, training_note
+from raydebias.report.tables.before_after import before_and_after
+from raydebias.report.tables.cells import ReportTable
+from raydebias.report.tables.formats import markdown, markdown_text
 
 if TYPE_CHECKING:
     from raydebias.models.initial_weights import InitialWeights
@@ -200,18 +202,19 @@ def _about(record: Record, run: Run) -> dict[str, Any]:
 
 
 def _card(record: Record, findings: Findings, run: Run, outputs: tuple[str, ...], code: str, notes: list[str]) -> str:
-    text, config = tables.markdown_text, findings.results.configs[run.config]
+    text, config = markdown_text, findings.results.configs[run.config]
     judged = [part for measure in record.spec.data.test_objectives for part in measure.parts if not part.is_plain]
     rows = [
-        [measure.name, tables.percent(run.score(measure)), tables.percent(config.mean(measure.key))]
+        [measure.name, percent(run.score(measure)), percent(config.mean(measure.key))]
         for measure in [*(Objective((name,)) for name in record.sets), *judged]
         if measure.key in run.metrics
     ]
     seeds = len(config.rows)
-    scores = tables.Table(
+    scores = ReportTable(
         ["set", "this model", f"mean of {seeds} seeds"],
         rows,
-        tables.sentences("Per cent: accuracy, unless a metric is named.", set_notes(findings.results, record.sets)),
+        "Per cent: accuracy, unless a metric is named.",
+        set_notes(findings.results, record.sets),
     )
     if cut := record.manifest.reading.get("max_length"):
         notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
@@ -219,12 +222,12 @@ def _card(record: Record, findings: Findings, run: Run, outputs: tuple[str, ...]
         f"---\n{yaml.safe_dump(_about(record, run), sort_keys=False)}---",
         f"# {text(record.spec.name)}: {text(findings.results.label(run.config))}",
         text(described(findings.results, run.config)),
-        text(f"{data_label(findings.study)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
+        text(f"{training_note(findings.study)} Seed {run.seed}, run {run.run_id}. It has no bias branch."),
         text(f"Its outputs, in order: {', '.join(outputs)}."),
         code,
         "## Scores",
         *map(text, own_scores(findings, run)[0]),
-        *map(tables.markdown, filter(None, [before_and_after(findings, run.config, run.metrics), scores])),
+        *map(markdown, filter(None, [before_and_after(findings, run.config, run.metrics), scores])),
         "## Limits",
         text(f"The configuration was chosen on {', '.join(record.spec.data.selection)}."),
         *map(text, filter(None, [standing(findings, run.config), *cautions(findings), *notes])),

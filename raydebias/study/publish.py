@@ -6,7 +6,7 @@ from raydebias.analysis.findings import Findings, find
 from raydebias.errors import cause_of
 from raydebias.io.storage import redact
 from raydebias.record.folder import Record
-from raydebias.report.answer import answer
+from raydebias.report.prose.answer import answer
 from raydebias.study.report_writing import write_report
 from raydebias.tracking.mirror import Tracker
 

@@ -1,6 +1,7 @@
 """Writes a report's files into the folder whose results they show."""
 
 import urllib.parse
+from collections.abc import Sequence
 from pathlib import Path
 
 from raydebias.analysis.findings import Findings
@@ -9,13 +10,16 @@ from raydebias.io.ownership import Content
 from raydebias.record.paths import Paths
 from raydebias.record.report_files import replace_report
 from raydebias.record.trials_table import trials_csv
-from raydebias.report import print_charts, tables
-from raydebias.report.build import headline_table, summary
-from raydebias.report.chart import plot_of
-from raydebias.report.checklist import checklist
-from raydebias.report.latex import latex
+from raydebias.report.charts.description import Chart
+from raydebias.report.charts.draw_for_print import chart_files
+from raydebias.report.charts.gain_grid import transfer_chart
+from raydebias.report.charts.trade_off import paper_chart
 from raydebias.report.page import page
-from raydebias.report.transfer import transfer_files
+from raydebias.report.prose.checklist import checklist
+from raydebias.report.summary import summary
+from raydebias.report.tables.formats import markdown
+from raydebias.report.tables.latex import latex
+from raydebias.report.tables.standings import headline_table
 
 
 def _links_to_models(findings: Findings) -> dict[str, str]:
@@ -23,6 +27,16 @@ def _links_to_models(findings: Findings) -> dict[str, str]:
     pages = {model: Paths(results.folder).page for model, results in (findings.members or {}).items() if results}
     folder = findings.results.folder
     return {model: urllib.parse.quote(path.relative_to(folder).as_posix()) for model, path in pages.items()}
+
+
+def _files_of_chart(chart: Chart, paths: Sequence[Path]) -> dict[Path, bytes]:
+    files_by_extension = chart_files(chart)
+    return {path: files_by_extension[path.suffix.removeprefix(".")] for path in paths}
+
+
+def frontier_files(findings: Findings, paths: Sequence[Path]) -> dict[Path, bytes]:
+    views = [view for view in findings.views if view.points]
+    return _files_of_chart(paper_chart(findings, views[0]), paths) if views else {}
 
 
 def write_report(findings: Findings) -> list[Path]:
@@ -34,13 +48,12 @@ def write_report(findings: Findings) -> list[Path]:
         files[paths.trials] = trials_csv(results.study.runs)
         files[paths.checklist] = checklist(findings) + "\n"
     if findings.transfer:
-        files |= transfer_files(findings, findings.transfer, paths.transfer[0])
+        files |= _files_of_chart(transfer_chart(findings, findings.transfer), paths.transfer)
     table = headline_table(findings)
     if table.rows:
-        files |= dict(zip(paths.tables, (tables.markdown(table), latex(table)), strict=True))
-    plots = [plot_of(findings, view) for view in findings.views if view.points]
-    figures = print_charts.frontier_files(plots[0], paths.figures[0]) if plots else {}
+        files |= dict(zip(paths.tables, (markdown(table), latex(table)), strict=True))
+    figures = frontier_files(findings, paths.figures)
     figures_by_name = {path.name: content for path, content in figures.items()}
-    files = {paths.page: page(findings, plots, figures_by_name, _links_to_models(findings)), **files, **figures}
+    files = {paths.page: page(findings, figures_by_name, _links_to_models(findings)), **files, **figures}
     replace_report(results.folder, files)
     return list(files)

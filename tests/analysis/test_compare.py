@@ -20,10 +20,10 @@ from raydebias.analysis.verdict import Score, estimate, judge
 from raydebias.data.objective import Objective
 from raydebias.io.files import to_parquet
 from raydebias.record.folder import Record
-from raydebias.report.answer import answer
-from raydebias.report.build import headline_table
-from raydebias.report.groups import group_tables
-from raydebias.report.paper_table import paper_table
+from raydebias.report.prose.answer import answer
+from raydebias.report.sections.group_scores import groups_table
+from raydebias.report.tables.scores_by_set import scores_by_set
+from raydebias.report.tables.standings import headline_table
 
 X, Y = "generated/test", "generated/challenge"
 
@@ -110,7 +110,7 @@ def test_every_view_of_a_difference_has_one_verdict_and_interval():
     about["both"] |= {"twin": "pairs", "setting": {"method": "poe", "augment": "all"}}
     results = table(scores, "both", about, untouched=(other,))
     findings = Findings(results)
-    rows = {row["configuration"]: row for row in paper_table([Findings(results).differences]).records()}
+    rows = {row["configuration"]: row for row in scores_by_set([Findings(results).differences]).records()}
     for config in list(scores)[1:]:
         gap, point = compare(results, "baseline", config).overall()["own/2"], findings.views[1].point(config)
         assert gap == findings.transfer.configs[config].sets["own/2"] == findings.transfer.configs[config].mean
@@ -156,7 +156,7 @@ def test_the_worst_group_has_one_definition():
     assert (point.y, point.low, point.verdict) == (gap["b"], gap["low"], "better")
     assert "The worst group of “baseline” is g0 (1,000 rows), and scores 10.0%." in answer(findings)
     assert "depending on the run, and scores 40.0%." in answer(findings) and "scores 66.7%" not in answer(findings)
-    assert group_tables(findings)[0][1].rows[-1][-2:] == ["10.0", "40.0"]
+    assert groups_table(findings, next(iter(findings.groups))).rows[-1][-2:] == ["10.0", "40.0"]
 
 
 def test_each_of_several_models_is_against_its_own_baseline(tmp_path):

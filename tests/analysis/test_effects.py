@@ -11,7 +11,8 @@ from raydebias.analysis.effects import effects, heat_maps
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.results import Results
 from raydebias.analysis.selection import Candidate, SearchOutcome
-from raydebias.report.effects import finding, named
+from raydebias.report.charts.requested_figure import effect_named
+from raydebias.report.prose.setting_effects import finding
 from raydebias.spec.ablation import Ablations
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
@@ -73,7 +74,7 @@ def test_at_most_one_study_in_twenty_says_that_an_idle_setting_matters():
 
 def test_a_full_grid_of_two_settings_is_a_heat_map():
     cells = [({"gamma": g, "bias_capacity": c}, 0.5 + g / 10 + c / 100) for g in (0, 1, 2) for c in (0, 3)]
-    found = named(Findings(grid_of(cells)), "gamma, bias_capacity")
+    found = effect_named(Findings(grid_of(cells)), "gamma, bias_capacity")
     assert found.parameters == ("bias_capacity", "gamma") and found.values == ([0, 3], [0, 1, 2])
     assert found.means[1] == pytest.approx(np.array([[0.5, 0.53], [0.6, 0.63], [0.7, 0.73]]))
     assert heat_maps(grid_of(cells[1:])) == []

@@ -15,8 +15,8 @@ from raydebias.analysis.naming import Aliases, Names, resolve, short_names
 from raydebias.analysis.selection import Candidate, SearchOutcome, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.record.folder import Record
-from raydebias.report.chart import plot_of
-from raydebias.report.print_charts import frontier_figure
+from raydebias.report.charts.draw_for_print import print_figure
+from raydebias.report.charts.trade_off import paper_chart
 from raydebias.study.export import choose
 from raydebias.train.setting import Setting
 
@@ -84,10 +84,10 @@ def test_a_method_can_be_renamed(study, tmp_path):
 def test_the_legend_has_ten_unlike_entries_at_most_and_a_narrow_figure_holds_it():
     about = {f"trial {number}": {"arm": f"a_method_with_a_long_name_{number // 2}"} for number in range(30)}
     findings = findings_from(dict.fromkeys(about, (0.9, 0.5)), about=about, pairs=30)
-    plot = plot_of(findings, findings.main)
-    assert len({(series.colour, series.shape) for series in plot.frontier.series}) == len(plot.frontier.series) == 10
-    assert sum(len(series.dots) for series in plot.frontier.series) == 30
-    matplotlib.backends.backend_agg.FigureCanvasAgg(figure := frontier_figure(plot, "one")).draw()
+    plot = paper_chart(findings, findings.main)
+    assert len({(series.colour, series.shape) for series in plot.panels[0].series}) == len(plot.panels[0].series) == 10
+    assert sum(len(series.marks) for series in plot.panels[0].series) == 30
+    matplotlib.backends.backend_agg.FigureCanvasAgg(figure := print_figure(plot, "one")).draw()
     box = figure.legends[0].get_window_extent()
     assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1)
 
@@ -95,7 +95,7 @@ def test_the_legend_has_ten_unlike_entries_at_most_and_a_narrow_figure_holds_it(
 def test_the_references_label_stays_inside_the_axes_from_a_corner():
     findings = findings_from({"baseline": (0.95, 0.02), "poe": (0.6, 0.9)}, pairs=100)
     for width in ("one", "two"):
-        figure = frontier_figure(plot_of(findings, findings.main), width)
+        figure = print_figure(paper_chart(findings, findings.main), width)
         matplotlib.backends.backend_agg.FigureCanvasAgg(figure).draw()
         (axes,) = figure.axes
         (box,) = (text.get_window_extent() for text in axes.texts if text.get_text() == "reference")

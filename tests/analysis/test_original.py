@@ -12,8 +12,8 @@ from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.analysis.threshold import ALPHAS, less_bias
 from raydebias.data.named_sets.published import known_as
 from raydebias.models.checkpoints.files import data_sets_on_card
-from raydebias.report.answer import lead
-from raydebias.report.before_after import before_and_after
+from raydebias.report.prose.answer import lead
+from raydebias.report.tables.before_after import before_and_after
 
 ORIGINAL = {"original": {"arm": "original", "fixed": True}, "poe": {"arm": "poe", "control": "baseline"}}
 

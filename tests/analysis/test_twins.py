@@ -20,11 +20,12 @@ from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
 from raydebias.models.initial_weights import load_start
 from raydebias.record.folder import Record
-from raydebias.report.answer import answer
-from raydebias.report.appendix import appendix
-from raydebias.report.chart import plot_of
-from raydebias.report.losses import losses_in_words, losses_table
-from raydebias.report.print_charts import frontier_figure
+from raydebias.report.charts.draw_for_print import print_figure
+from raydebias.report.charts.trade_off import paper_chart
+from raydebias.report.prose.answer import answer
+from raydebias.report.prose.loss_gains import losses_in_words
+from raydebias.report.sections.what_losses_buy import losses_table
+from raydebias.report.tables.appendix import appendix
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
 from raydebias.train import bias_quality
@@ -247,11 +248,11 @@ def test_the_appendix_lists_the_values_and_counts_behind_the_scores(twinned):
 
 def test_gamma_is_a_path_among_the_trials_and_never_among_the_test_scores(twinned):
     findings = findings_of(twinned[0].folder)
-    plot, (effect,) = plot_of(findings, findings.main), findings.effects
-    (path,) = plot.search.lines
-    assert path.label == "gamma 5" and path.places.T.tolist() == list(effect.means)
-    assert not any(line.label for line in plot.frontier.lines)
-    assert all(len(frontier_figure(plot, width).axes) == 2 for width in ("one", "two"))
+    plot, (effect,) = paper_chart(findings, findings.main), findings.effects
+    (path,) = plot.panels[1].lines
+    assert path.label == "gamma 5" and path.places.T.tolist() == (100 * np.array(effect.means)).tolist()
+    assert not any(line.label for line in plot.panels[0].lines)
+    assert all(len(print_figure(plot, width).axes) == 2 for width in ("one", "two"))
 
 
 def test_a_finished_study_has_nothing_more_to_run(twinned, tmp_path):

@@ -18,7 +18,7 @@ X, Y, POE = "generated/test", "generated/challenge", "poe hypothesis_ngrams:10"
 
 @pytest.fixture(autouse=True)
 def no_figure():
-    with mock.patch("raydebias.report.print_charts.frontier_files", return_value={}):
+    with mock.patch("raydebias.study.report_writing.frontier_files", return_value={}):
         yield
 
 

@@ -38,7 +38,7 @@ from raydebias.data.shortcuts.editing import Shortcut
 from raydebias.data.task import eval_set
 from raydebias.errors import RaydebiasError
 from raydebias.plan.growth import grown_manifest
-from raydebias.report.answer import answer
+from raydebias.report.prose.answer import answer
 from raydebias.scoring.floors import floors_of
 from raydebias.scoring.intervals import score_intervals
 from raydebias.spec.file import read_study

@@ -13,10 +13,11 @@ from support import as_json, command
 from raydebias.analysis.findings import find
 from raydebias.analysis.selection import Candidate, SearchOutcome
 from raydebias.record.folder import Record
-from raydebias.report.appendix import appendix
-from raydebias.report.latex import latex
-from raydebias.report.main_table import main_table
-from raydebias.report.tables import Table, spreadsheet
+from raydebias.report.tables.appendix import appendix
+from raydebias.report.tables.cells import ReportTable, amount, change, change_interval, score
+from raydebias.report.tables.formats import spreadsheet
+from raydebias.report.tables.latex import latex
+from raydebias.report.tables.standings import main_table
 
 ODD = "[=α Ω é ő 漢 😀 <b>$a_b$ & 50% \\input{x}|#~^ " + "W" * 40
 
@@ -25,8 +26,8 @@ ODD = "[=α Ω é ő 漢 😀 <b>$a_b$ & 50% \\input{x}|#~^ " + "W" * 40
 def test_tables_fit_a_two_column_paper_without_shrinking(study, tmp_path):
     findings = find(Record.open(study))
     names = [f"mixed-capacity ensemble + added rows, top 2 layers, trial {number}" for number in range(24)]
-    subcases = Table(["subcase", *names], [["ln_subject/object_swap", *["+123.4"] * 24]] * 30, "Long. " * 100)
-    odd = Table(["name", ODD], [[ODD, "81.3 ± 0.0"]] * 70, ODD, bold=frozenset({(0, 0), (0, 1)}))
+    subcases = ReportTable(["subcase", *names], [["ln_subject/object_swap", *["+123.4"] * 24]] * 30, "Long. " * 100)
+    odd = ReportTable(["name", ODD], [[ODD, "81.3 ± 0.0"]] * 70, ODD, bold=frozenset({(0, 0), (0, 1)}))
     body = "\\clearpage\n".join(map(latex, (main_table(findings, findings.main), appendix(findings), subcases, odd)))
     start = r"\documentclass[twocolumn,11pt]{article}\usepackage{booktabs}\textwidth=455pt\textheight=690pt"
     (tmp_path / "paper.tex").write_text(rf"{start}\begin{{document}}{body}\end{{document}}")
@@ -49,9 +50,13 @@ def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_config
 
 
 def test_a_saved_spreadsheet_holds_numbers():
-    rows = [["=1", "81.3 ± 0.5", "+96.7", "−1.2 to +3.0", "better", "1,200"], ["-2", "50.0", "–", "–", "–", "7"]]
+    rows = [
+        ["=1", score(0.813, 0.005), change(0.967), change_interval(-0.012, 0.03), "better", amount(1200)],
+        ["-2", score(0.5), change(None), change_interval(None, None), "–", amount(7)],
+    ]
+    assert ReportTable([], rows).rows[0] == ["=1", "81.3 ± 0.5", "+96.7", "−1.2 to +3.0", "better", "1,200"]
     assert list(
-        csv.reader(io.StringIO(spreadsheet(Table(["name", "x", "diff", "interval", "verdict", "n"], rows))))
+        csv.reader(io.StringIO(spreadsheet(ReportTable(["name", "x", "diff", "interval", "verdict", "n"], rows))))
     ) == [
         ["name", "x", "x sd", "diff", "interval from", "interval to", "verdict", "n"],
         ["'=1", "81.3", "0.5", "96.7", "-1.2", "3.0", "better", "1200"],

@@ -16,8 +16,9 @@ from support import QUICK, alive, as_json, family, free_port, kill, mlflow_runs,
 from raydebias.analysis.findings import find
 from raydebias.analysis.frontier import Point
 from raydebias.record.folder import Record
-from raydebias.report import tables
-from raydebias.report.chart import plot_of
+from raydebias.report import formatting
+from raydebias.report.charts.trade_off import paper_chart
+from raydebias.report.row_choice import every_point
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
 
@@ -54,7 +55,7 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((folder / "report.html").as_uri())
-    assert found["answer"].startswith(" ".join(page.locator(".answer p").all_inner_texts()))
+    assert found["answer"].replace("`", "").startswith(" ".join(page.locator(".answer p").all_inner_texts()))
     assert page.locator(".view:visible .legendtext", has_text="=<img").count() >= 1
     assert page.locator("td", has_text=HOSTILE).count() > 4 and page.locator("img").count() == 0
     assert page.locator("h3", has_text="Effect of").count() == 0  # its trials differ in several settings
@@ -77,8 +78,8 @@ def test_the_report_draws_offline_and_keeps_users_text_as_text(study, tmp_path, 
 def test_the_figure_shows_whole_intervals_as_far_as_a_score_can_go(interval):
     findings = findings_from({"baseline": (0.8, 0.5), "poe": (0.79, 0.8)}, pairs=30)
     points = [Point("baseline", 3, 0.8, 0.5, True), Point("poe", 3, 0.79, 0.8, True, y_interval=interval)]
-    _, (low, high) = plot_of(findings, replace(findings.main, points=points)).frontier.limits
-    assert -0.1 < low < max(0, interval[0]) and min(1, interval[1]) < high < 1.1
+    low, high = paper_chart(findings, replace(findings.main, points=points)).panels[0].y.limits
+    assert -10 < low < max(0, 100 * interval[0]) and min(100, 100 * interval[1]) < high < 110
 
 
 def charts_of(page):
@@ -99,7 +100,7 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
         page.select_option(side, name)
     page.locator("#comparison .note", has_text=f"A is {pick}, and B is {reference}.").wait_for()
     gain = findings.main.point(findings.results.pick).difference
-    assert tables.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
+    assert formatting.points(-gain) in page.locator("#comparison tr", has_text="generated/challenge").inner_text()
     for place, button, name in (("#table", "LaTeX", "table.tex"), ("#frontier", "frontier.pdf", "frontier.pdf")):
         with page.expect_download() as download:
             page.locator(place).get_by_role("button", name=button).click()
@@ -107,8 +108,8 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
         assert download.value.suggested_filename == name
 
     page.locator(".view .chart").scroll_into_view_if_needed()
-    drawn = [dot.point.name for series in plot_of(findings, findings.main).frontier.series for dot in series.dots]
-    place = [name for name in drawn if name not in findings.results.controls].index(findings.results.pick)
+    marks = paper_chart(findings, findings.main).panels[0].marks
+    place = [mark.name for mark in marks if not mark.is_on_request].index(pick)
     box = page.locator(".view .chart .scatterlayer .point").nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     tip = " ".join(page.locator(".hovertext tspan.line").all_text_contents())
@@ -145,7 +146,9 @@ def test_the_frontier_is_filtered_and_keeps_the_pick_and_the_reference(study, pa
 
     def assert_shown(wanted):
         names = [
-            results.marked(point.name) for point in findings.main.points if results.role(point.name) or wanted(point)
+            results.marked(point.name)
+            for point in every_point(results, findings.main)
+            if results.role(point.name) or wanted(point)
         ]
         expect(page.locator("#configurations tbody tr:visible td:first-child")).to_have_text(names)
         expect(page.locator(".view .chart .scatterlayer .point")).to_have_count(len(names))
@@ -204,4 +207,4 @@ def test_the_printed_link_shows_the_scores_and_draws_every_run(study, tmp_path, 
 
 
 def test_a_difference_that_rounds_to_nothing_has_no_minus_sign():
-    assert [tables.points(value) for value in (-0.0001, -0.012, 0.3)] == ["+0.0", "−1.2", "+30.0"]
+    assert [formatting.points(value) for value in (-0.0001, -0.012, 0.3)] == ["+0.0", "−1.2", "+30.0"]

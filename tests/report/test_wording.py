@@ -3,7 +3,6 @@
 import shutil
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from arrays import PAIRS, findings_from
 from support import ROOT, SMALL, command, serial
@@ -16,13 +15,12 @@ from raydebias.analysis.recommendation import objection, recommended
 from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Split
-from raydebias.report import details
-from raydebias.report.answer import answer, lead
-from raydebias.report.build import headline_table
-from raydebias.report.cautions import cautions
-from raydebias.report.main_table import full_table, points_table
-from raydebias.report.notes import drawn_from
-from raydebias.report.paper_table import paper_table
+from raydebias.report.prose.answer import answer, lead
+from raydebias.report.prose.cautions import cautions
+from raydebias.report.prose.origins import drawn_from
+from raydebias.report.sections.breakdowns import example_folds
+from raydebias.report.tables.scores_by_set import scores_by_set
+from raydebias.report.tables.standings import full_table, headline_table, points_table
 
 
 def confirmed_as(pick, other=(0.89, 0.05), **more):
@@ -74,7 +72,7 @@ def test_a_collapsed_model_is_no_gain_and_not_on_the_frontier(pick):
     assert (point.verdict, point.difference, point.more_seeds, point.on_frontier) == ("collapsed", None, None, False)
     assert "Nothing beats chance" in answer(findings) and "No configuration is clearly better" in answer(findings)
     assert "collapsed" in objection(findings)
-    assert paper_table([findings.differences]).records()[1]["own/hard verdict"] == "collapsed"
+    assert scores_by_set([findings.differences]).records()[1]["own/hard verdict"] == "collapsed"
     assert findings.differences.between("baseline", "poe", findings.main.up).verdict == "collapsed"
 
 
@@ -120,10 +118,10 @@ def test_the_frontier_column_never_says_yes_to_an_unlikely_point():
 
 
 def test_fixed_less_broken_is_the_difference():
-    found = details.examples(confirmed_as((0.85, [0.01, 0.2, 0.3]), other=(0.9, 0.02)))
-    assert [(own.fixed - own.broke) / PAIRS for own in found] == pytest.approx(
-        [np.mean([0.01, 0.2, 0.3]) - 0.05, -0.03]
-    )
+    findings = confirmed_as((0.85, [0.01, 0.2, 0.3]), other=(0.9, 0.02))
+    # The means differ from the baseline's by +0.12 and -0.03, which are 360 and -90 of the 3,000 pairs.
+    titles = [fold.title for fold in example_folds(findings, "own/hard")]
+    assert titles == ["poe (pick): fixed 400.0, broke 40.0", "dfl: fixed 0.0, broke 90.0"]
 
 
 def test_a_bias_model_at_chance_is_named(study):
@@ -163,7 +161,7 @@ def test_a_sample_says_what_it_was_drawn_from():
 def test_overlap_stands_beside_the_score():
     findings = confirmed_as((0.85, 0.9), overlaps={"own/hard": Overlap(3300, 0, 300, 0, left_out=300)})
     said = "Of the 3,300 pairs of own/hard, 300 are selection pairs too. The score is of the other 3,000."
-    captions = headline_table(findings).caption, paper_table([findings.differences]).caption
+    captions = headline_table(findings).caption, scores_by_set([findings.differences]).caption
     assert all(said in text for text in (answer(findings), *captions))
 
 

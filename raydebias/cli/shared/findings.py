@@ -11,17 +11,17 @@ if TYPE_CHECKING:
 
 def show_findings(findings: "Findings", as_json: bool) -> None:
     from raydebias.record.paths import Paths
-    from raydebias.report import build
-    from raydebias.report.answer import lead
-    from raydebias.report.cautions import cautions, missing
-    from raydebias.report.headline import export_command
-    from raydebias.report.main_table import brief_table
+    from raydebias.report.prose.answer import lead
+    from raydebias.report.prose.cautions import cautions, missing
+    from raydebias.report.prose.headline import export_command
+    from raydebias.report.summary import summary
+    from raydebias.report.tables.standings import brief_table, headline_table
 
     if as_json:
-        print_json(build.summary(findings))
+        print_json(summary(findings))
         return
     results = findings.results
-    table = brief_table(findings) if results.search else build.headline_table(findings)
+    table = brief_table(findings) if results.search else headline_table(findings)
     print()
     print_table(table.header, table.rows, text_columns=table.text_columns)
     for line in (table.caption, *lead(findings)):

@@ -124,7 +124,5 @@ for (const event of ["beforeprint", "afterprint"]) {
 }
 
 document.addEventListener("toggle", () => drawVisible(), true);
-document.getElementById("contents").append(...[...document.querySelectorAll("h2")].map((heading) =>
-  Object.assign(element("a", [heading.textContent]), { href: `#${heading.closest(".part").id}` })));
 showView();
 showComparison();
