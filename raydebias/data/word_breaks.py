@@ -3,14 +3,11 @@
 import functools
 import unicodedata
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
-from icu4py.breakers import CharacterBreaker, WordBreaker
-from icu4py.locale import Locale
 
-_LOCALE = Locale("en_US_POSIX")  # unlike the root locale, it breaks "imdb.com" and "source:imdb" at the mark
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}--\p{Join_Control}]", regex.V1)
 _POSSESSIVES = ("'s", "’s", "'S", "’S")
 
@@ -28,14 +25,25 @@ def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+@functools.cache
+def _breaker(class_name: str) -> Callable[[str], list[str]]:
+    """Imports ICU on first use, so that a machine without it can still train on token ids."""
+    from icu4py import breakers
+    from icu4py.locale import Locale
+
+    breaker = getattr(breakers, class_name)
+    locale = Locale("en_US_POSIX")  # unlike the root locale, it breaks "imdb.com" and "source:imdb" at the mark
+    return lambda text: list(breaker(_encodable(text), locale))
+
+
 def pieces(text: str) -> list[str]:
     """The words, marks and spaces that make up the text."""
-    return list(WordBreaker(_encodable(text), _LOCALE))
+    return _breaker("WordBreaker")(text)
 
 
 def characters(text: str) -> list[str]:
     """Each letter with its accents and vowel signs, and each joined emoji."""
-    return list(CharacterBreaker(_encodable(text), _LOCALE))
+    return _breaker("CharacterBreaker")(text)
 
 
 def is_word(piece: str) -> bool:

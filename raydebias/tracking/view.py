@@ -74,7 +74,7 @@ def experiment_tags(record: Record) -> dict[str, str]:
         *(f"- `{name}`, also logged as `{role}`, is {axis.name}." for role, (name, axis) in axes),
         "- Only confirmed runs have the last two. The search's single runs overstate a gain.",
         "- Filter by `tags.stage = 'confirm'`, `tags.stage = 'search'` or `tags.on_frontier = 'true'`.",
-        "- Group by the tag `name` to average each configuration's seeds.",
+        "- To average each configuration's seeds, filter to the confirmed runs and group by the tag `name`.",
         f"- A parameter that a run does not use is {_UNUSED_NUMBER} or `{_UNUSED_TEXT}`.",
     ]
     return {DESCRIPTION_TAG: "\n".join(description), f"mlflow.sharedViewState.{KEY}": json.dumps(opening_view(record))}

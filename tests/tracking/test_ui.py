@@ -213,8 +213,8 @@ def test_a_users_chart_outlives_the_server_and_a_blend_leads_to_its_curves(tmp_p
             page.get_by_text("Open the training curves").click()
         curves = opened.value
         curves.get_by_placeholder("Search metric charts").fill("train/loss")
+        curves.locator(".js-plotly-plot").first.wait_for()
         curves.screenshot(path=tmp_path / "curves.png")
-        curves.get_by_text("train/loss").first.wait_for()
         curves.screenshot(path=tmp_path / "curves.png")
         assert served_runs(ui)["13d5537fa134"]["info"]["run_id"] in curves.url
         curves.close()
@@ -224,16 +224,16 @@ def test_a_users_chart_outlives_the_server_and_a_blend_leads_to_its_curves(tmp_p
         page.get_by_role("button", name="Add chart").first.click()
         page.get_by_role("menuitem", name="Scatter").click()
         page.get_by_role("dialog").get_by_role("button", name="Add chart").click()
-        page.get_by_text("Settings against scores (2)").wait_for()
+        page.get_by_text(" vs. ").first.wait_for()
         page.screenshot(path=tmp_path / "chart.png")
 
     with serving(folder, port=port) as ui:
         page.goto(f"{ui.link}&compareRunsMode=CHART")
-        page.get_by_text("Settings against scores (2)").wait_for()
+        page.get_by_text(" vs. ").first.wait_for()
         page.get_by_role("button", name="Group by").click()
         page.get_by_role("menuitemcheckbox", name="name", exact=True).click()
         page.keyboard.press("Escape")
-        group = page.locator(".ag-row", has_text="Group:").filter(has_text="confidence regularisation, 50% blend")
+        group = page.locator(".ag-row [title^='confidence regularisation, 50% blend']")
         group.wait_for()
         page.screenshot(path=tmp_path / "groups.png")
-        print(group.evaluate("e => e.lastChild.outerHTML"))
+        assert group.evaluate("name => name.scrollHeight <= name.clientHeight && name.scrollWidth <= name.clientWidth")

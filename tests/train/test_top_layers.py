@@ -31,8 +31,9 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.i
 
 
 def small_inputs(kind, folder, dropout=0, **more):
+    """Loading gets no rows, since checking their words needs icu4py, which `make gpu-check` may lack."""
     save_small(kind, folder)
-    start, tokenizer = load_start(ModelConfig(str(folder), dropout=dropout), NLI_LABELS, PAIRS)
+    start, tokenizer = load_start(ModelConfig(str(folder), dropout=dropout), NLI_LABELS, PAIRS.take([]))
     return prepare_inputs(start, tokenizer, NLI_LABELS, PAIRS, PAIRS.take([0]), [], **more), tokenizer
 
 
