@@ -9,8 +9,8 @@ from raydebias.data.groups import guessing_accuracy
 from raydebias.data.named_sets.splits import sample
 from raydebias.data.pairs import Pairs, pairs_of
 from raydebias.data.read.any_file import read_table
+from raydebias.data.read.file_table import Tally
 from raydebias.data.read.layout import Layout
-from raydebias.data.read.tally import Tally
 from raydebias.errors import RaydebiasError
 from raydebias.models.config import ModelConfig
 

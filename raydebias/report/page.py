@@ -13,8 +13,8 @@ from plotly.offline import get_plotlyjs
 from raydebias.analysis.findings import Findings
 from raydebias.report.charts.draw_for_page import plotly_figure
 from raydebias.report.charts.trade_off import frontier_chart
+from raydebias.report.config_wording import method_of
 from raydebias.report.formatting import sentences
-from raydebias.report.labels import method_of
 from raydebias.report.prose.answer import further, lead
 from raydebias.report.prose.headline import export_command
 from raydebias.report.prose.terms import roles, terms_of

@@ -22,8 +22,8 @@ from raydebias.models.config import SCRATCH
 from raydebias.record.folder import Record
 from raydebias.record.paths import RESULT, WEIGHTS
 from raydebias.record.values import Run, Stage
+from raydebias.report.config_wording import described
 from raydebias.report.formatting import percent
-from raydebias.report.labels import described
 from raydebias.report.prose.cautions import cautions
 from raydebias.report.prose.limits import harms_in_words
 from raydebias.report.prose.origins import set_notes, training_note

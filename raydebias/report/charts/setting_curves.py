@@ -8,8 +8,8 @@ from raydebias.analysis.effects import Effect, HeatMap
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import number
 from raydebias.report.charts.description import Axis, Chart, Grid, Mark, Plot, Series, in_percent
+from raydebias.report.config_wording import in_words
 from raydebias.report.formatting import percent, sentences
-from raydebias.report.labels import in_words
 from raydebias.report.prose.origins import origin_notes
 from raydebias.report.prose.setting_effects import is_amount
 

@@ -23,8 +23,8 @@ from raydebias.report.charts.description import (
     Series,
     in_percent,
 )
+from raydebias.report.config_wording import filter_tags
 from raydebias.report.formatting import sentences
-from raydebias.report.labels import filter_tags
 from raydebias.report.prose.origins import definitions_of_means, origin_notes
 from raydebias.train.setting import BASELINE, ORIGINAL
 

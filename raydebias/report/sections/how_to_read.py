@@ -6,8 +6,8 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.selection import SearchOutcome
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.data.groups import WORST_GROUP
+from raydebias.report.config_wording import described
 from raydebias.report.formatting import percent
-from raydebias.report.labels import described
 from raydebias.report.prose.cautions import cautions
 from raydebias.report.prose.checklist import selection_rule
 from raydebias.report.prose.terms import CONTROL_MEANS, TWIN, terms_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.analysis.recommendation import recommended
+from raydebias.report.config_wording import described
 from raydebias.report.formatting import sentences
-from raydebias.report.labels import described
 from raydebias.report.prose.origins import origin_notes
 from raydebias.report.prose.terms import terms_of
 from raydebias.report.row_choice import main_points

@@ -7,8 +7,8 @@ from raydebias.analysis.differences import Differences
 from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.pairs import Pairs
 from raydebias.io.files import to_csv
+from raydebias.report.config_wording import heading
 from raydebias.report.formatting import NOTHING
-from raydebias.report.labels import heading
 from raydebias.report.tables.cells import Cell, ReportTable, amount, change, change_interval, score
 
 

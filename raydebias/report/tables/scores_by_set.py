@@ -13,8 +13,8 @@ from raydebias.data.objective import Objective
 from raydebias.errors import require, unknown
 from raydebias.io.files import to_csv
 from raydebias.io.ownership import write_outputs
+from raydebias.report.config_wording import heading
 from raydebias.report.formatting import NOTHING
-from raydebias.report.labels import heading
 from raydebias.report.prose.origins import set_notes, single_files_note, training_note
 from raydebias.report.tables.cells import Cell, ReportTable, amount, score
 from raydebias.report.tables.formats import format_of, marked_up

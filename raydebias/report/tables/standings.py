@@ -8,8 +8,8 @@ from raydebias.analysis.findings import Controls, Findings, FrontierView
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import BETTER, Difference
+from raydebias.report.config_wording import filter_tags
 from raydebias.report.formatting import NOTHING, sentences
-from raydebias.report.labels import filter_tags
 from raydebias.report.prose.origins import definitions_of_means, origin_notes, set_notes, single_files_note
 from raydebias.report.prose.terms import CONTROL_MEANS
 from raydebias.report.row_choice import every_point, main_points

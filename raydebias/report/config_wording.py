@@ -1,4 +1,4 @@
-"""What a report says of a configuration or a measure, beside its short name."""
+"""How a report describes a configuration, and heads a measure's column."""
 
 from collections.abc import Mapping
 from typing import Any
