@@ -140,7 +140,7 @@ class Manifest:
         return replace(model, template=self.model.template, labels=labels)
 
     @property
-    def reading(self) -> dict[str, Any]:
+    def tokenizer_options(self) -> dict[str, Any]:
         """The tokenizer's arguments for scoring, where they are not its own."""
         if not self.conventions.scores_as_it_trains:
             return {}

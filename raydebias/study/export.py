@@ -123,7 +123,7 @@ def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alon
         with record.reading(path := record.paths.of_run(run.run_id, WEIGHTS)):
             trained = {} if run.setting.untouched else safetensors.numpy.load_file(path)
         start = replace(start, lora=None) if run.setting.untouched else start
-        expected = Expected(pairs.take(rows), logits, precision, study.reading)
+        expected = Expected(pairs.take(rows), logits, precision, study.tokenizer_options)
         length = deliver(start, trained, folder, expected, record.spec.model.name if adapter_alone else None)
         code = _example(record, adapter_alone, length)
         write_atomically(folder / "README.md", _card(record, findings, run, start.outputs or study.labels, code, notes))
@@ -216,7 +216,7 @@ def _card(record: Record, findings: Findings, run: Run, outputs: tuple[str, ...]
         "Per cent: accuracy, unless a metric is named.",
         set_notes(findings.results, record.sets),
     )
-    if cut := record.manifest.reading.get("max_length"):
+    if cut := record.manifest.tokenizer_options.get("max_length"):
         notes = [*notes, f"The scores are for texts cut to {cut} tokens."]
     lines = [
         f"---\n{yaml.safe_dump(_about(record, run), sort_keys=False)}---",
