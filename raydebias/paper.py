@@ -92,9 +92,9 @@ def remove_import(folder: _Path, name: str) -> None:
 
 
 def set_name(folder: _Path, name: str, shown: str) -> None:
-    from raydebias.outside import importing
+    from raydebias.outside import renaming
 
-    importing.rename(Path(folder), name, shown)
+    renaming.rename(Path(folder), name, shown)
 
 
 def table(

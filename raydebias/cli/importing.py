@@ -32,7 +32,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Add predictions from elsewhere as a configuration, and rebuild the report."""
-    from raydebias.outside import importing
+    from raydebias.outside import importing, result_folder
     from raydebias.outside.predictions import PredictionOptions
 
     is_complete = not (on or files) if remove else on and files
@@ -43,7 +43,7 @@ def import_(
     else:
         options = PredictionOptions(layout, prediction, id_column)
         notes = importing.add(folder, name, str(on), files or [], data_dir, options)
-    importing.back_up(folder, storage)
+    result_folder.back_up(folder, storage)
     if as_json:
         print_json({"name": name, "set": on, "files": len(files or []), "notes": notes})
     elif remove:

@@ -34,7 +34,8 @@ def name(
     storage: Storage = None,
 ) -> None:
     """Set a display name, and rebuild the report."""
-    from raydebias.outside.importing import back_up, rename
+    from raydebias.outside.renaming import rename
+    from raydebias.outside.result_folder import back_up
 
     rename(folder, name, shown)
     back_up(folder, storage)

@@ -187,7 +187,7 @@ def test_of_two_imports_at_once_under_one_name_only_one_succeeds():
 # Forks for each change to the file system, and kills the child just before it.
 KILLER = """
 import itertools, os, shutil, signal, sys
-import raydebias.outside.importing
+import raydebias.outside.importing, raydebias.outside.renaming
 from raydebias import cli
 
 for step in itertools.count(1):
