@@ -14,9 +14,10 @@ from raydebias.train.workers import Workers
 
 @dataclass(frozen=True)
 class BiasStart(Step):
-    """From random weights, a bias model would spend most of a short run at chance, and the loss would do nothing.
+    """Fits a bias model until it converges, and gives its weights.
 
-    The result is empty where the study sets train.bias_lr, which asks for random weights.
+    From random weights, it would spend most of a short run at chance, and the method's loss would do nothing. The
+    result is empty where the study sets train.bias_lr, which asks for random weights.
     """
 
     reads_training_rows = False
@@ -26,12 +27,12 @@ class BiasStart(Step):
     seed: int
 
     def make(self, bench: Workbench) -> Arrays:
-        rows = bench.inputs.whole_set
-        if bench.recipe.bias_lr or not (rows and self.name in rows.features):
+        whole_set = bench.inputs.whole_set
+        if bench.recipe.bias_lr or not (whole_set and self.name in whole_set.features):
             return {}
-        alone = Workers(bench.workers.device)  # it is small, so each worker trains its own identical copy
+        one_worker = Workers(bench.workers.device)  # The model is small, so each worker trains its own identical copy.
         torch.manual_seed(self.seed)
-        model = find_bias_model(self.name)
-        bias = FeatureBias(model, self.capacity, rows.features[self.name], bench.inputs.label_names, alone)
-        fit_once(bias.to(alone.device), rows.labels, rows.taught, self.seed)
+        features = whole_set.features[self.name]
+        bias = FeatureBias(find_bias_model(self.name), self.capacity, features, bench.inputs.label_names, one_worker)
+        fit_once(bias.to(one_worker.device), whole_set.labels, whole_set.training_rows, self.seed)
         return {key: tensor.cpu().numpy() for key, tensor in bias.state_dict().items()}

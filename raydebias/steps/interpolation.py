@@ -7,18 +7,22 @@ from raydebias.steps.graph import Step, Workbench
 from raydebias.steps.model_step import ModelStep
 from raydebias.steps.training import Training
 from raydebias.train.fit import Fitted
-from raydebias.train.setting import Setting
 
 
 @dataclass(frozen=True)
 class Interpolation(ModelStep):
     @property
+    def _trained(self) -> Training:
+        return Training(self.setting.uninterpolated, self.seed)
+
+    @property
     def needs(self) -> tuple[Step, ...]:
-        end = Training(self.setting.uninterpolated, self.seed)
-        return (Training(Setting(), self.seed), end) if self.setting.from_baseline else (end,)
+        first_stage = self._trained.first_stage
+        return (first_stage, self._trained) if first_stage else (self._trained,)
 
     def model(self, bench: Workbench) -> Fitted:
-        *first_stage, end = map(bench.result_of, self.needs)
-        start = bench.inputs.start.weights | (first_stage[0] if first_stage else {})
-        weights = adapters.between(start, end, self.setting.interpolate)
+        start_weights = bench.inputs.start.weights
+        if self._trained.first_stage:
+            start_weights = start_weights | bench.result_of(self._trained.first_stage)
+        weights = adapters.between(start_weights, bench.result_of(self._trained), self.setting.interpolate)
         return bench.fitter(self.setting.rows, self.seed).restore(self.setting, weights)

@@ -11,7 +11,7 @@ from raydebias.train.setting import Setting
 
 @dataclass(frozen=True)
 class ModelStep(Step):
-    """Its result is the model's weights."""
+    """A step that gives a model. Its stored result is that model's weights."""
 
     setting: Setting
     seed: int

@@ -1,4 +1,4 @@
-"""Steps' results in a study's storage, which the driver and every worker reach."""
+"""Reads and writes steps' results in a study's storage, which the driver and every worker can reach."""
 
 from dataclasses import dataclass
 
@@ -8,34 +8,41 @@ from raydebias.io.storage import Store
 from raydebias.steps.graph import MissingStep, Step
 from raydebias.train.fit import Arrays
 
-_fetched: dict[tuple[Store, str], Arrays] = {}
+_fetched_from_bucket: dict[tuple[Store, str], Arrays] = {}
 
 
 @dataclass(frozen=True)
 class StepResults:
     store: Store
-    basis: str  # a hash of what all of a study's steps share: its data, model and recipe
+    basis: str  # A hash of what all of a study's steps share: its data, model and recipe.
 
     def name_of(self, step: Step) -> str:
+        """The name of the file that holds the step's result."""
         return digest([self.basis, step.key])
 
     def read(self, step: Step) -> Arrays:
-        if (arrays := checksummed.arrays_in(self.store.read(self.name_of(step)))) is None:
+        arrays = checksummed.arrays_in(self.store.read(self.name_of(step)))
+        if arrays is None:
             raise MissingStep(step.key)
         return arrays
 
     def mapped(self, step: Step) -> Arrays:
-        """As `read`, but a node's workers share one copy, and only the parts in use are in memory."""
-        name, folder = self.name_of(step), self.store.folder
-        if folder:
-            arrays = checksummed.mapped(folder / name)
-        else:  # a bucket's file is fetched once for each process
-            if (self.store, name) not in _fetched and (found := checksummed.spilled(self.store.read(name))):
-                _fetched[self.store, name] = found
-            arrays = _fetched.get((self.store, name))
+        """Reads a result through a memory map, so that a node's workers share it and only its parts in use are held."""
+        name = self.name_of(step)
+        folder = self.store.folder
+        arrays = checksummed.mapped(folder / name) if folder else self._mapped_from_bucket(name)
         if arrays is None:
             raise MissingStep(step.key)
         return arrays
 
     def write(self, step: Step, arrays: Arrays) -> None:
         self.store.write(self.name_of(step), checksummed.from_arrays(arrays))
+
+    def _mapped_from_bucket(self, name: str) -> Arrays | None:
+        """Fetches the file to this node's disk, once for each process."""
+        key = (self.store, name)
+        if key not in _fetched_from_bucket:
+            arrays = checksummed.spilled(self.store.read(name))
+            if arrays:
+                _fetched_from_bucket[key] = arrays
+        return _fetched_from_bucket.get(key)

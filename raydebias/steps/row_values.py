@@ -12,14 +12,14 @@ from raydebias.steps.teacher import TeacherLogits
 from raydebias.train.fit import Arrays
 from raydebias.train.rows import Rows
 
-_TEACHERS_EPOCHS = {"teacher_logits": None, "early_logits": 1}
+_TEACHERS_EPOCHS = {"teacher_logits": None, "early_logits": 1}  # None stands for the study's epochs.
 
 
 @dataclass(frozen=True)
 class RowValues(Step):
     reads_training_rows = False
 
-    function: str  # the method's `prepare` or `sample`
+    function: str  # It names the method's function that is called, which is `prepare` or `sample`.
     method: str
     parameters: tuple[tuple[str, float], ...]
     rows: Rows
@@ -38,13 +38,15 @@ class RowValues(Step):
         return tuple(map(self._teacher, _TEACHERS_EPOCHS))
 
     def make(self, bench: Workbench) -> Arrays:
-        inputs, is_sample = bench.inputs.for_run(self.rows), self.function == "sample"
-        count = inputs.training_rows - inputs.added_rows if is_sample else inputs.training_rows
+        inputs = bench.inputs.for_run(self.rows)
+        gives_draws = self.function == "sample"
+        # Every added pair is trained on once, so a method draws only among the ordinary rows.
+        count = inputs.training_rows - inputs.added_rows if gives_draws else inputs.training_rows
 
         def logits_of(teacher: str) -> np.ndarray:
             return bench.result_of(self._teacher(teacher))["logits"][:count]
 
-        given = Preparation(
+        preparation = Preparation(
             inputs.labels[:count],
             inputs.hypotheses[:count].to_pylist(),
             lambda: logits_of("teacher_logits"),
@@ -53,10 +55,12 @@ class RowValues(Step):
             groups=inputs.groups[:count].tolist(),
             parameters=dict(self.parameters),
         )
+        compute = getattr(find_method(self.method), self.function)
         torch.manual_seed(self.seed)
-        values = np.ascontiguousarray(getattr(find_method(self.method), self.function)(given), np.float32)
-        require(
-            not is_sample or (values.shape == (count,) and values.min() >= 0 and 0 < values.sum() < np.inf),
-            f"{self.method} must give each of the {count:,} rows a weight of 0 or more, and keep at least one.",
-        )
+        values = np.ascontiguousarray(compute(preparation), np.float32)
+        if gives_draws:
+            require(
+                values.shape == (count,) and values.min() >= 0 and 0 < values.sum() < np.inf,
+                f"{self.method} must give each of the {count:,} rows a weight of 0 or more, and keep at least one.",
+            )
         return {"values": values}

@@ -15,96 +15,122 @@ from raydebias.train.predict import evaluating, similar_lengths
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.rows import Sizes
 
-TRAINING, SELECTION, TESTS = "training", "selection", "tests"  # a bias model's own texts go by its name
+# These name the texts that the main model runs on. A bias model's own texts go by that model's name.
+TRAINING, SELECTION, TESTS = "training", "selection", "tests"
 BYTES_A_VALUE = 2
 
 
 def texts_in(inputs: Inputs) -> dict[str, Ragged]:
+    """The tokens that a training can run the main model on, by name."""
     of_bias_models = {name: features for name, features in inputs.features.items() if isinstance(features, Ragged)}
     return of_bias_models | {TRAINING: inputs.tokens}
 
 
 @dataclass(frozen=True)
 class StoredLayers(Step):
-    """Of every `shards`-th row of some texts. It has an array for each number of top layers.
+    """The frozen layers' states for one shard of some texts, which is every `shards`-th row.
 
-    An array has no columns where float16 cannot hold the states. Those layers are then computed at every use.
+    The result has an array for each number of top layers in `tops`. An array has no columns where float16 cannot hold
+    the states, and those layers are then computed at every use.
     """
 
-    reads_training_rows = False  # it waits for no stored layers
+    reads_training_rows = False  # It makes the stored layers, so it waits for none.
 
     texts: str
     shard: int
     shards: int
     tops: tuple[int, ...]
-    tokens_hash: str  # of all the texts, since a row's states are found by its place among them
+    tokens_hash: str  # It covers all the texts, since a row's states are found by its place among them.
 
     def make(self, bench: Workbench) -> Arrays:
-        whole, workers = bench.texts[self.texts], bench.workers
-        tokens = whole.take(np.arange(self.shard, len(whole), self.shards))
-        base = bench.inputs.start.with_top(self.tops[0]).build().base_model.to(workers.device)
-        by_top = {top: np.zeros((len(tokens.values), base.config.hidden_size), np.float16) for top in self.tops}
-        places = Ragged(np.arange(len(tokens.values)), tokens.offsets)
-        with evaluating(base), autocast(workers.device, "fp32" if bench.recipe.score_in_fp32 else bench.precision):
+        workers = bench.workers
+        all_tokens = bench.texts[self.texts]
+        tokens = all_tokens.take(np.arange(self.shard, len(all_tokens), self.shards))
+        token_positions = Ragged(np.arange(len(tokens.values)), tokens.offsets)
+        encoder = bench.inputs.start.with_top(self.tops[0]).build().base_model.to(workers.device)
+        shape = (len(tokens.values), encoder.config.hidden_size)
+        states_by_top = {top: np.zeros(shape, np.float16) for top in self.tops}
+
+        precision = "fp32" if bench.recipe.score_in_fp32 else bench.precision
+        with evaluating(encoder), autocast(workers.device, precision):
             for rows in similar_lengths(tokens.lengths, workers)[workers.rank :: workers.size]:
-                for top, states in packed_encoder.lower_states(base, tokens.take(rows), self.tops).items():
-                    by_top[top][places.take(rows).values] = states[: tokens.lengths[rows].sum()].half().cpu().numpy()
-        totals = {str(top): workers.total_of_array(states) for top, states in by_top.items()}
-        return {top: states if np.isfinite(states).all() else states[:, :0] for top, states in totals.items()}
+                positions = token_positions.take(rows).values
+                for top, states in packed_encoder.lower_states(encoder, tokens.take(rows), self.tops).items():
+                    states_by_top[top][positions] = states[: len(positions)].half().cpu().numpy()
+
+        result = {}
+        for top, local_states in states_by_top.items():
+            all_states = workers.total_of_array(local_states)  # Each worker has filled in its own rows.
+            result[str(top)] = all_states if np.isfinite(all_states).all() else all_states[:, :0]
+        return result
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
-        lower = (sizes.layers - self.tops[0]) / max(1, sizes.layers - 1)
-        return Work(scored_tokens=sizes.stored_tokens.get(self.texts, 0) / self.shards, share=lower)
+        frozen_share = (sizes.layers - self.tops[0]) / max(1, sizes.layers - 1)
+        return Work(scored_tokens=sizes.stored_tokens.get(self.texts, 0) / self.shards, share=frozen_share)
 
 
 @dataclass(frozen=True)
 class LayerPlan:
     """Which layers a study stores. With no `tops`, it stores none, and frozen layers are computed at every use."""
 
-    tops: tuple[int, ...] = ()  # in rising order
+    tops: tuple[int, ...] = ()  # The numbers of top layers that runs train, in rising order.
     shards: int = 1
-    bias_texts: tuple[str, ...] = ()
-    tokens_hashes: Mapping[str, str] = field(default_factory=dict)  # by text. An estimate needs none
+    bias_texts: tuple[str, ...] = ()  # The bias models that run the main model on texts of their own.
+    tokens_hashes: Mapping[str, str] = field(default_factory=dict)  # They are keyed by text. An estimate needs none.
 
     def for_texts(self, texts: Mapping[str, Ragged]) -> "LayerPlan":
+        """The same plan, with steps that are tied to these tokens."""
         return replace(self, tokens_hashes={name: tokens.digest() for name, tokens in texts.items() if self.tops})
 
     def steps(self, texts: Iterable[str]) -> tuple[StoredLayers, ...]:
-        shards = range(self.shards if self.tops else 0)
+        """The steps that store the layers of the named texts."""
+        if not self.tops:
+            return ()
         return tuple(
             StoredLayers(name, shard, self.shards, self.tops, self.tokens_hashes.get(name, ""))
             for name in texts
-            for shard in shards
+            for shard in range(self.shards)
         )
 
     def texts_for(self, step: Step, scores: bool, scores_tests: bool) -> list[str]:
-        """Those that a step runs the model on."""
-        wanted = {TRAINING: step.reads_training_rows, SELECTION: scores, TESTS: scores_tests}
-        wanted |= dict.fromkeys(self.bias_texts, step.reads_training_rows)
-        return [name for name, is_read in wanted.items() if is_read]
+        """The names of the texts that the main model runs on, in a job that makes `step` and may then score sets."""
+        is_read = {TRAINING: step.reads_training_rows, SELECTION: scores, TESTS: scores_tests}
+        is_read |= dict.fromkeys(self.bias_texts, step.reads_training_rows)
+        return [name for name in is_read if is_read[name]]
 
-    def attached_to(self, inputs: Inputs, mapped: Callable[[Step], Arrays], run: str) -> Inputs:
-        """With the stored states of the training rows, and of the bias models' own texts."""
+    def attached_to(self, inputs: Inputs, mapped: Callable[[Step], Arrays], marker: str) -> Inputs:
+        """The inputs, with the stored states of the training rows and of the bias models' own texts."""
         texts = texts_in(inputs)
-        stored = {
-            name: self.attached({name: texts[name]}, texts[name], mapped, run) for name in (TRAINING, *self.bias_texts)
-        }
-        return replace(inputs, tokens=stored.pop(TRAINING), features=inputs.features | stored)
+
+        def with_states(name: str) -> Ragged:
+            return self.attached({name: texts[name]}, texts[name], mapped, marker)
+
+        tokens = with_states(TRAINING)
+        features = inputs.features | {name: with_states(name) for name in self.bias_texts}
+        return replace(inputs, tokens=tokens, features=features)
 
     def attached(
-        self, texts: Mapping[str, Ragged], whole: Ragged, mapped: Callable[[Step], Arrays], run: str
+        self, texts: Mapping[str, Ragged], joined: Ragged, mapped: Callable[[Step], Arrays], marker: str
     ) -> Ragged:
-        """`whole`, which is those texts one after another, with their stored states. `run` is this command's mark."""
-        pieces: list[Mapping[int, np.ndarray]] = []
-        piece_of, starts, first = np.zeros(len(whole), int), np.zeros(len(whole), int), 0
+        """Gives `joined`, which starts with those texts one after another, their stored states.
+
+        `mapped` reads a step's result. `marker` is unique to this command, so that a card's cache mixes up no two.
+        """
+        shards: list[Mapping[int, np.ndarray]] = []
+        shard_of_row = np.zeros(len(joined), int)
+        start_in_shard = np.zeros(len(joined), int)
+        first_row = 0
         for name, tokens in texts.items():
             for step in self.steps([name]):
                 rows = np.arange(step.shard, len(tokens), step.shards)
-                piece_of[first + rows], lengths = len(pieces), tokens.lengths[rows]
-                starts[first + rows] = lengths.cumsum() - lengths
-                pieces.append({int(top): states for top, states in mapped(step).items()})
-            first += len(tokens)
-        overflowed = {top for piece in pieces for top, states in piece.items() if not states.shape[1]}
-        pieces = [{top: states for top, states in piece.items() if top not in overflowed} for piece in pieces]
-        names = tuple(f"{run} {step.key}" for step in self.steps(texts))
-        return replace(whole, stored=StoredStates(names, pieces, piece_of, starts)) if pieces else whole
+                lengths = tokens.lengths[rows]
+                shard_of_row[first_row + rows] = len(shards)
+                start_in_shard[first_row + rows] = lengths.cumsum() - lengths
+                shards.append({int(top): states for top, states in mapped(step).items()})
+            first_row += len(tokens)
+        if not shards:
+            return joined
+        overflowed = {top for shard in shards for top, states in shard.items() if not states.shape[1]}
+        shards = [{top: states for top, states in shard.items() if top not in overflowed} for shard in shards]
+        shard_names = tuple(f"{marker} {step.key}" for step in self.steps(texts))
+        return replace(joined, stored=StoredStates(shard_names, shards, shard_of_row, start_in_shard))

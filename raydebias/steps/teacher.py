@@ -12,8 +12,8 @@ from raydebias.train.setting import Setting
 @dataclass(frozen=True)
 class TeacherLogits(Step):
     rows: Rows
-    start: Step | None  # whose weights it goes on from
-    epochs: int | None  # None: the study's
+    start: Step | None  # The teacher goes on from this step's weights, or else from the checkpoint's.
+    epochs: int | None  # None stands for the study's.
     seed: int
 
     @property
@@ -21,12 +21,19 @@ class TeacherLogits(Step):
         return (self.start,) if self.start else ()
 
     def make(self, bench: Workbench) -> Arrays:
-        start = bench.inputs.start.after(bench.result_of(self.start)) if self.start else bench.inputs.start
+        start = bench.inputs.start
+        if self.start:
+            start = start.after(bench.result_of(self.start))
         fitter = bench.fitter(self.rows, self.seed, self.epochs)
-        return {"logits": fitter.fit(Setting(), Supplied(start)).logits(fitter.inputs.tokens)}
+        teacher = fitter.fit(Setting(), Supplied(start))
+        return {"logits": teacher.logits(fitter.inputs.tokens)}
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
-        epochs, tokens = self.epochs or recipe.epochs, sizes.tokens(self.rows)
+        epochs = self.epochs or recipe.epochs
+        tokens = sizes.tokens(self.rows)
         return Work(
-            recipe.steps(sizes.count(self.rows), epochs), epochs * tokens, tokens, sizes.share(recipe.top_layers)
+            optimiser_steps=recipe.steps(sizes.count(self.rows), epochs),
+            trained_tokens=epochs * tokens,
+            scored_tokens=tokens,
+            share=sizes.share(recipe.top_layers),
         )

@@ -1,4 +1,4 @@
-"""Training the main model with one setting and seed."""
+"""Trains the main model with one setting and seed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,17 +21,63 @@ from raydebias.train.setting import Setting
 
 @dataclass(frozen=True)
 class Training(ModelStep):
-    only_rows: tuple[int, ...] | None = None  # for a timed trial
+    only_rows: tuple[int, ...] | None = None  # A timed trial trains on these rows alone.
+
+    @cached_property
+    def needs(self) -> tuple[Step, ...]:
+        starts = filter(None, [self.first_stage, self._start_logits])
+        return *starts, *self._frozen_biases, *self._bias_starts, *self._row_values.values()
+
+    def model(self, bench: Workbench) -> Fitted:
+        start = bench.inputs.start.with_rank(self.setting.recipe.get(RANK))
+        if self.first_stage:
+            start = start.after(bench.result_of(self.first_stage))
+        row_values = {function: bench.result_of(step)["values"] for function, step in self._row_values.items()}
+        bias_logits = {step.name: bench.result_of(step)["logits"] for step in self._frozen_biases}
+        fitter = bench.fitter(self.setting.rows, self.seed)
+        start_logits = None
+        if self._start_logits:
+            start_logits = bench.result_of(self._start_logits)["logits"][fitter.inputs.source_rows]
+        supplied = Supplied(
+            start=start,
+            bias_logits=bias_logits,
+            prepared=row_values.get("prepare"),
+            draws=row_values.get("sample"),
+            start_logits=start_logits,
+            bias_weights={step.name: bench.result_of(step) for step in self._bias_starts},
+        )
+        return fitter.fit(self.setting, supplied, None if self.only_rows is None else np.array(self.only_rows))
+
+    def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
+        recipe = self.setting.training(recipe)
+        rows = self.setting.rows
+        tokens = sizes.tokens(rows)
+        held_out_share = 1 / HELD_OUT_OF if find_method(self.setting.method).refit else 0
+        return Work(
+            optimiser_steps=recipe.steps(int(sizes.count(rows) * (1 - held_out_share))),
+            trained_tokens=recipe.epochs * tokens * (1 - held_out_share),
+            scored_tokens=tokens * held_out_share,
+            share=sizes.share(recipe.top_layers),
+        )
 
     @property
-    def _first_stage(self) -> "Training | None":
+    def first_stage(self) -> "Training | None":
+        """The baseline's training with the same seed, if this one goes on from it."""
         return Training(Setting(), self.seed) if self.setting.from_baseline else None
 
     @property
-    def _biases(self) -> list[FrozenBiasLogits]:
+    def _start_logits(self) -> StartLogits | None:
+        return StartLogits(self.first_stage) if self.setting.needs_start_logits else None
+
+    @property
+    def _frozen_biases(self) -> list[FrozenBiasLogits]:
         setting = self.setting
-        about = setting.bias_capacity or 0, setting.rows, setting.bias_augmented, self.seed
-        return [FrozenBiasLogits(name, *about) for name in setting.bias_models if setting.frozen]
+        if not setting.frozen:
+            return []
+        return [
+            FrozenBiasLogits(name, setting.bias_capacity or 0, setting.rows, setting.bias_augmented, self.seed)
+            for name in setting.bias_models
+        ]
 
     @property
     def _bias_starts(self) -> list[BiasStart]:
@@ -43,38 +89,13 @@ class Training(ModelStep):
 
     @property
     def _row_values(self) -> dict[str, RowValues]:
-        """By the method's function that gives them."""
-        setting, method = self.setting, find_method(self.setting.method)
-        teachers_start = None if setting.rows.with_sample else self._first_stage
-        about = setting.method, tuple(setting.parameters.items()), setting.rows, teachers_start, self.seed
+        """A step for each of `prepare` and `sample` that the method has, under that name."""
+        setting = self.setting
+        method = find_method(setting.method)
+        parameters = tuple(setting.parameters.items())
+        teachers_start = None if setting.rows.with_sample else self.first_stage
         return {
-            function: RowValues(function, *about) for function in ("prepare", "sample") if getattr(method, function)
+            function: RowValues(function, setting.method, parameters, setting.rows, teachers_start, self.seed)
+            for function in ("prepare", "sample")
+            if getattr(method, function)
         }
-
-    @property
-    def _start_logits(self) -> StartLogits | None:
-        return StartLogits(self._first_stage) if self.setting.needs_start_logits else None
-
-    @cached_property
-    def needs(self) -> tuple[Step, ...]:
-        starts = filter(None, [self._first_stage, self._start_logits])
-        return *starts, *self._biases, *self._bias_starts, *self._row_values.values()
-
-    def model(self, bench: Workbench) -> Fitted:
-        start = bench.inputs.start.with_rank(self.setting.recipe.get(RANK))
-        if self._first_stage:
-            start = start.after(bench.result_of(self._first_stage))
-        values = {function: bench.result_of(step)["values"] for function, step in self._row_values.items()}
-        biases = {step.name: bench.result_of(step)["logits"] for step in self._biases}
-        fitter, start_logits = bench.fitter(self.setting.rows, self.seed), None
-        if self._start_logits:
-            start_logits = bench.result_of(self._start_logits)["logits"][fitter.inputs.source_rows]
-        bias_weights = {step.name: bench.result_of(step) for step in self._bias_starts}
-        supplied = Supplied(start, biases, values.get("prepare"), values.get("sample"), start_logits, bias_weights)
-        return fitter.fit(self.setting, supplied, None if self.only_rows is None else np.array(self.only_rows))
-
-    def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
-        own, rows = self.setting.training(recipe), self.setting.rows
-        held_out = 1 / HELD_OUT_OF if find_method(self.setting.method).refit else 0
-        steps, tokens = own.steps(int(sizes.count(rows) * (1 - held_out))), sizes.tokens(rows)
-        return Work(steps, own.epochs * tokens * (1 - held_out), tokens * held_out, sizes.share(own.top_layers))

@@ -20,9 +20,9 @@ class Untouched(ModelStep):
 
 @dataclass(frozen=True)
 class StartLogits(Step):
-    """Of the model that a run starts from, on all the rows that any run can train on."""
+    """The logits of the model that a run starts from, on all the rows that any run can train on."""
 
-    start: Step | None  # whose weights those are, if not the checkpoint's
+    start: Step | None  # The model has this step's weights, or else the checkpoint's.
 
     @property
     def needs(self) -> tuple[Step, ...]:
@@ -30,7 +30,8 @@ class StartLogits(Step):
 
     def make(self, bench: Workbench) -> Arrays:
         weights = bench.result_of(self.start) if self.start else {}
-        return {"logits": bench.fitter(Rows(), 0).restore(Setting(), weights).logits(bench.inputs.tokens)}
+        model = bench.fitter(Rows(), seed=0).restore(Setting(), weights)
+        return {"logits": model.logits(bench.inputs.tokens)}
 
     def work(self, sizes: Sizes, recipe: TrainConfig) -> Work:
         return Work(scored_tokens=sizes.all_tokens, share=sizes.share(recipe.top_layers))

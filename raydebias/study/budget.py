@@ -1,4 +1,4 @@
-"""A limit on one command's time. The search yields to confirmation, and whatever is running at the limit stops."""
+"""A limit on one command's time. The search ends in time to confirm, and whatever is running at the limit stops."""
 
 import contextlib
 import signal
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from raydebias.errors import RaydebiasError
 
-_MARGIN = 1.25  # the clock's error
+_MARGIN = 1.25  # The estimate of the time left may be too low by this factor.
 _REPORT_SECONDS = 20
 
 
@@ -17,28 +17,29 @@ class Budget:
     hours: float | None
     began: float = field(default_factory=time.monotonic)
 
-    def _left(self, hours: float) -> float:
-        return 3600 * hours - (time.monotonic() - self.began)
-
     def allows(self, seconds: float | None) -> bool:
-        return self.hours is None or _MARGIN * (seconds or 0) + _REPORT_SECONDS < self._left(self.hours)
+        """Whether there is time for so many more seconds of training, and then for the report."""
+        return self.hours is None or _MARGIN * (seconds or 0) + _REPORT_SECONDS < self._seconds_left(self.hours)
 
     @contextlib.contextmanager
     def enforced(self) -> Iterator[None]:
-        """Stops as Ctrl-C does, which every library on the way already handles."""
+        """At the limit, interrupts the block as Ctrl-C does, which every library on the way already handles."""
         if self.hours is None:
             yield
             return
-        before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        previous_handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
         try:
-            signal.setitimer(signal.ITIMER_REAL, max(1e-3, self._left(self.hours)))
+            signal.setitimer(signal.ITIMER_REAL, max(1e-3, self._seconds_left(self.hours)))
             yield
         except KeyboardInterrupt:
-            if self._left(self.hours) > 0:
+            if self._seconds_left(self.hours) > 0:  # The user pressed Ctrl-C.
                 raise
             raise RaydebiasError(
                 f"The budget of {self.hours:g} hours is spent. Finished runs are safe, and the same command resumes."
             ) from None
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, before)
+            signal.signal(signal.SIGALRM, previous_handler)
+
+    def _seconds_left(self, hours: float) -> float:
+        return 3600 * hours - (time.monotonic() - self.began)

@@ -12,32 +12,34 @@ from raydebias.models.bias import find_bias_model
 from raydebias.models.tokens import Ragged
 from raydebias.train.bias_rows import features_of
 
-_FITTED_ROWS = 20_000
+_MOST_FITTED_ROWS = 20_000
 
 
 def ordered_for_mixing(task: Task, confident_first: Mapping[str, str]) -> dict[str, Pairs]:
-    """A fixed shuffle, or first the rows on which a bias model is most confident."""
+    """Each mixed set in a fixed shuffle or, if `confident_first` gives it a bias model, by that one's confidence."""
     ordered = {name: splits.shuffled(pairs) for name, pairs in task.mixed.items()}
     for name in confident_first.keys() & ordered.keys():
-        confidence = _confidence(confident_first[name], task.rows_for_bias(_FITTED_ROWS), ordered[name])
-        ordered[name] = ordered[name].take(np.argsort(-confidence.round(3), kind="stable").tolist())
+        confidence = _confidence(confident_first[name], task.rows_for_bias(_MOST_FITTED_ROWS), ordered[name])
+        most_confident_first = np.argsort(-confidence.round(3), kind="stable")
+        ordered[name] = ordered[name].take(most_confident_first.tolist())
     return ordered
 
 
 def _confidence(name: str, train: Pairs, pairs: Pairs) -> np.ndarray:
-    """Of a linear model of the features: in the label that the bias model detects, or else in its likeliest."""
+    """For each pair, a linear model's probability of the label that the bias model detects, or else of its answer."""
     from scipy.sparse import csr_array
     from sklearn.linear_model import LogisticRegression
 
-    model = find_bias_model(name)
-    require(model.reads == "features", f"data.confident_first needs a bias model such as overlap or bow, not {name}.")
+    bias_model = find_bias_model(name)
+    require(
+        bias_model.reads == "features", f"data.confident_first needs a bias model such as overlap or bow, not {name}."
+    )
     features = features_of([name], [train, pairs], len(train), None, None)[name]
     if isinstance(features, Ragged):
-        ids, starts = features.values.astype(np.int32), features.offsets.astype(np.int32)
-        features = csr_array((np.ones(len(ids)), ids, starts))
-    detects = model.detects in train.label
-    labels = np.array(train.label) == model.detects if detects else train.label
-    chances = (
-        LogisticRegression(max_iter=1000).fit(features[: len(train)], labels).predict_proba(features[len(train) :])
-    )
-    return chances[:, 1] if detects else chances.max(axis=1)
+        ids = features.values.astype(np.int32)
+        features = csr_array((np.ones(len(ids)), ids, features.offsets.astype(np.int32)))
+    detects_a_label = bias_model.detects in train.label
+    targets = np.array(train.label) == bias_model.detects if detects_a_label else train.label
+    classifier = LogisticRegression(max_iter=1000).fit(features[: len(train)], targets)
+    probabilities = classifier.predict_proba(features[len(train) :])
+    return probabilities[:, 1] if detects_a_label else probabilities.max(axis=1)

@@ -13,14 +13,14 @@ from raydebias.tracking.mirror import Tracker
 
 def publish(record: Record, console: Console, tracker: Tracker | None) -> Findings:
     findings = find(record)
-    if tracker and tracker.home != record.folder:  # the folder must not be written, so its report goes as it is
+    if tracker and tracker.home != record.folder:  # A read-only folder's report is sent as it is.
         files = [path for path in record.paths.report if path.is_file()]
     else:
         files = write_report(findings)
     if tracker:
         try:
             tracker.summarise(findings, answer(findings), files)
-        except Exception as error:  # the results are on disk, whatever MLflow does
+        except Exception as error:  # The results are on disk, whatever MLflow does.
             console.print(
                 f"Warning: MLflow does not have every run ({redact(cause_of(error))}). "
                 f"`raydebias report {record.folder}` sends the rest."

@@ -1,4 +1,4 @@
-"""Which rows each step trains on: a function of the seed, whatever the number of workers."""
+"""Says which rows each step trains on. That depends on the seed, and not on the number of workers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 
 def in_proportion(weights: np.ndarray) -> np.ndarray:
     """As many row numbers as there are weights. Each row occurs as often as its share says, to within one."""
-    ends = np.cumsum(weights, dtype=np.float64)
-    return ends.searchsorted((np.arange(len(weights)) + 0.5) * ends[-1] / len(weights), "right")
+    cumulative = np.cumsum(weights, dtype=np.float64)
+    evenly_spaced = (np.arange(len(weights)) + 0.5) * cumulative[-1] / len(weights)
+    return cumulative.searchsorted(evenly_spaced, "right")
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Batches:
     size: int
     epochs: int
     seed: int
-    balance_by: np.ndarray | None = None  # each row's label, to give every batch equal classes
+    balance_by: np.ndarray | None = None  # With each row's label, every batch has equal numbers of each class.
 
     @property
     def per_epoch(self) -> int:
@@ -28,16 +29,22 @@ class Batches:
         return self.epochs * self.per_epoch
 
     def order(self, epoch: int) -> np.ndarray:
-        # RandomState's stream is frozen across numpy's releases.
-        random = np.random.RandomState([self.seed, epoch])
+        """The rows in the order in which that epoch takes them."""
+        random = np.random.RandomState([self.seed, epoch])  # RandomState's stream is the same in every numpy release.
         if self.balance_by is None:
             return random.permutation(self.rows)
-        total = self.per_epoch * self.size  # a short last batch would be too small to fit anything on
-        classes = [random.permutation(self.rows[self.balance_by == label]) for label in np.unique(self.balance_by)]
-        return np.column_stack([np.resize(rows, -(-total // len(classes))) for rows in classes]).ravel()[:total]
+        total_rows = self.per_epoch * self.size  # A short last batch would be too small to fit anything on.
+        rows_by_class = [
+            random.permutation(self.rows[self.balance_by == label]) for label in np.unique(self.balance_by)
+        ]
+        rows_a_class = -(-total_rows // len(rows_by_class))
+        interleaved = np.column_stack([np.resize(rows, rows_a_class) for rows in rows_by_class]).ravel()
+        return interleaved[:total_rows]
 
-    def from_step(self, start: int) -> Iterator[tuple[int, np.ndarray]]:
-        for epoch in range(start // self.per_epoch, self.epochs):
+    def from_step(self, first_step: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Yields each step's number and rows, from `first_step` to the end."""
+        for epoch in range(first_step // self.per_epoch, self.epochs):
             order = self.order(epoch)
-            for batch in range(max(0, start - epoch * self.per_epoch), self.per_epoch):
-                yield epoch * self.per_epoch + batch, order[batch * self.size : (batch + 1) * self.size]
+            steps_before = epoch * self.per_epoch
+            for batch in range(max(0, first_step - steps_before), self.per_epoch):
+                yield steps_before + batch, order[batch * self.size : (batch + 1) * self.size]

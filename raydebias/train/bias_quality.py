@@ -2,9 +2,11 @@
 
 import numpy as np
 
-ACCURACY, EXPLAINED, ROWS_AGAINST = "bias/accuracy", "bias/explained", "bias/rows_against"
+ACCURACY = "bias/accuracy"
+EXPLAINED = "bias/explained"
+ROWS_AGAINST = "bias/rows_against"
 METRICS = (ACCURACY, EXPLAINED, ROWS_AGAINST)
-CONFIDENT = 0.8
+CONFIDENT = 0.8  # An answer with at least this probability counts as confident.
 
 
 def _log_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -12,7 +14,7 @@ def _log_probabilities(logits: np.ndarray) -> np.ndarray:
 
 
 def on_validation_rows(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """EXPLAINED is the share of the labels' entropy that the bias model removes.
+    """The bias model's accuracy, and the share of the labels' entropy that it removes, as EXPLAINED.
 
     Accuracy alone would miss a real shortcut where one label is so common that it always stays the likeliest.
     """

@@ -1,4 +1,4 @@
-"""What this process computes on."""
+"""The device that this process computes on: its precision, its memory and its name."""
 
 import ctypes
 import functools
@@ -13,19 +13,21 @@ from raydebias.errors import RaydebiasError, is_out_of_memory
 from raydebias.train.workers import MOST_HALVINGS, Workers
 
 Answer = TypeVar("Answer")
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in malloc.h
+# These are the numbers of two options of mallopt, from malloc.h.
+_TRIM_THRESHOLD = -1
+_MMAP_THRESHOLD = -3
 
 
 def local_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and our batches have hundreds
-    torch.backends.cudnn.allow_tf32 = False  # or its LSTM would round float32 to ten bits
+    torch.backends.cuda.enable_cudnn_sdp(False)  # cuDNN plans anew for each shape, and our batches have hundreds.
+    torch.backends.cudnn.allow_tf32 = False  # With TF32, cuDNN's LSTM would round float32 to ten bits.
     return torch.device("cuda", torch.cuda.current_device())
 
 
 def in_pieces_that_fit(function: Callable[[Workers], Answer], pieces: int = 1) -> Answer:
-    """Calls it in this process, and again with each batch in more pieces if memory runs out."""
+    """Calls the function in this process, and again with each batch in more pieces whenever memory runs out."""
     for halvings in range(MOST_HALVINGS):
         try:
             return function(Workers(local_device(), pieces=pieces * 2**halvings))
@@ -37,7 +39,7 @@ def in_pieces_that_fit(function: Callable[[Workers], Answer], pieces: int = 1) -
 
 
 def gpu_device() -> torch.device:
-    """Ray counts a card whatever its driver, so a worker may be given one that torch cannot use."""
+    """The worker's card. Ray counts a card whatever its driver, so this refuses one that torch cannot use."""
     if torch.cuda.is_available():
         return local_device()
     if torch.version.cuda is None:
@@ -54,7 +56,7 @@ def gpu_device() -> torch.device:
 
 
 def _driver_fault() -> str:
-    """torch's own account, which has the driver's version."""
+    """Why CUDA does not start, in torch's own words, which include the driver's version."""
     try:
         torch.cuda.init()
     except RuntimeError as error:
@@ -65,26 +67,26 @@ def _driver_fault() -> str:
 def best_precision(device: torch.device) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    has = torch.cpu.get_capabilities()
-    return "bf16" if has.get("avx512_bf16") or has.get("amx_bf16") else "fp32"
+    capabilities = torch.cpu.get_capabilities()
+    return "bf16" if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else "fp32"
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
-    low = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision)
-    return torch.autocast(device.type, low, enabled=low is not None)
+    dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)
 
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """glibc gives a step's large tensors back to the system, and the next step then faults on every page."""
+    """Stops glibc from giving a step's large tensors back to the system, which makes the next fault on every page."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in ((_TRIM_THRESHOLD, 2**30), (_MMAP_THRESHOLD, 2**25)):
             ctypes.CDLL(None).mallopt(option, size)
 
 
 def release_memory() -> None:
-    """glibc keeps what one run has freed, in pieces that the next cannot use, so a reused worker would keep growing."""
-    if torch.cuda.is_initialized():  # other trials may share the card
+    """Gives freed memory back after a run. glibc keeps it in pieces that the next cannot use, so workers would grow."""
+    if torch.cuda.is_initialized():  # Other trials may share the card.
         gc.collect()
         torch.cuda.empty_cache()
     if platform.libc_ver()[0] == "glibc":

@@ -41,7 +41,7 @@ class Inputs:
     whole_set: BiasRows | None = None  # Bias models that train until they converge are fitted on this.
     source_rows: np.ndarray | None = None  # Where each of a run's rows stood before `for_run`.
 
-    def bias_rows(self, with_added: bool) -> int:
+    def bias_training_rows(self, with_added: bool) -> int:
         """How many of a run's training rows its bias model learns from."""
         return self.training_rows if with_added else self.training_rows - self.added_rows
 
@@ -74,7 +74,7 @@ class Inputs:
             further_rows=0,
             generated_kinds=self.generated_kinds[:0],
             added_rows=sum(map(len, added)),
-            whole_set=self.whole_set and self.whole_set.asking(rows),
+            whole_set=self.whole_set and self.whole_set.for_rows(rows),
             source_rows=rows,
         )
 

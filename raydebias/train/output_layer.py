@@ -10,9 +10,10 @@ from raydebias.errors import require
 
 
 def find(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
+    """The name and the module of the last linear layer that has one output for each class."""
     layers = [
-        (n, module)
-        for n, module in model.named_modules()
+        (name, module)
+        for name, module in model.named_modules()
         if isinstance(module, nn.Linear) and module.out_features == classes
     ]
     require(layers, "This method replaces the model's linear output layer, and the model has none.")
@@ -20,7 +21,7 @@ def find(model: nn.Module, classes: int) -> tuple[str, nn.Linear]:
 
 
 def inputs_of(model: nn.Module, name: str, logits: Callable[[], np.ndarray]) -> np.ndarray:
-    """What `logits` gives while the layer is taken out."""
+    """The named layer's inputs, which are what `logits` returns while that layer is taken out of the model."""
     layer = model.get_submodule(name)
     model.set_submodule(name, nn.Identity())
     try:

@@ -1,4 +1,4 @@
-"""What keeps a method from memorising a small group: a penalty on moving the weights, and early stopping."""
+"""Keeps a method from memorising a small group, by a penalty on moving the weights and by early stopping."""
 
 from collections.abc import Callable
 
@@ -12,57 +12,80 @@ from raydebias.train.loop import History
 _MOST_ROWS_A_GROUP = 300
 
 
-def _trained(model: nn.Module) -> list[Tensor]:
+def _trainable_weights(model: nn.Module) -> list[Tensor]:
     return [weight for weight in model.parameters() if weight.requires_grad]
 
 
 class Drift:
-    """The squared distance of the weights from where they were when this was made."""
+    """The squared distance of a model's weights from where they were when this object was made."""
 
     def __init__(self, model: nn.Module) -> None:
-        self.pairs = [(weight, weight.detach().clone()) for weight in _trained(model)]
+        self.weights = _trainable_weights(model)
+        self.starts = [weight.detach().clone() for weight in self.weights]
 
     def __call__(self) -> Tensor:
-        return torch.stack([nn.functional.mse_loss(*pair, reduction="sum") for pair in self.pairs]).sum()
+        distances = [
+            nn.functional.mse_loss(weight, start, reduction="sum")
+            for weight, start in zip(self.weights, self.starts, strict=True)
+        ]
+        return torch.stack(distances).sum()
 
 
 class EarlyStopping(nn.Module):
-    """Scores the validation rows a few times, and keeps the weights whose worst group, or else label, was best.
+    """Scores the validation rows `checks` times, and keeps the weights whose worst group, or else label, was best.
 
-    Its state goes into checkpoints, and is no buffer, since workers would send that to each other at every step.
+    Its state goes into checkpoints as extra state, since workers would send a buffer to each other at every step.
     """
 
     def __init__(
-        self, model: nn.Module, inputs: Inputs, checks: int, predict: Callable[[np.ndarray], np.ndarray]
+        self, model: nn.Module, inputs: Inputs, checks: int, logits_of: Callable[[np.ndarray], np.ndarray]
     ) -> None:
         super().__init__()
-        self.weights, self.checks, self.predict = _trained(model), checks, predict
-        held = np.arange(inputs.training_rows, len(inputs.labels))
-        groups = inputs.groups[held] if (inputs.groups[held] >= 0).all() else inputs.labels[held]
-        shuffle = np.random.RandomState(0).permutation
-        self.groups = [shuffle(held[groups == group])[:_MOST_ROWS_A_GROUP] for group in np.unique(groups)]
+        self.weights = _trainable_weights(model)
+        self.checks = checks
+        self.logits_of = logits_of
         self.labels = inputs.labels
-        self.done, self.best_score, self.best = 0, -1.0, self._flat()
 
-    def _flat(self) -> Tensor:
-        return torch.cat([weight.detach().flatten().float().cpu() for weight in self.weights])
+        validation_rows = np.arange(inputs.training_rows, len(inputs.labels))
+        groups = inputs.groups[validation_rows]
+        if (groups < 0).any():
+            groups = inputs.labels[validation_rows]
+        shuffle = np.random.RandomState(0).permutation
+        self.rows_by_group = [
+            shuffle(validation_rows[groups == group])[:_MOST_ROWS_A_GROUP] for group in np.unique(groups)
+        ]
+
+        self.checks_done = 0
+        self.best_score = -1.0
+        self.best_weights = self._flat_weights()
 
     def check(self, history: History) -> None:
-        if not self.groups or (due := self.checks * history.step // history.steps) == self.done:
+        """Scores the model if a check has fallen due."""
+        checks_due = self.checks * history.step // history.steps
+        if not self.rows_by_group or checks_due == self.checks_done:
             return
-        self.done = due
-        score = min((self.predict(rows).argmax(1) == self.labels[rows]).mean() for rows in self.groups)
-        if (score := float(np.float32(score))) >= self.best_score:  # as exact as a checkpoint holds it
-            self.best_score, self.best = score, self._flat()
+        self.checks_done = checks_due
+        accuracies = [(self.logits_of(rows).argmax(1) == self.labels[rows]).mean() for rows in self.rows_by_group]
+        score = float(np.float32(min(accuracies)))  # A checkpoint holds the best score in float32.
+        if score >= self.best_score:
+            self.best_score = score
+            self.best_weights = self._flat_weights()
 
     @torch.no_grad()
-    def go_back(self) -> None:
-        if self.done:
-            for weight, best in zip(self.weights, self.best.split([w.numel() for w in self.weights]), strict=True):
-                weight.copy_(best.view_as(weight))
+    def restore_best(self) -> None:
+        if not self.checks_done:
+            return
+        best_values = self.best_weights.split([weight.numel() for weight in self.weights])
+        for weight, values in zip(self.weights, best_values, strict=True):
+            weight.copy_(values.view_as(weight))
 
     def get_extra_state(self) -> Tensor:
-        return torch.cat([torch.tensor([self.done, self.best_score]), self.best])
+        return torch.cat([torch.tensor([self.checks_done, self.best_score]), self.best_weights])
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.done, self.best_score, self.best = int(state[0]), float(state[1]), state[2:]
+        self.checks_done = int(state[0])
+        self.best_score = float(state[1])
+        self.best_weights = state[2:]
+
+    def _flat_weights(self) -> Tensor:
+        return torch.cat([weight.detach().flatten().float().cpu() for weight in self.weights])

@@ -30,16 +30,18 @@ class Trained:
     def logits(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         text_coverage.require_known_words(self.name, self.tokenizer, premises, hypotheses)
         tokens = tokenise(self.tokenizer, premises, hypotheses)
-        logits = in_pieces_that_fit(lambda here: predict(self.classifier, tokens, here))
+        logits = in_pieces_that_fit(lambda workers: predict(self.classifier, tokens, workers))
         require(np.isfinite(logits).all(), "The model's outputs are NaN or infinite.")
         return logits
 
 
 def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
-    """`labels` names the model's outputs in order, in place of the checkpoint's own names."""
+    """Loads a hub id or a folder. `labels` names the model's outputs in order, in place of the checkpoint's names."""
     require_room(ModelConfig(name), memory_bytes(local_device()), training=False)
-    model, tokenizer, missing = load_checkpoint(name)
-    require(not missing, f"{name} is not a trained classifier: it lacks the weights {some_of(missing)}.")
+    model, tokenizer, missing_weights = load_checkpoint(name)
+    require(
+        not missing_weights, f"{name} is not a trained classifier: it lacks the weights {some_of(missing_weights)}."
+    )
     names = tuple(map(canonical, output_labels.output_names(name, model.config, labels)))
     ready_to_score(model, tokenizer)
     overrides.lend_pad_token(model.config, tokenizer)
