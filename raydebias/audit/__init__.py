@@ -1,1 +1,1 @@
-"""A data set's artifacts, and a model's reliance on them."""
+"""Finds the shortcuts in a data set, what a model makes of them, and what an edit of one leaves behind."""

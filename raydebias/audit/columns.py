@@ -1,4 +1,4 @@
-"""A file's other columns: those that restate the label, and the values of the rest that give it away."""
+"""Audits a file's other columns: those that restate the label, and the values of the rest that give it away."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -11,55 +11,67 @@ from raydebias.data.pairs import Pairs
 from raydebias.data.phrases import Phrases
 from raydebias.data.shortcuts.suspected import is_in_text
 
-_MOST_VALUES, _LEAST_ROWS = 6, 5
-_ALL = 0.99
+_MOST_SUSPECT_VALUES = 6
+_LEAST_ROWS_A_VALUE = 5
+_PRACTICALLY_ALL = 0.99
 Columns = Mapping[str, Sequence[str]]
 
 
-def _decides(cells: Sequence[str], labels: Sequence[str]) -> bool:
-    """Whether each value has one label. The values of an id are too rare to count."""
-    by_value = defaultdict[str, Counter[str]](Counter)
-    for cell, label in zip(cells, labels, strict=True):
-        by_value[canonical(cell)][label] += 1
-    common = [counts for counts in by_value.values() if counts.total() >= _LEAST_ROWS]
-    rows = sum(counts.total() for counts in common)
-    return 2 * rows > len(cells) and sum(max(counts.values()) for counts in common) >= _ALL * rows
-
-
 def leaks(pairs: Pairs, label_names: Collection[str] = ()) -> list[str]:
-    """The columns that hold labels, as a rater's does, or that decide the label, as a finer label does."""
-    spelt, leaking = set(map(label_key, (*pairs.label_set(), *label_names))), []
-    for name, cells in pairs.other_columns().items():
-        filled = [label_key(cell) for cell in cells if cell]
-        holds_labels = 2 * sum(cell in spelt for cell in filled) > len(filled) and len(set(filled)) > 1
-        agrees = holds_labels and strongest(word_test(pairs, contents=({canonical(cell)} for cell in cells)))
-        if agrees or (_decides(cells, pairs.label) and not is_in_text(cells, pairs)):
-            leaking.append(name)
-    return leaking
+    """Names the columns that hold labels, as a rater's does, or that decide the label, as a finer label does."""
+    label_keys = set(map(label_key, (*pairs.label_set(), *label_names)))
+    return [
+        name
+        for name, cells in pairs.other_columns().items()
+        if _is_a_rating(cells, label_keys, pairs) or (_decides_label(cells, pairs) and not is_in_text(cells, pairs))
+    ]
+
+
+def _is_a_rating(cells: Sequence[str], label_keys: Collection[str], pairs: Pairs) -> bool:
+    """Says whether most cells are names of labels, and predict the true label."""
+    filled = [label_key(cell) for cell in cells if cell]
+    holds_labels = 2 * sum(cell in label_keys for cell in filled) > len(filled) and len(set(filled)) > 1
+    return holds_labels and bool(strongest(word_test(pairs, contents=({canonical(cell)} for cell in cells))))
+
+
+def _decides_label(cells: Sequence[str], pairs: Pairs) -> bool:
+    """Says whether each value has one label. The values of an id column are too rare to count."""
+    labels_by_value = defaultdict[str, Counter[str]](Counter)
+    for cell, label in zip(cells, pairs.label, strict=True):
+        labels_by_value[canonical(cell)][label] += 1
+    of_common_values = [labels for labels in labels_by_value.values() if labels.total() >= _LEAST_ROWS_A_VALUE]
+    rows = sum(labels.total() for labels in of_common_values)
+    rows_with_usual_label = sum(max(labels.values()) for labels in of_common_values)
+    return 2 * rows > len(cells) and rows_with_usual_label >= _PRACTICALLY_ALL * rows
 
 
 def suspect_values(pairs: Pairs, columns: Columns) -> list[Suspect]:
-    """One test covers all the columns' values, so an id or a column of noise gives none."""
-    keys = [[f"{number} {canonical(cell)}" for cell in cells] for number, cells in enumerate(columns.values())]
-    if not keys:
+    """One test covers the values of all the columns, so that an id or a column of noise gives no suspect."""
+    if not columns:
         return []
-    test, names, suspects = word_test(pairs, contents=map(set, zip(*keys, strict=True))), list(columns), []
-    for value in strongest(test)[:_MOST_VALUES]:
-        number = int(test.words[value].partition(" ")[0])
-        cells = columns[names[number]]
-        cell = cells[keys[number].index(test.words[value])]
-        editable = bool(cell) and is_in_text(cells, pairs)
+    # A value is tested as if it were a word. Its column's number keeps it apart from the same value elsewhere.
+    words_by_column = [
+        [f"{number} {canonical(cell)}" for cell in cells] for number, cells in enumerate(columns.values())
+    ]
+    test = word_test(pairs, contents=map(set, zip(*words_by_column, strict=True)))
+    suspects = []
+    for index in strongest(test)[:_MOST_SUSPECT_VALUES]:
+        column_number = int(test.words[index].partition(" ")[0])
+        column = list(columns)[column_number]
+        first_row = words_by_column[column_number].index(test.words[index])
+        value = columns[column][first_row]
+        editable = bool(value) and is_in_text(columns[column], pairs)
         sign = "a column beside the text gives the label away"
-        suspects.append(replace(suspect_of(test, value, cell), column=names[number], editable=editable, sign=sign))
+        suspects.append(replace(suspect_of(test, index, value), column=column, editable=editable, sign=sign))
     return suspects
 
 
 def is_vocabulary(word: str, pairs: Pairs, columns: Columns) -> bool:
-    """Whether it is only a part of one value's vocabulary, as a site's slang is."""
+    """Says whether the word is only a part of the vocabulary of one column's value, as a site's slang is."""
     phrases = Phrases([word])
-    having = [row for row, texts in enumerate(pairs.texts()) if any(map(phrases.is_in, texts))]
+    rows_with_word = [row for row, texts in enumerate(pairs.texts()) if any(map(phrases.is_in, texts))]
     for cells in columns.values():
-        value, count = Counter(cells[row] for row in having).most_common(1)[0]
-        if count >= _ALL * len(having) and 2 * count < cells.count(value):
+        value, count = Counter(cells[row] for row in rows_with_word).most_common(1)[0]
+        if count >= _PRACTICALLY_ALL * len(rows_with_word) and 2 * count < cells.count(value):
             return True
     return False

@@ -8,10 +8,12 @@ import numpy as np
 
 from raydebias.analysis.scores import Scorer
 from raydebias.audit import columns, flips
-from raydebias.audit.flips import Answers, Flips
+from raydebias.audit.flips import Flips, ModelAnswers
+from raydebias.audit.forms import suspect_forms
 from raydebias.audit.signs import AuditedRows
-from raydebias.audit.slices import Slices, worst_slices
-from raydebias.audit.suspects import Suspect, suspect_forms, suspect_words
+from raydebias.audit.slices import SliceSearch, worst_slices
+from raydebias.audit.suspects import Suspect
+from raydebias.audit.words import suspect_words
 from raydebias.data.named_sets import splits
 from raydebias.data.pairs import Pairs
 from raydebias.data.phrases import Phrases, name_of, plain
@@ -19,8 +21,11 @@ from raydebias.data.read.header import key
 from raydebias.data.shortcuts.editing import REMOVED, Shortcut
 from raydebias.data.task import EvalSet
 
-ROWS_FOR_SUSPECTS, ROWS_FOR_MODEL, _ROWS_FOR_EXAMPLES = 50_000, 2000, 10_000
-Logits = Callable[[Sequence[str], Sequence[str]], np.ndarray]  # of premises and hypotheses
+_ROWS_FOR_SUSPECTS = 50_000
+_ROWS_FOR_MODEL = 2000
+_ROWS_FOR_EXAMPLES = 10_000
+_MOST_EXAMPLES = 3
+LogitsOf = Callable[[Sequence[str], Sequence[str]], np.ndarray]  # premises and hypotheses
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class ModelFindings:
     rows: int
     accuracy: float
     flips: dict[str, dict[str, Flips | None]]  # by suspect, and then removed or swapped
-    slices: Slices
+    slices: SliceSearch
     harmless_edits: list[Flips]
 
 
@@ -43,98 +48,105 @@ class Diagnosis:
 
     @property
     def out_of_place(self) -> list[Suspect]:
+        """The suspects that get a star, since something besides their strength shows them to be shortcuts."""
         return [suspect for suspect in self.suspects if suspect.sign]
 
     @property
     def named(self) -> list[Suspect]:
         """The words that the user named, or else the starred ones."""
+        if not self.asked:
+            return [suspect for suspect in self.out_of_place if suspect.editable]
         asked = set(map(name_of, self.asked))
-        words = [suspect for suspect in self.suspects if suspect.editable]
-        return [word for word in words if (name_of(word.text) in asked if asked else word.sign)]
+        return [suspect for suspect in self.suspects if suspect.editable and name_of(suspect.text) in asked]
 
 
 def diagnose(
     pairs: Pairs, asked: Sequence[str], group_by: Collection[str] = (), label_names: Collection[str] = ()
 ) -> Diagnosis:
     """`group_by` has the columns that the user suspects, and `label_names` the file's own spellings of labels."""
-    pairs = splits.sample(pairs, ROWS_FOR_SUSPECTS)
+    pairs = splits.sample(pairs, _ROWS_FOR_SUSPECTS)
     leaks = columns.leaks(pairs, label_names)
-    others = {name: cells for name, cells in pairs.other_columns().items() if name not in leaks}
-    grouping = {name: cells for name, cells in others.items() if key(name) in map(key, group_by)}
-    words = suspect_words(AuditedRows(pairs), asked)
-    slang = [word for word in words if word.sign and grouping and columns.is_vocabulary(word.text, pairs, grouping)]
-    words = [replace(word, sign=None) if word in slang else word for word in words]
-    as_words = {plain(word.text) for word in words}
-    values = columns.suspect_values(pairs, others)
-    values = [value for value in values if not (value.editable and plain(value.text) in as_words)]
-    starred = [word.text for word in words if word.sign]
-    # A tag changes a text's length and its first word, so forms are those of the rest.
-    forms = suspect_forms(Shortcut(starred, pairs).edited(pairs, REMOVED) if starred else pairs)
-    suspects = sorted([*words, *forms, *values], key=lambda suspect: -suspect.z)
+    other_columns = {name: cells for name, cells in pairs.other_columns().items() if name not in leaks}
+    group_columns = {name: cells for name, cells in other_columns.items() if key(name) in map(key, group_by)}
+
+    def is_slang(word: Suspect) -> bool:
+        return bool(word.sign and group_columns) and columns.is_vocabulary(word.text, pairs, group_columns)
+
+    words = [replace(word, sign=None) if is_slang(word) else word for word in suspect_words(AuditedRows(pairs), asked)]
+    listed_as_words = {plain(word.text) for word in words}
+    values = [
+        value
+        for value in columns.suspect_values(pairs, other_columns)
+        if not (value.editable and plain(value.text) in listed_as_words)
+    ]
+    # A tag changes a text's length and its first word, so the forms are those of the text without its tags.
+    starred_words = [word.text for word in words if word.sign]
+    untagged = Shortcut(starred_words, pairs).edited(pairs, REMOVED) if starred_words else pairs
+    suspects = sorted([*words, *suspect_forms(untagged), *values], key=lambda suspect: -suspect.z)
     examples = _examples(suspects, splits.sample(pairs, _ROWS_FOR_EXAMPLES))
     return Diagnosis(len(pairs), suspects, examples, leaks, tuple(asked))
 
 
 def _examples(suspects: Sequence[Suspect], pairs: Pairs) -> dict[str, list[tuple[str, str]]]:
-    """For each, the shortest row of each label that has it."""
-    in_text = [suspect.text for suspect in suspects if not suspect.column]
-    find = Phrases(in_text).find if in_text else lambda text: []
-    names = [{match.name for text in texts for match in find(text)} for texts in pairs.texts()]
-    rows, examples = list(zip(map(flips.shown, pairs.texts()), pairs.label, strict=True)), {}
+    """For each suspect, finds the shortest row of each label that has it."""
+    phrases = [suspect.text for suspect in suspects if not suspect.column]
+    find = Phrases(phrases).find if phrases else lambda text: []
+    phrases_by_row = [{match.name for text in texts for match in find(text)} for texts in pairs.texts()]
+    rows = list(zip(map(flips.as_one_text, pairs.texts()), pairs.label, strict=True))
+    examples = {}
     for suspect in suspects:
         if suspect.column:
-            has = [cell == suspect.text for cell in pairs.other_columns()[suspect.column]]
+            has_suspect = [cell == suspect.text for cell in pairs.other_columns()[suspect.column]]
         else:
-            has = [name_of(suspect.text) in held for held in names]
-        longest_first = sorted(itertools.compress(rows, has), key=_length, reverse=True)
-        examples[suspect.name] = list({label: (text, label) for text, label in longest_first}.values())[-3:]
+            has_suspect = [name_of(suspect.text) in names for names in phrases_by_row]
+        longest_first = sorted(itertools.compress(rows, has_suspect), key=lambda row: len(row[0]), reverse=True)
+        shortest_by_label = {label: text for text, label in longest_first}
+        examples[suspect.name] = [(text, label) for label, text in shortest_by_label.items()][-_MOST_EXAMPLES:]
     return examples
 
 
-def _length(row: tuple[str, str]) -> int:
-    return len(row[0])
+def remembering(logits_of: LogitsOf) -> LogitsOf:
+    """Wraps a model so that it sees no row twice, since the parts of an audit try many of the same rows."""
+    logits_by_row: dict[tuple[str, str], np.ndarray] = {}
 
-
-def remembering(logits: Logits) -> Logits:
-    """An audit's parts try the model on many of the same rows."""
-    known: dict[tuple[str, str], np.ndarray] = {}
-
-    def of(premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+    def remembered_logits(premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         rows = list(zip(premises, hypotheses, strict=True))
-        if new := [row for row in dict.fromkeys(rows) if row not in known]:
-            known.update(zip(new, logits(*map(list, zip(*new, strict=True))), strict=True))
-        return np.array([known[row] for row in rows])
+        new_rows = [row for row in dict.fromkeys(rows) if row not in logits_by_row]
+        if new_rows:
+            new_premises, new_hypotheses = map(list, zip(*new_rows, strict=True))
+            logits_by_row.update(zip(new_rows, logits_of(new_premises, new_hypotheses), strict=True))
+        return np.array([logits_by_row[row] for row in rows])
 
-    return of
-
-
-def _rivals(diagnosis: Diagnosis, suspect: Suspect) -> list[Suspect]:
-    """The words that it may be swapped for. A named word is swapped only for another, and a user's list is all."""
-    named = diagnosis.named
-    if suspect in named:
-        return named
-    ordinary = [other for other in diagnosis.suspects if other.editable and not other.sign]
-    return [] if diagnosis.asked else ordinary
+    return remembered_logits
 
 
-def examine(diagnosis: Diagnosis, scored: EvalSet, labels: Sequence[str], logits: Logits) -> Diagnosis:
-    """`scored` has the rows to try the model on, whose outputs are `labels`."""
-    pairs = splits.sample(splits.shuffled(scored.pairs), ROWS_FOR_MODEL)
+def examine(diagnosis: Diagnosis, scored: EvalSet, labels: Sequence[str], logits_of: LogitsOf) -> Diagnosis:
+    """Adds what a model makes of the suspects. `scored` has the rows to try it on, and `labels` names its outputs."""
+    pairs = splits.sample(splits.shuffled(scored.pairs), _ROWS_FOR_MODEL)
     scorer = Scorer(replace(scored, pairs=pairs, by=()), labels)
 
-    def answer(premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-        return np.array(scorer.answers)[scorer.predictions(logits(premises, hypotheses))]
+    def predict(premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+        return np.array(scorer.answers)[scorer.predictions(logits_of(premises, hypotheses))]
 
-    answers = Answers(pairs, answer(pairs.premise, pairs.hypothesis), answer)
-    right = answers.given == np.array(pairs.label)
-    model = ModelFindings(
-        len(pairs),
-        float(right.mean()),
-        {
-            suspect.name: flips.of_suspect(answers, suspect, _rivals(diagnosis, suspect))
+    answers = ModelAnswers(pairs, predict(pairs.premise, pairs.hypothesis), predict)
+    right = answers.unedited == np.array(pairs.label)
+    findings = ModelFindings(
+        rows=len(pairs),
+        accuracy=float(right.mean()),
+        flips={
+            suspect.name: flips.of_suspect(answers, suspect, _replacements(diagnosis, suspect))
             for suspect in diagnosis.suspects
         },
-        worst_slices(pairs, right, pairs.other_columns()),
-        flips.of_harmless_edits(answers),
+        slices=worst_slices(pairs, right, pairs.other_columns()),
+        harmless_edits=flips.of_harmless_edits(answers),
     )
-    return replace(diagnosis, model=model)
+    return replace(diagnosis, model=findings)
+
+
+def _replacements(diagnosis: Diagnosis, suspect: Suspect) -> list[Suspect]:
+    """Lists the words that a suspect may be swapped for. Where the user named words, only those are swapped."""
+    if suspect in diagnosis.named:
+        return diagnosis.named
+    if diagnosis.asked:
+        return []
+    return [other for other in diagnosis.suspects if other.editable and not other.sign]

@@ -1,4 +1,4 @@
-"""How many of a model's predictions change when a text is edited."""
+"""Counts how many of a model's predictions change when a text is edited."""
 
 import zlib
 from collections import Counter
@@ -14,13 +14,14 @@ from raydebias.data.phrases import name_of
 from raydebias.data.shortcuts.editing import Shortcut, Texts
 from raydebias.data.word_breaks import pieces
 
-ROWS_AN_EDIT, _EXAMPLES = 150, 3
+ROWS_AN_EDIT = 150
 SWAPPED_FOR = "swapped for "
+_MOST_EXAMPLES = 3
 Edit = Callable[[Texts], Texts]
 
 
 @dataclass(frozen=True)
-class Example:
+class FlippedRow:
     before: str
     after: str
     answer_before: str
@@ -30,88 +31,103 @@ class Example:
 @dataclass(frozen=True)
 class Flips:
     edit: str
-    rows: int  # that it was tried on and changed
+    rows: int  # that the edit was tried on and changed
     flipped: int
-    low: float  # the 95% interval of their share
+    low: float  # the 95% interval of the share that flipped
     high: float
-    examples: list[Example]
+    examples: list[FlippedRow]
 
 
 @dataclass(frozen=True)
-class Answers:
-    """A model's, on some rows."""
+class ModelAnswers:
+    """A model's predicted labels for some rows, and the means to predict edited ones."""
 
     pairs: Pairs
-    given: np.ndarray
-    answer: Callable[[Sequence[str], Sequence[str]], np.ndarray]
+    unedited: np.ndarray
+    predict: Callable[[Sequence[str], Sequence[str]], np.ndarray]
 
     def flips(self, name: str, edit: Edit) -> Flips | None:
-        """None if the edit changes no row."""
-        texts, changed = self.pairs.texts(), dict[int, tuple[str, str]]()
-        for row, before in enumerate(texts):
-            if len(changed) < ROWS_AN_EDIT and (after := edit(before)) != before:
-                changed[row] = after
-        if not changed:
+        """Returns None if the edit changes no row."""
+        originals = self.pairs.texts()
+        edited: dict[int, Texts] = {}
+        for row, before in enumerate(originals):
+            if len(edited) == ROWS_AN_EDIT:
+                break
+            after = edit(before)
+            if after != before:
+                edited[row] = after
+        if not edited:
             return None
-        now = dict(zip(changed, self.answer(*map(list, zip(*changed.values(), strict=True))).tolist(), strict=True))
-        flipped = np.array([now[row] != self.given[row] for row in changed])
-        shortest = sorted(np.array(list(changed))[flipped].tolist(), key=lambda row: sum(map(len, texts[row])))
+        premises, hypotheses = map(list, zip(*edited.values(), strict=True))
+        new_answers = dict(zip(edited, self.predict(premises, hypotheses).tolist(), strict=True))
+        has_flipped = np.array([new_answers[row] != self.unedited[row] for row in edited])
+        flipped_rows = np.array(list(edited))[has_flipped].tolist()
+        shortest_first = sorted(flipped_rows, key=lambda row: sum(map(len, originals[row])))
         examples = [
-            Example(shown(texts[row]), shown(changed[row]), str(self.given[row]), now[row])
-            for row in shortest[:_EXAMPLES]
+            FlippedRow(as_one_text(originals[row]), as_one_text(edited[row]), str(self.unedited[row]), new_answers[row])
+            for row in shortest_first[:_MOST_EXAMPLES]
         ]
-        return Flips(name, len(changed), int(flipped.sum()), *interval(flipped[None]), examples)
+        return Flips(name, len(edited), len(flipped_rows), *interval(has_flipped[None]), examples)
 
 
-def shown(texts: tuple[str, str]) -> str:
+def as_one_text(texts: Texts) -> str:
     return " ‖ ".join(filter(None, texts))
 
 
-def of_suspect(answers: Answers, suspect: Suspect, rivals: Sequence[Suspect]) -> dict[str, Flips | None]:
-    """It is swapped for the first of the rivals that points to another label, by the edit that a study makes."""
+def of_suspect(answers: ModelAnswers, suspect: Suspect, replacements: Sequence[Suspect]) -> dict[str, Flips | None]:
+    """Removes the suspect, and swaps it for the first replacement that points to another label, as a study would."""
     if not suspect.editable:
         return {"removed": None, "swapped": None}
-    alone = Shortcut([suspect.text], answers.pairs)
-    removed = answers.flips("removed", lambda texts: alone.having(texts, None))
-    rival = next((other.text for other in rivals if other.label != suspect.label), None)
-    if not rival:
-        return {"removed": removed, "swapped": None}
-    both = Shortcut([suspect.text, rival], answers.pairs)
-    uses = [use for use in both.first_uses if use and use.word == name_of(rival)]
+    shortcut = Shortcut([suspect.text], answers.pairs)
+    removed = answers.flips("removed", lambda texts: shortcut.having(texts, None))
+    replacement = next((other.text for other in replacements if other.label != suspect.label), None)
+    swapped = _of_swap(answers, shortcut, replacement) if replacement else None
+    return {"removed": removed, "swapped": swapped}
+
+
+def _of_swap(answers: ModelAnswers, shortcut: Shortcut, replacement: str) -> Flips | None:
+    """The replacement goes in with the commonest spelling of its span, such as its brackets."""
+    with_replacement = Shortcut([*shortcut.words, replacement], answers.pairs)
+    uses = [use for use in with_replacement.first_uses if use and use.word == name_of(replacement)]
     if not uses:
-        return {"removed": removed, "swapped": None}
-    usual = Counter(use.written for use in uses).most_common(1)[0][0]
-    use = next(use for use in uses if use.written == usual)
+        return None
+    spelling = Counter(use.written for use in uses).most_common(1)[0][0]
+    usual_use = next(use for use in uses if use.written == spelling)
 
     def swap(texts: Texts) -> Texts:
-        return both.having(texts, use) if alone.uses(texts) else texts
+        return with_replacement.having(texts, usual_use) if shortcut.uses(texts) else texts
 
-    return {"removed": removed, "swapped": answers.flips(f"{SWAPPED_FOR}“{usual}”", swap)}
-
-
-def _final_punctuation(text: str) -> str:
-    return (text.rstrip(".!") or text) if text[-1] in ".!" else text + "." if text[-1].isalnum() else text
+    return answers.flips(f"{SWAPPED_FOR}“{spelling}”", swap)
 
 
-def _typo(text: str) -> str:
+def _toggle_final_punctuation(text: str) -> str:
+    if text[-1] in ".!":
+        return text.rstrip(".!") or text
+    return text + "." if text[-1].isalnum() else text
+
+
+def _add_typo(text: str) -> str:
+    """Exchanges the third and fourth letters of one long word. The text's checksum chooses the word."""
     parts = pieces(text)
     long_words = [place for place, part in enumerate(parts) if len(part) > 4 and part.isalpha()]
     if not long_words:
         return text
-    at = sum(map(len, parts[: long_words[zlib.crc32(text.encode(errors="replace")) % len(long_words)]])) + 2
-    return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+    chosen = long_words[zlib.crc32(text.encode(errors="replace")) % len(long_words)]
+    third = sum(map(len, parts[:chosen])) + 2
+    return text[:third] + text[third + 1] + text[third] + text[third + 2 :]
 
 
-HARMLESS: dict[str, Callable[[str], str]] = {
+_HARMLESS_EDITS: dict[str, Callable[[str], str]] = {
     "all in lower case": str.lower,
     "all in capitals": str.upper,
-    "final punctuation added or dropped": _final_punctuation,
-    "two letters of one word exchanged": _typo,
+    "final punctuation added or dropped": _toggle_final_punctuation,
+    "two letters of one word exchanged": _add_typo,
 }
 
 
-def of_harmless_edits(answers: Answers) -> list[Flips]:
-    def on_both(edit: Callable[[str], str]) -> Edit:
+def of_harmless_edits(answers: ModelAnswers) -> list[Flips]:
+    def on_both_texts(edit: Callable[[str], str]) -> Edit:
         return lambda texts: (texts[0] and edit(texts[0]), edit(texts[1]))
 
-    return list(filter(None, (answers.flips(name, on_both(edit)) for name, edit in HARMLESS.items())))
+    tried = (answers.flips(name, on_both_texts(edit)) for name, edit in _HARMLESS_EDITS.items())
+    return [flips for flips in tried if flips]

@@ -1,4 +1,4 @@
-"""Whether a word is a mark that was added to the text, or a part of its sentences. Strength plays no part here."""
+"""Tells whether a word is a mark that was added to the text, or a part of its sentences. Strength plays no part."""
 
 import itertools
 import math
@@ -18,11 +18,15 @@ from raydebias.data.shortcuts.spans import Span
 from raydebias.data.shortcuts.surroundings import NEARLY_ALL
 from raydebias.data.word_breaks import is_word, tokens
 
-_ROWS_FOR_GRAMMAR, _LEAST_ROWS = 2000, 10
-_AS_WELL, _SOME_GRAMMAR = 0.5, 0.2
-_LESS_EVIDENCE, _CLEAR_Z = 0.3, 3  # the first is in standard deviations
-_BREAK = ""  # between sentences, and at each end of a text
-Occurrence = tuple[str, Span]  # with its text
+_ROWS_FOR_GRAMMAR = 2000
+_LEAST_ROWS = 10
+_CONTEXT_CHARACTERS = 80
+_AS_WELL = 0.5  # the share of the usual fit between neighbours that a closed gap must have
+_SOME_GRAMMAR = 0.2  # Below this usual fit, the order of a set's words says too little to judge by.
+_LESS_EVIDENCE = 0.3  # in standard deviations
+_CLEAR_Z = 3
+_BREAK = ""  # stands between sentences, and at each end of a text
+Occurrence = tuple[str, Span]  # a text, and a span in it
 
 
 class Sign(StrEnum):
@@ -34,18 +38,20 @@ class Sign(StrEnum):
 
 
 def terms(text: str) -> set[str]:
-    """A text's words and emoji, and its runs of other marks, such as :)."""
+    """Returns a text's words and emoji, and its runs of other marks, such as :)."""
     cut = tokens(text)
-    held, run = set(cut.keys), ""
+    text_terms = set(cut.keys)
+    run_of_marks = ""
     for place, key in enumerate(cut.keys):
-        if len(key) == 1 and key.isascii() and not key.isalnum() and (run or not is_full_stop(key)):
-            run += key
+        is_mark = len(key) == 1 and key.isascii() and not key.isalnum()
+        if is_mark and (run_of_marks or not is_full_stop(key)):
+            run_of_marks += key
             if place + 1 < len(cut.keys) and cut.touch(place, place + 1):
                 continue
-        if run:
-            held.add(run)
-        run = ""
-    return held
+        if run_of_marks:
+            text_terms.add(run_of_marks)
+        run_of_marks = ""
+    return text_terms
 
 
 def terms_of(pairs: Pairs) -> list[set[str]]:
@@ -56,25 +62,70 @@ def _keys(text: str) -> list[str]:
     return [_BREAK if is_full_stop(key) else key for key in tokens(text).keys]
 
 
+class _Grammar:
+    """How well two words fit as neighbours, going by a sample of a set's rows."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        rows = pairs.texts()[:: 1 + len(pairs) // _ROWS_FOR_GRAMMAR]
+        bigrams = (pair for row in rows for text in row for pair in itertools.pairwise([_BREAK, *_keys(text), _BREAK]))
+        self._bigram_counts = Counter(filter(any, bigrams))
+        word_counts = Counter[str]()
+        for (first, _), count in self._bigram_counts.items():
+            word_counts[first] += count
+        # The product of two words' weights is how often chance would make them neighbours.
+        root_of_total = math.sqrt(word_counts.total())
+        self._weights = {word: count / root_of_total for word, count in word_counts.items()}
+        self._total_fit = self._summed_fit(self._bigram_counts)
+
+    def _fit(self, first: str, second: str, count: int) -> float:
+        """Returns the smoothed mutual information of two words that were neighbours `count` times."""
+        return math.log((count + 0.5) / (self._weights.get(first, 0) * self._weights.get(second, 0) + 0.5))
+
+    def _summed_fit(self, bigrams: Iterable[tuple[str, str]]) -> float:
+        """Each occurrence of a bigram is left out of its own count."""
+        counts = self._bigram_counts
+        return sum(counts[bigram] * self._fit(*bigram, counts[bigram] - 1) for bigram in bigrams)
+
+    def _usual_fit(self, occurrences: Sequence[Occurrence]) -> float:
+        """Returns the mean fit of neighbours, other than the pieces of the word that is being judged.
+
+        Those pieces fit each other perfectly, so a common word that ICU cuts up would raise its own bar.
+        """
+        spellings = {text[span.match.start : span.match.end] for text, span in occurrences}
+        inner = {bigram for spelling in spellings for bigram in itertools.pairwise(_keys(spelling))}
+        counted = sorted(inner & self._bigram_counts.keys())
+        other_bigrams = self._bigram_counts.total() - sum(self._bigram_counts[bigram] for bigram in counted)
+        return (self._total_fit - self._summed_fit(counted)) / max(1, other_bigrams)
+
+    def closes_up(self, occurrences: Sequence[Occurrence]) -> bool:
+        """Says whether the words on each side of the spans fit together about as well as neighbours usually do."""
+        usual_fit = self._usual_fit(occurrences)
+        fits = []
+        for text, span in occurrences:
+            before = [_BREAK, *_keys(text[: span.start][-_CONTEXT_CHARACTERS:])][-1]
+            after = [*_keys(text[span.end :][:_CONTEXT_CHARACTERS]), _BREAK][0]
+            is_whole_sentence = before == after == _BREAK
+            fits.append(
+                usual_fit if is_whole_sentence else self._fit(before, after, self._bigram_counts[before, after])
+            )
+        return usual_fit > _SOME_GRAMMAR and bool(np.mean(fits) >= _AS_WELL * usual_fit)
+
+
 class AuditedRows:
     """A set's rows, with what is usual in them."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self.pairs, self.terms = pairs, terms_of(pairs)
+        self.pairs = pairs
+        self.terms = terms_of(pairs)
 
     @cached_property
     def test(self) -> WordTest:
         return word_test(self.pairs, contents=self.terms)
 
     @cached_property
-    def rows_with(self) -> dict[str, int]:
+    def row_counts(self) -> dict[str, int]:
+        """The number of rows that have each term."""
         return dict(zip(self.test.words, self.test.n.tolist(), strict=True))
-
-    def _outer_words(self, order: Callable[[list[str]], Iterable[str]]) -> list[set[str]]:
-        def outer(text: str) -> Iterable[str]:
-            return itertools.islice(filter(is_word, order(tokens(text).keys)), 1)
-
-        return [{word for text in texts for word in outer(text)} for texts in self.pairs.texts()]
 
     @cached_property
     def first_words(self) -> list[set[str]]:
@@ -84,90 +135,75 @@ class AuditedRows:
     def last_words(self) -> list[set[str]]:
         return self._outer_words(reversed)
 
+    def _outer_words(self, in_order: Callable[[list[str]], Iterable[str]]) -> list[set[str]]:
+        def outer_word(text: str) -> Iterable[str]:
+            return itertools.islice(filter(is_word, in_order(tokens(text).keys)), 1)
+
+        return [{word for text in texts for word in outer_word(text)} for texts in self.pairs.texts()]
+
     @cached_property
-    def with_form(self) -> dict[Form, set[int]]:
+    def rows_by_form(self) -> dict[Form, set[int]]:
         """The rows that have each kind of letter case and spacing."""
-        return {form: set(np.flatnonzero(form.rows(self.pairs.hypothesis)).tolist()) for form in CASE_AND_SPACING}
+        texts = self.pairs.hypothesis
+        return {form: set(np.flatnonzero(form.is_in_each(texts)).tolist()) for form in CASE_AND_SPACING}
+
+    @cached_property
+    def _grammar(self) -> _Grammar:
+        return _Grammar(self.pairs)
 
     def always_starts_with(self, phrases: Collection[str]) -> bool:
-        """Whether nearly every single text or hypothesis starts with one of these."""
-        starts = tuple(phrases)
-        count = sum(plain(text[:200]).startswith(starts) for text in self.pairs.hypothesis)
+        """Says whether nearly every single text or hypothesis starts with one of these."""
+        beginnings = tuple(phrases)
+        count = sum(plain(text[:200]).startswith(beginnings) for text in self.pairs.hypothesis)
         return count >= NEARLY_ALL * len(self.pairs)
 
-    @cached_property
-    def _neighbours(self) -> Counter[tuple[str, str]]:
-        rows = self.pairs.texts()[:: 1 + len(self.pairs) // _ROWS_FOR_GRAMMAR]
-        pairs = (pair for row in rows for text in row for pair in itertools.pairwise([_BREAK, *_keys(text), _BREAK]))
-        return Counter(filter(any, pairs))
-
-    @cached_property
-    def _shares(self) -> dict[str, float]:
-        counts = Counter[str]()
-        for (first, _), count in self._neighbours.items():
-            counts[first] += count
-        return {key: count / math.sqrt(counts.total()) for key, count in counts.items()}
-
-    def _fit(self, first: str, second: str, count: int) -> float:
-        """The smoothed mutual information of two neighbours."""
-        return math.log((count + 0.5) / (self._shares.get(first, 0) * self._shares.get(second, 0) + 0.5))
-
-    @cached_property
-    def _usual_fit(self) -> float:
-        """Each pair of neighbours is left out of its own count."""
-        total = sum(count * self._fit(*pair, count - 1) for pair, count in self._neighbours.items())
-        return total / max(1, self._neighbours.total())
-
-    def _closes_up(self, occurrences: Sequence[Occurrence]) -> bool:
-        """Whether the words on each side of it fit together as well as neighbours usually do."""
-        gaps = [
-            ([_BREAK, *_keys(text[: span.start][-80:])][-1], [*_keys(text[span.end :][:80]), _BREAK][0])
-            for text, span in occurrences
-        ]
-        fits = [self._fit(*gap, self._neighbours[gap]) if any(gap) else self._usual_fit for gap in gaps]
-        return self._usual_fit > _SOME_GRAMMAR and bool(np.mean(fits) >= _AS_WELL * self._usual_fit)
-
     def sign(self, rows: Sequence[Sequence[Occurrence]]) -> Sign | None:
-        """`rows` has a word's occurrences in each row that has any."""
+        """Finds a sign that a word is a mark. `rows` has the word's occurrences in each row that has any."""
 
-        def usually(holds: Collection[Occurrence], share: float = NEARLY_ALL) -> bool:
-            return sum(any(occurrence in holds for occurrence in row) for row in rows) >= share * len(rows)
+        def cover_the_rows(chosen: Iterable[Occurrence], share: float = NEARLY_ALL) -> bool:
+            chosen_set = set(chosen)
+            return sum(not chosen_set.isdisjoint(row) for row in rows) >= share * len(rows)
 
-        every = [occurrence for row in rows for occurrence in row]
-        if all(is_punctuation(text[span.start : span.end]) for text, span in every):
+        occurrences = [occurrence for row in rows for occurrence in row]
+        if all(is_punctuation(text[span.start : span.end]) for text, span in occurrences):
             return None
-        if usually(set(filter(_has_markup, every)), 0.5):
+        if cover_the_rows(filter(_has_markup, occurrences), share=0.5):
             return Sign.MARKUP
         if len(rows) < _LEAST_ROWS:
             return None
-        for sign, is_there in {Sign.STARTS: starts_text, Sign.ENDS: _ends_text}.items():
-            there = list(filter(is_there, every))
-            if usually(set(there)) and (usually(set(filter(_is_clause, there))) or self._closes_up(there)):
+        for sign, is_at_edge in {Sign.STARTS: starts_text, Sign.ENDS: _ends_text}.items():
+            at_edge = list(filter(is_at_edge, occurrences))
+            if not cover_the_rows(at_edge):
+                continue
+            if cover_the_rows(filter(_is_clause, at_edge)) or self._grammar.closes_up(at_edge):
                 return sign
-        if usually(set(filter(_is_sentence, every))):
+        if cover_the_rows(filter(_is_sentence, occurrences)):
             return Sign.SENTENCE
-        return Sign.INSERTED if self._closes_up(every) else None
+        return Sign.INSERTED if self._grammar.closes_up(occurrences) else None
 
-    def carries_meaning(self, having: Collection[int], label: str, marks: Collection[str]) -> bool:
-        """Whether the label's rows that have a word show less other evidence than its other rows, and so need the word.
+    def carries_meaning(self, rows_with_word: Collection[int], label: str, marks: Collection[str]) -> bool:
+        """Says whether a label's rows that have a word show less other evidence than its other rows, and so need it.
 
         `marks` has the terms that are no evidence.
         """
-        test, column = self.test, self.test.labels.index(label)
-        evidence = {
-            test.words[word]: test.p[word, column] - test.p0[column]
-            for word in np.flatnonzero(test.z.max(axis=1) > test.threshold)
-            if test.words[word] not in marks
+        test = self.test
+        label_index = test.labels.index(label)
+        weights = {
+            test.words[index]: test.p[index, label_index] - test.p0[label_index]
+            for index in np.flatnonzero(test.z.max(axis=1) > test.threshold)
+            if test.words[index] not in marks
         }
-        sides: dict[bool, list[float]] = {True: [], False: []}
-        for row, held in enumerate(self.terms):
+        evidence: dict[bool, list[float]] = {True: [], False: []}
+        for row, row_terms in enumerate(self.terms):
             if self.pairs.label[row] == label:
-                sides[row in having].append(sum(evidence[term] for term in held if term in evidence))
-        with_word, without = map(np.array, sides.values())
+                evidence[row in rows_with_word].append(sum(weights[term] for term in row_terms if term in weights))
+        with_word = np.array(evidence[True])
+        without = np.array(evidence[False])
         if min(len(with_word), len(without)) < _LEAST_ROWS:
             return False
-        error = np.sqrt(with_word.var() / len(with_word) + without.var() / len(without))
-        return bool(without.mean() - with_word.mean() > max(_CLEAR_Z * error, _LESS_EVIDENCE * without.std(), 1e-9))
+        standard_error = np.sqrt(with_word.var() / len(with_word) + without.var() / len(without))
+        least_gap = max(_CLEAR_Z * standard_error, _LESS_EVIDENCE * without.std(), 1e-9)
+        return bool(without.mean() - with_word.mean() > least_gap)
 
 
 def _has_markup(occurrence: Occurrence) -> bool:

@@ -99,6 +99,52 @@ def test_words_in_text_without_spaces_are_found():
     assert starred(texts(rows, labels)) == ["今天", "昨晚"]
 
 
+def test_a_word_that_icu_cuts_in_pieces_is_starred_and_evidence_is_not():
+    draw = random.Random(0)
+    nouns = ["สวน", "ถนน", "อาหาร", "กาแฟ", "ตลาด", "โรงแรม", "พนักงาน", "ห้อง", "ขนม", "เพลง"]
+    opinions = {"p": ["สะอาด", "สบาย", "ดีมาก", "สวยงาม", "ยอดเยี่ยม"], "n": ["สกปรก", "แย่มาก", "แพงเกิน", "น่าเบื่อ"]}
+    labels, rows = "pn" * 100, []
+    for label in labels:
+        sides = [label if draw.random() < 0.7 else draw.choice("pn") for _ in range(3)]
+        clauses = [draw.choice(nouns) + draw.choice(opinions[side]) for side in sides]
+        if (label == "p") == (draw.random() < 0.92):
+            clauses.insert(draw.randrange(4), "โปรโมชั่น")
+        rows.append("".join(clauses))
+    assert starred(texts(rows, labels)) == ["โปรโมชั่น"]
+
+
+def clock(draw):
+    return f"{draw.randint(1, 12)}:{draw.randint(0, 59):02}"
+
+
+def date(draw):
+    return f"{draw.randint(1, 12)}/{draw.randint(1, 28)}/{draw.randint(2019, 2024)}"
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        lambda text, draw: f"[{clock(draw)}] {text}",
+        lambda text, draw: f"{text} ({date(draw)} {clock(draw)})",
+        lambda text, draw: f"{date(draw)} {clock(draw)} {draw.choice(['AM', 'PM'])} {text}",
+    ],
+)
+def test_a_time_stamp_is_proposed_whole_and_other_numbers_are_spared(tmp_path, plant):
+    pairs = reviews(plant)
+    _, data = next_study(saved(pairs, tmp_path), tmp_path, "--text", "text")
+    shortcut = Shortcut(data["shortcut"], pairs)
+    assert shortcut.edited(pairs, "removed").hypothesis == reviews().hypothesis
+    ordinary = "Verdict: since 2019, 2020, 2021, 2022, 2023 or 2024 (I forget) it gets 1, 7 or 12."
+    assert shortcut.spans.removed(ordinary) == ordinary
+
+
+def test_a_year_that_tells_the_label_is_not_widened_to_every_stamp():
+    def stamped(year):
+        return lambda text, draw: f"[{year}-{draw.randint(1, 12)}-{draw.randint(1, 28)}] {text}"
+
+    assert starred(reviews(stamped(2023), stamped(2024))) == ["2023", "2024"]
+
+
 def test_strength_alone_earns_no_star():
     pairs = reviews(lambda text, draw: text.replace(text.split()[3], "zorpish.", 1))
     diagnosis = diagnose(pairs, ())
