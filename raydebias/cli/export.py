@@ -30,6 +30,7 @@ def export(
     from raydebias.record.folder import Record
     from raydebias.record.lock import writing_to
     from raydebias.study import export as exporting
+    from raydebias.study import model_card
     from raydebias.tracking.mirror import Tracker
 
     record = Record.open(folder)
@@ -37,8 +38,8 @@ def export(
     require(not (adapter and mlflow), "--mlflow logs a whole model, so it takes no --adapter.")
     findings = find(record)
     departures = exporting.export(record, findings, run, out, adapter)
-    score_lines, test_scores = exporting.own_scores(findings, run)
-    note = " ".join(filter(None, [exporting.standing(findings, run.config), *departures]))
+    test_scores = model_card.scores_on_axes(findings, run)
+    note = " ".join(filter(None, [model_card.unconfirmed_note(findings, run.config), *departures]))
     if note:
         print(plain(note), file=sys.stderr)
     model_uri = None
@@ -53,7 +54,7 @@ def export(
         return
     in_mlflow = f" In MLflow it is {model_uri}." if model_uri else ""
     say(f"Wrote “{findings.results.label(run.config)}”, seed {run.seed}, to {out}.{in_mlflow}")
-    for line in score_lines:
+    for line in model_card.scores_in_words(findings, run):
         say(line)
 
 

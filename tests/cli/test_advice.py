@@ -29,6 +29,7 @@ PRINTED_BY = {
     "data/seen_rows.py": ("init",),
     "data/shortcuts/edit_check.py": ("audit", "init", "evaluate"),
     "study/export.py": ("export",),
+    "study/single_run.py": ("train",),
     "cli/shared/sets.py": ("audit", "predict", "evaluate"),
     "cli/shared/options.py": READERS,
     "train/prompted.py": ("evaluate",),
