@@ -1,6 +1,6 @@
 """A repair's speed against transformers' Trainer with the same layers frozen, and its memory and disk.
 
-    python benchmarks/repair_speed.py --data-dir DIR [--precision fp32] [--scale] [--offline]
+    python benchmarks/repair_speed.py --data-dir DIR [--precision fp32] [--scale | --command] [--offline]
 
 The search is `--trials` trials, each of two epochs and a scoring of the selection rows. Its time is worked out for
 both from what is timed here: whole trials and the frozen layers' pass for ours, and the rates for the Trainer's.
@@ -10,6 +10,7 @@ import argparse
 import concurrent.futures
 import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
 import threading
@@ -86,6 +87,36 @@ def speed(options, folder):
     print(f"{options.trials} trials: {search:,.0f} s against {stock:,.0f} s, {stock / search:.1f} times")
 
 
+def command_seconds(options, model, rows, epochs, precision, out):
+    data = "generated/train" if options.offline and not options.data_dir else "snli/train"
+    recipe = f"train={{top_layers: 1, epochs: {epochs}, batch_size: {options.batch_size}, precision: {precision}}}"
+    words = ["train", data, "--model", model, "--model-labels", "new", "--rows", rows, "--set", recipe, "--out", out]
+    if options.data_dir:
+        words += ["--data-dir", options.data_dir]
+    program = [sys.executable, "-c", "from raydebias.cli import main; main()"]
+    environment = os.environ | {"OMP_NUM_THREADS": str(options.threads)}
+    began = now()
+    subprocess.run([*program, *map(str, words)], check=True, env=environment, stdout=subprocess.DEVNULL)
+    return now() - began
+
+
+def command_speed(options, folder):
+    """Times `raydebias train` as a user calls it, against the rate of the Trainer's loop alone.
+
+    A run on one batch gives the command's fixed time: imports, reading the set, and loading and saving the model.
+    """
+    bench, _ = prepared(options, options.batch_size * options.steps * 4, folder)
+    model = folder / "model" if options.offline else options.model
+    tuned = bench.tuned_options(False)
+    rates, _ = in_turns({"trainer": lambda: bench.trainer(bench.rows, **tuned)[0]}, options.rounds)
+    fixed = command_seconds(options, model, options.batch_size, 1, bench.precision, folder / "one-batch")
+    whole = command_seconds(options, model, options.rows, options.epochs, bench.precision, folder / "trained")
+    stock = options.epochs * options.rows / rates["trainer"]
+    print(f"{options.epochs} epochs of {options.rows:,} rows: {whole:.1f} s, of which {fixed:.1f} s is fixed")
+    print(f"The tuned Trainer's loop would take {stock:,.0f} s, at {rates['trainer']:,.1f} rows a second")
+    print(f"That is {stock / whole:.1f} times the command, and {stock / (whole - fixed):.1f} without its fixed time")
+
+
 def footprint(options, rows, folder):
     """Mapped pages are the file's cache, which the system takes back when it needs them, so they do not count."""
     import psutil
@@ -114,14 +145,18 @@ def main():
     parser.add_argument("--model", default="cross-encoder/nli-MiniLM2-L6-H768")
     parser.add_argument("--precision", help="default: the best that the device has")
     numbers = {"rows": 2000, "selection": 600, "batch-size": 64, "steps": 5, "rounds": 3, "threads": 1}
-    for name, default in (numbers | {"trials": 100, "timed-trials": 3}).items():
+    for name, default in (numbers | {"trials": 100, "timed-trials": 3, "epochs": 4}).items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument(
         "--scale", action="store_true", help="measure memory and disk instead, at ten times the rows too"
     )
+    parser.add_argument("--command", action="store_true", help="time `raydebias train` instead, for --epochs")
     parser.add_argument("--offline", action="store_true", help="an untrained BERT; generated pairs without --data-dir")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        if options.command:
+            command_speed(options, Path(scratch))
+            return
         if not options.scale:
             speed(options, Path(scratch))
             return
