@@ -165,7 +165,7 @@ def test_no_changed_byte_of_a_sealed_file_goes_unnoticed():
         ("train.batch_size=1000000000", "from 1 to 65,536"),
         ("model.layers=1000000000", "at most 256"),
         ("grid=[{epochs: 1000000}]", "from 1 to 10,000"),
-        ("grid=[{method: poe, bias_model: bow, bias_capacity: 100000}]", "from 0 to 8192"),
+        ("grid=[{method: poe, bias_model: bow, bias_capacity: 100000}]", "from 0 to 8,192"),
         ("train={epochs: 10000, batch_size: 1}", "the limit is 10,000,000"),
     ],
 )
