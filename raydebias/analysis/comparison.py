@@ -1,4 +1,4 @@
-"""Any two configurations, of one folder or of two, on every set that both have."""
+"""Compares any two configurations, of one folder or of two, on every set that both have."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -13,11 +13,13 @@ from raydebias.data.objective import Objective
 from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 
-_EXAMPLES = 4
+_EXAMPLES = 4  # of fixed pairs, and as many of broken ones
 
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two configurations, with the table that it belongs to."""
+
     differences: Differences
     key: str
 
@@ -33,18 +35,25 @@ class Side:
     def label(self) -> str:
         return self.results.label(self.key)
 
+    @property
+    def sets(self) -> list[str]:
+        return self.results.sets_of(self.key)
+
+    def has(self, measure: Objective) -> bool:
+        return self.results.has(self.key, measure)
+
     def score(self, measure: Objective) -> Score:
         return self.results.score(self.key, measure)
 
     def is_collapsed_beside(self, other: "Side", measure: Objective) -> bool:
-        """In its own folder, or as it would be in the other's."""
-        in_the_others = other.differences.finds_collapsed(self.differences, self.key, other.key, measure)
-        return in_the_others or self.differences.is_collapsed(self.key, measure)
+        """Whether this side counts as collapsed in its own folder, or would in the other side's."""
+        in_other_folder = other.differences.finds_collapsed(self.differences, self.key, other.key, measure)
+        return in_other_folder or self.differences.is_collapsed(self.key, measure)
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Pairs that B gets right more often than A, or less. Counts are means over runs."""
+    """The pairs that B gets right more often than A, or less often. The counts are means over runs."""
 
     fixed: float
     broken: float
@@ -52,35 +61,35 @@ class Changes:
 
 
 def changes(pairs: Pairs, before: np.ndarray, after: np.ndarray) -> Changes:
-    """From each pair's share of runs that get it right. The clearest examples come first."""
-    changed = {"fixed": (after - before).clip(0), "broke": (before - after).clip(0)}
-    shuffled = np.random.RandomState(0).permutation(len(pairs))
-    examples = [
-        {"change": change, **pairs.take([row]).records()[0]}
-        for change, share in changed.items()
-        for row in shuffled[np.argsort(-share[shuffled], kind="stable")][:_EXAMPLES]
-        if share[row]
-    ]
-    return Changes(float(changed["fixed"].sum()), float(changed["broke"].sum()), examples)
+    """What was fixed and broken, from each pair's share of runs that get it right. The clearest examples come first."""
+    fixed = (after - before).clip(0)
+    broken = (before - after).clip(0)
+    shuffled = np.random.RandomState(0).permutation(len(pairs))  # ties must not all come from the top of the file
+    examples = []
+    for change, shares in (("fixed", fixed), ("broke", broken)):
+        clearest = shuffled[np.argsort(-shares[shuffled], kind="stable")][:_EXAMPLES]
+        examples += [{"change": change, **pairs.take([row]).records()[0]} for row in clearest if shares[row]]
+    return Changes(float(fixed.sum()), float(broken.sum()), examples)
 
 
 @dataclass(frozen=True)
 class HeadToHead:
-    """B minus A."""
+    """Two configurations side by side. Every difference is B minus A."""
 
     a: Side
     b: Side
 
     @cached_property
     def measures(self) -> dict[str, Objective]:
-        """Those of A's study, and for a set that B's judges by another metric, accuracy if only that is shared."""
-        found = {}
-        for name, own in self.a.results.measures.items():
-            choices = [own, Objective(own.sets)] if own.only_set == name else [own]
-            shared = [one for one in choices if all(side.results.has(side.key, one) for side in (self.a, self.b))]
-            if shared:
-                found[name] = shared[0]
-        return found
+        """The measures of A's study that both sides have. A set falls back on accuracy if they share only that."""
+        shared = {}
+        for name, measure in self.a.results.measures.items():
+            choices = [measure, Objective(measure.sets)] if measure.only_set == name else [measure]
+            for choice in choices:
+                if self.a.has(choice) and self.b.has(choice):
+                    shared[name] = choice
+                    break
+        return shared
 
     @property
     def sets(self) -> list[str]:
@@ -88,6 +97,7 @@ class HeadToHead:
 
     @property
     def noun(self) -> str:
+        """What a row of the sets is called, in the plural."""
         return self.a.results.pairs(self.sets[0]).noun
 
     @property
@@ -100,56 +110,61 @@ class HeadToHead:
         return self.a.results is self.b.results
 
     def overall(self) -> dict[str, Difference]:
-        """Two folders have no family in common, so there the sets are one."""
+        """The difference by each measure. Two folders have no family in common, so there the measures are one."""
         a, b = self.a, self.b
         if self.in_one_folder:
-            return {name: a.differences.between(a.key, b.key, own) for name, own in self.measures.items()}
-        estimates = {name: estimate(a.score(measure), b.score(measure)) for name, measure in self.measures.items()}
+            return {name: a.differences.between(a.key, b.key, measure) for name, measure in self.measures.items()}
+        untested = {name: estimate(a.score(measure), b.score(measure)) for name, measure in self.measures.items()}
         collapsed = {
-            name: replace(estimates[name].uncorrected, verdict=COLLAPSED)
+            name: replace(untested[name].uncorrected, verdict=COLLAPSED)
             for name, measure in self.measures.items()
             if a.is_collapsed_beside(b, measure) or b.is_collapsed_beside(a, measure)
         }
-        judged = judge({name: estimates[name] for name in estimates if name not in collapsed}) | collapsed
-        return {name: judged[name] for name in estimates}
+        judged = judge({name: gap for name, gap in untested.items() if name not in collapsed}) | collapsed
+        return {name: judged[name] for name in self.measures}
 
-    def breakdowns(self, name: str) -> dict[str, dict[str, Difference]]:
-        """Accuracy by label, and by each of the set's `by` columns. Each breakdown is a family."""
-        found = {}
-        for column in self.a.differences.columns(name):
-            if column in self.b.differences.columns(name):
-                a, b = (side.differences.by_value(side.key, name, column) for side in (self.a, self.b))
-                found[column] = judge({value: estimate(a[value], b[value]) for value in a if value in b})
-        return found
+    def breakdowns(self, set_name: str) -> dict[str, dict[str, Difference]]:
+        """The differences in accuracy by label, and by each of the set's `by` columns. Each column is a family."""
+        by_column = {}
+        for column in self.a.differences.columns(set_name):
+            if column in self.b.differences.columns(set_name):
+                before = self.a.differences.by_value(self.a.key, set_name, column)
+                after = self.b.differences.by_value(self.b.key, set_name, column)
+                family = {value: estimate(before[value], after[value]) for value in before if value in after}
+                by_column[column] = judge(family)
+        return by_column
 
-    def changes(self, name: str) -> Changes:
-        shares = (side.results.right(side.key, name).mean(axis=0) for side in (self.a, self.b))
-        return changes(self.a.results.pairs(name), *shares)
+    def changes(self, set_name: str) -> Changes:
+        before = self.a.results.right(self.a.key, set_name).mean(axis=0)
+        after = self.b.results.right(self.b.key, set_name).mean(axis=0)
+        return changes(self.a.results.pairs(set_name), before, after)
 
-    def _coverage(self) -> str:
-        counts = [len(side.config.rows) for side in (self.a, self.b) if not side.config.fixed]
-        pairs = f"the choice of test {self.noun}"
-        if not counts:
+    def _noise_covered(self) -> str:
+        run_counts = [len(side.config.rows) for side in (self.a, self.b) if not side.config.fixed]
+        choice_of_pairs = f"the choice of test {self.noun}"
+        if not run_counts:
             return (
                 "With a single file on each side, this speaks of these two models only, and not of their methods: "
-                f"intervals and verdicts cover {pairs}, and no seed noise."
+                f"intervals and verdicts cover {choice_of_pairs}, and no seed noise."
             )
-        if min(counts) < 2:
+        if min(run_counts) < 2:
             return (
-                f"One seed says nothing of seed noise, so there is no verdict. The intervals cover {pairs}, and "
-                "speak of these models only."
+                f"One seed says nothing of seed noise, so there is no verdict. The intervals cover {choice_of_pairs}, "
+                "and speak of these models only."
             )
-        if len(counts) == 1:
-            runs = f"{counts[0]} runs, against one model that stands for itself and not for its method"
+        if len(run_counts) == 1:
+            runs = f"{run_counts[0]} runs, against one model that stands for itself and not for its method"
+        elif self.paired:
+            runs = f"{run_counts[0]} seeds, paired"
         else:
-            runs = f"{counts[0]} seeds, paired" if self.paired else f"{counts[0]} and {counts[1]} runs, unpaired"
+            runs = f"{run_counts[0]} and {run_counts[1]} runs, unpaired"
         return f"Intervals and verdicts cover seeds ({runs}) and test {self.noun} together."
 
     def basis(self) -> str:
-        """What the intervals and verdicts cover."""
+        """Sentences on what the intervals and verdicts cover."""
         family = "the folder's configurations, as in its report" if self.in_one_folder else "the sets"
         sentences = [
-            self._coverage(),
+            self._noise_covered(),
             f"Verdicts are corrected over {family}, or over the rows of one breakdown. The {self.noun} count as "
             "independent, so nothing is said of other templates.",
         ]
@@ -161,54 +176,81 @@ class HeadToHead:
         """What else differs between two folders."""
         if self.in_one_folder:
             return []
-        one, other = (_conditions(side.results) for side in (self.a, self.b))
-        found = [f"{key}: {one[key]} against {other[key]}" for key in one if key in other and one[key] != other[key]]
-        own = [set(side.results.sets_of(side.key)) for side in (self.a, self.b)]
-        return found + [f"{name} is scored on one side only" for name in sorted(own[0] ^ own[1])]
+        conditions_a = _conditions(self.a.results)
+        conditions_b = _conditions(self.b.results)
+        lines = [
+            f"{key}: {value} against {conditions_b[key]}"
+            for key, value in conditions_a.items()
+            if key in conditions_b and value != conditions_b[key]
+        ]
+        on_one_side = sorted(set(self.a.sets) ^ set(self.b.sets))
+        return lines + [f"{set_name} is scored on one side only" for set_name in on_one_side]
 
     def as_json(self) -> dict[str, Any]:
         sets = {
-            name: {"metric": " and ".join(dict.fromkeys(self.measures[name].metrics)), **asdict(found)}
-            for name, found in self.overall().items()
+            name: {"metric": " and ".join(dict.fromkeys(self.measures[name].metrics)), **asdict(difference)}
+            for name, difference in self.overall().items()
         }
-        for name in self.sets:
-            by = {column: {k: asdict(v) for k, v in own.items()} for column, own in self.breakdowns(name).items()}
-            sets[name] |= {"by": by, **asdict(self.changes(name))}
-        runs = [len(side.config.rows) for side in (self.a, self.b)]
-        about = {"a": self.a.key, "b": self.b.key, "runs": runs, "paired": self.paired, "basis": self.basis()}
-        return {**about, "differences": self.other_differences(), "sets": sets}
+        for set_name in self.sets:
+            sets[set_name]["by"] = {
+                column: {value: asdict(difference) for value, difference in by_value.items()}
+                for column, by_value in self.breakdowns(set_name).items()
+            }
+            sets[set_name] |= asdict(self.changes(set_name))
+        return {
+            "a": self.a.key,
+            "b": self.b.key,
+            "runs": [len(self.a.config.rows), len(self.b.config.rows)],
+            "paired": self.paired,
+            "basis": self.basis(),
+            "differences": self.other_differences(),
+            "sets": sets,
+        }
 
 
 def _conditions(results: Results) -> dict[str, Any]:
+    """The conditions that all of a study's runs had, by their names for a reader."""
     if not results.study:
         return {}
-    study = results.study.manifest
-    spec, train = study.spec, study.splits[study.spec.data.train]
-    parts = {"model": vars(spec.model), "train": vars(spec.train), "version of": study.versions}
-    found = {f"{part} {key}": value for part, values in parts.items() for key, value in values.items()}
-    data = {"training set": spec.data.train, "training rows": f"{train.rows:,} ({train.hash})"}
-    return (
-        data
-        | found
-        | {"precision": study.precision, "collapse": spec.data.collapse, "device": study.hardware["device"]}
-    )
+    manifest = results.study.manifest
+    spec = manifest.spec
+    train = manifest.splits[spec.data.train]
+    return {
+        "training set": spec.data.train,
+        "training rows": f"{train.rows:,} ({train.hash})",
+        **{f"model {key}": value for key, value in vars(spec.model).items()},
+        **{f"train {key}": value for key, value in vars(spec.train).items()},
+        **{f"version of {package}": version for package, version in manifest.versions.items()},
+        "precision": manifest.precision,
+        "collapse": spec.data.collapse,
+        "device": manifest.hardware["device"],
+    }
 
 
 def compare(results: Results, a: str, b: str, other: Results | None = None) -> HeadToHead:
-    ours = Differences(results)
-    theirs = Differences(other) if other and other.folder.resolve() != results.folder.resolve() else ours
-    found = HeadToHead(Side(ours, results.config(a)), Side(theirs, theirs.results.config(b)))
-    require(found.a != found.b, f"{a} and {b} are the same configuration.")
-    own = [", ".join(side.results.sets_of(side.key)) for side in (found.a, found.b)]
-    require(found.sets, f"The two have no set in common: {a} has {own[0]}, and {b} has {own[1]}.")
-    for name in found.sets:
-        require_same_set(name, results, theirs.results)
-    return found
+    """Sets the configuration that `a` names in `results` against the one that `b` names there, or in `other`."""
+    differences_a = Differences(results)
+    differences_b = differences_a
+    if other and other.folder.resolve() != results.folder.resolve():
+        differences_b = Differences(other)
+    side_a = Side(differences_a, results.config(a))
+    side_b = Side(differences_b, differences_b.results.config(b))
+    require(side_a != side_b, f"{a} and {b} are the same configuration.")
+    head_to_head = HeadToHead(side_a, side_b)
+    require(
+        head_to_head.sets,
+        f"The two have no set in common: {a} has {', '.join(side_a.sets)}, and {b} has {', '.join(side_b.sets)}.",
+    )
+    for set_name in head_to_head.sets:
+        require_same_set(set_name, side_a.results, side_b.results)
+    return head_to_head
 
 
 def against_rivals(differences: Differences, config: str) -> dict[str, list[Difference]]:
-    """Its lead over every other configuration, on each of the first two axes."""
-    results, axes = differences.results, differences.results.axes[:2]
-    rivals = [rival for rival in results.having(*axes) if rival != config]
-    require(rivals and config in results.having(*axes), f"{results.label(config)} has no rival with the same sets.")
+    """A configuration's lead over every other, on each of the first two axes."""
+    results = differences.results
+    axes = results.axes[:2]
+    scored = results.having(*axes)
+    rivals = [rival for rival in scored if rival != config]
+    require(rivals and config in scored, f"{results.label(config)} has no rival with the same sets.")
     return {rival: [differences.between(rival, config, axis) for axis in axes] for rival in rivals}

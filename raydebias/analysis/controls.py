@@ -12,6 +12,8 @@ from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 @dataclass(frozen=True)
 class Companion:
+    """A setting that is confirmed only so that another can be compared with it."""
+
     setting: Setting
     reason: str
 
@@ -22,33 +24,42 @@ def _steps(record: Record, run: Run) -> int:
 
 
 def control_of(record: Record, run: Run, baseline: Run) -> Setting | None:
-    """Plain training for as many steps, where the run takes more than the tuned baseline.
+    """The setting of plain training for as many steps as the run, where the run trains more than the tuned baseline.
 
-    It has that baseline's rate and so on or, in a second stage, those of the stage that it goes on from.
+    The control has that baseline's rate and so on or, in a second stage, those of the stage that it goes on from.
     """
-    is_second = run.setting.from_baseline
-    layers, usual_layers = (own.setting.training_layers(record.spec.train) for own in (run, baseline))
-    is_longer = is_second or _steps(record, run) > _steps(record, baseline) or layers != usual_layers
-    if run.arm in (BASELINE, ORIGINAL) or not is_longer:
+    is_second_stage = run.setting.from_baseline
+    layers = run.setting.training_layers(record.spec.train)
+    baseline_layers = baseline.setting.training_layers(record.spec.train)
+    trains_more = is_second_stage or _steps(record, run) > _steps(record, baseline) or layers != baseline_layers
+    if run.arm in (BASELINE, ORIGINAL) or not trains_more:
         return None
-    tuned, usual = {} if is_second else baseline.setting.recipe | baseline.recipe, vars(record.spec.train)
-    recipe = tuned | {key: run.recipe[key] for key in ("epochs", "batch_size")} | {TOP_LAYERS: layers}
-    recipe = {key: recipe[key] for key in SEARCHABLE if key in recipe and recipe[key] != usual.get(key)}
+    recipe = {} if is_second_stage else baseline.setting.recipe | baseline.recipe
+    recipe |= {"epochs": run.recipe["epochs"], "batch_size": run.recipe["batch_size"], TOP_LAYERS: layers}
+    usual = vars(record.spec.train)
+    departures = {key: recipe[key] for key in SEARCHABLE if key in recipe and recipe[key] != usual.get(key)}
     plain = run.setting.uninterpolated.on_ordinary_rows(record.manifest.sizes).without_loss
-    control = replace(plain, recipe=recipe, anchor=0.0)
+    control = replace(plain, recipe=departures, anchor=0.0)
     return None if control == run.setting else control
 
 
 def companions(record: Record, wanted: bool) -> list[Companion]:
-    """Only the pick gets a control, since no other's could change the answer. Without added rows, a twin is one."""
-    runs = {name: seeds[0] for name, seeds in record.by_config(Stage.SEARCH).items()}
-    search = search_of(record)
-    if not wanted or (baseline := search.tuned_baseline()) is None:
+    """The twin of each confirmed loss, and the pick's control.
+
+    No other control could change the answer. A pick without added rows needs none, since its twin serves as one.
+    """
+    if not wanted:
         return []
-    confirmed = [*(runs[name] for name in search.to_confirm()), *record.where(stage=Stage.CONFIRM)]
-    twins = dict.fromkeys(filter(None, (twin_of(record, run) for run in confirmed)))
-    needed = [Companion(twin, "twin of a loss") for twin in twins]
-    pick = runs.get(str(search.pick))
-    if pick and pick.setting.added and (control := control_of(record, pick, runs[baseline])):
+    search = search_of(record)
+    baseline = search.tuned_baseline()
+    if baseline is None:
+        return []
+    searched = {config: runs[0] for config, runs in record.by_config(Stage.SEARCH).items()}
+    confirmed = [*(searched[config] for config in search.to_confirm()), *record.where(stage=Stage.CONFIRM)]
+    twins = dict.fromkeys(twin_of(record, run) for run in confirmed)
+    needed = [Companion(twin, "twin of a loss") for twin in twins if twin]
+    pick = searched.get(str(search.pick))
+    control = control_of(record, pick, searched[baseline]) if pick and pick.setting.added else None
+    if control:
         needed.append(Companion(control, "step-matched control"))
     return needed

@@ -1,6 +1,6 @@
-"""Every difference within a table of results. Each view asks here, so all give the same interval and verdict.
+"""Every difference within a table of results. The report and all commands ask here, so they give the same verdicts.
 
-A family is all of one model's configurations against its reference, by one measure, whichever of them a view shows.
+A family is all of one model's configurations against its reference, by one measure, whichever of them a table shows.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from raydebias.data.groups import GROUP
 from raydebias.data.objective import Objective
 
 AND_LABEL = " and label"
-_NEARLY_ONE_CLASS = 0.95  # on such a set, one answer throughout can be a sound model's
+_NEARLY_ONE_CLASS = 0.95  # on a set with this share of one label, one answer throughout can be a sound model's
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +28,27 @@ class Differences:
     results: Results
 
     def one_answer_runs(self, config: str, sets: Iterable[str]) -> list[bool]:
-        keys = [f"{name}/degenerate" for name in sets]
+        """For each run of the configuration, whether it gives nearly always one answer on every one of the sets."""
+        keys = [f"{set_name}/degenerate" for set_name in sets]
         return [all(row.metrics.get(key) for key in keys) for row in self.results.configs[config].rows]
 
     @once
     def is_collapsed(self, config: str, measure: Objective) -> bool:
         return self.finds_collapsed(self, config, self.results.reference_of(config), measure)
+
+    def _sets_needing_varied_answers(self) -> list[str]:
+        """The sets on which, taken together, a sound model gives more than one answer."""
+        results = self.results
+        if len(results.axes) < 2:  # nothing says that the only set is in domain
+            return []
+        sets = []
+        for set_name in results.axes[0].sets:
+            gold = results.scorers[set_name].gold
+            if np.bincount(gold).max() < _NEARLY_ONE_CLASS * len(gold):
+                sets.append(set_name)
+        if sets and results.edited:  # a model that reads only the shortcut rightly gives one answer without it
+            sets.append(results.edited)
+        return sets
 
     def finds_collapsed(self, holder: "Differences", config: str, reference: str | None, measure: Objective) -> bool:
         """Whether a run gives one answer in domain, or its gain out of domain or by this measure comes of doing so.
@@ -41,12 +56,8 @@ class Differences:
         The axes and the `reference` are this table's. `holder` has the configuration, and may be another folder's.
         """
         results = self.results
-        in_domain, *out_of_domain = results.axes[:2]
-        gold = {name: results.scorers[name].gold for name in in_domain.sets if out_of_domain}
-        varied = [name for name, labels in gold.items() if np.bincount(labels).max() < _NEARLY_ONE_CLASS * len(labels)]
-        if varied and results.edited:  # a model that reads only the shortcut rightly gives one answer without it
-            varied.append(results.edited)
-        if varied and any(holder.one_answer_runs(config, varied)):
+        varied_sets = self._sets_needing_varied_answers()
+        if varied_sets and any(holder.one_answer_runs(config, varied_sets)):
             return True
 
         def gains_by_one_answer(axis: Objective) -> bool:
@@ -57,83 +68,105 @@ class Differences:
             gain = holder.results.values(config, axis).mean() - results.values(reference, axis).mean()
             return bool(gain > 0 and statistics.is_large(gain))
 
-        return any(map(gains_by_one_answer, (*out_of_domain, measure)))
+        return any(gains_by_one_answer(axis) for axis in (*results.axes[1:2], measure))
 
     @once
     def _family(self, reference: str | None, measure: Objective) -> dict[str, UntestedGap]:
+        """The gap from the reference to each sound configuration of the same model."""
         results = self.results
         if not (reference and results.has(reference, measure)) or self.is_collapsed(reference, measure):
             return {}
         return {
             config: estimate(results.score(reference, measure), results.score(config, measure))
             for config in results.having(measure)
-            if results.reference_of(config) == reference != config and not self.is_collapsed(config, measure)
+            if config != reference
+            and results.reference_of(config) == reference
+            and not self.is_collapsed(config, measure)
         }
 
     @once
-    def _judged(self, reference: str | None, measure: Objective) -> dict[str, Difference]:
+    def _judged_family(self, reference: str | None, measure: Objective) -> dict[str, Difference]:
         return judge(self._family(reference, measure))
 
     @once
     def between(self, a: str, b: str, measure: Objective) -> Difference:
         """B minus A. Both must have a score by the measure."""
-        results, reference = self.results, self.results.reference_of(a)
+        results = self.results
+        reference = results.reference_of(a)
+        # Each pair is tested in one direction only, so that the two directions cannot disagree.
         if a != reference and (b == reference or b < a):
             return self.between(b, a, measure).reversed()
-        if a == reference and b in (judged := self._judged(reference, measure)):
-            return judged[b]
-        found = estimate(results.score(a, measure), results.score(b, measure))
-        if collapsed := {config for config in (a, b) if self.is_collapsed(config, measure)}:
-            return replace(found.uncorrected, verdict=None if collapsed == {reference} else COLLAPSED)
-        return judge_one_more(found, self._family(reference, measure))
+        if a == reference and b in self._judged_family(reference, measure):
+            return self._judged_family(reference, measure)[b]
+        untested = estimate(results.score(a, measure), results.score(b, measure))
+        collapsed = {config for config in (a, b) if self.is_collapsed(config, measure)}
+        if collapsed:
+            return replace(untested.uncorrected, verdict=None if collapsed == {reference} else COLLAPSED)
+        return judge_one_more(untested, self._family(reference, measure))
 
     def from_reference(self, config: str, measure: Objective) -> Difference | None:
-        """None for the reference itself, and where either has no such score."""
-        results, reference = self.results, self.results.reference_of(config)
+        """The configuration minus its reference. It is None for the reference, and where either lacks the score."""
+        results = self.results
+        reference = results.reference_of(config)
         if reference and reference != config and results.has(config, measure) and results.has(reference, measure):
             return self.between(reference, config, measure)
         return None
 
     def verdict(self, config: str, measure: Objective) -> str | None:
+        """The configuration's verdict against its reference."""
         if self.is_collapsed(config, measure):
             return COLLAPSED
-        return found.verdict if (found := self.from_reference(config, measure)) else None
+        difference = self.from_reference(config, measure)
+        return difference.verdict if difference else None
 
     def points(self, x: Objective, y: Objective, model: str = "") -> list[Point]:
+        """A point for each of one model's configurations that has both scores."""
         results = self.results
         configs = [config for config in results.having(x, y) if results.configs[config].model == model]
         collapsed = [config for config in configs if self.is_collapsed(config, y)]
-        differences = {
-            config: (across, up)
-            for config in configs
-            if results.reference_of(config) not in collapsed
-            and (across := self.from_reference(config, x))
-            and (up := self.from_reference(config, y))
-        }
-        arms = {config: np.column_stack([results.values(config, axis) for axis in (x, y)]) for config in configs}
-        return frontier(arms, differences, collapsed)
+        differences = {}
+        for config in configs:
+            if results.reference_of(config) in collapsed:
+                continue
+            on_x = self.from_reference(config, x)
+            on_y = self.from_reference(config, y)
+            if on_x and on_y:
+                differences[config] = (on_x, on_y)
+        scores = {config: np.column_stack([results.values(config, x), results.values(config, y)]) for config in configs}
+        return frontier(scores, differences, collapsed)
 
     def from_chance(self, configs: Iterable[str], measure: Objective) -> dict[str, Difference]:
-        """A single run has no spread over seeds, so it is held to the error of the pairs alone."""
+        """Each configuration's score minus the score of guessing."""
         chance = Score(np.array([self.results.chance(measure)]), fixed=True)
-        scores = {config: self.results.score(config, measure) for config in configs}
-        return judge({name: estimate(chance, replace(own, fixed=len(own.runs) == 1)) for name, own in scores.items()})
+        family = {}
+        for config in configs:
+            score = self.results.score(config, measure)
+            # A single run has no spread over seeds, so it is held to the error of the pairs alone.
+            family[config] = estimate(chance, replace(score, fixed=len(score.runs) == 1))
+        return judge(family)
 
-    def columns(self, name: str) -> list[str]:
-        """Those that a set is broken down by. A heuristic of HANS has as many pairs of each label, which hides both."""
-        by = self.results.scorers[name].by
-        if name == self.results.edited:  # it has each row three times, so any other part's interval would be too narrow
+    def columns(self, set_name: str) -> list[str]:
+        """The columns that a set is broken down by."""
+        if set_name == self.results.edited:
+            # That set has each row three times, so the interval of any other part would be too narrow.
             return [GROUP]
-        split = [f"heuristic{AND_LABEL}"] if "heuristic" in by and is_hans(self.results.pairs(name)) else []
-        return list(dict.fromkeys(("label", *split, *by)))
+        own_columns = self.results.scorers[set_name].by
+        columns = ["label"]
+        if "heuristic" in own_columns and is_hans(self.results.pairs(set_name)):
+            # A heuristic of HANS has as many pairs of each label, so a gain on one would hide a loss on the other.
+            columns.append(f"heuristic{AND_LABEL}")
+        return list(dict.fromkeys((*columns, *own_columns)))
 
     @once
-    def by_value(self, config: str, name: str, column: str) -> dict[str, Score]:
-        """Its accuracy on the pairs that have each label, or each value of one of the set's `by` columns."""
-        pairs, right = self.results.pairs(name), self.results.right(config, name)
+    def by_value(self, config: str, set_name: str, column: str) -> dict[str, Score]:
+        """The configuration's accuracy on the pairs that have each value of one of the set's `columns`."""
+        pairs = self.results.pairs(set_name)
         cells = pairs.label if column == "label" else pairs.extra[column.removesuffix(AND_LABEL)]
         if column.endswith(AND_LABEL) and column not in pairs.extra:
             cells = [f"{value}, {label}" for value, label in zip(cells, pairs.label, strict=True)]
-        values, codes = self.results.scorers[name].by.get(column) or np.unique(cells, return_inverse=True)
-        parts = {str(value): right[:, codes == code] for code, value in enumerate(values)}
-        return {key: self.results.as_score(config, own.mean(axis=1), of_accuracy(own)) for key, own in parts.items()}
+        values, codes = self.results.scorers[set_name].by.get(column) or np.unique(cells, return_inverse=True)
+        scores = {}
+        for code, value in enumerate(values):
+            right = self.results.right(config, set_name)[:, codes == code]
+            scores[str(value)] = self.results.as_score(config, right.mean(axis=1), of_accuracy(right))
+        return scores

@@ -22,6 +22,8 @@ Interval = tuple[float, float] | None
 
 @dataclass(frozen=True)
 class Effect:
+    """How the scores follow one parameter of one method."""
+
     method: str
     parameter: str
     values: list[Any]  # in rising order
@@ -35,26 +37,34 @@ class Effect:
     bound: float | None  # the furthest that any change's uncorrected interval reaches from zero
 
     def as_json(self) -> dict[str, Any]:
-        about: dict[str, Any] = {name: getattr(self, name) for name in ("method", "parameter", "values", "verdict")}
+        fields: dict[str, Any] = {
+            "method": self.method,
+            "parameter": self.parameter,
+            "values": self.values,
+            "verdict": self.verdict,
+        }
         for axis, letter in enumerate("xy"):
-            about |= {letter: self.means[axis], f"{letter}_intervals": self.intervals[axis]}
-            about[f"{letter}_set"] = self.axes[axis].key
-        return about | {"seeds": self.seeds, "bound": self.bound, "held": self.held}
+            fields[letter] = self.means[axis]
+            fields[f"{letter}_intervals"] = self.intervals[axis]
+            fields[f"{letter}_set"] = self.axes[axis].key
+        return fields | {"seeds": self.seeds, "bound": self.bound, "held": self.held}
 
 
 @dataclass(frozen=True)
 class HeatMap:
+    """The mean scores for every combination of two parameters of one method."""
+
     method: str
     parameters: tuple[str, str]  # across, and up
     values: tuple[list[Any], list[Any]]
-    held: dict[str, Any]
+    held: dict[str, Any]  # the other settings
     axes: tuple[Objective, ...]
     means: np.ndarray  # [axes, up, across]
     seeds: int
 
 
 @dataclass(frozen=True)
-class _Slice:
+class _Series:
     """Configurations that are equal but for some parameters."""
 
     results: Results
@@ -62,110 +72,148 @@ class _Slice:
     configs: dict[tuple[Any, ...], str]  # by those parameters' values
 
     @property
-    def setting(self) -> Mapping[str, Any]:
+    def _first_setting(self) -> Mapping[str, Any]:
         return self.results.configs[next(iter(self.configs.values()))].setting
 
     @property
     def held(self) -> dict[str, Any]:
-        return {key: value for key, value in self.setting.items() if key not in ("method", *self.parameters)}
+        return {key: value for key, value in self._first_setting.items() if key not in ("method", *self.parameters)}
 
     @property
     def method(self) -> str:
         is_plain = all(self.results.configs[config].arm == BASELINE for config in self.configs.values())
-        return BASELINE if is_plain else self.setting["method"]
+        return BASELINE if is_plain else self._first_setting["method"]
 
     @property
     def seeds(self) -> int:
         return min(len(self.results.configs[config].rows) for config in self.configs.values())
 
     def levels(self, place: int) -> list[Any]:
+        """The values that the parameter at this place takes, in rising order."""
         return sorted({values[place] for values in self.configs})
 
+    @property
+    def varies_every_parameter(self) -> bool:
+        return all(len(self.levels(place)) > 1 for place in range(len(self.parameters)))
 
-def _slices(results: Results, among: Iterable[str], parameters: tuple[str, ...]) -> list[_Slice]:
-    """Those in which each of the parameters takes two or more values."""
-    grouped: dict[frozenset[Any], dict[tuple[Any, ...], str]] = defaultdict(dict)
-    for config in among:
-        values = {**results.usual, **results.configs[config].setting}
-        varied = tuple(values.pop(name, None) for name in parameters)
+
+def _series_of(results: Results, configs: Iterable[str], parameters: tuple[str, ...]) -> list[_Series]:
+    """The series among these configurations in which each of the parameters takes two or more values."""
+    by_other_settings: dict[frozenset[Any], dict[tuple[Any, ...], str]] = defaultdict(dict)
+    for config in configs:
+        settings = {**results.usual, **results.configs[config].setting}
+        varied = tuple(settings.pop(name, None) for name in parameters)
         if None not in varied and not results.configs[config].bias_at_chance:
-            grouped[frozenset(values.items())][varied] = config
-    found = [_Slice(results, parameters, configs) for configs in grouped.values()]
-    return [one for one in found if all(len(one.levels(place)) > 1 for place in range(len(parameters)))]
+            by_other_settings[frozenset(settings.items())][varied] = config
+    all_series = [_Series(results, parameters, members) for members in by_other_settings.values()]
+    return [series for series in all_series if series.varies_every_parameter]
 
 
-def _largest_of_each_method(slices: Iterable[_Slice]) -> list[_Slice]:
-    """Of equally large ones the last, which in a study that has grown is around its present best trial."""
-    return list({one.method: one for one in sorted(slices, key=lambda one: len(one.configs))}.values())
+def _largest_of_each_method(all_series: Iterable[_Series]) -> list[_Series]:
+    """Each method's largest series. A tie goes to the last, which in a grown study is around its present best trial."""
+    smallest_first = sorted(all_series, key=lambda series: len(series.configs))
+    return list({series.method: series for series in smallest_first}.values())
 
 
-def _effect(series: _Slice) -> Effect:
-    results, axes, values = series.results, series.results.axes[:2], series.levels(0)
-    first, *others = configs = [series.configs[value,] for value in values]
-    family = {
-        f"{place} {config}": estimate(results.score(first, axis), results.score(config, axis))
-        for place, axis in enumerate(axes)
-        for config in others
-    }
-    judged = list(judge(family).values())
-    bound = None
-    if all(change.verdict for change in judged):
-        # Every change must be small for a setting to have no effect, so these intervals need no correction.
-        intervals = [(change.uncorrected.low, change.uncorrected.high) for change in family.values()]
-        bound = max(abs(end or 0) for interval in intervals for end in interval)
-    sets = [name for axis in axes for name in axis.sets]
-    same = all(np.array_equal(results.right(first, name), results.right(own, name)) for own in others for name in sets)
-    verdict = NO_EFFECT if bound is not None and (same or bound <= SMALL) else UNCLEAR
-    if any(change.verdict in (BETTER, WORSE) for change in judged):
-        verdict = MATTERS
-    scores = [[results.values(config, axis) for config in configs] for axis in axes]
-    return Effect(
-        series.method,
-        series.parameters[0],
-        values,
-        series.held,
-        axes,
-        tuple([float(runs.mean()) for runs in own] for own in scores),
-        tuple(list(map(statistics.interval, own)) for own in scores),
-        (judged[: len(others)], judged[len(others) :]),
-        series.seeds,
-        verdict,
-        bound,
+def _same_answers(results: Results, configs: list[str]) -> bool:
+    """Whether all the configurations get the same pairs right, on both axes."""
+    first, *others = configs
+    return all(
+        np.array_equal(results.right(first, set_name), results.right(other, set_name))
+        for other in others
+        for axis in results.axes[:2]
+        for set_name in axis.sets
     )
 
 
-def _listed(results: Results) -> tuple[list[str], list[str]]:
-    """The configurations of the grid, with plain training, and the settings that they give."""
+def _effect(series: _Series) -> Effect:
+    results = series.results
+    axes = results.axes[:2]
+    values = series.levels(0)
+    configs = [series.configs[(value,)] for value in values]
+    first, *others = configs
+    family = {
+        (place, config): estimate(results.score(first, axis), results.score(config, axis))
+        for place, axis in enumerate(axes)
+        for config in others
+    }
+    changes = judge(family)
+    bound = None
+    if all(change.verdict for change in changes.values()):
+        # Every change must be small for a setting to have no effect, so these intervals need no correction.
+        intervals = [(change.uncorrected.low, change.uncorrected.high) for change in family.values()]
+        bound = max(abs(end or 0) for interval in intervals for end in interval)
+    if any(change.verdict in (BETTER, WORSE) for change in changes.values()):
+        verdict = MATTERS
+    elif bound is not None and (bound <= SMALL or _same_answers(results, configs)):
+        verdict = NO_EFFECT
+    else:
+        verdict = UNCLEAR
+    scores_by_axis = [[results.values(config, axis) for config in configs] for axis in axes]
+    return Effect(
+        method=series.method,
+        parameter=series.parameters[0],
+        values=values,
+        held=series.held,
+        axes=axes,
+        means=tuple([float(runs.mean()) for runs in scores] for scores in scores_by_axis),
+        intervals=tuple([statistics.interval(runs) for runs in scores] for scores in scores_by_axis),
+        changes=tuple([changes[place, config] for config in others] for place in range(len(axes))),
+        seeds=series.seeds,
+        verdict=verdict,
+        bound=bound,
+    )
+
+
+def _grid_configs(results: Results) -> list[str]:
+    """The table's configurations that the grid lists, and plain training."""
     candidates = results.search.candidates if results.search else []
-    grid = [one.name for one in candidates if (one.in_grid or one.name == BASELINE) and one.name in results.configs]
-    return grid, list(dict.fromkeys(key for name in grid for key in results.configs[name].setting if key != "method"))
+    listed = [candidate.name for candidate in candidates if candidate.in_grid or candidate.name == BASELINE]
+    return [name for name in listed if name in results.configs]
+
+
+def _parameters_set_in(results: Results, configs: list[str]) -> list[str]:
+    return list(dict.fromkeys(key for name in configs for key in results.configs[name].setting if key != "method"))
 
 
 def effects(results: Results, ablated: Collection[str]) -> list[Effect]:
-    """Those of search.ablate, and then any others that the grid shows."""
-    found = []
-    if own := results.one_at_a_time:
-        for name in dict.fromkeys(given.rpartition(".")[2] for given in ablated):
-            found += _largest_of_each_method(_slices(own, own.configs, (name,)))
-    grid, names = _listed(results)
-    shown = {(series.method, series.parameters) for series in found}
-    for name in names:
-        series = _largest_of_each_method(_slices(results, grid, (name,)))
-        found += [one for one in series if (one.method, one.parameters) not in shown]
-    return list(map(_effect, found))
+    """The effects of the parameters in search.ablate, and then any others that the grid shows."""
+    chosen = []
+    ablations = results.one_at_a_time
+    if ablations:
+        # An entry of search.ablate is PARAMETER or METHOD.PARAMETER.
+        for parameter in dict.fromkeys(entry.rpartition(".")[2] for entry in ablated):
+            chosen += _largest_of_each_method(_series_of(ablations, ablations.configs, (parameter,)))
+    already_shown = {(series.method, series.parameters) for series in chosen}
+    grid = _grid_configs(results)
+    for parameter in _parameters_set_in(results, grid):
+        largest = _largest_of_each_method(_series_of(results, grid, (parameter,)))
+        chosen += [series for series in largest if (series.method, series.parameters) not in already_shown]
+    return [_effect(series) for series in chosen]
+
+
+def _heat_map(series: _Series, parameters: tuple[str, str]) -> HeatMap:
+    results = series.results
+    axes = results.axes[:2]
+    across = series.levels(0)
+    up = series.levels(1)
+    means = [
+        [[results.values(series.configs[column, row], axis).mean() for column in across] for row in up] for axis in axes
+    ]
+    return HeatMap(series.method, parameters, (across, up), series.held, axes, np.array(means), series.seeds)
 
 
 def heat_maps(results: Results) -> list[HeatMap]:
-    """One for each method and pair of settings of which the grid has every combination."""
-    (grid, names), found = _listed(results), []
-    for pair in itertools.combinations(names, 2):
-        slices = _slices(results, grid, pair)
-        full = [one for one in slices if len(one.configs) == len(one.levels(0)) * len(one.levels(1))]
-        for one in _largest_of_each_method(full):
-            across, up, axes = one.levels(0), one.levels(1), results.axes[:2]
-            if max(len(across), len(up)) <= _MOST_LEVELS:
-                means = [
-                    [[results.values(one.configs[a, u], axis).mean() for a in across] for u in up] for axis in axes
-                ]
-                found.append(HeatMap(one.method, pair, (across, up), one.held, axes, np.array(means), one.seeds))
-    return found
+    """A heat map for each method and pair of parameters of which the grid has every combination."""
+    grid = _grid_configs(results)
+    maps = []
+    for parameters in itertools.combinations(_parameters_set_in(results, grid), 2):
+        complete = [
+            series
+            for series in _series_of(results, grid, parameters)
+            if len(series.configs) == len(series.levels(0)) * len(series.levels(1))
+        ]
+        for series in _largest_of_each_method(complete):
+            if max(len(series.levels(0)), len(series.levels(1))) <= _MOST_LEVELS:
+                maps.append(_heat_map(series, parameters))
+    return maps

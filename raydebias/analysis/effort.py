@@ -14,6 +14,8 @@ from raydebias.train.setting import BASELINE
 
 @dataclass(frozen=True)
 class Effort:
+    """How many runs of the search one method had, and how its best score grows with their number."""
+
     trials: int  # its share of the search, with those that failed
     failed: int
     stopped: int  # early, in a race
@@ -33,22 +35,29 @@ class Tuning:
 
 def expected_best(scores: list[float]) -> list[float]:
     """The mean of the best of n draws, with replacement, from these scores, for n from 1 to their number."""
-    at_most = np.linspace(0, 1, len(scores) + 1)
-    return [float(np.sort(scores) @ np.diff(at_most**n)) for n in range(1, len(scores) + 1)]
+    share_at_most = np.linspace(0, 1, len(scores) + 1)
+    return [float(np.sort(scores) @ np.diff(share_at_most**n)) for n in range(1, len(scores) + 1)]
 
 
 def efforts(record: Record) -> dict[str, Effort]:
-    runs = [run for run in record.searched() if run.finished]
-    methods = [method for method in record.spec.search.methods if method != "none"]
-    found = {}
-    for arm in dict.fromkeys([BASELINE, *(run.arm for run in runs), *methods]):
-        own = [run for run in runs if run.arm == arm]
-        trials = [run for run in own if run.is_trial]
-        scored = [run for run in trials if run.status == Status.COMPLETE]
-        curves = {axis.name: expected_best([run.score(axis) for run in scored]) for axis in record.spec.data.objectives}
-        failed, stopped = (sum(run.status == status for run in trials) for status in (Status.FAILED, Status.STOPPED))
-        found[arm] = Effort(len(trials), failed, stopped, len(own) - len(trials), curves)
-    return found
+    """The effort of plain training, and of each method that the search has run or is to run."""
+    finished = [run for run in record.searched() if run.finished]
+    planned = [method for method in record.spec.search.methods if method != "none"]
+    by_arm = {}
+    for arm in dict.fromkeys([BASELINE, *(run.arm for run in finished), *planned]):
+        runs = [run for run in finished if run.arm == arm]
+        trials = [run for run in runs if run.is_trial]
+        complete = [run for run in trials if run.status == Status.COMPLETE]
+        by_arm[arm] = Effort(
+            trials=len(trials),
+            failed=sum(run.status == Status.FAILED for run in trials),
+            stopped=sum(run.status == Status.STOPPED for run in trials),
+            grid=len(runs) - len(trials),
+            expected_best={
+                axis.name: expected_best([run.score(axis) for run in complete]) for axis in record.spec.data.objectives
+            },
+        )
+    return by_arm
 
 
 def _values(run: Run) -> dict[str, Any]:

@@ -37,9 +37,9 @@ class Controls:
     """Whether a point's gain has a duller cause: chance, a shifted threshold, or longer training."""
 
     from_chance: Difference
-    from_threshold: Difference | None  # the best shift of the reference that keeps this point's x
+    from_threshold: Difference | None  # from the best shift of the reference that keeps this point's x
     from_control: tuple[Difference, Difference] | None  # on x and on y
-    degenerate_runs: int
+    degenerate_runs: int  # those that give one answer throughout y
 
     @property
     def above_chance(self) -> bool:
@@ -47,7 +47,6 @@ class Controls:
 
     @property
     def beyond_threshold(self) -> bool | None:
-        """None where there is no test."""
         return self.from_threshold.is_better if self.from_threshold else None
 
 
@@ -57,11 +56,11 @@ class FrontierView:
 
     across: Objective
     up: Objective
-    chance: float
+    chance: float  # the score of guessing, on `up`
     points: list[Point]
-    controls: dict[str, Controls]
-    curve: np.ndarray | None  # the reference under each shift: x and y
-    less_bias: np.ndarray | None  # the original with more and more of a bias model taken off
+    controls: dict[str, Controls]  # by configuration
+    curve: np.ndarray | None  # the reference's x and y under each shift
+    less_bias: np.ndarray | None  # the original's x and y with more and more of a bias model taken off
     losses: list[LossGain]
 
     @property
@@ -77,7 +76,8 @@ class Findings:
     """Every conclusion that a report draws from a table of results. Each is computed when it is first asked for."""
 
     results: Results
-    members: Mapping[str, Results | None] | None = None  # of a study over several models; None if not yet confirmed
+    # In a study over several models, each model's own table, or None for a model that is not yet confirmed.
+    members: Mapping[str, Results | None] | None = None
 
     @property
     def study(self) -> StudyFacts:
@@ -91,61 +91,84 @@ class Findings:
 
     @cached_property
     def views(self) -> list[FrontierView]:
-        """The study's own out-of-domain objective comes first. Several models share no frontier."""
-        results, reference = self.results, self.results.reference
+        """A frontier for each axis but the first, with the study's own objective first. Several models share none."""
         if self.members is not None:
             return []
-        shifted = Shifted(results, reference) if reference and not results.configs[reference].imported else None
-        return [self._view(results.axes[0], up, shifted) for up in results.axes[1:]]
+        results = self.results
+        reference = results.reference
+        shifted_reference = None
+        if reference and not results.configs[reference].imported:
+            shifted_reference = Shifted(results, reference)
+        return [self._view(results.axes[0], y, shifted_reference) for y in results.axes[1:]]
 
     @property
     def main(self) -> FrontierView:
+        """The frontier of the study's own two objectives."""
         return self.views[0]
 
-    def _view(self, x: Objective, y: Objective, shifted: Shifted | None) -> FrontierView:
-        results, differences = self.results, self.differences
+    def _view(self, x: Objective, y: Objective, shifted_reference: Shifted | None) -> FrontierView:
+        results = self.results
+        differences = self.differences
         points = differences.points(x, y)
-        curve, from_threshold = None, {}
-        if shifted and shifted.config in results.having(x, y):
-            curve = shifted.curve(x, y)
-            rivals = {point.name: shifted for point in points if point.difference is not None}
+        configs = [point.name for point in points]
+        curve = None
+        from_threshold = {}
+        if shifted_reference and shifted_reference.config in results.having(x, y):
+            curve = shifted_reference.curve(x, y)
+            rivals = {point.name: shifted_reference for point in points if point.difference is not None}
             from_threshold = gains_over_best_shifts(results, rivals, x, y)
-        from_chance = differences.from_chance([point.name for point in points], y)
+        from_chance = differences.from_chance(configs, y)
 
-        def controls(name: str) -> Controls:
-            control, from_control = results.configs[name].control, None
-            if control and control in from_chance:
-                from_control = differences.between(control, name, x), differences.between(control, name, y)
-            one_answer = sum(differences.one_answer_runs(name, y.sets))
-            return Controls(from_chance[name], from_threshold.get(name), from_control, one_answer)
+        def controls_of(config: str) -> Controls:
+            control = results.configs[config].control
+            from_control = None
+            if control and control in configs:
+                from_control = (differences.between(control, config, x), differences.between(control, config, y))
+            degenerate_runs = sum(differences.one_answer_runs(config, y.sets))
+            return Controls(from_chance[config], from_threshold.get(config), from_control, degenerate_runs)
 
-        by_name = {point.name: controls(point.name) for point in points}
-        without_bias = None if curve is None else less_bias(results, x, y)
         return FrontierView(
-            x, y, results.chance(y), points, by_name, curve, without_bias, loss_gains(differences, x, y)
+            across=x,
+            up=y,
+            chance=results.chance(y),
+            points=points,
+            controls={config: controls_of(config) for config in configs},
+            curve=curve,
+            less_bias=None if curve is None else less_bias(results, x, y),
+            losses=loss_gains(differences, x, y),
         )
 
     def rows(self, view: FrontierView) -> list[dict[str, Any]]:
         """A view's configurations, as frontier.json has them."""
-        rows = []
-        for point in view.points:
-            config, own = self.results.configs[point.name], view.controls[point.name]
-            x, y = own.from_control or (None, None)
-            rows.append(
-                asdict(point)
-                | {"degenerate_runs": own.degenerate_runs, "above_chance": own.above_chance}
-                | {"beyond_threshold": own.beyond_threshold, "threshold_y": own.from_threshold and own.from_threshold.a}
-                | {key: config.mean(f"{view.up.only_set}/{key}") for key in ("entailed", "non_entailed", "auc")}
-                | {"control": config.control, "x_difference_from_control": x and x.difference}
-                | {f"{key}_from_control": getattr(y, key, None) for key in ("difference", "low", "high", "verdict")}
-                | {"imported": config.imported}
-            )
-        return rows
+        return [self._row(view, point) for point in view.points]
+
+    def _row(self, view: FrontierView, point: Point) -> dict[str, Any]:
+        config = self.results.configs[point.name]
+        controls = view.controls[point.name]
+        cost, gain = controls.from_control or (None, None)
+        return asdict(point) | {
+            "degenerate_runs": controls.degenerate_runs,
+            "above_chance": controls.above_chance,
+            "beyond_threshold": controls.beyond_threshold,
+            "threshold_y": controls.from_threshold.a if controls.from_threshold else None,
+            "entailed": config.mean(f"{view.up.only_set}/entailed"),
+            "non_entailed": config.mean(f"{view.up.only_set}/non_entailed"),
+            "auc": config.mean(f"{view.up.only_set}/auc"),
+            "control": config.control,
+            "x_difference_from_control": cost.difference if cost else None,
+            "difference_from_control": gain.difference if gain else None,
+            "low_from_control": gain.low if gain else None,
+            "high_from_control": gain.high if gain else None,
+            "verdict_from_control": gain.verdict if gain else None,
+            "imported": config.imported,
+        }
 
     @cached_property
     def objection_to_words(self) -> str | None:
+        """In a study of a shortcut's words, why they are nothing to remove."""
         results = self.results
-        reference, pick = self.main.point(results.reference), self.main.point(results.pick)
+        reference = self.main.point(results.reference)
+        pick = self.main.point(results.pick)
         if not (results.edited and results.confirmed and reference):
             return None
         in_sentences = self.edit_check.in_sentences if self.edit_check else ()
@@ -157,13 +180,13 @@ class Findings:
 
     @once
     def harms(self, config: str) -> list[Harm]:
-        """Its clear losses against the reference. The search's single runs show none."""
+        """A configuration's clear losses against the reference. The search's single runs show none."""
         results = self.results
         if not (results.study and results.confirmed and config in results.configs):
             return []
         data = results.study.spec.data
-        edited = [name for name in results.study.set_names if data.edit_of(name)]
-        return harms_of(self.differences, config, data.shortcut, edited)
+        edited_sets = [set_name for set_name in results.study.set_names if data.edit_of(set_name)]
+        return harms_of(self.differences, config, data.shortcut, edited_sets)
 
     @cached_property
     def transfer(self) -> Transfer | None:
@@ -175,12 +198,13 @@ class Findings:
 
     @cached_property
     def groups(self) -> dict[str, dict[str, list[GroupScore]]]:
-        """By set, and then by configuration."""
+        """The groups' scores, by set and then by configuration."""
         results = self.results
-        return {
-            name: {config: group_scores(results, config, name) for config in results.having(Objective((name,)))}
-            for name in grouped_sets(results)
-        }
+        by_set = {}
+        for set_name in grouped_sets(results):
+            configs = results.having(Objective((set_name,)))
+            by_set[set_name] = {config: group_scores(results, config, set_name) for config in configs}
+        return by_set
 
     @cached_property
     def by_resemblance(self) -> list[dict[str, Any]]:
@@ -195,7 +219,7 @@ class Findings:
     def heat_maps(self) -> list[HeatMap]:
         return heat_maps(self.results)
 
-    @cached_property
+    @property
     def efforts(self) -> Mapping[str, Effort]:
         return self.results.study.efforts if self.results.study else {}
 
@@ -205,20 +229,25 @@ class Findings:
 
 
 def find(record: Record) -> Findings:
+    """The findings of one study."""
     return Findings(loading.of_study(record))
 
 
-def _of_models(folder: Path, studies: Mapping[str, Results | None]) -> Findings:
-    """A model counts once it has a confirmed baseline, with scores on the same test sets as the first such model."""
-    confirmed = {model: own for model, own in studies.items() if own and own.confirmed}
-    axes = [own.axes[:2] for own in confirmed.values()]
-    alike = {model: own for model, own in confirmed.items() if own.axes[:2] == axes[0]}
-    return Findings(loading.of_models(folder, alike), {model: alike.get(model) for model in studies})
+def _of_models(folder: Path, tables: Mapping[str, Results | None]) -> Findings:
+    """The findings across models. A model counts once it is confirmed, on the same test sets as the first such one."""
+    confirmed = {model: results for model, results in tables.items() if results and results.confirmed}
+    first_axes = next((results.axes[:2] for results in confirmed.values()), None)
+    comparable = {model: results for model, results in confirmed.items() if results.axes[:2] == first_axes}
+    return Findings(loading.of_models(folder, comparable), {model: comparable.get(model) for model in tables})
 
 
 def findings_of(folder: Path) -> Findings:
-    """Of any kind of folder."""
-    if not (listed := members.load(folder)):
+    """The findings of any kind of folder: a study's, one of imports, or one of several models' studies."""
+    model_folders = members.load(folder)
+    if not model_folders:
         return Findings(loading.results_of(folder))
-    begun = {model: loading.results_of(own) for model, own in listed.items() if Paths(own).manifest.exists()}
-    return _of_models(folder, {model: begun.get(model) for model in listed})
+    tables = {
+        model: loading.results_of(model_folder) if Paths(model_folder).manifest.exists() else None
+        for model, model_folder in model_folders.items()
+    }
+    return _of_models(folder, tables)

@@ -1,7 +1,7 @@
-"""The frontier of configurations, each a set of runs scored on two axes."""
+"""The frontier of configurations, each a set of runs scored in domain (x) and out of domain (y)."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,20 @@ DRAWS = 4000
 
 @dataclass(frozen=True)
 class Point:
+    """A configuration's mean scores, and its differences from the reference. Those without a prefix are on y."""
+
     name: str
-    n: int
+    n: int  # its runs
     x: float
     y: float
     on_frontier: bool
-    verdict: str | None = None  # of y against the reference's
+    verdict: str | None = None
     x_interval: tuple[float, float] | None = None  # of the mean, over seeds
     y_interval: tuple[float, float] | None = None
     x_sd: float | None = None
     y_sd: float | None = None
     difference: float | None = None
-    low: float | None = None  # of that difference
+    low: float | None = None  # the interval of that difference
     high: float | None = None
     p_adjusted: float | None = None
     more_seeds: int | None = None
@@ -37,75 +39,107 @@ class Point:
 
 
 def undominated(points: np.ndarray) -> np.ndarray:
-    """For [..., points, 2]: whether no other point is as good on both axes and better on one."""
+    """For each point of [..., points, 2], whether no other point is as good on both axes and better on one."""
     x, y = np.moveaxis(np.round(points, 12), -1, 0)  # equal means can differ in their last bits
     order = np.lexsort((-y, -x))
-    x, y = np.take_along_axis(x, order, -1), np.take_along_axis(y, order, -1)
+    x = np.take_along_axis(x, order, -1)
+    y = np.take_along_axis(y, order, -1)
     # In order of falling x, a point survives if it is the first to reach its y, or ties that point on both axes.
-    best = np.maximum.accumulate(y, axis=-1)
-    rises = np.concatenate([np.ones_like(y[..., :1], bool), y[..., 1:] > best[..., :-1]], axis=-1)
-    leader = np.maximum.accumulate(rises * np.arange(y.shape[-1]), axis=-1)
-    survives = (y == best) & (x == np.take_along_axis(x, leader, -1))
+    best_y = np.maximum.accumulate(y, axis=-1)
+    is_first = np.concatenate([np.ones_like(y[..., :1], bool), y[..., 1:] > best_y[..., :-1]], axis=-1)
+    first_to_reach = np.maximum.accumulate(is_first * np.arange(y.shape[-1]), axis=-1)
+    survives = (y == best_y) & (x == np.take_along_axis(x, first_to_reach, -1))
     return np.take_along_axis(survives, order.argsort(), -1)
 
 
+def _frontier_probabilities(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """How often each configuration is on the frontier, in draws of the true means.
+
+    A single run has no spread to draw from, so it stays where it is and gets no probability.
+    """
+    if all(len(runs) < 2 for runs in scores.values()):
+        return {}
+    random = np.random.default_rng(0)
+    draws = [
+        statistics.plausible_means(runs, DRAWS, random) if len(runs) > 1 else runs.repeat(DRAWS, axis=0)
+        for runs in scores.values()
+    ]
+    shares = undominated(np.stack(draws, axis=1)).mean(axis=0).tolist()
+    return {name: share for name, share in zip(scores, shares, strict=True) if len(scores[name]) > 1}
+
+
+def _point(name: str, runs: np.ndarray, on_frontier: bool, probability: float | None) -> Point:
+    x, y = runs.mean(axis=0).tolist()
+    x_sd, y_sd = runs.std(axis=0, ddof=1).tolist() if len(runs) > 1 else (None, None)
+    return Point(
+        name,
+        len(runs),
+        x,
+        y,
+        on_frontier,
+        x_interval=statistics.interval(runs[:, 0]),
+        y_interval=statistics.interval(runs[:, 1]),
+        x_sd=x_sd,
+        y_sd=y_sd,
+        frontier_probability=probability,
+    )
+
+
+def _with_differences(point: Point, on_x: Difference, on_y: Difference) -> Point:
+    return replace(
+        point,
+        difference=on_y.difference,
+        low=on_y.low,
+        high=on_y.high,
+        verdict=on_y.verdict,
+        p_adjusted=on_y.p_adjusted,
+        more_seeds=on_y.more_seeds,
+        x_difference=on_x.difference,
+        x_low=on_x.low,
+        x_high=on_x.high,
+        x_verdict=on_x.verdict,
+    )
+
+
 def frontier(
-    arms: Mapping[str, np.ndarray],
+    scores: Mapping[str, np.ndarray],
     differences: Mapping[str, tuple[Difference, Difference]],
     collapsed: Collection[str] = (),
 ) -> list[Point]:
-    """From each configuration's [runs, 2] scores, and its differences from the reference on both axes.
+    """A point for each configuration, from its [runs, 2] scores and its differences from the reference on both axes.
 
     A collapsed configuration is neither tested nor on the frontier.
     """
-    sound = {name: runs for name, runs in arms.items() if name not in collapsed}
+    sound = {name: runs for name, runs in scores.items() if name not in collapsed}
     means = np.array([runs.mean(axis=0) for runs in sound.values()])
     on_frontier = dict(zip(sound, undominated(means).tolist(), strict=True)) if sound else {}
-    probabilities = dict(zip(sound, _probabilities(sound), strict=True))
+    probabilities = _frontier_probabilities(sound)
     points = []
-    for name, runs in arms.items():
-        more: dict[str, Any] = {"frontier_probability": probabilities.get(name)}
-        more |= {"x_interval": statistics.interval(runs[:, 0]), "y_interval": statistics.interval(runs[:, 1])}
-        if len(runs) > 1:
-            more |= dict(zip(("x_sd", "y_sd"), runs.std(axis=0, ddof=1).tolist(), strict=True))
+    for name, runs in scores.items():
+        point = _point(name, runs, on_frontier.get(name, False), probabilities.get(name))
         if name in collapsed:
-            more["verdict"] = COLLAPSED
+            point = replace(point, verdict=COLLAPSED)
         elif name in differences:
-            across, up = differences[name]
-            for field in ("difference", "low", "high", "verdict"):
-                more |= {field: getattr(up, field), f"x_{field}": getattr(across, field)}
-            more |= {"p_adjusted": up.p_adjusted, "more_seeds": up.more_seeds}
-        x, y = runs.mean(axis=0).tolist()
-        points.append(Point(name, len(runs), x, y, on_frontier.get(name, False), **more))
+            point = _with_differences(point, *differences[name])
+        points.append(point)
     return points
 
 
 def frontier_of_runs(
-    arms: Mapping[str, np.ndarray], reference: str | None, seeds: Mapping[str, Sequence[Any]] | None = None
+    scores: Mapping[str, np.ndarray], reference: str | None, seeds: Mapping[str, Sequence[Any]] | None = None
 ) -> tuple[list[Point], list[str]]:
-    """From scores without predictions. Also gives the configurations whose runs pair off with the reference's."""
+    """The points of runs that have no predictions, and the configurations whose seeds pair off with the reference's."""
+    if reference is None:
+        return frontier(scores, {}), []
 
     def score(name: str, axis: int) -> Score:
         if not seeds:
-            return Score(arms[name][:, axis])
-        return Score(arms[name][np.argsort(seeds[name], kind="stable"), axis], tuple(sorted(seeds[name])))
+            return Score(scores[name][:, axis])
+        by_seed = np.argsort(seeds[name], kind="stable")
+        return Score(scores[name][by_seed, axis], tuple(sorted(seeds[name])))
 
-    if reference is None:
-        return frontier(arms, {}), []
-    others = [name for name in arms if name != reference]
-    x, y = (judge({name: estimate(score(reference, axis), score(name, axis)) for name in others}) for axis in (0, 1))
+    others = [name for name in scores if name != reference]
+    on_x = judge({name: estimate(score(reference, 0), score(name, 0)) for name in others})
+    on_y = judge({name: estimate(score(reference, 1), score(name, 1)) for name in others})
     paired = [name for name in others if score(name, 0).pairs_off_with(score(reference, 0))]
-    return frontier(arms, {name: (x[name], y[name]) for name in others}), paired
-
-
-def _probabilities(arms: Mapping[str, np.ndarray]) -> list[float | None]:
-    """A single run has no spread to draw from: it stays where it is, and gets no probability."""
-    if all(len(runs) < 2 for runs in arms.values()):
-        return [None] * len(arms)
-    random = np.random.default_rng(0)
-    draws = [
-        statistics.plausible_means(runs, DRAWS, random) if len(runs) > 1 else runs.repeat(DRAWS, axis=0)
-        for runs in arms.values()
-    ]
-    shares = undominated(np.stack(draws, axis=1)).mean(axis=0).tolist()
-    return [share if len(runs) > 1 else None for share, runs in zip(shares, arms.values(), strict=True)]
+    return frontier(scores, {name: (on_x[name], on_y[name]) for name in others}), paired

@@ -22,8 +22,8 @@ class GroupScore:
 
 
 @functools.cache
-def _wilson(hits: int, rows: int) -> tuple[float, float]:
-    """How far its 95% interval reaches below and above."""
+def _wilson_reaches(hits: int, rows: int) -> tuple[float, float]:
+    """How far Wilson's 95% interval reaches below the accuracy, and above it."""
     from scipy.stats import binomtest  # takes a second to import
 
     low, high = binomtest(hits, rows).proportion_ci(1 - statistics.ALPHA, method="wilson")
@@ -31,31 +31,38 @@ def _wilson(hits: int, rows: int) -> tuple[float, float]:
 
 
 def interval(right: np.ndarray) -> tuple[float, float]:
-    """For [runs, rows]: Wilson's 95% interval for the rows, each side widened by Student's for the seeds."""
-    mean, rows = float(right.mean()), right.shape[1]
-    seeds = (statistics.interval(right.mean(axis=1)) or (mean, mean))[1] - mean
-    below, above = np.hypot(seeds, _wilson(round(mean * rows), rows)).tolist()
-    return max(0.0, mean - below), min(1.0, mean + above)
+    """The 95% interval of the accuracy of [runs, rows]: Wilson's for the rows, widened by Student's for the seeds."""
+    accuracy = float(right.mean())
+    rows = right.shape[1]
+    over_seeds = statistics.interval(right.mean(axis=1))
+    seeds_reach = over_seeds[1] - accuracy if over_seeds else 0.0
+    below, above = np.hypot(seeds_reach, _wilson_reaches(round(accuracy * rows), rows)).tolist()
+    return max(0.0, accuracy - below), min(1.0, accuracy + above)
 
 
 def grouped_sets(results: Results) -> list[str]:
-    return [name for name, scorer in results.scorers.items() if GROUP in scorer.by]
+    return [set_name for set_name, scorer in results.scorers.items() if GROUP in scorer.by]
 
 
-def group_scores(results: Results, config: str, name: str) -> list[GroupScore]:
+def _training_counts(results: Results) -> dict[str, int] | None:
+    """The number of training rows in each group, where the training rows have the test sets' groups."""
     study = results.study
-    trained = study.manifest.splits[study.spec.data.train].groups if study and not study.spec.data.shortcut else None
-    (groups, codes), right = results.scorers[name].by[GROUP], results.right(config, name)
-    by_group = {str(group): right[:, codes == code] for code, group in enumerate(groups)}
-    lowest = np.min([own.mean(axis=1) for own in by_group.values()], axis=0)
-    return [
-        GroupScore(
-            group,
-            own.shape[1],
-            trained.get(group, 0) / sum(trained.values()) if trained else None,
-            float(own.mean()),
-            *interval(own),
-            bool((own.mean(axis=1) == lowest).any()),
-        )
-        for group, own in by_group.items()
-    ]
+    if not study or study.spec.data.shortcut:
+        return None
+    return study.manifest.splits[study.spec.data.train].groups
+
+
+def group_scores(results: Results, config: str, set_name: str) -> list[GroupScore]:
+    """A configuration's score on each group of a set."""
+    training_counts = _training_counts(results)
+    groups, codes = results.scorers[set_name].by[GROUP]
+    all_right = results.right(config, set_name)
+    right_by_group = {str(group): all_right[:, codes == code] for code, group in enumerate(groups)}
+    lowest_by_run = np.min([right.mean(axis=1) for right in right_by_group.values()], axis=0)
+    scores = []
+    for group, right in right_by_group.items():
+        share = training_counts.get(group, 0) / sum(training_counts.values()) if training_counts else None
+        low, high = interval(right)
+        is_worst = bool((right.mean(axis=1) == lowest_by_run).any())
+        scores.append(GroupScore(group, right.shape[1], share, float(right.mean()), low, high, is_worst))
+    return scores

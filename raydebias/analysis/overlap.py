@@ -1,4 +1,4 @@
-"""What a report says of the pairs of a test set that the study also trained or selected on."""
+"""The pairs of a test set that the study also trained or selected on."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,19 @@ from raydebias.record.folder import Record
 
 @dataclass(frozen=True)
 class Overlap:
+    """How many of one test set's rows the study had met before."""
+
     rows: int
     in_training: int
     in_selection: int
     near_added: int  # they have a sentence of an added pair
-    left_out: int
+    left_out: int  # they count towards no score
 
     @property
     def share(self) -> float:
         return max(self.in_training, self.in_selection, self.left_out) / self.rows
 
-    def in_words(self, name: str, noun: str) -> str:
+    def in_words(self, set_name: str, noun: str) -> str:
         counts = {
             f"are training {noun} too": self.in_training,
             f"are selection {noun} too": self.in_selection,
@@ -29,16 +31,23 @@ class Overlap:
             outcome = f"The score is of the other {self.rows - self.left_out:,}."
         else:
             outcome = "The score includes them, as a published one does, so it is no held-out score."
-        return f"Of the {self.rows:,} {noun} of {name}, {listed}. {outcome}"
+        return f"Of the {self.rows:,} {noun} of {set_name}, {listed}. {outcome}"
 
 
 def overlaps(record: Record) -> dict[str, Overlap]:
-    """For each test set that has any."""
-    data, found = record.spec.data, {}
-    selected = SeenPairs(record.stored_sets[name].pairs for name in data.selection)
-    for name in data.tests:
-        about = record.manifest.splits[name]
-        counts = about.in_training or 0, len(selected.rows_of(record.stored_sets[name])), about.near_added or 0
-        if any(counts):
-            found[name] = Overlap(about.rows, *counts, len(about.left_out or ()))
-    return found
+    """The overlap of each test set that has any."""
+    data = record.spec.data
+    selection_pairs = SeenPairs(record.stored_sets[set_name].pairs for set_name in data.selection)
+    by_set = {}
+    for set_name in data.tests:
+        split = record.manifest.splits[set_name]
+        overlap = Overlap(
+            rows=split.rows,
+            in_training=split.in_training or 0,
+            in_selection=len(selection_pairs.rows_of(record.stored_sets[set_name])),
+            near_added=split.near_added or 0,
+            left_out=len(split.left_out or ()),
+        )
+        if overlap.in_training or overlap.in_selection or overlap.near_added:
+            by_set[set_name] = overlap
+    return by_set

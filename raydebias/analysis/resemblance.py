@@ -9,8 +9,10 @@ from raydebias.analysis.results import Results
 from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
+from raydebias.record.values import Manifest
 
-# A judgement, and a broad one: a subcase counts if a transformation builds its construction, with whatever words.
+# The subcases that each transformation resembles. This is a judgement, and a broad one: a subcase counts if the
+# transformation builds its construction, with whatever words.
 _RESEMBLING = {
     "inversion": "ln_subject/object_swap se_adjective se_PP_on_obj",
     "passive": "ln_passive le_passive",
@@ -22,31 +24,35 @@ _RESEMBLING = {
 }
 
 
-def resembling_subcases(kinds: Iterable[str]) -> set[str]:
-    return {subcase for kind in kinds for subcase in _RESEMBLING.get(kind, "").split()}
+def resembling_subcases(transformations: Iterable[str]) -> set[str]:
+    return {subcase for name in transformations for subcase in _RESEMBLING.get(name, "").split()}
 
 
-def is_imitated_hans(record: Record, name: str) -> bool:
-    added = record.manifest.augmentation
-    return bool(added and resembling_subcases(added.kinds or ()) and is_hans(record.sets[name].pairs))
+def _imitated_subcases(manifest: Manifest) -> set[str]:
+    added = manifest.augmentation
+    return resembling_subcases(added.kinds or ()) if added else set()
+
+
+def is_imitated_hans(record: Record, set_name: str) -> bool:
+    """Whether the set is HANS, in a study whose generated pairs resemble some of its subcases."""
+    return bool(_imitated_subcases(record.manifest)) and is_hans(record.sets[set_name].pairs)
 
 
 def by_resemblance(results: Results) -> list[dict[str, Any]]:
-    """A group of subcases an entry, with each configuration's mean accuracy on it. Empty without HANS or augment."""
-    name = results.study and results.study.imitated_hans
-    if not (name and results.study and (added := results.study.manifest.augmentation)):
+    """Each configuration's mean accuracy on HANS, by label and by whether the generated pairs resemble the subcase."""
+    if not (results.study and results.study.imitated_hans):
         return []
-    subcases, labels = np.array(results.pairs(name).extra["subcase"]), np.array(results.pairs(name).label)
-    alike = np.isin(subcases, list(resembling_subcases(added.kinds or ())))
-    configs = results.having(Objective((name,)))
-    return [
-        {
-            "resembles": resembles,
-            "label": label,
-            "subcases": sorted(set(subcases[rows].tolist())),
-            "accuracy": {config: float(results.right(config, name)[:, rows].mean()) for config in configs},
-        }
-        for resembles in (True, False)
-        for label in results.scorers[name].classes
-        if (rows := (alike == resembles) & (labels == label)).any()
-    ]
+    hans = results.study.imitated_hans
+    subcases = np.array(results.pairs(hans).extra["subcase"])
+    labels = np.array(results.pairs(hans).label)
+    is_resembled = np.isin(subcases, list(_imitated_subcases(results.study.manifest)))
+    configs = results.having(Objective((hans,)))
+    parts = []
+    for resembles in (True, False):
+        for label in results.scorers[hans].classes:
+            rows = (is_resembled == resembles) & (labels == label)
+            if rows.any():
+                accuracy = {config: float(results.right(config, hans)[:, rows].mean()) for config in configs}
+                names = sorted(set(subcases[rows].tolist()))
+                parts.append({"resembles": resembles, "label": label, "subcases": names, "accuracy": accuracy})
+    return parts

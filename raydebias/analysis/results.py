@@ -23,21 +23,21 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def once(method: _Method) -> _Method:
-    """Keeps a method's answers for as long as its object lives."""
+    """Remembers a method's answers for as long as its object lives."""
 
     @functools.wraps(method)
     def remembering(self: Any, *arguments: Any) -> Any:
-        known = vars(self).setdefault(f"_answers_of_{method.__name__}", {})
-        if arguments not in known:
-            known[arguments] = method(self, *arguments)
-        return known[arguments]
+        answers = vars(self).setdefault(f"_answers_of_{method.__name__}", {})
+        if arguments not in answers:
+            answers[arguments] = method(self, *arguments)
+        return answers[arguments]
 
     return cast(_Method, remembering)
 
 
 @dataclass(frozen=True)
 class ResultRow:
-    """One model of a configuration. Logits are read when they are needed."""
+    """One model of a configuration, with its scores. Its logits are read when they are needed."""
 
     metrics: Mapping[str, float]  # named SET/METRIC
     logits: Callable[[str], np.ndarray]  # by set
@@ -48,6 +48,8 @@ class ResultRow:
 
 @dataclass(frozen=True)
 class Configuration:
+    """One way to train, or one import, with a row for each of its models."""
+
     name: str
     rows: list[ResultRow]  # in order of seed
     arm: str | None = None  # its method, or the baseline; unknown for an import
@@ -61,7 +63,7 @@ class Configuration:
 
     @property
     def has_loss(self) -> bool:
-        """Whether it has a method of its own, in place of the usual loss."""
+        """Whether the configuration has a method of its own, in place of the usual loss."""
         return self.setting.get("method", "none") != "none"
 
     @property
@@ -69,8 +71,10 @@ class Configuration:
         return "augment" in self.setting or "mix" in self.setting
 
     def mean(self, metric: str) -> float | None:
-        known = all(metric in row.metrics for row in self.rows)
-        return float(np.mean([row.metrics[metric] for row in self.rows])) if known else None
+        """The mean of a SET/METRIC over the rows, or None unless all of them have it."""
+        if not all(metric in row.metrics for row in self.rows):
+            return None
+        return float(np.mean([row.metrics[metric] for row in self.rows]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +94,8 @@ class Results:
     # The rest are known only of a study's own runs.
     search: SearchOutcome | None = None
     confirmed: bool = True  # otherwise the rows are the search's, on the selection sets
-    targeted: tuple[Objective, ...] = ()  # the reported sets, each by its own metric
-    untouched: tuple[Objective, ...] = ()
+    targeted: tuple[Objective, ...] = ()  # the reported sets that the study aimed at, each by its own metric
+    untouched: tuple[Objective, ...] = ()  # the other reported sets
     start_saw_training_set: bool = False  # the checkpoint's card or the study file says so
     edited: str | None = None  # the out-of-domain set, if it has each row with a shortcut kept, removed and swapped
     one_at_a_time: "Results | None" = None  # the runs of search.ablate, on the selection sets
@@ -102,7 +106,7 @@ class Results:
 
     @property
     def reference(self) -> str | None:
-        """Where there is one model."""
+        """The configuration that the others are compared with, in a table of one model."""
         return self.references.get("")
 
     @property
@@ -111,7 +115,7 @@ class Results:
 
     @property
     def the_reference(self) -> str:
-        """In a sentence."""
+        """What a sentence calls the reference."""
         return "the original model" if self.has_original else "the baseline"
 
     def reference_of(self, config: str) -> str | None:
@@ -119,70 +123,81 @@ class Results:
 
     @functools.cached_property
     def pick(self) -> str | None:
-        """The search's, made on the selection sets before any confirmation."""
+        """The search's pick, which it made on the selection sets before any confirmation."""
         return self.search.pick if self.search else None
 
     @functools.cached_property
     def measures(self) -> dict[str, Objective]:
         """What can be compared, by name: each set in the study's metric for it, any mean, and any second metric."""
-        found: dict[str, Objective] = {}
-        drawn = [measure for axis in self.axes for measure in (axis, *axis.parts)]
-        for measure in (*drawn, *self.targeted, *self.untouched):
-            if found.setdefault(measure.only_set or measure.name, measure).parts != measure.parts:
-                found[f"{measure.only_set} ({measure.metrics[0]})"] = measure
-        return found | {name: Objective((name,)) for name in self.scorers if name not in found}
+        measures: dict[str, Objective] = {}
+        axes_and_parts = [measure for axis in self.axes for measure in (axis, *axis.parts)]
+        for measure in (*axes_and_parts, *self.targeted, *self.untouched):
+            first_of_name = measures.setdefault(measure.only_set or measure.name, measure)
+            if first_of_name.parts != measure.parts:
+                measures[f"{measure.only_set} ({measure.metrics[0]})"] = measure
+        return measures | {set_name: Objective((set_name,)) for set_name in self.scorers if set_name not in measures}
 
-    def pairs(self, name: str) -> Pairs:
-        return self.scorers[name].scored.pairs
+    def pairs(self, set_name: str) -> Pairs:
+        return self.scorers[set_name].scored.pairs
 
     def has(self, config: str, measure: Objective) -> bool:
+        """Whether every run of the configuration has a score by the measure."""
         keys = [part.key for part in measure.parts]
-        scored = all(key in row.metrics for row in self.configs[config].rows for key in keys)
-        return scored and all(name in self.scorers for name in measure.sets)
+        is_scored = all(key in row.metrics for row in self.configs[config].rows for key in keys)
+        return is_scored and all(set_name in self.scorers for set_name in measure.sets)
 
     def having(self, *measures: Objective) -> list[str]:
+        """The configurations that have scores by all of these measures."""
         return [config for config in self.configs if all(self.has(config, measure) for measure in measures)]
 
     def sets_of(self, config: str) -> list[str]:
-        return [name for name in self.scorers if self.has(config, Objective((name,)))]
+        return [set_name for set_name in self.scorers if self.has(config, Objective((set_name,)))]
 
     def values(self, config: str, measure: Objective) -> np.ndarray:
-        """A score a run."""
+        """The score of each of the configuration's runs."""
         return np.array([measure.of(row.metrics) for row in self.configs[config].rows])
 
     @once
-    def right(self, config: str, name: str) -> np.ndarray:
-        """[runs, pairs]."""
-        scorer = self.scorers[name]
-        return np.array([scorer.is_right(scorer.predictions(row.logits(name))) for row in self.configs[config].rows])
+    def right(self, config: str, set_name: str) -> np.ndarray:
+        """Whether each of the configuration's runs gets each pair right, as [runs, pairs]."""
+        scorer = self.scorers[set_name]
+        rows = self.configs[config].rows
+        return np.array([scorer.is_right(scorer.predictions(row.logits(set_name))) for row in rows])
 
     @once
-    def noise(self, config: str, name: str, metric: str) -> PairNoise:
-        rows = self.configs[config].rows
-        logits = [(row.ranking if metric == AUC and row.ranking else row.logits)(name) for row in rows]
-        return self.scorers[name].noise(logits, metric)
+    def noise(self, config: str, set_name: str, metric: str) -> PairNoise:
+        """How the configuration's mean score depends on the choice of the set's pairs."""
+        logits_by_run = [
+            row.ranking(set_name) if metric == AUC and row.ranking else row.logits(set_name)
+            for row in self.configs[config].rows
+        ]
+        return self.scorers[set_name].noise(logits_by_run, metric)
 
     def as_score(self, config: str, values: np.ndarray, noise: PairNoise) -> Score:
-        own = self.configs[config]
-        seeds = tuple(row.seed for row in own.rows)
-        return Score(values, None if None in seeds else seeds, noise, own.fixed)
+        """A score that can be tested, from a value for each of the configuration's runs."""
+        seeds = tuple(row.seed for row in self.configs[config].rows)
+        return Score(values, None if None in seeds else seeds, noise, self.configs[config].fixed)
 
     @once
     def score(self, config: str, measure: Objective) -> Score:
-        parts = [self.noise(config, *part) for part in zip(measure.sets, measure.metrics, strict=True)]
-        return self.as_score(config, self.values(config, measure), PairNoise.of_mean(parts))
+        parts = zip(measure.sets, measure.metrics, strict=True)
+        noise = PairNoise.of_mean([self.noise(config, set_name, metric) for set_name, metric in parts])
+        return self.as_score(config, self.values(config, measure), noise)
 
     def chance(self, measure: Objective) -> float:
+        """The score of guessing, by the measure."""
         return float(np.mean([self.scorers[part.sets[0]].chance(part.metrics[0]) for part in measure.parts]))
 
     def label(self, config: str, short: bool = True) -> str:
-        """Its name for a reader, and whether it is imported. For a program it has its stored name, not a short one."""
-        own = self.configs[config]
-        shown = (self.names.configs if short else self.names.given).get(config, own.name)
-        return f"{shown} (imported)" if own.imported else shown
+        """A configuration's name, marked if it is imported. Programs get the stored name in place of a `short` one."""
+        shown_names = self.names.configs if short else self.names.given
+        shown = shown_names.get(config, self.configs[config].name)
+        return f"{shown} (imported)" if self.configs[config].imported else shown
 
     def role(self, config: str) -> str | None:
-        return "reference" if config == self.reference_of(config) else "pick" if config == self.pick else None
+        if config == self.reference_of(config):
+            return "reference"
+        return "pick" if config == self.pick else None
 
     @functools.cached_property
     def controls(self) -> set[str]:
@@ -192,34 +207,40 @@ class Results:
         return compared - {self.pick, self.reference, *chosen}
 
     def marked(self, config: str) -> str:
-        """Its label, with its role."""
-        return f"{self.label(config)} ({role})" if (role := self.role(config)) else self.label(config)
+        """A configuration's label, with its role."""
+        role = self.role(config)
+        return f"{self.label(config)} ({role})" if role else self.label(config)
 
-    def named(self, given: str) -> list[str]:
+    def named(self, argument: str) -> list[str]:
         """The keys of the configurations that a command's argument stands for."""
         aliases = {
             key: Aliases(config.name, self.label(key), config.arm, config.setting)
             for key, config in self.configs.items()
         }
         tuned = self.search.tuned_baseline(self.configs) if self.search else None
-        return resolve(given, aliases, self.names, reference=self.reference, tuned_baseline=tuned, pick=self.pick)
+        return resolve(argument, aliases, self.names, reference=self.reference, tuned_baseline=tuned, pick=self.pick)
 
-    def config(self, given: str) -> str:
-        if not (found := self.named(given)):
-            raise unknown(f"configuration of {self.folder}:", given, self.configs)
-        if len(found) > 1:
-            raise RaydebiasError(f"{given!r} could be any of: {'; '.join(found)}. Name one.")
-        return found[0]
-
-
-def same_pairs(one: Pairs, other: Pairs) -> bool:
-    return (one.premise, one.hypothesis, one.label) == (other.premise, other.hypothesis, other.label)
+    def config(self, argument: str) -> str:
+        """The key of the one configuration that a command's argument stands for."""
+        keys = self.named(argument)
+        if not keys:
+            raise unknown(f"configuration of {self.folder}:", argument, self.configs)
+        if len(keys) > 1:
+            raise RaydebiasError(f"{argument!r} could be any of: {'; '.join(keys)}. Name one.")
+        return keys[0]
 
 
-def require_same_set(name: str, one: Results, other: Results) -> None:
-    first, second = one.pairs(name), other.pairs(name)
+def same_pairs(first: Pairs, second: Pairs) -> bool:
+    return (first.premise, first.hypothesis, first.label) == (second.premise, second.hypothesis, second.label)
+
+
+def require_same_set(set_name: str, first: Results, second: Results) -> None:
+    """Refuses two tables whose sets of this name have other pairs or other labels."""
+    first_pairs = first.pairs(set_name)
+    second_pairs = second.pairs(set_name)
+    same_classes = set(first.scorers[set_name].classes) == set(second.scorers[set_name].classes)
     require(
-        same_pairs(first, second) and set(one.scorers[name].classes) == set(other.scorers[name].classes),
-        f"{name} differs between {one.folder} ({len(first):,} {first.noun}) and {other.folder} "
-        f"({len(second):,} {second.noun}), so its scores cannot be compared.",
+        same_classes and same_pairs(first_pairs, second_pairs),
+        f"{set_name} differs between {first.folder} ({len(first_pairs):,} {first_pairs.noun}) and {second.folder} "
+        f"({len(second_pairs):,} {second_pairs.noun}), so its scores cannot be compared.",
     )

@@ -1,4 +1,4 @@
-"""Which configurations to confirm, and which one the search picks. Only the search's selection scores are looked at."""
+"""Which configuration the search picks, and which ones the study runs next. Only selection scores are looked at."""
 
 import itertools
 from collections import Counter
@@ -8,19 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
-from raydebias.analysis.bias_at_chance import configs_at_chance
 from raydebias.analysis.frontier import undominated
 from raydebias.analysis.statistics import LEAST_DIFFERENCE
-from raydebias.analysis.twins import twin_of
+from raydebias.analysis.twins import configs_at_chance, twin_of
 from raydebias.data.groups import WORST_GROUP
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Run, Stage, Status
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
+_ROUNDING = 1e-9  # a score that equals its limit must pass
+
 
 @dataclass(frozen=True)
 class Candidate:
-    """A configuration that the search finished, with its scores in domain and out of domain."""
+    """A configuration that the search finished, with its scores in domain (x) and out of domain (y)."""
 
     name: str
     arm: str
@@ -38,18 +39,24 @@ class Candidate:
 
 @dataclass(frozen=True)
 class SearchOutcome:
+    """The search's finished configurations, and the study's rules for choosing among them.
+
+    Where a method takes `among`, it considers only the candidates with those names.
+    """
+
     candidates: list[Candidate]
     within: float  # the points in domain that the pick may cost
-    each_method: bool = False
-    pareto: int = 0
-    selection_rows: int | None = None  # that the score out of domain rests on
+    each_method: bool = False  # whether each method's best is confirmed
+    pareto: int = 0  # how many points of the search's frontier are confirmed
+    selection_rows: int | None = None  # the number of rows behind the score out of domain
 
     def _among(self, names: Collection[str] | None) -> list[Candidate]:
-        return (
-            self.candidates
-            if names is None
-            else [candidate for candidate in self.candidates if candidate.name in names]
-        )
+        if names is None:
+            return self.candidates
+        return [candidate for candidate in self.candidates if candidate.name in names]
+
+    def _candidate(self, name: str | None) -> Candidate | None:
+        return next((candidate for candidate in self.candidates if candidate.name == name), None)
 
     @property
     def baselines(self) -> list[Candidate]:
@@ -62,9 +69,14 @@ class SearchOutcome:
 
     def reference(self, among: Collection[str] | None = None) -> str | None:
         """What the user has: the untouched checkpoint where that is trained for the task, or else plain training."""
-        return next(
-            (candidate.name for candidate in self._among(among) if candidate.arm == ORIGINAL), None
-        ) or self.tuned_baseline(among)
+        for candidate in self._among(among):
+            if candidate.arm == ORIGINAL:
+                return candidate.name
+        return self.tuned_baseline(among)
+
+    @cached_property
+    def _reference(self) -> Candidate | None:
+        return self._candidate(self.reference())
 
     @cached_property
     def _choosable(self) -> list[Candidate]:
@@ -72,134 +84,146 @@ class SearchOutcome:
 
     def _floor(self, points: float) -> float:
         """The lowest score in domain that is within `points` of the reference's."""
-        reference = self._among([str(self.reference())])
-        return reference[0].x - points / 100 - 1e-9 if reference else np.inf
+        return self._reference.x - points / 100 - _ROUNDING if self._reference else np.inf
 
-    def _protects(self, candidate: Candidate, points: float) -> bool:
-        reference = self._among([str(self.reference())]) if candidate.protected else []
-        scores = zip(reference[0].protected, candidate.protected, strict=True) if reference else ()
-        return all(after >= before - points / 100 - 1e-9 for before, after in scores)
+    def _keeps_protected_sets(self, candidate: Candidate, points: float) -> bool:
+        if not (self._reference and candidate.protected):
+            return True
+        scores = zip(self._reference.protected, candidate.protected, strict=True)
+        return all(after >= before - points / 100 - _ROUNDING for before, after in scores)
 
     def best_within(self, points: float, among: Collection[str] | None = None) -> str | None:
-        """The best out of domain, of those within `points` of the reference in domain and on each protected set."""
+        """The best candidate out of domain, of those within `points` of the reference in domain and on protected sets.
+
+        Ties go to the score in domain.
+        """
         floor = self._floor(points)
         affordable = [
-            candidate for candidate in self._among(among) if candidate.x >= floor and self._protects(candidate, points)
+            candidate
+            for candidate in self._among(among)
+            if candidate.x >= floor and self._keeps_protected_sets(candidate, points) and not candidate.bias_at_chance
         ]
-        return _best([candidate for candidate in affordable if not candidate.bias_at_chance])
+        return max(affordable, key=lambda candidate: (candidate.y, candidate.x)).name if affordable else None
 
     def preferred(self, among: Collection[str]) -> str | None:
-        """By the study's rule or, where all of them cost too much, the best out of domain."""
+        """The best candidate by the study's rule or, where all of them cost too much, the best out of domain."""
         return self.best_within(self.within, among) or self.best_within(100, among)
 
     def best_of(self, arm: str, among: Collection[str] | None = None) -> str | None:
         """A method's best. Confirmation, the tables and the appendix all ask here, and ablations use the same rule."""
         if arm == BASELINE:
             return self.tuned_baseline(among)
-        return self.preferred(
-            {candidate.name for candidate in self._among(among) if candidate.arm == arm and not candidate.is_follow_up}
-        )
+        of_method = [candidate for candidate in self._among(among) if candidate.arm == arm]
+        return self.preferred({candidate.name for candidate in of_method if not candidate.is_follow_up})
 
     @cached_property
     def front_runner(self) -> Candidate | None:
-        """The best by the study's rule, before it is held against its twin."""
-        name = self.best_within(
-            self.within, {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
-        )
-        return next((candidate for candidate in self.candidates if candidate.name == name), None)
+        """The best candidate by the study's rule, before it is held against its twin."""
+        fairly_tried = {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
+        return self._candidate(self.best_within(self.within, fairly_tried))
 
-    def _ties(self, twin: Candidate, with_loss: Candidate) -> bool:
-        """Whether the loss's lead is within the sampling error of its own score, at no real cost to the twin."""
+    def _twin_ties(self, twin: Candidate, with_loss: Candidate) -> bool:
+        """Whether the loss's lead is within the sampling error of its score, and the twin costs little more."""
         variance = with_loss.y * (1 - with_loss.y) / self.selection_rows if self.selection_rows else 0
         margin = max(LEAST_DIFFERENCE, 1.96 * variance**0.5)
         is_affordable = twin.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
-        return is_affordable and self._protects(twin, self.within) and with_loss.y - twin.y < margin
+        return is_affordable and self._keeps_protected_sets(twin, self.within) and with_loss.y - twin.y < margin
 
     @cached_property
     def _picked(self) -> Candidate | None:
         leader = self.front_runner
-        return leader.twin if leader and leader.twin and self._ties(leader.twin, leader) else leader
+        if leader and leader.twin and self._twin_ties(leader.twin, leader):
+            return leader.twin
+        return leader
 
     @property
     def pick(self) -> str | None:
+        """The front runner, or its twin if that does as well."""
         return self._picked.name if self._picked else None
 
     @property
     def in_domain_pick(self) -> str | None:
+        """The candidate that one would choose with no challenge set."""
         return max(self._choosable, key=lambda candidate: candidate.x).name if self._choosable else None
 
     @property
     def untried_methods(self) -> list[str]:
-        """Those whose bias model was at chance in every run."""
+        """The methods whose bias model was at chance in every run."""
         tried = {candidate.arm for candidate in self._choosable}
         return list(dict.fromkeys(candidate.arm for candidate in self.candidates if candidate.arm not in tried))
 
     def _thinned_frontier(self) -> list[str]:
+        """Up to `pareto` candidates, evenly spaced along the search's frontier."""
         if not self._choosable:
             return []
-        on_frontier = undominated(np.array([(candidate.x, candidate.y) for candidate in self._choosable]))
-        front = sorted(
-            itertools.compress(self._choosable, on_frontier), key=lambda candidate: (candidate.x, candidate.y)
-        )
-        return [front[i].name for i in np.linspace(0, len(front) - 1, min(len(front), self.pareto)).round().astype(int)]
+        scores = np.array([(candidate.x, candidate.y) for candidate in self._choosable])
+        frontier = list(itertools.compress(self._choosable, undominated(scores)))
+        frontier.sort(key=lambda candidate: (candidate.x, candidate.y))
+        places = np.linspace(0, len(frontier) - 1, min(len(frontier), self.pareto)).round().astype(int)
+        return [frontier[place].name for place in places]
+
+    def _other_blends_of_pick(self) -> list[str]:
+        picked = self._picked
+        if not (picked and picked.uninterpolated):
+            return []
+        blends = [candidate for candidate in self.candidates if candidate.uninterpolated == picked.uninterpolated]
+        return [blend.name for blend in blends if blend.name != picked.name]
 
     def to_confirm(self) -> dict[str, list[str]]:
         """Each configuration to confirm, with the reasons."""
-        picked, names = self._picked, {candidate.name for candidate in self.candidates}
-        references = {ORIGINAL: "the untouched model", BASELINE: "baseline"}
-        chosen: list[tuple[str | None, str]] = [(name, why) for name, why in references.items() if name in names]
-        if len(self.baselines) > 1:
-            chosen.append((self.tuned_baseline(), "tuned baseline"))
-        chosen += [(self.pick, "the search's pick"), (self.in_domain_pick, "in-domain pick")]
-        chosen += [(candidate.name, "grid") for candidate in self.candidates if candidate.in_grid]
-        if picked and picked.uninterpolated:
-            blends = [candidate for candidate in self.candidates if candidate.uninterpolated == picked.uninterpolated]
-            others = [blend.name for blend in blends if blend.name != picked.name]
-            chosen += [(name, "the pick's weights, interpolated otherwise") for name in others]
-        if self.each_method:
-            methods = dict.fromkeys(
-                candidate.arm for candidate in self.candidates if candidate.arm not in (BASELINE, ORIGINAL)
-            )
-            chosen += [(self.best_of(method), "its method's best") for method in methods]
-        chosen += [
-            (candidate.name, "the best loss on the best added rows")
-            for candidate in self._choosable
-            if candidate.is_combined
-        ]
-        chosen += [(name, "search frontier") for name in self._thinned_frontier()]
         reasons: dict[str, list[str]] = {}
-        for name, reason in chosen:
-            if name:
+
+        def confirm(reason: str, *names: str | None) -> None:
+            for name in filter(None, names):
                 reasons.setdefault(name, []).append(reason)
+
+        if self._candidate(ORIGINAL):
+            confirm("the untouched model", ORIGINAL)
+        if self._candidate(BASELINE):
+            confirm("baseline", BASELINE)
+        if len(self.baselines) > 1:
+            confirm("tuned baseline", self.tuned_baseline())
+        confirm("the search's pick", self.pick)
+        confirm("in-domain pick", self.in_domain_pick)
+        confirm("grid", *(candidate.name for candidate in self.candidates if candidate.in_grid))
+        confirm("the pick's weights, interpolated otherwise", *self._other_blends_of_pick())
+        if self.each_method:
+            arms = dict.fromkeys(candidate.arm for candidate in self.candidates)
+            confirm("its method's best", *(self.best_of(arm) for arm in arms if arm not in (BASELINE, ORIGINAL)))
+        combined = [candidate.name for candidate in self._choosable if candidate.is_combined]
+        confirm("the best loss on the best added rows", *combined)
+        confirm("search frontier", *self._thinned_frontier())
         return reasons
-
-
-def _best(candidates: list[Candidate]) -> str | None:
-    """Out of domain. Ties go to the score in domain."""
-    return max(candidates, key=lambda candidate: (candidate.y, candidate.x)).name if candidates else None
 
 
 def with_extra_tries(record: Record) -> list[str]:
     """In a study that searches, the methods to which the grid gives clearly more runs than any method has trials."""
     searched = [run for run in record.searched() if run.arm != BASELINE]
-    trials, runs = Counter(run.arm for run in searched if run.is_trial), Counter(run.arm for run in searched)
-    return [arm for arm in runs if trials and runs[arm] > max(trials.values()) + 1]
+    trial_counts = Counter(run.arm for run in searched if run.is_trial)
+    if not trial_counts:
+        return []
+    run_counts = Counter(run.arm for run in searched)
+    return [arm for arm, count in run_counts.items() if count > max(trial_counts.values()) + 1]
 
 
 def _selection_rows(record: Record) -> int:
-    """A worst group's score rests on one group's rows."""
-    objective, rows = record.spec.data.objectives[1], 0
-    for name, metric in zip(objective.sets, objective.metrics, strict=True):
-        split = record.manifest.splits[name]
+    """The number of rows behind the score out of domain. A worst group's score rests on one group's rows."""
+    objective = record.spec.data.objectives[1]
+    rows = 0
+    for set_name, metric in zip(objective.sets, objective.metrics, strict=True):
+        split = record.manifest.splits[set_name]
         rows += min(split.groups.values()) if metric == WORST_GROUP and split.groups else split.rows
     return rows
 
 
 def search_of(record: Record) -> SearchOutcome:
-    (x, y), confirm = record.spec.data.objectives, record.spec.confirm
-    by_config = record.by_config(Stage.SEARCH)
-    protected = [measure for measure in record.spec.data.protected if measure.only_set in record.spec.data.selection]
-    favoured, at_chance = with_extra_tries(record), configs_at_chance(record, by_config)
+    """The outcome of a study's search, as far as it has run."""
+    data = record.spec.data
+    x, y = data.objectives
+    runs_by_config = record.by_config(Stage.SEARCH)
+    protected = [measure for measure in data.protected if measure.only_set in data.selection]
+    favoured_methods = with_extra_tries(record)
+    at_chance = configs_at_chance(record, runs_by_config)
 
     def candidate(run: Run) -> Candidate:
         in_grid = run.origin == Origin.GRID or run.config in record.manifest.grid_configs
@@ -211,57 +235,68 @@ def search_of(record: Record) -> SearchOutcome:
             in_grid,
             run.setting.uninterpolated,
             is_follow_up=not (run.is_trial or in_grid),
-            has_extra_tries=run.origin == Origin.GRID and run.arm in favoured,
+            has_extra_tries=run.origin == Origin.GRID and run.arm in favoured_methods,
             is_combined=run.origin == Origin.COMBINED,
             bias_at_chance=run.config in at_chance,
             protected=tuple(map(run.score, protected)),
         )
 
-    runs = [seeds[0] for seeds in by_config.values()]
-    plain = {run.setting: candidate(run) for run in runs if run.setting.method == "none"}
+    runs = [config_runs[0] for config_runs in runs_by_config.values()]
+    with_usual_loss = {run.setting: candidate(run) for run in runs if run.setting.method == "none"}
 
     def with_twin(run: Run) -> Candidate:
         twin = twin_of(record, run)
-        return replace(candidate(run), twin=plain.get(twin)) if twin else plain[run.setting]
+        return replace(candidate(run), twin=with_usual_loss.get(twin)) if twin else with_usual_loss[run.setting]
 
     # A twin is run after the choice that it tests. As a rival it could change that choice, or the tuned baseline.
-    rivals = [with_twin(run) for run in runs if run.origin != Origin.TWIN or plain[run.setting].in_grid]
+    rivals = [with_twin(run) for run in runs if run.origin != Origin.TWIN or with_usual_loss[run.setting].in_grid]
+    confirm = record.spec.confirm
     return SearchOutcome(rivals, confirm.within, confirm.each_method, confirm.pareto, _selection_rows(record))
 
 
 def to_confirm(record: Record) -> dict[str, list[str]]:
+    """Each configuration that the search puts forward for confirmation, with the reasons."""
     return search_of(record).to_confirm()
 
 
 def to_combine(record: Record) -> tuple[Run, Run] | None:
     """The best loss without added rows, and the best added rows without a loss, if no run of the search has both."""
     runs = {run.config: run for run in record.searched() if run.status == Status.COMPLETE and not run.setting.edit}
-    losses = {config for config, run in runs.items() if run.setting.method != "none"}
+    with_loss = {config for config, run in runs.items() if run.setting.method != "none"}
     with_rows = {config for config, run in runs.items() if run.setting.added}
+    if with_loss & with_rows:
+        return None
     search = search_of(record)
-    loss, rows = search.preferred(losses), search.preferred(with_rows)
-    return (runs[loss], runs[rows]) if loss and rows and not losses & with_rows else None
+    best_loss = search.preferred(with_loss)
+    best_rows = search.preferred(with_rows)
+    return (runs[best_loss], runs[best_rows]) if best_loss and best_rows else None
 
 
 def to_deepen(record: Record) -> list[Run]:
-    """The best trials by the study's own rule, in order."""
-    search, deeper = search_of(record), record.spec.search.deeper
-    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_trial=True)
-    left, best = {run.config: run for run in runs if run.arm != BASELINE}, list[Run]()
-    while deeper and len(best) < deeper.best and (name := search.preferred(left)):
-        best.append(left.pop(name))
+    """The trials to run again with more layers: the best by the study's own rule, in order."""
+    deeper = record.spec.search.deeper
+    if not deeper:
+        return []
+    search = search_of(record)
+    trials = record.where(stage=Stage.SEARCH, status=Status.COMPLETE, is_trial=True)
+    remaining = {run.config: run for run in trials if run.arm != BASELINE}
+    best: list[Run] = []
+    while len(best) < deeper.best and (config := search.preferred(remaining)):
+        best.append(remaining.pop(config))
     return best
 
 
 def can_interpolate(record: Record, setting: Setting) -> bool:
-    """Whether it goes on from a model that does the task: the baseline's, or the original."""
+    """Whether the setting goes on from a model that does the task: the baseline's, or the original."""
     is_repair = record.manifest.has_original and setting.arm not in (BASELINE, ORIGINAL)
     return setting.interpolate == 1 and (setting.from_baseline or is_repair)
 
 
 def to_interpolate(record: Record) -> list[Run]:
-    """Of the runs that can be, those that no other one dominates."""
-    runs = record.where(stage=Stage.SEARCH, status=Status.COMPLETE)
-    runs = [run for run in runs if can_interpolate(record, run.setting) and run.origin != Origin.TWIN]
-    scores = np.array([list(map(run.score, record.spec.data.objectives)) for run in runs])
-    return list(itertools.compress(runs, undominated(scores))) if runs else []
+    """The frontier of the runs that can be interpolated."""
+    complete = record.where(stage=Stage.SEARCH, status=Status.COMPLETE)
+    runs = [run for run in complete if can_interpolate(record, run.setting) and run.origin != Origin.TWIN]
+    if not runs:
+        return []
+    scores = np.array([[run.score(axis) for axis in record.spec.data.objectives] for run in runs])
+    return list(itertools.compress(runs, undominated(scores)))

@@ -13,7 +13,7 @@ _BY_PREFIX = {  # the first that fits counts
 
 
 def usual_names(sets: Collection[str]) -> dict[str, str]:
-    """Where several of these would share a name, the first has it, and the others keep their own."""
+    """The usual name of each set that has one. Where several would share a name, only the first gets it."""
     names: dict[str, str] = {}
     for set_name in sets:
         usual = next((usual for prefix, usual in _BY_PREFIX.items() if set_name.startswith(prefix)), None)

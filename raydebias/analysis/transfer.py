@@ -1,4 +1,7 @@
-"""Whether a gain carries over: each configuration against the reference on every test set, targeted or untouched."""
+"""Whether a gain carries over: each configuration against the reference on every test set.
+
+A set is targeted if the study trained on, selected on or imitated its data set, and untouched otherwise.
+"""
 
 from dataclasses import dataclass
 
@@ -12,23 +15,26 @@ class Gains:
     """A configuration's differences from the reference."""
 
     sets: dict[str, Difference]
-    mean: Difference  # of the untouched sets, as is the rest
-    mean_from_control: Difference | None
-    worst: str
+    mean: Difference  # on the mean of the untouched sets
+    mean_from_control: Difference | None  # on the same mean, but against its control
+    worst: str  # the untouched set on which it gains least
 
 
 @dataclass(frozen=True)
 class Transfer:
+    """Every sound configuration's gains, on the targeted sets and on the untouched ones."""
+
     targeted: list[str]
     untouched: list[str]
-    metrics: dict[str, str]
-    baseline: dict[str, float]  # the reference's own scores
+    metrics: dict[str, str]  # by set
+    baseline: dict[str, float]  # the reference's own scores, by set
     configs: dict[str, Gains]
 
 
 def transfer(differences: Differences) -> Transfer | None:
-    """None unless a confirmed configuration can be compared with the reference on an untouched set."""
-    results, reference = differences.results, differences.results.reference
+    """The gains on every set, if a confirmed configuration can be compared with the reference on an untouched one."""
+    results = differences.results
+    reference = results.reference
     if not (results.untouched and reference):
         return None
     measures = {measure.sets[0]: measure for measure in (*results.targeted, *results.untouched)}
@@ -37,19 +43,20 @@ def transfer(differences: Differences) -> Transfer | None:
     if reference not in sound or len(sound) < 2:
         return None
     untouched = [measure.sets[0] for measure in results.untouched]
-    mean = Objective(tuple(untouched), tuple(measure.metrics[0] for measure in results.untouched), "untouched")
+    untouched_metrics = tuple(measure.metrics[0] for measure in results.untouched)
+    untouched_mean = Objective(tuple(untouched), untouched_metrics, "untouched")
 
     def gains(config: str) -> Gains:
-        sets = {name: differences.between(reference, config, measure) for name, measure in measures.items()}
+        by_set = {set_name: differences.between(reference, config, measure) for set_name, measure in measures.items()}
         control = results.configs[config].control
-        from_control = differences.between(control, config, mean) if control in scored and control else None
-        worst = min(untouched, key=lambda name: sets[name].difference)
-        return Gains(sets, differences.between(reference, config, mean), from_control, worst)
+        from_control = differences.between(control, config, untouched_mean) if control and control in scored else None
+        worst = min(untouched, key=lambda set_name: by_set[set_name].difference)
+        return Gains(by_set, differences.between(reference, config, untouched_mean), from_control, worst)
 
     return Transfer(
-        [name for name in measures if name not in untouched],
-        untouched,
-        {name: measure.metrics[0] for name, measure in measures.items()},
-        {name: results.score(reference, measure).mean for name, measure in measures.items()},
-        {config: gains(config) for config in sound if config != reference},
+        targeted=[set_name for set_name in measures if set_name not in untouched],
+        untouched=untouched,
+        metrics={set_name: measure.metrics[0] for set_name, measure in measures.items()},
+        baseline={set_name: results.score(reference, measure).mean for set_name, measure in measures.items()},
+        configs={config: gains(config) for config in sound if config != reference},
     )

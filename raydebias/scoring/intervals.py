@@ -26,7 +26,7 @@ def score_intervals(scorer: Scorer, logits: np.ndarray, scores: Mapping[str, flo
     predicted = scorer.predictions(logits)
     right = scorer.is_right(predicted)
     intervals = {"accuracy": _of_accuracy(right)}
-    for metric, rows in (*scorer.subsets(), *scorer.given(predicted)):
+    for metric, rows in (*scorer.subsets(), *scorer.precision_rows(predicted)):
         intervals[metric] = _of_accuracy(right[rows])
     for metric, value in scores.items():
         if metric not in intervals and metric not in NOT_SCORES:

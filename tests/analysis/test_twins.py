@@ -10,10 +10,9 @@ from arrays import findings_from
 from fitting import LocalFitter
 from support import results, serial
 
-from raydebias.analysis.bias_at_chance import is_at_chance
 from raydebias.analysis.findings import findings_of
 from raydebias.analysis.selection import Candidate, SearchOutcome
-from raydebias.analysis.twins import twin_of
+from raydebias.analysis.twins import is_at_chance, twin_of
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.io.files import to_json_lines
