@@ -38,10 +38,10 @@ class Comparison:
 def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Comparison:
     from pandas import DataFrame
 
-    from raydebias.analysis import comparison
+    from raydebias.analysis import head_to_head
     from raydebias.analysis.loading import results_of
 
-    found = comparison.compare(results_of(Path(folder)), a, b, results_of(Path(other)) if other else None).as_json()
+    found = head_to_head.compare(results_of(Path(folder)), a, b, results_of(Path(other)) if other else None).as_json()
     sets = found["sets"]
     by = [
         {"set": name, "by": column, "value": value, **gap}

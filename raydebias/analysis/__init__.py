@@ -1,1 +1,1 @@
-"""Scores, frontiers and statistics: pure functions of tables."""
+"""Turns a folder's runs into one table of results, and that table into verdicts, frontiers and other findings."""

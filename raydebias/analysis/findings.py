@@ -13,7 +13,6 @@ from raydebias.analysis.across_models import AcrossModels, across_models
 from raydebias.analysis.contributions import Contribution, contributions
 from raydebias.analysis.differences import Differences
 from raydebias.analysis.effects import Effect, HeatMap, effects, heat_maps
-from raydebias.analysis.effort import Effort
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.groups import GroupScore, group_scores, grouped_sets
 from raydebias.analysis.harms import Harm, harms_of
@@ -24,6 +23,7 @@ from raydebias.analysis.shortcut import objection_to_words
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.threshold import Shifted, gains_over_best_shifts, less_bias
 from raydebias.analysis.transfer import Transfer, transfer
+from raydebias.analysis.tuning import Effort
 from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.edit_check import EditCheck
@@ -33,7 +33,7 @@ from raydebias.record.paths import Paths
 
 
 @dataclass(frozen=True)
-class Controls:
+class GainChecks:
     """Whether a point's gain has a duller cause: chance, a shifted threshold, or longer training."""
 
     from_chance: Difference
@@ -58,7 +58,7 @@ class FrontierView:
     up: Objective
     chance: float  # the score of guessing, on `up`
     points: list[Point]
-    controls: dict[str, Controls]  # by configuration
+    controls: dict[str, GainChecks]  # by configuration
     curve: np.ndarray | None  # the reference's x and y under each shift
     less_bias: np.ndarray | None  # the original's x and y with more and more of a bias model taken off
     losses: list[LossGain]
@@ -119,13 +119,13 @@ class Findings:
             from_threshold = gains_over_best_shifts(results, rivals, x, y)
         from_chance = differences.from_chance(configs, y)
 
-        def controls_of(config: str) -> Controls:
+        def controls_of(config: str) -> GainChecks:
             control = results.configs[config].control
             from_control = None
             if control and control in configs:
                 from_control = (differences.between(control, config, x), differences.between(control, config, y))
             degenerate_runs = sum(differences.one_answer_runs(config, y.sets))
-            return Controls(from_chance[config], from_threshold.get(config), from_control, degenerate_runs)
+            return GainChecks(from_chance[config], from_threshold.get(config), from_control, degenerate_runs)
 
         return FrontierView(
             across=x,

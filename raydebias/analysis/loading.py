@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from raydebias.analysis.controls import companions, control_of
-from raydebias.analysis.effort import efforts, tunings
 from raydebias.analysis.naming import Names, method_key, short_names_of
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
@@ -15,6 +14,7 @@ from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import SearchOutcome, search_of, with_extra_tries
 from raydebias.analysis.set_names import usual_names
 from raydebias.analysis.study_facts import StudyFacts
+from raydebias.analysis.tuning import efforts, tunings
 from raydebias.analysis.twins import configs_at_chance, twin_of
 from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from raydebias.analysis.effort import Effort, Tuning
+from raydebias.analysis.tuning import Effort, Tuning
 from raydebias.record.values import Manifest, Run, Stage, Status
 from raydebias.spec.fields import StudySpec
 

@@ -29,7 +29,7 @@ def compare(
 
 
 def _show_comparison(folder: Path, a: str, b: str, folder_of_b: Path | None, as_json: bool) -> None:
-    from raydebias.analysis import comparison
+    from raydebias.analysis import head_to_head as comparison
     from raydebias.analysis.loading import results_of
     from raydebias.report.tables.pairwise import all_tables
 
@@ -48,8 +48,8 @@ def _show_comparison(folder: Path, a: str, b: str, folder_of_b: Path | None, as_
 
 
 def _show_rivals(folder: Path, name: str, as_json: bool) -> None:
-    from raydebias.analysis.comparison import against_rivals
     from raydebias.analysis.differences import Differences
+    from raydebias.analysis.head_to_head import against_rivals
     from raydebias.analysis.loading import results_of
     from raydebias.report.tables.pairwise import rivals_table
 

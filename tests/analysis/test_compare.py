@@ -10,8 +10,8 @@ from scipy import special, stats
 from support import as_json, command, refusal
 
 import raydebias
-from raydebias.analysis.comparison import compare
 from raydebias.analysis.findings import Findings, find
+from raydebias.analysis.head_to_head import compare
 from raydebias.analysis.loading import of_models
 from raydebias.analysis.pair_noise import of_accuracy
 from raydebias.analysis.results import Results

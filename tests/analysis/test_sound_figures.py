@@ -8,7 +8,7 @@ import pytest
 from arrays import table
 from support import ROOT, as_json, command
 
-from raydebias.analysis.comparison import compare
+from raydebias.analysis.head_to_head import compare
 from raydebias.analysis.loading import _is_targeted
 from raydebias.analysis.statistics import interval
 from raydebias.analysis.verdict import Score, estimate

@@ -12,8 +12,8 @@ import pandas
 import pytest
 from support import SMALL, as_json, serial
 
-from raydebias.analysis.effort import expected_best
 from raydebias.analysis.findings import find
+from raydebias.analysis.tuning import expected_best
 from raydebias.plan.jobs import search_jobs
 from raydebias.plan.search import SearchPlanner, draw
 from raydebias.record.folder import Record

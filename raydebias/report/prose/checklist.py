@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from raydebias.analysis.effort import Tuning
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import number
 from raydebias.analysis.study_facts import StudyFacts
+from raydebias.analysis.tuning import Tuning
 from raydebias.report.formatting import NOTHING, sentences
 from raydebias.report.prose.origins import training_note
 from raydebias.train.setting import BASELINE

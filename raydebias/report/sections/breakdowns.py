@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from raydebias.analysis.comparison import HeadToHead, Side, changes
 from raydebias.analysis.differences import AND_LABEL
 from raydebias.analysis.findings import Findings
+from raydebias.analysis.head_to_head import HeadToHead, Side, changes
 from raydebias.analysis.verdict import BETTER, WORSE
 from raydebias.data.catalogue import is_hans
 from raydebias.report.formatting import sentences

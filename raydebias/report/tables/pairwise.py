@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from raydebias.analysis.comparison import Changes, HeadToHead, against_rivals
 from raydebias.analysis.differences import Differences
+from raydebias.analysis.head_to_head import Changes, HeadToHead, against_rivals
 from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.pairs import Pairs
 from raydebias.io.files import to_csv

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from raydebias.analysis.across_models import AcrossModels, method_parts
-from raydebias.analysis.findings import Controls, Findings, FrontierView
+from raydebias.analysis.findings import Findings, FrontierView, GainChecks
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import BETTER, Difference
@@ -35,7 +35,7 @@ def beyond_shift(from_threshold: Difference | None) -> str:
     return "unclear" if from_threshold.difference > 0 else "no"
 
 
-def _verdict(point: Point, controls: Controls | None = None) -> str:
+def _verdict(point: Point, controls: GainChecks | None = None) -> str:
     if point.more_seeds:
         return f"{point.verdict} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
     if point.verdict == BETTER and controls and not controls.above_chance:
