@@ -18,7 +18,7 @@ from raydebias.analysis.tuning import efforts, tunings
 from raydebias.analysis.twins import configs_at_chance, twin_of
 from raydebias.data.catalogue import is_hans
 from raydebias.data.objective import Objective
-from raydebias.data.shortcuts.editing import EDITED
+from raydebias.data.shortcuts.editing import EDITED, REMOVED
 from raydebias.data.spec import declared, parts_of
 from raydebias.record import display_names, imported, upgrade
 from raydebias.record.folder import Record
@@ -312,5 +312,10 @@ def _with_names(results: Results, trained: Collection[str], short_names: Mapping
 
 def _usual_set_names(results: Results) -> dict[str, str]:
     reported = usual_names(list(results.scorers))
+    if results.study and results.edited:
+        reported[results.edited] = "the edited set"
+        in_domain = results.axes[0].only_set
+        if in_domain and results.study.spec.data.edit_of(in_domain) == REMOVED:
+            reported[in_domain] = "the set without the words"
     selection = usual_names(results.study.spec.data.selection) if results.study else {}
     return {set_name: f"{usual} selection rows" for set_name, usual in selection.items()} | reported

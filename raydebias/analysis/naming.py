@@ -16,7 +16,7 @@ from raydebias.definitions.setting_keys import SETTING_KEYS
 from raydebias.methods import built_in_short_name
 from raydebias.record import display_names
 from raydebias.record.folder import Record
-from raydebias.record.values import Origin, Run
+from raydebias.record.values import Origin, Run, Stage
 from raydebias.train.recipe import TOP_LAYERS
 from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
@@ -138,7 +138,8 @@ def short_names(
     """Each configuration's short name, by its stored name.
 
     A short name starts with the kind of training. A drawn trial adds its number, and a listed configuration adds the
-    settings that tell it from the other listed ones of its kind.
+    settings that tell it from the other listed ones of its kind. A trial that is the only confirmed one of its kind
+    needs no number, since the report's tables have no other row of that kind.
     """
     first_runs: dict[str, Run] = {}
     for run in runs:
@@ -166,9 +167,16 @@ def short_names(
         return numbered_name(run) if len(details) > _MOST_DETAILS else ", ".join([kind, *details])
 
     preferred = {config: preferred_name(run) for config, run in first_runs.items()}
+    confirmed = {run.config for run in runs if run.stage == Stage.CONFIRM}
+    rows_of_kind = Counter(kinds[config] for config in {*confirmed, *references} if config in kinds)
+    named_first = set(references)  # these keep their names where two configurations prefer the same
+    for config in confirmed:
+        if preferred[config] == numbered_name(first_runs[config]) and rows_of_kind[kinds[config]] == 1:
+            preferred[config] = kinds[config]
+            named_first.add(config)
     uses = Counter(preferred.values())
     return {
-        config: name if config in references or uses[name] == 1 else numbered_name(first_runs[config])
+        config: name if config in named_first or uses[name] == 1 else numbered_name(first_runs[config])
         for config, name in preferred.items()
     }
 

@@ -17,7 +17,7 @@ from raydebias.report.config_wording import method_of
 from raydebias.report.formatting import sentences
 from raydebias.report.prose.answer import further, lead
 from raydebias.report.prose.headline import export_command
-from raydebias.report.prose.terms import roles, terms_of
+from raydebias.report.prose.terms import first_screen_terms
 from raydebias.report.sections import all_sections
 from raydebias.report.sections.blocks import PairPicker, drawn_views
 from raydebias.report.sections.methods_compared import shared_notes
@@ -71,7 +71,7 @@ def page(findings: Findings, figure_files: Mapping[str, bytes], links: Mapping[s
         lead=lead(findings),
         export=export_command(findings),
         further=further(findings),
-        terms=sentences(*roles(results), *terms_of(results, [results.pick])) if views else "",
+        terms=sentences(*first_screen_terms(findings)) if views else "",
         links=links,
         frontiers=[(results.names.measure(view.up), frontier_chart(findings, view)) for view in views],
         methods=list(dict.fromkeys(method_of(results, config) for config in results.configs)),

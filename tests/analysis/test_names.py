@@ -26,7 +26,15 @@ DFL = {"method": "dfl", "bias_model": "bow", "bias_capacity": 3}
 def runs_of(*listed):
     settings = [(Setting.of(values), origin) for values, origin in listed]
     return [
-        SimpleNamespace(config=own.name, setting=own, origin=origin, number=i, arm=own.arm, is_trial=origin != "grid")
+        SimpleNamespace(
+            config=own.name,
+            setting=own,
+            origin=origin,
+            number=i,
+            arm=own.arm,
+            is_trial=origin != "grid",
+            stage="search",
+        )
         for i, (own, origin) in enumerate(settings)
     ]
 
@@ -43,6 +51,17 @@ def test_names_are_words_and_say_only_what_tells_two_apart():
         "focal loss + counterexamples, 50% blend, trial 4", "focal loss, gamma 1", "focal loss, gamma 2", "control",
     ]  # fmt: skip
     assert short_names(runs, None, {"method dfl": "Ours"}, True)[runs[-2].config] == "Ours, gamma 2"
+
+
+def test_a_confirmed_trial_has_its_number_only_where_another_row_is_of_its_kind():
+    runs = runs_of(({}, "baseline"), (DFL, "default"), (DFL | {"gamma": 1}, "sampled"), (DFL | {"gamma": 3}, "sampled"))
+
+    def names_after_confirming(*numbers):
+        confirmations = [SimpleNamespace(**vars(runs[number]) | {"stage": "confirm"}) for number in numbers]
+        return list(short_names([*runs, *confirmations], None, {}, False).values())
+
+    assert names_after_confirming(0, 2) == ["baseline", "focal loss, trial 1", "focal loss", "focal loss, trial 3"]
+    assert names_after_confirming(0, 2, 3) == ["baseline", "focal loss", "focal loss, trial 2", "focal loss, trial 3"]
 
 
 def test_a_grid_that_gives_one_method_more_tries_cannot_be_the_pick():

@@ -236,6 +236,8 @@ def test_the_share_of_cut_pairs_and_of_unknown_words_is_stated(tmp_path):
     cut, unknown = coverage_warnings(tokenizer, sets)
     assert cut.startswith("25.0% of the pairs in mine (1 of 4) are over 12 tokens")
     assert "75% of the words in foreign" in unknown
+    (both,) = coverage_warnings(tokenizer, {"mine": PAIRS, "yours": PAIRS})
+    assert both.startswith("25.0% of the pairs in mine (1 of 4) and 25.0% of the pairs in yours (1 of 4) are over")
 
 
 @pytest.mark.parametrize("backward_passes", [1, 2])

@@ -49,6 +49,13 @@ def test_the_main_table_leads_with_the_pick_and_is_one_float_however_many_config
     assert latex(table).count(r"\begin{table*}") == latex(table).count(r"\begin{tabular}") == 1
 
 
+def test_the_main_table_stays_in_one_piece_with_long_names_and_its_longest_verdict():
+    pick = "mixed-capacity ensemble + counterexamples, 50% blend, trial 108"
+    findings = findings_from({"baseline": (0.891, [0.04, 0.05, 0.06]), pick: (0.729, [0.29, 0.3, 0.31])}, pick)
+    table = main_table(findings, findings.main)
+    assert table.rows[1][-1] == "better, not clearly above guessing" and latex(table).count(r"\begin{tabular}") == 1
+
+
 def test_a_saved_spreadsheet_holds_numbers():
     rows = [
         ["=1", score(0.813, 0.005), change(0.967), change_interval(-0.012, 0.03), "better", amount(1200)],

@@ -109,7 +109,9 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
 
     page.locator(".view .chart").scroll_into_view_if_needed()
     marks = paper_chart(findings, findings.main).panels[0].marks
-    place = [mark.name for mark in marks if not mark.is_on_request].index(pick)
+    place = [mark.name for mark in sorted(marks, key=lambda mark: bool(mark.label)) if not mark.is_on_request].index(
+        pick
+    )
     box = page.locator(".view .chart .scatterlayer .point").nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     tip = " ".join(page.locator(".hovertext tspan.line").all_text_contents())
@@ -161,6 +163,21 @@ def test_the_frontier_is_filtered_and_keeps_the_pick_and_the_reference(study, pa
         page.check("#controls")
     page.fill("#floor", "85")
     assert_shown(lambda point: point.x >= 0.85)
+
+
+def test_a_zoom_outlasts_a_change_of_filter(study, page):
+    page.goto((study / "report.html").as_uri())
+    chart = page.locator(".view .chart")
+    whole_range = chart.evaluate("chart => chart.layout.xaxis.range")
+    box = chart.locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 100, box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 300, box["y"] + 200, steps=4)
+    page.mouse.up()
+    zoomed_range = chart.evaluate("chart => chart.layout.xaxis.range")
+    page.select_option("#method", "focal loss")
+    expect(chart.locator(".legendtext", has_text="mixed-capacity")).to_have_count(0)
+    assert chart.evaluate("chart => chart.layout.xaxis.range") == zoomed_range != whole_range
 
 
 def test_in_a_frame_that_cannot_download_the_text_is_offered_and_links_scroll(study, page):

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from arrays import PAIRS, findings_from
@@ -17,8 +18,9 @@ from raydebias.record.folder import Record
 from raydebias.record.values import Split
 from raydebias.report.prose.answer import answer, lead
 from raydebias.report.prose.cautions import cautions
+from raydebias.report.prose.limits import how_far_it_carries
 from raydebias.report.prose.origins import drawn_from
-from raydebias.report.sections.breakdowns import example_folds
+from raydebias.report.sections.breakdowns import breakdown_tables, example_folds
 from raydebias.report.tables.scores_by_set import scores_by_set
 from raydebias.report.tables.standings import full_table, headline_table, points_table
 
@@ -104,6 +106,39 @@ def test_the_headline_says_how_far_the_gain_carries(scores, said):
     untouched = Objective(("own/2",)), Objective(("own/3",))
     findings = findings_from({"baseline": (0.9, 0.5, 0.5, 0.5), "poe": (0.9, 0.8, *scores)}, "poe", untouched=untouched)
     assert said in answer(findings)
+
+
+def test_the_score_on_subcases_unlike_the_generated_rows_follows_the_gain():
+    study = mock.Mock(imitated_hans="own/hard")
+    findings = confirmed_as((0.85, 0.9), about={"poe": {"setting": {"method": "none", "augment": "all"}}}, study=study)
+    vars(findings)["by_resemblance"] = [
+        {"resembles": True, "label": "no", "subcases": ["a"], "accuracy": {"baseline": 0.0, "poe": 0.1}},
+        {"resembles": False, "label": "yes", "subcases": ["b"], "accuracy": {"baseline": 0.99, "poe": 0.97}},
+        {"resembles": False, "label": "no", "subcases": ["c", "d"], "accuracy": {"baseline": 0.12, "poe": 0.189}},
+    ]
+    assert how_far_it_carries(findings).endswith(
+        "On the 2 no subcases that they do not imitate, the pick scores 18.9, and the baseline 12.0."
+    )
+
+
+def test_how_far_the_gain_carries_is_the_paragraph_after_it():
+    scores = {"baseline": (0.9, 0.5, 0.5), "poe": (0.9, 0.8, 0.5)}
+    _, gain, limit = lead(findings_from(scores, "poe", untouched=(Objective(("own/2",)),)))
+    assert gain.startswith("Use “poe”") and limit.startswith("On the untouched set own/2 the pick gives +0.0")
+
+
+def test_a_breakdown_gives_scores_and_has_the_pick_beside_the_reference():
+    findings = findings_from({"baseline": (0.9, 0.2), "dfl": (0.9, 0.1), "poe": (0.9, 0.8)}, "poe")
+    table = breakdown_tables(findings, "own/hard")["label"]
+    assert table.header[2:] == ["baseline (reference)", "poe (pick)", "dfl"]
+    assert table.rows[0] == ["a", "1,000", "20.0", "80.0 (+60.0)", "10.0 (−10.0)"]
+
+
+def test_all_subsets_share_one_caution():
+    findings = find(Record.open(ROOT / "tests/fixtures/second-stages-669dbb3"))
+    subsets = [name for name, split in findings.study.manifest.splits.items() if split.subset]
+    (caution,) = (note for note in cautions(findings) if "subset" in note)
+    assert len(subsets) > 1 and all(name in caution for name in subsets)
 
 
 def test_without_an_untouched_set_nothing_is_said(study):

@@ -52,20 +52,26 @@ def require_known_words(name: str, tokenizer: Any, premises: Sequence[str], hypo
 
 
 def coverage_warnings(tokenizer: Any, sets: Mapping[str, Pairs]) -> list[str]:
-    """For each named set: the share of pairs that the tokenizer's length cuts, and of unknown words if most are."""
-    found, limit = [], tokenizer.model_max_length
+    """One warning for the sets whose pairs the tokenizer's length cuts, and one for those whose words it lacks."""
+    limit = tokenizer.model_max_length
+    cut_shares, unknown_shares = [], []
     for name, pairs in sets.items():
         rows = _sample(len(pairs), _ROWS_FOR_LENGTHS)
         cut = _count_longer(tokenizer, [(pairs.premise[row], pairs.hypothesis[row]) for row in rows], limit)
         if cut and cut >= CUT_WARNING * len(rows):
             counted = f"{cut:,} of {'a sample of ' if len(rows) < len(pairs) else ''}{len(rows):,}"
-            found.append(
-                f"{cut / len(rows):.1%} of the {pairs.noun} in {name} ({counted}) are over {limit:,} tokens, so the "
-                "model does not see all their words, here or wherever it is used."
-            )
+            cut_shares.append(f"{cut / len(rows):.1%} of the {pairs.noun} in {name} ({counted})")
         if (share := unknown_share(tokenizer, pairs.premise, pairs.hypothesis)) > MOST_UNKNOWN:
-            found.append(f"The model's tokenizer does not know {share:.0%} of the words in {name}.")
-    return found
+            unknown_shares.append(f"{share:.0%} of the words in {name}")
+    warnings = []
+    if cut_shares:
+        warnings.append(
+            f"{' and '.join(cut_shares)} are over {limit:,} tokens, so the model does not see all their words, here or "
+            "wherever it is used."
+        )
+    if unknown_shares:
+        warnings.append(f"The model's tokenizer does not know {' or '.join(unknown_shares)}.")
+    return warnings
 
 
 def _count_longer(tokenizer: Any, texts: Sequence[tuple[str, str]], limit: int) -> int:

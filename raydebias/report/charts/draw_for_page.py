@@ -109,6 +109,7 @@ def _marks_trace(plot: Plot, series: Series, marks: Sequence[Mark], tooltips: It
         "hoverinfo": "text",
         "text": list(tooltips),
         "meta": dict(marks[0].tags),
+        "zorder": int(any(mark.label for mark in marks)),  # no other mark may hide the pick or the reference
     }
 
 

@@ -8,7 +8,6 @@ from raydebias.data.groups import FEW_ROWS, WORST_GROUP
 from raydebias.report.formatting import percent, points, sentences
 from raydebias.report.prose.headline import headline
 from raydebias.report.prose.origins import definitions_of_means, overlap_note, single_files_note
-from raydebias.report.prose.shortcut_scores import out_of_domain_name
 
 _LARGE_OVERLAP = 0.01  # a smaller one is stated under the tables only
 _FAR_ABOVE_CHANCE = 0.05
@@ -87,7 +86,7 @@ def _against_chance(findings: Findings) -> str | None:
     if any(controls.above_chance for controls in view.controls.values()):
         return None
     gains_over_chance = [controls.from_chance for controls in view.controls.values()]
-    chance = f"chance ({percent(view.chance)}%) on {out_of_domain_name(findings)}"
+    chance = f"chance ({percent(view.chance)}%) on {findings.results.names.measure(view.up)}"
     if any(gain.difference > 0 and gain.more_seeds for gain in gains_over_chance):
         claim = f"Too few seeds to tell whether anything beats {chance}"
     elif any(gain.difference > _FAR_ABOVE_CHANCE for gain in gains_over_chance):
@@ -107,7 +106,7 @@ def _count_of_gains(findings: Findings) -> str:
     if not tested:
         return "No gain can be tested: that needs two seeds each of the baseline and of another configuration."
     better = [point for point in tested if point.verdict == BETTER]
-    claim = f"clearly better than {results.the_reference} on {out_of_domain_name(findings)}"
+    claim = f"clearly better than {results.the_reference} on {results.names.measure(view.up)}"
     if not better:
         return f"No configuration is {claim}."
     near_chance = sum(not view.controls[point.name].above_chance for point in better)

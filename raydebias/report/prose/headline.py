@@ -59,9 +59,11 @@ def _warning_of_seen_rows(findings: Findings) -> str | None:
 
 def _trade(findings: Findings, point: Point) -> str:
     """Gives a configuration's gain out of domain and its cost in domain, with their intervals if they were tested."""
-    gain = f"{points(point.difference)} points on {shortcut_scores.out_of_domain_name(findings)}"
-    cost = f"{points(point.x_difference)} on {findings.results.names.measure(findings.main.across)}"
-    if not findings.results.confirmed or point.verdict is None:
+    results, view = findings.results, findings.main
+    target = "the lowest of those three scores" if results.edited else results.names.measure(view.up)
+    gain = f"{points(point.difference)} points on {target}"
+    cost = f"{points(point.x_difference)} on {results.names.measure(view.across)}"
+    if not results.confirmed or point.verdict is None:
         return f"{gain}, and {cost}"
     return f"{gain} (95% interval {span(point.low, point.high)}), and {cost} ({span(point.x_low, point.x_high)})"
 

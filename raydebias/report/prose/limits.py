@@ -67,10 +67,12 @@ def _on_unlike_subcases(findings: Findings) -> str | None:
         return None
     weakest = min(unlike_groups, key=lambda group: group["accuracy"][results.pick])
     accuracy = weakest["accuracy"]
+    count = len(weakest["subcases"])
+    subcases = f"{count} {weakest['label']} subcases" if count > 1 else f"one {weakest['label']} subcase"
     return (
-        f"The generated rows imitate part of {results.names.other(str(findings.study.imitated_hans))}. On its "
-        f"{len(weakest['subcases'])} {weakest['label']} subcases that are unlike them, the pick scores "
-        f"{percent(accuracy[results.pick])}, and {results.the_reference} {percent(accuracy[results.reference])}."
+        f"The generated rows imitate part of {results.names.other(str(findings.study.imitated_hans))}. On the "
+        f"{subcases} that they do not imitate, the pick scores {percent(accuracy[results.pick])}, and "
+        f"{results.the_reference} {percent(accuracy[results.reference])}."
     )
 
 

@@ -4,7 +4,6 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.losses import LossGain, Obstacles, obstacles
 from raydebias.analysis.naming import Names
 from raydebias.report.formatting import points, sentences
-from raydebias.report.prose.shortcut_scores import out_of_domain_name
 from raydebias.report.prose.terms import TWIN
 
 _MOST_NAMED = 6
@@ -44,7 +43,7 @@ def _causes(names: Names, unmet: Obstacles) -> list[str]:
 
 def losses_in_words(findings: Findings) -> str | None:
     results, losses = findings.results, findings.main.losses
-    target = out_of_domain_name(findings)
+    target = results.names.measure(findings.main.up)
     tested = [loss for loss in losses if loss.out_of_domain.verdict and not loss.bias_at_chance]
     gaining = [loss for loss in tested if loss.is_clear]
     if gaining:

@@ -59,7 +59,7 @@ def set_notes(results: Results, set_names: Iterable[str]) -> list[str]:
     for name in set_names:
         shown_name = results.names.other(name)
         if shown_name == results.names.usual.get(name):
-            notes.append(f"{shown_name} is the set {name}.")
+            notes.append(f"“{shown_name}” stands for {name}.")
         if results.study:
             notes.append(sample_note(results.study, name))
         if name in results.overlaps:

@@ -17,13 +17,6 @@ def quoted(words: tuple[str, ...]) -> str:
     return f"{listed} and {len(words) - _MOST_QUOTED:,} more" if len(words) > _MOST_QUOTED else listed
 
 
-def out_of_domain_name(findings: Findings) -> str:
-    """Names the out-of-domain score. With an edited set, the first sentence has already given its three parts."""
-    if findings.results.edited:
-        return "the lowest of those three scores"
-    return findings.results.names.measure(findings.main.up)
-
-
 def three_scores(findings: Findings, config: str) -> str:
     scores = {version: percent(score.mean) for version, score in by_version(findings.differences, config).items()}
     return (

@@ -18,6 +18,7 @@ _PAGE_WIDTH = 450  # ACL's text is 455 wide
 _NAME_WIDTH = 135
 _HEADING_WIDTH = 62
 _LONGEST_WORD = 100
+_PLAIN_SHARE = 0.88  # of the width that the same text has in bold
 _LINES_A_PAGE = 48
 _LINES_FOR_RULES = 2
 _CHARACTERS_A_CAPTION_LINE = 95
@@ -102,7 +103,12 @@ def _line_count(text: str, width: float) -> int:
     return math.ceil(1.15 * _width(text) / width) if _width(text) > width else 1
 
 
-def _cell(text: str, width: float, is_bold: bool, is_heading: bool, is_left: bool) -> str:
+def _scale(table: ReportTable) -> float:
+    """Widths are estimated for bold type. This turns them into the table's own, which are less if nothing is bold."""
+    return 1 if table.bold_on_paper else _PLAIN_SHARE
+
+
+def _cell(text: str, width: float, scale: float, is_bold: bool, is_heading: bool, is_left: bool) -> str:
     wraps = _width(text) > width
     if wraps:
         pieces = [escaped(piece) + (" " if piece.endswith(" ") else r"\allowbreak{}") for piece in _pieces(text)]
@@ -115,7 +121,7 @@ def _cell(text: str, width: float, is_bold: bool, is_heading: bool, is_left: boo
         return body
     baseline = "b" if is_heading else "t"
     alignment = r"\raggedright" if is_left else r"\raggedleft"
-    return rf"\parbox[{baseline}]{{{width:.0f}pt}}{{{alignment}\strut {body}\strut}}"
+    return rf"\parbox[{baseline}]{{{scale * width:.0f}pt}}{{{alignment}\strut {body}\strut}}"
 
 
 def _natural_width(table: ReportTable, column: int) -> int:
@@ -137,21 +143,26 @@ def _narrowest_width(table: ReportTable, column: int) -> float:
     return math.inf if has_digits else _HEADING_WIDTH
 
 
+def _room_for_columns(table: ReportTable, count: int) -> float:
+    return (_PAGE_WIDTH - 2 * _COLUMN_PADDING * count) / _scale(table)
+
+
 def _column_widths(table: ReportTable) -> list[int]:
     """Columns of words are narrowed if that makes the table fit, which is better than cutting off the last column."""
     widths = [_natural_width(table, column) for column in range(len(table.header))]
-    excess = sum(widths) + 2 * _COLUMN_PADDING * len(widths) - _PAGE_WIDTH
+    excess = sum(widths) - _room_for_columns(table, len(widths))
     spare = [max(0, width - _narrowest_width(table, column)) for column, width in enumerate(widths)]
     share = excess / sum(spare) if 0 < excess <= sum(spare) else 0
     return [math.floor(width - share * room) for width, room in zip(widths, spare, strict=True)]
 
 
-def _column_groups(widths: Sequence[float], name_columns: int) -> Iterator[list[int]]:
+def _column_groups(table: ReportTable, widths: Sequence[float]) -> Iterator[list[int]]:
     """Yields groups of columns that fit the page. Each group repeats the columns of names."""
+    name_columns = table.text_columns
     group = list(range(name_columns))
     for column in range(name_columns, len(widths)):
-        width_with_column = sum(widths[member] + 2 * _COLUMN_PADDING for member in (*group, column))
-        if len(group) > name_columns and width_with_column > _PAGE_WIDTH:
+        width_with_column = sum(widths[member] for member in (*group, column))
+        if len(group) > name_columns and width_with_column > _room_for_columns(table, len(group) + 1):
             yield group
             group = list(range(name_columns))
         group.append(column)
@@ -161,9 +172,10 @@ def _column_groups(widths: Sequence[float], name_columns: int) -> Iterator[list[
 def _typeset_rows(table: ReportTable, columns: Sequence[int], widths: Sequence[float]) -> Iterator[_Typeset]:
     """Yields the header, and then each row."""
     bold = table.bold_on_paper
+    scale = _scale(table)
     for row, texts in enumerate([table.header, *table.rows], start=-1):
         cells = [
-            _cell(texts[column], widths[column], (row, column) in bold, row < 0, column < table.text_columns)
+            _cell(texts[column], widths[column], scale, (row, column) in bold, row < 0, column < table.text_columns)
             for column in columns
         ]
         height = max(_line_count(texts[column], widths[column]) for column in columns)
@@ -181,7 +193,7 @@ def _by_page(rows: Sequence[_Typeset], room: int) -> list[list[_Typeset]]:
 
 def _tabulars(table: ReportTable, room: int) -> Iterator[_Typeset]:
     widths = _column_widths(table)
-    for columns in _column_groups(widths, table.text_columns):
+    for columns in _column_groups(table, widths):
         header, *rows = _typeset_rows(table, columns, widths)
         alignments = "".join("l" if column < table.text_columns else "r" for column in columns)
         overhead = header.height + _LINES_FOR_RULES

@@ -30,15 +30,15 @@ function layoutFor(layout, forPaper) {
   return { ...structuredClone(layout), ...(narrow.matches && !forPaper ? phone : {}), template: { layout: base } };
 }
 
-function passes(tags) {
+function passesFilters(tags) {
   const [method, floor] = ["method", "floor"].map((id) => document.getElementById(id)?.value);
   return tags.stays || ((!method || tags.method === method) && (!floor || tags.x >= Number(floor) - 1e-9));
 }
 
-// Each dot is a trace of its own, and the first of each method that is left stands for it in the legend.
+// Each mark is a trace of its own, and the first of each method that is left stands for it in the legend.
 function filtered(traces) {
   const withControls = document.getElementById("controls")?.checked;
-  const isShown = ({ meta }) => !meta?.method || (passes(meta) && (withControls || !meta.on_request));
+  const isShown = ({ meta }) => !meta?.method || (passesFilters(meta) && (withControls || !meta.on_request));
   const kept = traces.filter(isShown);
   const isFirst = (trace) => kept.find((other) => other.legendgroup === trace.legendgroup) === trace;
   return kept.map((trace) => (trace.legendgroup ? { ...trace, showlegend: isFirst(trace) } : trace));
@@ -51,9 +51,9 @@ async function saveChart(chart) {
 }
 
 // A chart takes its width from the page, so each is drawn when it becomes visible.
-function drawVisible(again) {
+function drawVisible(staleSelector) {
   for (const chart of document.querySelectorAll(".chart")) {
-    if (again && chart.matches(again)) delete chart.dataset.drawn;
+    if (staleSelector && chart.matches(staleSelector)) delete chart.dataset.drawn;
     if (!chart.offsetParent || chart.closest("details:not([open])") || chart.dataset.drawn) continue;
     const figure = JSON.parse(chart.dataset.figure);
     const [data, layout] = [filtered(figure.data), layoutFor(figure.layout, printing)];
@@ -72,26 +72,26 @@ function drawVisible(again) {
 function showView() {
   const chosen = document.getElementById("view")?.selectedIndex ?? 0;
   document.querySelectorAll(".view").forEach((view) => { view.hidden = Number(view.dataset.view) !== chosen; });
-  for (const row of document.querySelectorAll("tr[data-tags]")) row.hidden = !passes(JSON.parse(row.dataset.tags));
+  for (const row of document.querySelectorAll("tr[data-tags]")) row.hidden = !passesFilters(JSON.parse(row.dataset.tags));
   drawVisible(".view .chart");
 }
 
 function element(tag, children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+  const node = document.createElement(tag);
+  node.append(...children);
+  return node;
 }
 
 function showComparison() {
-  const place = document.getElementById("comparison");
-  if (!place) return;
+  const holder = document.getElementById("comparison");
+  if (!holder) return;
   const key = ["a", "b"].map((id) => document.getElementById(id).selectedIndex).join(" ");
-  const found = JSON.parse(document.getElementById("comparisons").textContent)[key];
+  const table = JSON.parse(document.getElementById("comparisons").textContent)[key];
   const line = (tag) => (cells) => element("tr", cells.map((cell) => element(tag, [cell])));
-  place.querySelector("table").replaceChildren(...(found ? [line("th")(found.header), ...found.rows.map(line("td"))] : []));
-  place.querySelector(".note").textContent = found?.caption ?? "Choose two different configurations that have a set in common.";
-  place.querySelector(".take").hidden = !found;
-  place.querySelector(".take").dataset.files = JSON.stringify(found?.files ?? {});
+  holder.querySelector("table").replaceChildren(...(table ? [line("th")(table.header), ...table.rows.map(line("td"))] : []));
+  holder.querySelector(".note").textContent = table?.caption ?? "Choose two different configurations that have a set in common.";
+  holder.querySelector(".take").hidden = !table;
+  holder.querySelector(".take").dataset.files = JSON.stringify(table?.files ?? {});
 }
 
 document.addEventListener("click", (event) => {
