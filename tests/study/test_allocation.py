@@ -145,7 +145,7 @@ def test_a_death_lowers_the_number_of_trials_unless_a_node_was_lost(tmp_path):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_the_estimate_counts_the_exchange(tmp_path):
     words = ("study", "hans_tiny", "--profile", "gpu", "--data-dir", tmp_path, "--trials", 0, "--seeds", 0, "--dry-run")
-    with mock.patch("raydebias.models.memory_needs.model_size", return_value=ROBERTA):
+    with mock.patch("raydebias.study.estimation.model_size", return_value=ROBERTA):
         alone, paired = (as_json(*words, "--workers", count) for count in (1, 2))
     assert (alone["gradient_bytes"], paired["gradient_bytes"]) == (None, 250 * 10**6)
     # At a batch of 32, a step takes 30 ms alone. Together it waits for 81 ms, less the 20 of its backward pass.

@@ -247,7 +247,8 @@ absent, find = "ray optuna mlflow pandas pydantic scipy sklearn datasets pooch".
 PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
 sys.path.insert(0, {str(ROOT / "benchmarks")!r})
 import pyarrow.parquet, train_speed
-from raydebias.data import generated, pairs
+from raydebias.data import pairs
+from raydebias.data.named_sets import generated
 pyarrow.parquet.write_table(pyarrow.Table.from_pylist(generated.generate("validation").records()), "a.parquet")
 train = pairs.read_pairs(train_speed.Path("a.parquet"))
 bench = train_speed.Bench("scratch", train, train, 32, 2, ["overlap"])
