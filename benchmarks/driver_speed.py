@@ -28,7 +28,7 @@ WINDOW = 100  # runs
 
 
 def sleeping(seconds):
-    def trial(config, reference, scratch, versions):
+    def trial(config, reference, scratch, versions, uses_train):
         import numpy as np
         import ray
 

@@ -22,8 +22,8 @@ class Study:
     answer: str
     confirmed: bool
     recommended: str | None
-    trials: DataFrame = field(repr=False)  # a row a finished run, as in trials.csv
-    frontier: DataFrame = field(repr=False)  # a row a configuration, as in frontier.json's configs
+    trials: DataFrame = field(repr=False)  # one row for each finished run, as in trials.csv
+    frontier: DataFrame = field(repr=False)  # one row for each configuration, as in frontier.json's configs
     checklist: str = field(default="", repr=False)  # as in checklist.txt
 
 
@@ -40,9 +40,14 @@ def load_study(folder: StrPath) -> Study:
 
     findings = find(Record.open(Path(folder)))
     header, rows = trial_rows(findings.study.runs)
-    tables = DataFrame(rows, columns=header), DataFrame(findings.rows(findings.main))
     return Study(
-        Path(folder), answer(findings), findings.results.confirmed, recommended(findings), *tables, checklist(findings)
+        folder=Path(folder),
+        answer=answer(findings),
+        confirmed=findings.results.confirmed,
+        recommended=recommended(findings),
+        trials=DataFrame(rows, columns=header),
+        frontier=DataFrame(findings.rows(findings.main)),
+        checklist=checklist(findings),
     )
 
 
@@ -91,4 +96,5 @@ def run_study(
         model=model,
     )
     require(not request.members, f"This study has several models. Give one as model: {', '.join(request.members)}.")
-    return load_study(launch(request, terminal()).results.folder)
+    findings = launch(request, terminal())
+    return load_study(findings.results.folder)

@@ -15,18 +15,22 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 
 
-def _paths(given: _Path | Sequence[_Path]) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+def _paths(paths: _Path | Sequence[_Path]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def _columns(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """B minus A."""
+    """The scores of configuration B minus those of configuration A."""
 
     basis: str  # what the intervals and verdicts cover
     differences: list[str]  # what else differs between two studies
-    sets: DataFrame  # a row a set
-    breakdowns: DataFrame = field(repr=False)  # a row a set, column and value
+    sets: DataFrame  # one row for each set
+    breakdowns: DataFrame = field(repr=False)  # one row for each set, column and value
     examples: DataFrame = field(repr=False)  # the clearest pairs that were fixed and broken
 
     def _repr_html_(self) -> str:
@@ -36,22 +40,28 @@ class Comparison:
 
 
 def compare(folder: _Path, a: str, b: str, *, other: _Path | None = None) -> Comparison:
+    """Tests configuration `b` against `a`. `other` is the folder of `b`, if that is another study's."""
     from pandas import DataFrame
 
     from raydebias.analysis import head_to_head
     from raydebias.analysis.loading import results_of
 
-    found = head_to_head.compare(results_of(Path(folder)), a, b, results_of(Path(other)) if other else None).as_json()
-    sets = found["sets"]
-    by = [
-        {"set": name, "by": column, "value": value, **gap}
-        for name, own in sets.items()
-        for column, gaps in own.pop("by", {}).items()
-        for value, gap in gaps.items()
-    ]
-    examples = [{"set": name, **example} for name, own in sets.items() for example in own.pop("examples", [])]
-    frames = DataFrame.from_dict(sets, orient="index"), DataFrame(by), DataFrame(examples)
-    return Comparison(found["basis"], found["differences"], *frames)
+    results = results_of(Path(folder))
+    results_of_b = results_of(Path(other)) if other else None
+    summary = head_to_head.compare(results, a, b, results_of_b).as_json()
+    breakdowns = []
+    examples = []
+    for name, on_set in summary["sets"].items():
+        for column, by_value in on_set.pop("by", {}).items():
+            breakdowns += [{"set": name, "by": column, "value": value, **gap} for value, gap in by_value.items()]
+        examples += [{"set": name, **example} for example in on_set.pop("examples", [])]
+    return Comparison(
+        basis=summary["basis"],
+        differences=summary["differences"],
+        sets=DataFrame.from_dict(summary["sets"], orient="index"),
+        breakdowns=DataFrame(breakdowns),
+        examples=DataFrame(examples),
+    )
 
 
 def import_predictions(
@@ -72,17 +82,19 @@ def import_predictions(
     by: str | Sequence[str] = (),
     group_by: str | Sequence[str] = (),
 ) -> list[str]:
-    """Returns notes on how the files were read."""
+    """Adds predictions from elsewhere as a configuration, and returns notes on how the files were read."""
     from raydebias.data.read.layout import Layout
     from raydebias.outside import importing
     from raydebias.outside.predictions import PredictionOptions
 
     data_dir = data_dir or os.environ.get("RAYDEBIAS_DATA")
     names = {str(written): meant for written, meant in (label_names or {}).items()}
-    by, group_by = ((given,) if isinstance(given, str) else tuple(given) for given in (by, group_by))
-    layout = Layout(premise, hypothesis, label, names, by, quoting=quoting, text=text, group_by=group_by)
-    options, data = PredictionOptions(layout, prediction, id_column), Path(data_dir) if data_dir else None
-    return importing.add(Path(folder), name, os.fspath(on), _paths(files), data, options)
+    layout = Layout(
+        premise, hypothesis, label, names, _columns(by), quoting=quoting, text=text, group_by=_columns(group_by)
+    )
+    options = PredictionOptions(layout, prediction, id_column)
+    data_folder = Path(data_dir) if data_dir else None
+    return importing.add(Path(folder), name, os.fspath(on), _paths(files), data_folder, options)
 
 
 def remove_import(folder: _Path, name: str) -> None:
@@ -100,25 +112,25 @@ def set_name(folder: _Path, name: str, shown: str) -> None:
 def table(
     folders: _Path | Sequence[_Path], *, rows: Sequence[str] = (), columns: Sequence[str] = (), out: _Path | None = None
 ) -> DataFrame:
-    """`out` also writes it, as .tex, .md or .csv."""
+    """Returns one table of scores over the studies. With `out`, it is also written as .tex, .md or .csv."""
     from pandas import DataFrame
 
     from raydebias.report.tables.scores_by_set import table_of
 
-    found = table_of(_paths(folders), rows, columns)
+    scores = table_of(_paths(folders), rows, columns)
     if out:
-        found.save(Path(out))
-    return DataFrame(found.records())
+        scores.save(Path(out))
+    return DataFrame(scores.records())
 
 
 def figure(
     folder: _Path, *, width: str = "two", on: str | None = None, effect: str | None = None, out: _Path | None = None
 ) -> Figure:
-    """`out` also writes it as PDF, SVG and PNG, with its caption."""
+    """Draws the frontier or a setting's effect. With `out`, it is also written as PDF, SVG and PNG, with a caption."""
     from raydebias.report.charts.draw_for_print import save
     from raydebias.report.charts.requested_figure import figure_and_caption
 
-    drawn, caption = figure_and_caption(Path(folder), width, on, effect)
+    chart, caption = figure_and_caption(Path(folder), width, on, effect)
     if out:
-        save(drawn, Path(out), caption)
-    return drawn
+        save(chart, Path(out), caption)
+    return chart

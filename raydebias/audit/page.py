@@ -1,6 +1,7 @@
 """The audit's tables, and its page."""
 
 import base64
+from collections.abc import Iterable
 from typing import Any
 
 from raydebias.audit.diagnosis import Diagnosis, ModelFindings
@@ -15,47 +16,48 @@ CANNOT_TELL = (
     "Statistics cannot tell a shortcut from real evidence: a source's tag and the word “wonderful” both predict the "
     "label. Ask whether a person would give the same label with the word removed or swapped."
 )
-_LONGEST_TEXT, _LONGEST_REPLACEMENT = 400, 20
+_LONGEST_TEXT = 400
+_LONGEST_REPLACEMENT = 20
 
 
-def _cut(text: str, most: int = _LONGEST_TEXT) -> str:
-    """Tags are most often at either end."""
+def _shortened(text: str, most: int = _LONGEST_TEXT) -> str:
+    """Cuts out the middle of a long text, since tags are most often at either end."""
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
 
-def _flipped(flips: Flips | None) -> str:
+def _flip_count(flips: Flips | None) -> str:
     return f"{flips.flipped} of {flips.rows}" if flips else NOTHING
 
 
-def suspects_table(found: Diagnosis) -> ReportTable:
+def suspects_table(diagnosis: Diagnosis) -> ReportTable:
     def row(suspect: Suspect) -> list[str]:
         name = f"{suspect.name} *" if suspect.sign else suspect.name
         cells = [name, suspect.label, f"{suspect.rows:,}", percent(suspect.share), percent(suspect.usual_share)]
-        if not found.model:
+        if not diagnosis.model:
             return cells
-        removed, swapped = found.model.flips[suspect.name].values()
-        replacement = _cut(swapped.edit.removeprefix(SWAPPED_FOR), _LONGEST_REPLACEMENT) if swapped else NOTHING
-        return [*cells, _flipped(removed), _flipped(swapped), replacement]
+        removed, swapped = diagnosis.model.flips[suspect.name].values()
+        replacement = _shortened(swapped.edit.removeprefix(SWAPPED_FOR), _LONGEST_REPLACEMENT) if swapped else NOTHING
+        return [*cells, _flip_count(removed), _flip_count(swapped), replacement]
 
     header = ["suspect", "points to", "rows", "% with that label", "% among all rows"]
     caption = "The strongest comes first. A star marks one that looks like a shortcut by more than its strength."
-    if found.model:
+    if diagnosis.model:
         header += ["flips if removed", "flips if swapped", "for"]
         caption += f" A flip is a changed prediction, among up to {ROWS_AN_EDIT} rows that have the suspect."
-    strong = [bool(suspect.sign) for suspect in found.suspects]
-    return ReportTable(header, list(map(row, found.suspects)), caption, strong_rows=strong, text_columns=2)
+    strong = [bool(suspect.sign) for suspect in diagnosis.suspects]
+    return ReportTable(header, list(map(row, diagnosis.suspects)), caption, strong_rows=strong, text_columns=2)
 
 
 def slices_table(model: ModelFindings) -> ReportTable:
     rows = [
         [
-            one.name,
-            f"{one.rows:,}",
-            percent(one.accuracy),
-            f"{percent(one.low)} to {percent(one.high)}",
-            percent(one.others),
+            bad_slice.name,
+            f"{bad_slice.rows:,}",
+            percent(bad_slice.accuracy),
+            f"{percent(bad_slice.low)} to {percent(bad_slice.high)}",
+            percent(bad_slice.others),
         ]
-        for one in model.slices.worst
+        for bad_slice in model.slices.worst
     ]
     caption = (
         f"{model.slices.tried:,} slices were tried. Each is {LEAST_ROWS} or more rows of one label that share a word, "
@@ -72,35 +74,46 @@ def slices_table(model: ModelFindings) -> ReportTable:
 
 def harmless_table(model: ModelFindings) -> ReportTable:
     rows = [
-        [one.edit, _flipped(one), percent(one.flipped / one.rows), f"{percent(one.low)} to {percent(one.high)}"]
-        for one in model.harmless_edits
+        [
+            flips.edit,
+            _flip_count(flips),
+            percent(flips.flipped / flips.rows),
+            f"{percent(flips.low)} to {percent(flips.high)}",
+        ]
+        for flips in model.harmless_edits
     ]
     return ReportTable(["edits that should change nothing", "flips", "%", "95% interval"], rows)
 
 
-def _examples(flips: list[Flips | None]) -> ReportTable:
+def _flipped_rows_table(edits: Iterable[Flips | None]) -> ReportTable:
     rows = [
-        [own.edit, _cut(one.before), one.answer_before, _cut(one.after), one.answer_after]
-        for own in filter(None, flips)
-        for one in own.examples
+        [flips.edit, _shortened(row.before), row.answer_before, _shortened(row.after), row.answer_after]
+        for flips in filter(None, edits)
+        for row in flips.examples
     ]
     return ReportTable(["edit", "before", "prediction", "after", "prediction"], rows)
 
 
-def page(name: str, found: Diagnosis, lines: list[str], command: str | None, can_group: bool, plot: bytes) -> str:
+def page(title: str, diagnosis: Diagnosis, lines: list[str], command: str | None, can_group: bool, plot: bytes) -> str:
     """`lines` are the findings in words. `can_group` says whether `init` would take --meaningful."""
-    model = found.model
-    parts: dict[str, Any] = {"title": name, "lines": lines, "command": command, "cannot_tell": CANNOT_TELL}
-    parts["can_group"] = can_group
-    parts["examples"] = [
-        (
-            suspect,
-            ReportTable(["text", "label"], [[_cut(text), label] for text, label in found.examples[suspect.name]]),
-            _examples(list(model.flips[suspect.name].values()) if model else []),
-        )
-        for suspect in found.suspects
-    ]
+    model = diagnosis.model
+    examples = []
+    for suspect in diagnosis.suspects:
+        rows = [[_shortened(text), label] for text, label in diagnosis.examples[suspect.name]]
+        edits = model.flips[suspect.name].values() if model else ()
+        examples.append((suspect, ReportTable(["text", "label"], rows), _flipped_rows_table(edits)))
+    context: dict[str, Any] = {
+        "title": title,
+        "lines": lines,
+        "command": command,
+        "cannot_tell": CANNOT_TELL,
+        "can_group": can_group,
+        "suspects": suspects_table(diagnosis),
+        "examples": examples,
+        "plot": base64.b64encode(plot).decode(),
+    }
     if model:
-        parts |= {"slices": slices_table(model), "harmless": harmless_table(model)}
-        parts["harmless_examples"] = _examples(list(model.harmless_edits))
-    return template("audit.html").render(parts, suspects=suspects_table(found), plot=base64.b64encode(plot).decode())
+        context["slices"] = slices_table(model)
+        context["harmless"] = harmless_table(model)
+        context["harmless_examples"] = _flipped_rows_table(model.harmless_edits)
+    return template("audit.html").render(context)

@@ -1,4 +1,4 @@
-"""The z-test's scatter plot."""
+"""The audit's plot: each word's share of a label, against the number of rows that have the word."""
 
 from pathlib import Path
 
@@ -7,18 +7,21 @@ import numpy as np
 from raydebias.data.artifacts import ALPHA, WordTest
 from raydebias.report.charts.draw_for_print import drawing, save
 
-_NAMED_WORDS, _LONGEST_NAME = 5, 24
+_NAMED_WORDS = 5
+_LONGEST_NAME = 24
 _MOST_PANELS = 6
 
 
-def print_artifacts(test: WordTest, stem: Path) -> None:
+def save_plot(test: WordTest, stem: Path) -> None:
     labels = test.labels[:_MOST_PANELS]
     with drawing((3.6 * len(labels), 3.6)) as figure:
         for label, axes in enumerate(figure.subplots(1, len(labels), sharey=True)):
             colours = np.where(test.z[:, label] > test.threshold, "#d55e00", "#b9bec5")
             axes.scatter(test.n, test.p[:, label], s=4, c=colours, linewidths=0, rasterized=True)
-            n = np.geomspace(1, test.n.max(initial=2), 200)
-            axes.plot(n, test.rejection_curve(label, n), color="black", lw=1, label=f"α = {ALPHA}, Bonferroni")
+            counts = np.geomspace(1, test.n.max(initial=2), 200)
+            axes.plot(
+                counts, test.rejection_curve(label, counts), color="black", lw=1, label=f"α = {ALPHA}, Bonferroni"
+            )
             # The strongest words lie close together, so their names stand in a column with lines to them.
             named = sorted(test.ranked(label)[:_NAMED_WORDS], key=lambda word: -test.p[word, label])
             for line, word in enumerate(named):

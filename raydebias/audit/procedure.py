@@ -116,7 +116,7 @@ class Auditor:
         suspect_columns = [*self.layout.group_by, *filter(None, [users_suspect.column])]
         test_of_words = word_test(self.pairs, uniform)
         diagnosis = diagnose(self.pairs, users_suspect.words, suspect_columns, self.layout.label_names)
-        plot.print_artifacts(test_of_words, out / "artifacts")
+        plot.save_plot(test_of_words, out / "artifacts")
 
         linear_models = None
         held_out = None

@@ -8,7 +8,7 @@ from raydebias.analysis.frontier import undominated
 from raydebias.record.values import Run
 from raydebias.train.loop import History
 
-RUNGS = (0.25, 0.5)  # of the steps
+RUNGS = (0.25, 0.5)  # the shares of its steps after which a run is judged
 Scores = Sequence[float]  # in domain, and out of domain
 
 
@@ -17,18 +17,24 @@ class Outraced(Exception):
         self.history = history
 
 
-def in_worse_half(own: Scores, rivals: Sequence[Scores]) -> bool:
+def in_worse_half(scores: Scores, rivals: Sequence[Scores]) -> bool:
     """Peels off one frontier after another, until half of the runs have gone. A frontier is never split."""
-    points = np.array([own, *rivals])
-    left = np.ones(len(points), bool)
-    while 2 * left.sum() > len(points):
-        left[left] = ~undominated(points[left])
-    return bool(left[0])
+    points = np.array([scores, *rivals])
+    remaining = np.ones(len(points), bool)
+    while 2 * remaining.sum() > len(points):
+        remaining[remaining] = ~undominated(points[remaining])
+    return bool(remaining[0])
 
 
 def judge(history: History, rivals: Sequence[Run], score: Callable[[], list[float]]) -> None:
-    """A checkpoint holds the history, so a resumed run is not judged twice."""
-    while (rung := len(history.rungs)) < len(RUNGS) and RUNGS[rung] * history.steps <= history.step < history.steps:
+    """Scores the run at each rung that it has newly reached, and raises `Outraced` if it loses there.
+
+    A checkpoint holds the history, so a resumed run is not judged twice.
+    """
+    for rung in range(len(history.rungs), len(RUNGS)):
+        if not RUNGS[rung] * history.steps <= history.step < history.steps:
+            return
         history.rungs.append(score())
-        if in_worse_half(history.rungs[-1], [run.rungs[rung] for run in rivals if len(run.rungs) > rung]):
+        rivals_scores = [run.rungs[rung] for run in rivals if len(run.rungs) > rung]
+        if in_worse_half(history.rungs[-1], rivals_scores):
             raise Outraced(history)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raydebias.errors import RaydebiasError, cause_of, require
-from raydebias.execution.ray_up_head import launched_config, live_head
+from raydebias.execution.ray_up_head import cluster_config, live_head
 from raydebias.execution.this_machine import Answer, Machine, Node, NodeGroup
 from raydebias.io.storage import Store
 from raydebias.spec.fields import Resources
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from raydebias.train.workers import Workers
 
 _JOIN_SECONDS = 180  # `ray up` returns before its first workers have joined
-_LOOK_SECONDS, _REMINDER_SECONDS = 2, 30
+_RECOUNT_SECONDS = 2
+_REMINDER_SECONDS = 30
 _LONGEST_TEMPORARY_PATH = 32  # Ray adds 70 characters for its sockets, whose paths may have 103
 _ENVIRONMENT = {
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it answers SIGTERM with a C++ stack
@@ -41,22 +42,27 @@ _ENVIRONMENT = {
 }
 
 
-def _nodes(resources: Any, count: int = 1) -> NodeGroup:
+def _node_group(resources: Any, count: int = 1) -> NodeGroup:
+    """Reads one node's resources, as Ray lists them."""
     return NodeGroup(resources.get("CPU", 0), resources.get("GPU", 0), count, resources.get("memory", math.inf))
 
 
 class Cluster(Machine):
+    """Runs jobs side by side on Ray. `local` says that the Ray is private to this study, and only on loopback."""
+
     has_workers = True
 
     def __init__(self, address: str | None, say: Callable[[str], None]) -> None:
-        self._borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        self._is_users_session = "ray" in sys.modules and sys.modules["ray"].is_initialized()
         self._address = address or os.environ.get("RAY_ADDRESS") or live_head() or "local"
-        self.local = self._address == "local" and not self._borrowed
+        self.local = self._address == "local" and not self._is_users_session
         self._say = say
-        self._scalable: list[NodeGroup] = []
-        self._slots, self._looked, self._had_room = 1, -float("inf"), time.monotonic()
-        self._most_trials: float = math.inf  # each death lowers it
-        self._nodes_up = 0
+        self._scalable: list[NodeGroup] = []  # the cluster at the largest that its autoscaler may make it
+        self._slots = 1
+        self._counted_at = -math.inf
+        self._had_room_at = time.monotonic()
+        self._most_trials: float = math.inf  # Each death of a trial's process lowers this.
+        self._nodes_up = 0  # the most that have been up at once
         require(
             not self._address.startswith("ray://"),
             "Ray Client is not supported. Use `ray job submit`, or run on a node.",
@@ -75,11 +81,11 @@ class Cluster(Machine):
                 self._join()
             yield
         finally:
-            if not self._borrowed and "ray" in sys.modules:
+            if not self._is_users_session and "ray" in sys.modules:
                 sys.modules["ray"].shutdown()
                 sys.modules["ray._private.worker"].__dict__["_worker_logs_enabled"] = True
 
-    def _start(self, resources: Resources) -> None:
+    def _start_private_ray(self, resources: Resources) -> None:
         if len(os.fsencode(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())) > _LONGEST_TEMPORARY_PATH:
             os.environ["RAY_TMPDIR"] = "/tmp"
         import ray
@@ -89,13 +95,14 @@ class Cluster(Machine):
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported earlier
         # Ray starts a process for each CPU, used or not.
         cpus = self.here.within_memory(resources, self.demand.worker_bytes).cpus
-        node = ray._private.node.Node
+        node_class = ray._private.node.Node
         # The API server asks three clouds' metadata addresses where it is, whatever the settings.
-        api_server, node.start_api_server = node.start_api_server, lambda *_, **__: None
+        start_api_server = node_class.start_api_server
+        node_class.start_api_server = lambda *_, **__: None
         try:
             self._init(num_cpus=int(cpus), num_gpus=int(self.here.gpus), include_dashboard=False)
         finally:
-            node.start_api_server = api_server
+            node_class.start_api_server = start_api_server
 
     def _init(self, **options: Any) -> None:
         import ray
@@ -114,25 +121,22 @@ class Cluster(Machine):
     def _join(self) -> None:
         import ray._private.state
 
-        if not self._borrowed:
+        if not self._is_users_session:
             self._say(f"Joining the Ray cluster at {self._address}.")
             try:
                 self._init()
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 raise RaydebiasError(f"Cannot join the Ray cluster at {self._address} ({cause_of(error)}).") from error
-        launched = launched_config()
-        kinds = launched.get("available_node_types", {})
-        head = launched.get("head_node_type")
-        if kinds:
-            most = launched.get("max_workers", 0)
-            self._scalable = [
-                _nodes(kind.get("resources", {}), min(kind.get("max_workers", most), most) + (name == head))
-                for name, kind in kinds.items()
-            ]
-        elif config := ray._private.state.state.get_cluster_config():  # KubeRay's autoscaler
-            groups = config.node_group_configs
-            self._scalable = [_nodes(group.resources, group.max_count % 2**16) for group in groups]
-        expected = 1 + sum(kind.get("min_workers", 0) for kind in kinds.values())
+        config = cluster_config()
+        node_types = config.get("available_node_types", {})
+        if node_types:
+            self._scalable = _at_most(config)
+        elif kuberay_config := ray._private.state.state.get_cluster_config():
+            groups = kuberay_config.node_group_configs
+            self._scalable = [_node_group(group.resources, group.max_count % 2**16) for group in groups]
+        self._wait_for_nodes(1 + sum(node_type.get("min_workers", 0) for node_type in node_types.values()))
+
+    def _wait_for_nodes(self, expected: int) -> None:
         if len(self.present()) < expected:
             self._say(f"Waiting for nodes: {len(self.present())} of {expected} have joined.")
         deadline = time.monotonic() + _JOIN_SECONDS
@@ -144,44 +148,50 @@ class Cluster(Machine):
             return [self.here]
         import ray
 
-        return [_nodes(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+        return [_node_group(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
     def possible(self) -> list[NodeGroup]:
         return [*self.present(), *self._scalable]
 
     def cards(self) -> int:
-        return int(max(sum(kind.count * kind.gpus for kind in nodes) for nodes in (self.present(), self._scalable)))
+        sizes = (self.present(), self._scalable)
+        return int(max(sum(group.count * group.gpus for group in groups) for groups in sizes))
 
     def workers(self, resources: Resources, worker_bytes: int = 0, scaled_up: bool = True) -> int:
-        """How many workers fit now or, by default, once the cluster has grown."""
-        choices = [self.present(), self._scalable if scaled_up else []]
+        """Counts the workers that fit now or, by default, once the cluster has grown."""
+        sizes = [self.present(), self._scalable if scaled_up else []]
         together = (resources.workers or 1) if self.share_a_node(resources) else 1
         return max(
-            sum(kind.within_memory(resources, worker_bytes).workers(resources, together) for kind in nodes)
-            for nodes in choices
+            sum(group.within_memory(resources, worker_bytes).workers(resources, together) for group in groups)
+            for groups in sizes
         )
 
     def slots_now(self, resources: Resources) -> int:
-        """Gives up on a cluster that has had no room for too long."""
-        if (now := time.monotonic()) - self._looked > _LOOK_SECONDS:
-            self._looked, self._slots = now, self.slots(resources)
+        """Returns how many trials to have in flight now, and gives up on a cluster that long has had no room."""
+        now = time.monotonic()
+        if now - self._counted_at > _RECOUNT_SECONDS:
+            self._slots = self.slots(resources)
+            self._counted_at = now
             self._nodes_up = max(self._nodes_up, len(self.present()))
             if self.workers(resources, scaled_up=False) >= (resources.workers or 1):
-                self._had_room = now
-            require(now - self._had_room <= 60 * resources.wait_minutes, _no_room(resources))
+                self._had_room_at = now
+            require(now - self._had_room_at <= 60 * resources.wait_minutes, _no_room_message(resources))
         return int(min(self._slots, self._most_trials))
 
     def note_death(self, in_flight: int) -> None:
-        """A process that dies on a living node was probably killed for memory, so fewer run beside the next."""
+        """Runs fewer trials at once, since a process that dies on a living node was probably killed for memory."""
         most = min(self._most_trials, in_flight) - 1
         if most >= 1 and len(self.present()) >= self._nodes_up:
             self._most_trials = most
             self._say(f"A trial's process died, perhaps for lack of memory. From now on, {most:g} run(s) at once.")
 
     def reserved_bytes(self) -> int:
-        """What a worker asks Ray for, so that no one node gets too many. A node that lacks it could never start one."""
-        kinds = [kind for kind in self.possible() if kind.cpus]
-        all_have_it = all(self.demand.worker_bytes <= kind.memory < math.inf for kind in kinds)
+        """Returns the memory that a worker asks Ray for, so that no one node gets too many workers.
+
+        It asks for none if some node has too little, since that node could then never start a worker.
+        """
+        groups = [group for group in self.possible() if group.cpus]
+        all_have_it = all(self.demand.worker_bytes <= group.memory < math.inf for group in groups)
         return self.demand.worker_bytes if all_have_it and not self.local else 0
 
     def nodes(self, resources: Resources) -> list[Node]:
@@ -189,12 +199,15 @@ class Cluster(Machine):
             return super().nodes(resources)
         import ray
 
-        found = []
+        usable = []
         for node in ray.nodes():
-            if node["Alive"] and (size := _nodes(node["Resources"])).workers(resources):
+            if not node["Alive"]:
+                continue
+            size = _node_group(node["Resources"])
+            if size.workers(resources):
                 cards = frozenset(name for name in node["Resources"] if name.startswith("accelerator_type:"))
-                found.append(Node(node["NodeManagerAddress"], node["NodeID"], (size.cpus, size.gpus, cards)))
-        return found
+                usable.append(Node(node["NodeManagerAddress"], node["NodeID"], (size.cpus, size.gpus, cards)))
+        return usable
 
     def look_at(self, nodes: list[Node], function: Callable[[], Answer]) -> list[Answer]:
         if self.local:
@@ -202,30 +215,33 @@ class Cluster(Machine):
         import ray
 
         task = ray.remote(_call)
-        return _get([task.options(num_cpus=0, scheduling_strategy=_only_on(n)).remote(function, ()) for n in nodes])
+        answers = [task.options(num_cpus=0, scheduling_strategy=_only_on(node)).remote(function, ()) for node in nodes]
+        return _get(answers)
 
     def ask_together(self, resources: Resources, function: Callable[["Workers"], None]) -> "Fault | None":
-        self._started(resources)
+        self._start_if_needed(resources)
         from raydebias.execution.ray_tune import call_together
 
         with tempfile.TemporaryDirectory() as scratch:
             return call_together(function, resources, Path(scratch), self.share_a_node(resources))
 
-    def ask(self, resources: Resources, function: Callable[..., Answer], *given: Any, on: Node | None = None) -> Answer:
-        """The request also makes an autoscaler start the first node.
+    def ask(
+        self, resources: Resources, function: Callable[..., Answer], *arguments: Any, on: Node | None = None
+    ) -> Answer:
+        """Calls the function in a Ray task. The request also makes an autoscaler start the first node.
 
         The driver never touches a GPU: it would hold memory there that Ray does not count. A task's process ends.
         """
         if self.local and not resources.gpus:
-            return super().ask(resources, function, *given)
-        self._started(resources)
+            return super().ask(resources, function, *arguments)
+        self._start_if_needed(resources)
         import ray
 
         place = _only_on(on) if on and on.id else None
         task = ray.remote(max_calls=1)(_call).options(
             num_cpus=resources.cpus, num_gpus=resources.gpus, scheduling_strategy=place
         )
-        answer = task.remote(function, given)
+        answer = task.remote(function, arguments)
         deadline = time.monotonic() + 60 * resources.wait_minutes
         while True:
             if not self.workers(resources, scaled_up=False):
@@ -233,10 +249,10 @@ class Cluster(Machine):
                 self._say(f"Waiting for a node with {wanted}; {len(self.present())} up.")
             if ray.wait([answer], timeout=min(_REMINDER_SECONDS, 60 * resources.wait_minutes))[0]:
                 return _get(answer)
-            require(time.monotonic() < deadline, _no_room(resources))
+            require(time.monotonic() < deadline, _no_room_message(resources))
 
     def check_storage(self, store: Store, marker: bytes) -> None:
-        """Nodes that join later make the same check at the start of each trial."""
+        """Checks that every node sees the storage. One that joins later checks at the start of each trial."""
         super().check_storage(store, marker)
         if self.local:
             return
@@ -250,20 +266,31 @@ class Cluster(Machine):
         check = ray.remote(check_storage)
         _get([check.options(num_cpus=0, scheduling_strategy=place).remote(store, marker) for place in places])
 
-    def _started(self, resources: Resources) -> None:
+    def _start_if_needed(self, resources: Resources) -> None:
         import ray
 
         if not ray.is_initialized():
-            self._start(resources)
+            self._start_private_ray(resources)
 
-    def run(self, queue: "Queue", load: "Workload") -> None:
+    def run(self, queue: "Queue", workload: "Workload") -> None:
         from raydebias.execution import worker_checks
         from raydebias.execution.ray_tune import run_with_tune
 
-        self._started(load.resources)
-        self._had_room = time.monotonic()
+        self._start_if_needed(workload.resources)
+        self._had_room_at = time.monotonic()
         versions = {} if self.local else worker_checks.versions()  # a private Ray runs the driver's own installation
-        run_with_tune(queue, load, self, versions)
+        run_with_tune(queue, workload, self, versions)
+
+
+def _at_most(config: dict[str, Any]) -> list[NodeGroup]:
+    """Returns the most nodes of each type that a cluster file allows, counting the head."""
+    most_workers = config.get("max_workers", 0)
+    groups = []
+    for name, node_type in config["available_node_types"].items():
+        workers = min(node_type.get("max_workers", most_workers), most_workers)
+        heads = 1 if name == config.get("head_node_type") else 0
+        groups.append(_node_group(node_type.get("resources", {}), workers + heads))
+    return groups
 
 
 def _only_on(node: Node) -> Any:
@@ -272,11 +299,11 @@ def _only_on(node: Node) -> Any:
     return NodeAffinitySchedulingStrategy(node.id, soft=False)
 
 
-def _call(function: Callable[..., Answer], given: tuple[Any, ...]) -> Answer:
-    return function(*given)
+def _call(function: Callable[..., Answer], arguments: tuple[Any, ...]) -> Answer:
+    return function(*arguments)
 
 
-def _no_room(resources: Resources) -> str:
+def _no_room_message(resources: Resources) -> str:
     return (
         f"The cluster had no room for a trial for {resources.wait_minutes:g} minutes. "
         "See `ray status`, or raise resources.wait_minutes."
@@ -284,6 +311,7 @@ def _no_room(resources: Resources) -> str:
 
 
 def _get(references: Any) -> Any:
+    """Waits for Ray's results, and turns a remote failure into a message for the user."""
     import ray
 
     try:

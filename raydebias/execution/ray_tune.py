@@ -35,8 +35,10 @@ class StudySearcher(tune.search.Searcher):
 
     def __init__(self, queue: Queue, cluster: "Cluster", resources: Resources) -> None:
         super().__init__()
-        self.queue, self.cluster, self.resources = queue, cluster, resources
-        self.jobs: dict[str, Job] = {}
+        self.queue = queue
+        self.cluster = cluster
+        self.resources = resources
+        self.jobs: dict[str, Job] = {}  # in flight, by Tune's id for their trials
         self.error: Exception | None = None
         self._starting: list[Job] = []
         self._slots_held: dict[str, int] = {}  # by each job that is starting or in flight
@@ -48,12 +50,14 @@ class StudySearcher(tune.search.Searcher):
             self._fill_slots()
         if not self._starting:
             return None if self.jobs else self.FINISHED  # a trial in flight may need another attempt
-        job = self.jobs[trial_id] = self._starting.pop(0)
-        resources = replace(self.resources, workers=(self.resources.workers or 1) * self._slots_held[job.id])
+        job = self._starting.pop(0)
+        self.jobs[trial_id] = job
+        workers = (self.resources.workers or 1) * self._slots_held[job.id]
+        resources = replace(self.resources, workers=workers)
         return {"job": job, "workers": resources.workers, "one_node": self.cluster.share_a_node(resources)}
 
     def _fill_slots(self) -> None:
-        """Separate trials use cards best. Where too few can start, each takes more workers."""
+        """Takes a job for each free slot, since separate trials use cards best. Too few jobs share the spare slots."""
         free = self.cluster.slots_now(self.resources) - sum(self._slots_held.values())
         while len(self._starting) < free and self.queue.has_next():
             self._starting.append(self.queue.take())
@@ -63,22 +67,28 @@ class StudySearcher(tune.search.Searcher):
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         if self.error or trial_id not in self.jobs:
             return
-        in_flight, job = sum(self._slots_held.values()), self.jobs.pop(trial_id)
+        in_flight = sum(self._slots_held.values())
+        job = self.jobs.pop(trial_id)
         del self._slots_held[job.id]
         try:
-            store = work_of(self.queue.ledger.store, job)
-            noted = store.read(FAULT) if error else (result or {}).get("fault")
-            store.remove(FAULT)
-            fault = _DIED if error else None
-            with contextlib.suppress(ValueError):  # a damaged note says no more than a missing one
-                fault = Fault(**json.loads(noted)) if noted else fault
+            fault = self._reported_fault(job, result or {}, has_crashed=error)
             if fault:
                 require(fault.kind != FaultKind.OTHER_VERSIONS, fault.cause)
             if fault and fault.kind == FaultKind.DIED:
                 self.cluster.note_death(in_flight)
             self.queue.settle(job, fault)
-        except Exception as own:  # Tune would take it for the trial's, so the next `suggest` raises it
-            self.error = own
+        except Exception as driver_error:  # Tune would blame the trial for this, so the next `suggest` raises it.
+            self.error = driver_error
+
+    def _reported_fault(self, job: Job, result: dict[str, Any], has_crashed: bool) -> Fault | None:
+        """A trial that ends by returning has its fault in its result. One that raises leaves it in a file."""
+        store = work_of(self.queue.ledger.store, job)
+        fault_json = store.read(FAULT) if has_crashed else result.get("fault")
+        store.remove(FAULT)
+        if fault_json:
+            with contextlib.suppress(ValueError):  # A damaged file says no more than a missing one.
+                return Fault(**json.loads(fault_json))
+        return _DIED if has_crashed else None
 
     def save(self, checkpoint_path: str) -> None:
         """Tune's snapshots are never read."""
@@ -87,22 +97,24 @@ class StudySearcher(tune.search.Searcher):
         return {}
 
 
-def run_with_tune(queue: Queue, load: Workload, cluster: "Cluster", versions: dict[str, str]) -> None:
-    """Each worker checks that it has those `versions`, since its node may have joined after the study began."""
-    resources, scratch = load.resources, queue.record.paths.scratch.resolve()
+def run_with_tune(queue: Queue, workload: Workload, cluster: "Cluster", versions: dict[str, str]) -> None:
+    """Runs the queue's jobs. Each worker checks the `versions`, since its node may have joined the study late."""
+    resources = workload.resources
+    scratch = queue.record.paths.scratch.resolve()
     # Users' definitions travel as code, so workers need no copy of their modules.
-    for package in users_packages(load.plugins):
+    for package in users_packages(workload.plugins):
         if package in sys.modules:
             ray.cloudpickle.register_pickle_by_value(sys.modules[package])
     # Ray Train reserves its own workers. A trial function that also held a CPU could deadlock with them.
     # It stays on the driver's node, so that losing a worker's node does not take the coordinator too.
     coordinator = {"CPU": 0, f"node:{ray.util.get_node_ip_address()}": 0.001}
     # A reused actor would keep its card from a wider trial, so where any may be wide, all go through Ray Train.
-    uses_train, memory = resources.workers != 1 or cluster.demand.widest > 1, cluster.reserved_bytes()
-    bundle = coordinator if uses_train else {"CPU": resources.cpus, "GPU": resources.gpus, "memory": memory}
-    # In a list, so that Ray passes the reference and not a copy.
+    uses_train = resources.workers != 1 or cluster.demand.widest > 1
+    single_worker = {"CPU": resources.cpus, "GPU": resources.gpus, "memory": cluster.reserved_bytes()}
+    bundle = coordinator if uses_train else single_worker
+    # The reference is in a list, so that Ray passes it and not a copy of the workload.
     trainable = tune.with_parameters(
-        _trial, reference=[ray.put(load)], scratch=scratch, versions=versions, uses_train=uses_train
+        _trial, reference=[ray.put(workload)], scratch=scratch, versions=versions, uses_train=uses_train
     )
     tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([bundle])),
@@ -119,23 +131,26 @@ def run_with_tune(queue: Queue, load: Workload, cluster: "Cluster", versions: di
 def _trial(
     config: dict[str, Any], reference: list[ray.ObjectRef], scratch: Path, versions: dict[str, str], uses_train: bool
 ) -> dict[str, Any]:
+    """Tune calls this for each job. `config` is what `StudySearcher.suggest` returned."""
     try:
-        _require(versions)  # first, since other versions may be unable to unpickle the workload
+        _require_versions(versions)  # This comes first, since other versions may be unable to unpickle the workload.
     except worker_checks.OtherVersions as error:
         return _result(_fault_of(error))
-    load, job, fault = ray.get(reference[0]), config["job"], None
+    workload = ray.get(reference[0])
+    job = config["job"]
+    fault = None
     try:
         if uses_train:
-            share = functools.partial(_work_from, reference, job, versions)
-            resources = replace(load.resources, workers=config["workers"])
-            fault = call_together(share, resources, scratch, config["one_node"])
+            on_each_worker = functools.partial(_fetch_and_work, reference, job, versions)
+            resources = replace(workload.resources, workers=config["workers"])
+            fault = call_together(on_each_worker, resources, scratch, config["one_node"])
         else:
-            _work_here(load, job, Workers(worker_device(load.resources)))
+            _work_here(workload, job, Workers(worker_device(workload.resources)))
     except Exception as error:
         fault = Fault.of(error)
         if fault.kind == FaultKind.ERROR:
             # The process may be unfit for more, as after a CUDA fault. Raising makes Tune replace it.
-            work_of(load.store, job).write(FAULT, json.dumps(asdict(fault)).encode())
+            work_of(workload.store, job).write(FAULT, json.dumps(asdict(fault)).encode())
             raise
     return _result(fault)
 
@@ -144,7 +159,7 @@ def _result(fault: Fault | None) -> dict[str, Any]:
     return {"complete": not fault, "fault": fault and json.dumps(asdict(fault))}
 
 
-def _require(versions: dict[str, str]) -> None:
+def _require_versions(versions: dict[str, str]) -> None:
     if versions:
         worker_checks.require_same_versions(ray.util.get_node_ip_address(), worker_checks.versions(), versions)
 
@@ -157,19 +172,20 @@ def _fault_of(error: BaseException) -> Fault:
     )
 
 
-def _work_here(load: Workload, job: Job, workers: Workers) -> None:
-    plugins.shipped.update(load.plugins)
-    work(load, job, workers, ray.util.get_node_ip_address())
+def _work_here(workload: Workload, job: Job, workers: Workers) -> None:
+    plugins.shipped.update(workload.plugins)
+    work(workload, job, workers, ray.util.get_node_ip_address())
 
 
-def _work_from(reference: list[ray.ObjectRef], job: Job, versions: dict[str, str], workers: Workers) -> None:
-    _require(versions)
+def _fetch_and_work(reference: list[ray.ObjectRef], job: Job, versions: dict[str, str], workers: Workers) -> None:
+    _require_versions(versions)
     _work_here(ray.get(reference[0]), job, workers)
 
 
 def call_together(
     function: Callable[[Workers], None], resources: Resources, scratch: Path, one_node: bool
 ) -> Fault | None:
+    """Calls the function on all of a trial's workers under Ray Train, and returns the fault if one fails."""
     import ray.train
     from ray.train.torch import TorchTrainer
 
@@ -193,11 +209,10 @@ def call_together(
             ).fit()
         except ray.train.TrainingFailedError as error:
             # One worker's fault makes the others lose their connection, which is not the cause.
-            causes = getattr(error, "worker_failures", {}).values()
-            own = [
-                cause for cause in causes if not type(cause).__module__.startswith("ray.") and "peer" not in str(cause)
-            ]
-            return _fault_of(own[0]) if own else _DIED
+            for failure in getattr(error, "worker_failures", {}).values():
+                if not type(failure).__module__.startswith("ray.") and "peer" not in str(failure):
+                    return _fault_of(failure)
+            return _DIED
     return None
 
 
@@ -207,8 +222,10 @@ def _train_worker(config: dict[str, Any]) -> None:
 
     from raydebias.execution.rendezvous import meet_on_this_node
 
-    context, device = ray.train.get_context(), worker_device(config["resources"])
-    device = ray.train.torch.get_device() if device.type == "cuda" else device
+    context = ray.train.get_context()
+    device = worker_device(config["resources"])
+    if device.type == "cuda":
+        device = ray.train.torch.get_device()
     workers = Workers(device, context.get_world_rank(), context.get_world_size())
     if config["one_node"]:
         meet_on_this_node(workers)

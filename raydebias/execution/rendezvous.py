@@ -22,16 +22,18 @@ class _NoProcessGroup(Backend):
 
 
 class WorkersMeetThemselves(TorchConfig):
+    """Keeps Ray Train from making the process group, which `meet_on_this_node` then makes."""
+
     @property
     def backend_cls(self) -> type[Backend]:
         return _NoProcessGroup
 
 
 def meet_on_this_node(workers: Workers) -> None:
-    """They meet in a file that only this user can read. torch deletes it with the process group."""
+    """Joins the workers through a file that only this user can read. torch deletes it with the process group."""
     os.environ |= {"GLOO_SOCKET_IFNAME": _LOOPBACK, "NCCL_SOCKET_IFNAME": f"={_LOOPBACK}"}
-    for address in ("NCCL_COMM_ID", "NCCL_RAS_ADDR", "NCCL_OOB_NET_ENABLE"):  # each would overrule the interface
-        os.environ.pop(address, None)
+    for variable in ("NCCL_COMM_ID", "NCCL_RAS_ADDR", "NCCL_OOB_NET_ENABLE"):  # Each would overrule the interface.
+        os.environ.pop(variable, None)
     path = None
     if workers.rank == 0:
         descriptor, path = tempfile.mkstemp(prefix="raydebias-workers-")

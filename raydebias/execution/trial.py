@@ -35,8 +35,12 @@ from raydebias.train.resuming import Checkpoints
 from raydebias.train.scored_sets import TokenisedSets
 from raydebias.train.workers import Workers
 
-MARKER, PROGRESS, OUTCOME, FAULT = ".raydebias-storage-check", "progress.json", "outcome.json", "fault.json"
+MARKER = ".raydebias-storage-check"  # The driver writes this file, and a worker that reads it sees the same storage.
+# The files that a job writes in its folder in the storage:
+PROGRESS = "progress.json"
+OUTCOME = "outcome.json"
 STOPPED = "stopped.json"
+FAULT = "fault.json"
 _PROGRESS_SECONDS = 3
 
 
@@ -58,16 +62,21 @@ class Workload:
 
     @property
     def texts(self) -> dict[str, Ragged]:
-        tokens, first_test = self.sets.tokens, self.sets.selection_rows
-        texts = {SELECTION: tokens.span(0, first_test), TESTS: tokens.span(first_test, len(tokens))}
-        return texts_in(self.inputs) | texts
+        tokens = self.sets.tokens
+        first_test_row = self.sets.selection_rows
+        scored = {SELECTION: tokens.span(0, first_test_row), TESTS: tokens.span(first_test_row, len(tokens))}
+        return texts_in(self.inputs) | scored
 
     def for_job(self, job: Job) -> "Workload":
-        """With the stored states of the texts that the job runs the model on."""
-        read, texts, stored = job.texts(self.layers), self.texts, (self.results.mapped, self.marker.hex())
-        inputs = self.layers.attached_to(self.inputs, *stored) if TRAINING in read else self.inputs
-        scored = {name: texts[name] for name in (SELECTION, TESTS) if name in read}
-        tokens = self.layers.attached(scored, self.sets.tokens, *stored)
+        """Returns the workload with the frozen layers' stored output for the texts that the job reads."""
+        names_read = job.texts(self.layers)
+        texts = self.texts
+        session = self.marker.hex()
+        inputs = self.inputs
+        if TRAINING in names_read:
+            inputs = self.layers.attached_to(self.inputs, self.results.mapped, session)
+        scored = {name: texts[name] for name in (SELECTION, TESTS) if name in names_read}
+        tokens = self.layers.attached(scored, self.sets.tokens, self.results.mapped, session)
         return replace(self, inputs=inputs, sets=replace(self.sets, tokens=tokens))
 
 
@@ -84,57 +93,72 @@ def worker_device(resources: Resources) -> torch.device:
 
 
 def work_of(store: Store, job: Job) -> Store:
+    """Returns the job's own folder in the storage."""
     return work_store(store, job.id) if job.run else step_work_store(store, job.id)
 
 
 def is_done(store: Store, job: Job) -> bool:
-    """A driver that was killed may have left a finished run unrecorded."""
+    """Says whether the job's whole result is in the storage, as when a driver was killed before recording it."""
     work = work_of(store, job)
     if checksummed.values_in(work.read(STOPPED)):
         return True
-    if not (
-        checksummed.values_in(work.read(OUTCOME))
-        and set(job.sets) <= set(checksummed.arrays_in(work.read(LOGITS)) or ())
-    ):
+    if not checksummed.values_in(work.read(OUTCOME)):
         return False
-    return not job.keeps_weights or (weights := work.read(WEIGHTS)) is None or bool(checksummed.arrays_in(weights))
+    scored_sets = checksummed.arrays_in(work.read(LOGITS)) or ()
+    if not set(job.sets) <= set(scored_sets):
+        return False
+    weights = work.read(WEIGHTS) if job.keeps_weights else None
+    return weights is None or bool(checksummed.arrays_in(weights))
 
 
 @contextlib.contextmanager
 def holding(resources: Resources) -> Iterator[None]:
     """Keeps a worker to its threads and its share of a card's memory, which Ray counts but does not enforce."""
-    before = torch.get_num_threads()
+    threads_before = torch.get_num_threads()
     torch.set_num_threads(resources.cpus)
     if resources.gpus:
         torch.cuda.set_per_process_memory_fraction(float(resources.gpus), worker_device(resources))
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(threads_before)
         hardware.release_memory()
 
 
-def work(load: Workload, job: Job, workers: Workers, node: str) -> None:
-    check_storage(load.store, load.marker)
-    if job.halvings:  # it has run out of memory
+def work(workload: Workload, job: Job, workers: Workers, node: str) -> None:
+    """Runs one job on one of its workers."""
+    check_storage(workload.store, workload.marker)
+    if job.halvings:  # A job has run out of memory.
         state_cache.release()
-    with holding(load.resources):
-        _Trial(load.for_job(job), job, replace(workers, pieces=load.resources.pieces * 2**job.halvings), node).run()
+    with holding(workload.resources):
+        pieces = workload.resources.pieces * 2**job.halvings
+        _Trial(workload.for_job(job), job, replace(workers, pieces=pieces), node).run()
 
 
 class _Trial:
-    """All of a job's workers go through it together, and only the first one writes."""
+    """One attempt at a job. All of the job's workers go through it together, and only the first one writes."""
 
-    def __init__(self, load: Workload, job: Job, workers: Workers, node: str) -> None:
-        self.load, self.job, self.workers, self.node = load, job, workers, node
-        self.work = work_of(load.store, job)
-        self.began, self.reported = time.monotonic(), -np.inf
+    def __init__(self, workload: Workload, job: Job, workers: Workers, node: str) -> None:
+        self.workload = workload
+        self.job = job
+        self.workers = workers
+        self.node = node
+        self.work = work_of(workload.store, job)
+        self.began = time.monotonic()
+        self.reported_at = -np.inf
 
     def run(self) -> None:
-        load, job = self.load, self.job
-        checkpoints = Checkpoints(self.work / "checkpoints", load.resources.checkpoint_seconds)
+        workload = self.workload
+        job = self.job
+        checkpoints = Checkpoints(self.work / "checkpoints", workload.resources.checkpoint_seconds)
         bench = Workbench(
-            load.inputs, load.recipe, load.results.read, self.workers, checkpoints, self._watch, load.texts
+            workload.inputs,
+            workload.recipe,
+            workload.results.read,
+            self.workers,
+            checkpoints,
+            self._watch,
+            workload.texts,
         )
         if job.run and isinstance(job.step, ModelStep):
             try:
@@ -144,33 +168,39 @@ class _Trial:
         else:
             result = job.step.make(bench)
             if self.workers.rank == 0:
-                load.results.write(job.step, result)
+                workload.results.write(job.step, result)
             self._report(OUTCOME, History(0))
 
     def _watch(self, history: History, model_so_far: Callable[[], Fitted]) -> None:
-        self.began = min(self.began, time.monotonic() - history.seconds)  # time trained before a checkpoint counts
-        if self.workers.rank == 0 and time.monotonic() - self.reported > _PROGRESS_SECONDS:
-            self.work.write(PROGRESS, json.dumps({**vars(history), "node": self.node, "pid": os.getpid()}).encode())
-            self.reported = time.monotonic()
-        if self.load.show_progress:
-            self.load.show_progress(history, model_so_far)
+        # The time that was trained before a checkpoint counts too.
+        self.began = min(self.began, time.monotonic() - history.seconds)
+        if self.workers.rank == 0 and time.monotonic() - self.reported_at > _PROGRESS_SECONDS:
+            progress = {**vars(history), "node": self.node, "pid": os.getpid()}
+            self.work.write(PROGRESS, json.dumps(progress).encode())
+            self.reported_at = time.monotonic()
+        if self.workload.show_progress:
+            self.workload.show_progress(history, model_so_far)
         if self.job.rivals is not None:
-            load, sets = self.load, self.job.sets
-            race.judge(history, self.job.rivals, lambda: load.selection_scores(load.sets.logits(model_so_far(), sets)))
+            race.judge(history, self.job.rivals, lambda: self._selection_scores(model_so_far()))
+
+    def _selection_scores(self, fitted: Fitted) -> list[float]:
+        return self.workload.selection_scores(self.workload.sets.logits(fitted, self.job.sets))
 
     def _score(self, fitted: Fitted) -> None:
-        job, workers = self.job, self.workers
-        logits, nodes = self.load.sets.logits(fitted, job.sets), [self.node] * workers.size
+        job = self.job
+        workers = self.workers
+        logits = self.workload.sets.logits(fitted, job.sets)
+        nodes = [self.node] * workers.size
         if workers.size > 1:
             torch.distributed.all_gather_object(nodes, self.node)
-        if workers.rank:
+        if workers.rank != 0:
             return
         self.work.remove(OUTCOME)
         self.work.write(LOGITS, checksummed.from_arrays(logits))
         if job.keeps_weights:
             self.work.write(WEIGHTS, checksummed.from_arrays(weights_of(fitted.classifier.model)))
         if job.is_shared:
-            self.load.results.write(job.step, weights_of(fitted.classifier.model))
+            self.workload.results.write(job.step, weights_of(fitted.classifier.model))
         self._report(
             OUTCOME,
             fitted.history,
@@ -179,8 +209,15 @@ class _Trial:
             exportable=fitted.finish is None,
         )
 
-    def _report(self, name: str, history: History, **more: Any) -> None:
-        if self.workers.rank == 0:
-            past: dict[str, Any] = {"curve": history.curve, "resumed_at": history.resumed_at, "rungs": history.rungs}
-            outcome = Outcome(seconds=time.monotonic() - self.began, workers=self.workers.size, **past, **more)
-            self.work.write(name, checksummed.from_values(asdict(outcome)))
+    def _report(self, file_name: str, history: History, **other_fields: Any) -> None:
+        if self.workers.rank != 0:
+            return
+        outcome = Outcome(
+            seconds=time.monotonic() - self.began,
+            workers=self.workers.size,
+            curve=history.curve,
+            resumed_at=history.resumed_at,
+            rungs=history.rungs,
+            **other_fields,
+        )
+        self.work.write(file_name, checksummed.from_values(asdict(outcome)))

@@ -26,17 +26,18 @@ from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
-_WARM_STEPS, _TIMED_SECONDS = 4, 6
+_WARM_STEPS = 4
+_TIMED_SECONDS = 6
 
 
 class OtherVersions(RaydebiasError):
-    """A node's results could not be compared with the others', and weights might load there only in part."""
+    """A node's libraries differ from the driver's, so its results would not be comparable."""
 
 
 @dataclass(frozen=True)
 class Timing:
     training: float  # seconds a row
-    scoring: float
+    scoring: float  # seconds a row
     device: str
 
 
@@ -45,7 +46,7 @@ def hardware(resources: Resources) -> dict[str, str]:
 
 
 def memory(resources: Resources) -> int:
-    """In bytes: a worker's share of its card, or its node's."""
+    """Returns the bytes in a worker's share of its card or, without a card, in its node."""
     return int(memory_bytes(worker_device(resources)) * (resources.gpus or 1))
 
 
@@ -55,8 +56,9 @@ def try_on_device(resources: Resources, trial: Callable[[torch.device], None]) -
 
 
 def versions() -> dict[str, str]:
-    """A head may have torch's CPU build and its workers a CUDA one, so the build is left out.
+    """Returns the versions that must be the same on every node.
 
+    A head may have torch's CPU build and its workers a CUDA one, so the build is left out.
     raydebias is usually installed from a clone, whose number stays as its code changes, so that code is hashed.
     """
     sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
@@ -68,12 +70,16 @@ def versions() -> dict[str, str]:
     }
 
 
-def require_same_versions(node: str, theirs: dict[str, str], drivers: dict[str, str]) -> None:
-    other = [f"{name} {theirs.get(name)} against {own}" for name, own in drivers.items() if theirs.get(name) != own]
-    if other:
+def require_same_versions(node: str, on_node: dict[str, str], on_driver: dict[str, str]) -> None:
+    differences = [
+        f"{name} {on_node.get(name)} against {expected}"
+        for name, expected in on_driver.items()
+        if on_node.get(name) != expected
+    ]
+    if differences:
         raise OtherVersions(
-            f"The node {node} differs from the driver: {'; '.join(other)}. Install the same raydebias with the same "
-            "constraints.txt on every node, and run the command again."
+            f"The node {node} differs from the driver: {'; '.join(differences)}. Install the same raydebias with the "
+            "same constraints.txt on every node, and run the command again."
         )
 
 
@@ -88,18 +94,18 @@ def _train_one_epoch(inputs: Inputs, config: TrainConfig, resources: Resources, 
 
 
 def train_once(inputs: Inputs, config: TrainConfig, resources: Resources) -> int | None:
-    """Returns the most GPU memory that was held."""
+    """Trains for one epoch, and returns the most GPU memory that this held."""
     with holding(resources):
         _train_one_epoch(inputs, config, resources, np.arange(inputs.training_rows))
         return torch.cuda.max_memory_reserved() if resources.gpus else None
 
 
 def time_training(inputs: Inputs, config: TrainConfig, resources: Resources) -> Timing:
-    every = np.arange(inputs.training_rows)
+    all_rows = np.arange(inputs.training_rows)
     with holding(resources):
-        warm = _train_one_epoch(inputs, config, resources, every[: _WARM_STEPS * config.batch_size]).history
-        steps = max(_WARM_STEPS, round(_TIMED_SECONDS * warm.steps / warm.seconds))
-        rows = every[: steps * config.batch_size]
+        warm_up = _train_one_epoch(inputs, config, resources, all_rows[: _WARM_STEPS * config.batch_size]).history
+        steps = max(_WARM_STEPS, round(_TIMED_SECONDS * warm_up.steps / warm_up.seconds))
+        rows = all_rows[: steps * config.batch_size]
         fitted = _train_one_epoch(inputs, config, resources, rows)
         began = time.monotonic()
         fitted.logits(inputs.tokens.take(rows))
@@ -108,10 +114,11 @@ def time_training(inputs: Inputs, config: TrainConfig, resources: Resources) -> 
 
 
 def exchange_gradients(workers: Workers) -> None:
+    """Checks that a trial's workers reach each other: each sends other gradients, and all must get their mean."""
     layer = torch.nn.Linear(1024, 1024, bias=False, device=workers.device)
-    own = torch.full((1, 1024), float(workers.rank + 1), device=workers.device)
-    shared = workers.in_step(layer, "bf16")  # its hooks last only as long as it does
-    shared(own).sum().backward()
+    features = torch.full((1, 1024), float(workers.rank + 1), device=workers.device)
+    synchronised = workers.in_step(layer, "bf16")  # This needs a name, since its hooks last only as long as it does.
+    synchronised(features).sum().backward()
     mean = torch.full_like(layer.weight, (workers.size + 1) / 2)
     arrived = layer.weight.grad is not None and torch.allclose(layer.weight.grad, mean, rtol=0.02)
     require(arrived, "The gradients that arrived are not the mean of those that were sent.")

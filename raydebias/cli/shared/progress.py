@@ -15,16 +15,20 @@ _LINES = 10
 
 @contextlib.contextmanager
 def training_progress() -> Iterator[OnProgress]:
-    console, shown = Console(stderr=True, highlight=False), (0, 0)
+    console = Console(stderr=True, highlight=False)
+    last_logged = (0, 0)  # a training's number of steps, and the tenths of them that were done
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Training", total=None)
 
         def watch(history: History, _: object) -> None:
-            nonlocal shown
+            nonlocal last_logged
             progress.update(bar, completed=history.step, total=history.steps)
-            if not console.is_terminal and (part := (history.steps, _LINES * history.step // history.steps)) != shown:
-                left = timedelta(seconds=round(history.seconds * (history.steps / history.step - 1)))
-                console.print(f"Step {history.step:,} of {history.steps:,}, {left} left")
-                shown = part
+            if console.is_terminal:
+                return
+            position = (history.steps, _LINES * history.step // history.steps)
+            if position != last_logged:
+                time_left = timedelta(seconds=round(history.seconds * (history.steps / history.step - 1)))
+                console.print(f"Step {history.step:,} of {history.steps:,}, {time_left} left")
+                last_logged = position
 
         yield watch

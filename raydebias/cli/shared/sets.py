@@ -15,15 +15,16 @@ if TYPE_CHECKING:
 
 
 def is_file(name: str) -> bool:
-    from raydebias.data import catalogue as with_columns
+    """Says whether the name is a file's, and not a named set's. The import waits, to keep `--help` quick."""
+    from raydebias.data import catalogue
 
-    return with_columns.is_file(name)
+    return catalogue.is_file(name)
 
 
 def sets_named(
     names: Sequence[str], data_dir: Path | None, layout: Layout, others: bool = False
 ) -> tuple[dict[str, Pairs], list[str]]:
-    """Files and named sets, and the warnings that were printed about how they were read.
+    """Reads files and named sets. Returns them with the warnings that it printed about how they were read.
 
     With `others`, a file's other columns are read too.
     """
@@ -43,11 +44,12 @@ def require_options_used(sets: dict[str, Pairs], layout: Layout) -> None:
     from raydebias.data.catalogue import require_columns
 
     if not any(map(is_file, sets)):
-        given = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]
-        flags = " and ".join(f"--{option.replace('_', '-')}" for option in given)
-        require(not given, f"Leave out {flags}, or give a file. A named set is always read in its own way.")
+        used_options = [*layout.named(), *(option for option in ("label_names", "quoting") if getattr(layout, option))]
+        flags = " and ".join(f"--{option.replace('_', '-')}" for option in used_options)
+        require(not used_options, f"Leave out {flags}, or give a file. A named set is always read in its own way.")
         require_columns(layout, sets.values())
 
 
 def tallies(sets: dict[str, Pairs]) -> dict[str, Any]:
+    """Returns, for a command's JSON, how many of each file's rows were read and how many were left out."""
     return {name: pairs.tally.as_json() for name, pairs in sets.items() if pairs.tally}
