@@ -16,14 +16,17 @@ from raydebias.models.infersent import InferSent
 from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import frozen_part, without_dropout_below
 
-# What the contract found out about a model is kept in its config under these keys, and so reaches every worker.
-BATCHING, POOLS_LAST, WIDTH = "raydebias_batching", "raydebias_pools_last", "raydebias_pooled_width"
+# What `checkpoints/behaviour.py` finds out about a model is kept in its config, and so reaches every worker.
+BATCHING = "raydebias_batching"
+POOLS_LAST = "raydebias_pools_last"
+WIDTH = "raydebias_pooled_width"
+BEHAVIOUR_KEYS = (BATCHING, POOLS_LAST, WIDTH)
 
 
 class Batching(StrEnum):
     """Which rows may share a forward pass, fastest first."""
 
-    END_TO_END = "end to end"  # a decoder's
+    END_TO_END = "end to end"  # only a decoder's rows can lie so
     PADDED = "padded"
     EQUAL_LENGTHS = "equal lengths"
     SINGLE_ROWS = "single rows"
@@ -39,7 +42,8 @@ class Classifier(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model, self.text_config = model, model.config.get_text_config()
+        self.model = model
+        self.text_config = model.config.get_text_config()
         self.width: int = getattr(model.config, WIDTH, getattr(self.text_config, "hidden_size", 0))
         self.batching = Batching(getattr(model.config, BATCHING, Batching.PADDED))
         self.pools_last: bool = getattr(model.config, POOLS_LAST, False)
@@ -47,47 +51,58 @@ class Classifier(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        if frozen := frozen_part(self.model):
+        frozen = frozen_part(self.model)
+        if frozen:
             without_dropout_below(self.model, frozen.top)
         return self
 
     def padded(self, tokens: Ragged) -> dict[str, Tensor]:
-        index, real = tokens.grid()
+        """The stock model's arguments for the rows, padded on the right."""
+        index, is_real = tokens.grid()
         cells = tokens.values[index]
         inputs = {
-            "input_ids": np.where(real, cells[..., 0], getattr(self.text_config, "pad_token_id", 0) or 0),
-            "attention_mask": real.astype(np.int64),
+            "input_ids": np.where(is_real, cells[..., 0], getattr(self.text_config, "pad_token_id", 0) or 0),
+            "attention_mask": is_real.astype(np.int64),
         }
         if cells.shape[-1] > 1:
             inputs["token_type_ids"] = cells[..., 1]
         return {name: to_device(array, self.model.device) for name, array in inputs.items()}
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
-        keys = tokens.lengths if self.batching is Batching.EQUAL_LENGTHS else np.arange(len(tokens))
-        if self.batching is Batching.PADDED:
-            if not self.model.config.is_encoder_decoder:
-                return self._together(tokens)
-            # These refuse a batch whose rows differ in their number of end marks, and a text can hold one.
-            ends = np.isin(tokens.values[:, 0], getattr(self.text_config, "eos_token_id", -1))
-            keys = np.add.reduceat(ends, tokens.offsets[:-1], dtype=int)
-        groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
-        parts = [self._together(tokens.take(rows)) for rows in groups]
-        back = to_device(np.concatenate(groups).argsort(), self.model.device)
-        return {name: torch.cat([part[name] for part in parts])[back] for name in parts[0]}
+        if self.batching is Batching.PADDED and not self.model.config.is_encoder_decoder:
+            return self._one_pass(tokens)
+        pass_keys = self._pass_keys(tokens)
+        passes = [np.flatnonzero(pass_keys == key) for key in np.unique(pass_keys)]
+        outputs = [self._one_pass(tokens.take(rows)) for rows in passes]
+        first_order = to_device(np.concatenate(passes).argsort(), self.model.device)
+        return {name: torch.cat([output[name] for output in outputs])[first_order] for name in outputs[0]}
 
-    def _together(self, tokens: Ragged) -> dict[str, Tensor]:
+    def _pass_keys(self, tokens: Ragged) -> np.ndarray:
+        """A number for each row. Rows with the same one can share a forward pass."""
+        if self.batching is Batching.EQUAL_LENGTHS:
+            return tokens.lengths
+        if self.batching is Batching.PADDED:
+            # An encoder-decoder needs as many end marks in each row of a batch, and a text can hold one.
+            is_end_mark = np.isin(tokens.values[:, 0], getattr(self.text_config, "eos_token_id", -1))
+            return np.add.reduceat(is_end_mark, tokens.offsets[:-1], dtype=int)
+        return np.arange(len(tokens))
+
+    def _one_pass(self, tokens: Ragged) -> dict[str, Tensor]:
         output = self.model(**self.padded(tokens), **self.arguments)
         states = (output.get("hidden_states") or output["encoder_hidden_states"])[-1]
         if not self.pools_last:
             return {"logits": output.logits, "pooled": states[:, 0]}
-        rows, last = to_device(np.stack([np.arange(len(tokens)), tokens.lengths - 1]), states.device)
-        return {"logits": output.logits, "pooled": states[rows, last]}
+        rows, last_places = to_device(np.stack([np.arange(len(tokens)), tokens.lengths - 1]), states.device)
+        return {"logits": output.logits, "pooled": states[rows, last_places]}
 
     def encode_alone(self, sentences: Ragged) -> Tensor:
+        """A vector for each single sentence, for a bias model that reads the main model's encoder."""
         return self(sentences)["pooled"]
 
 
 class PackedClassifier(Classifier):
+    """Runs a BERT-shaped encoder on the fast path."""
+
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
         model = self.model
         pooled = packed_encoder.first_token_states(model.base_model, tokens, frozen_part(model))
@@ -100,6 +115,8 @@ class PackedClassifier(Classifier):
 
 
 class DecoderClassifier(Classifier):
+    """Runs a decoder with its rows laid end to end."""
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         packed_decoder.use_quick_modules(model)
@@ -110,15 +127,16 @@ class DecoderClassifier(Classifier):
 
 
 class SentenceClassifier(Classifier):
-    """InferSent, which also returns each sentence's own vector."""
+    """Runs InferSent, and also returns each sentence's own vector."""
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.width *= 2
 
     def forward(self, tokens: Ragged) -> dict[str, Tensor]:
-        index, real = tokens.grid()
-        longest = tuple(int((real & (tokens.values[index, 1] == kind)).sum(1).max()) for kind in (0, 1))
+        index, is_real = tokens.grid()
+        type_ids = tokens.values[index, 1]
+        longest = tuple(int((is_real & (type_ids == sentence)).sum(1).max()) for sentence in (0, 1))
         premise, hypothesis = self.model.sentences(**self.padded(tokens), longest=longest)
         return {
             "logits": self.model.classify(premise, hypothesis),
@@ -133,11 +151,13 @@ class SentenceClassifier(Classifier):
 
 
 def classifier_for(model: Any) -> Classifier:
+    """The fastest classifier that gives this model's own results."""
     if isinstance(model, InferSent):
         return SentenceClassifier(model)
     if getattr(model.config, BATCHING, None) == Batching.END_TO_END:
         return DecoderClassifier(model)
     # The packed pass reads the layers' weights, and calls none of them.
-    stock = hasattr(model.config, BATCHING) or has_adapters(model) or recomputes_activations(model)
-    fast = packed_encoder.covers(model.config) and not stock
-    return PackedClassifier(model) if fast else Classifier(model)
+    needs_stock_pass = hasattr(model.config, BATCHING) or has_adapters(model) or recomputes_activations(model)
+    if packed_encoder.covers(model.config) and not needs_stock_pass:
+        return PackedClassifier(model)
+    return Classifier(model)

@@ -9,18 +9,18 @@ from raydebias.errors import require, unknown
 
 SCRATCH = "scratch"
 ARCHITECTURES = ("transformer", "infersent")
-MAX_LENGTH, MAX_LAYERS = 8192, 256
-NEW_HEAD = ("new",)  # as `labels`
-IF_SPELT_ALIKE = (
-    "",
-)  # as `labels`, for a folder that recorded none: its runs kept a head only if the names were equal
-TEXT_NAMES = re.compile(r"\{(premise|hypothesis|text)\}")  # in a template or a prompt
+MAX_LENGTH = 8192
+MAX_LAYERS = 256
+NEW_HEAD = ("new",)  # the value of `labels` that replaces a trained head
+# The value of `labels` for an older folder, whose runs kept a head only if its labels were spelt like the data's.
+IF_SPELT_ALIKE = ("",)
+TEXT_NAMES = re.compile(r"\{(premise|hypothesis|text)\}")  # the places for texts in a template or a prompt
 
 
 @dataclass(frozen=True)
 class Lora:
     rank: int = 8
-    alpha: float | None = None  # twice the rank
+    alpha: float | None = None  # None is twice the rank
     dropout: float = 0.05
     targets: tuple[str, ...] = ()  # the ends of linear layers' names; none means all that are inside the layers
 
@@ -34,12 +34,12 @@ class Lora:
         return 2.0 if self.alpha is None else self.alpha / self.rank
 
     def with_rank(self, rank: int) -> "Lora":
-        """At the same scale."""
+        """These adapters with another rank and the same scale."""
         return replace(self, rank=rank, alpha=self.scale * rank)
 
 
 def template_parts(template: str) -> tuple[str, str, str]:
-    """What comes before, between and after the texts."""
+    """The parts of a template that come before, between and after the texts."""
     names = TEXT_NAMES.findall(template)
     require(
         names in (["premise", "hypothesis"], ["text"]),

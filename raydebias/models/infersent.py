@@ -39,38 +39,40 @@ class InferSent(PreTrainedModel):
     def _init_weights(self, module: nn.Module) -> None:
         """Keeps torch's own initialisation."""
 
-    def encode(self, input_ids: Tensor, belongs: Tensor, longest: int = 0) -> Tensor:
-        """The max-pooled states of the run of tokens that `belongs` marks in each row.
+    def encode(self, input_ids: Tensor, in_sentence: Tensor, longest: int = 0) -> Tensor:
+        """The max-pooled states of the run of tokens that `in_sentence` marks in each row.
 
         A caller that knows the longest run saves the host from waiting for a GPU.
         """
-        lengths = belongs.sum(1, keepdim=True)
-        start = belongs.int().argmax(1, keepdim=True)
+        lengths = in_sentence.sum(1, keepdim=True)
+        start = in_sentence.int().argmax(1, keepdim=True)
         steps = torch.arange(longest or int(lengths.max()), device=input_ids.device)
-        real = steps < lengths
+        is_real = steps < lengths
         pooled = []
         for lstm, order in ((self.rightward, steps), (self.leftward, lengths - 1 - steps)):
             # Autocast runs cuDNN's LSTM in fp16 even when asked for bf16, and then no scaler guards its gradients.
             # oneDNN trains none in fp16, and in bf16 only on some processors.
             with torch.autocast(input_ids.device.type, enabled=False):
-                states, _ = lstm(self.embeddings(input_ids.gather(1, start + order * real)))
-            pooled.append(states.masked_fill(~real[..., None], -1).amax(1))
+                ordered_ids = input_ids.gather(1, start + order * is_real)
+                states, _ = lstm(self.embeddings(ordered_ids))
+            pooled.append(states.masked_fill(~is_real[..., None], -1).amax(1))
         return torch.cat(pooled, -1)
 
     def sentences(
         self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, longest: tuple[int, int] = (0, 0)
     ) -> tuple[Tensor, Tensor]:
-        real = attention_mask.bool()
-        premise, hypothesis = (self.encode(input_ids, real & (token_type_ids == k), longest[k]) for k in (0, 1))
+        """The premise's vector and the hypothesis's."""
+        is_real = attention_mask.bool()
+        premise = self.encode(input_ids, is_real & (token_type_ids == 0), longest[0])
+        hypothesis = self.encode(input_ids, is_real & (token_type_ids == 1), longest[1])
         return premise, hypothesis
 
     def classify(self, premise: Tensor, hypothesis: Tensor) -> Tensor:
         return self.classifier(torch.cat([premise, hypothesis, (premise - hypothesis).abs(), premise * hypothesis], -1))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, **_: Any) -> Any:
-        return SequenceClassifierOutput(
-            logits=self.classify(*self.sentences(input_ids, attention_mask, token_type_ids))
-        )
+        premise, hypothesis = self.sentences(input_ids, attention_mask, token_type_ids)
+        return SequenceClassifierOutput(logits=self.classify(premise, hypothesis))
 
 
 AutoConfig.register(InferSentConfig.model_type, InferSentConfig)

@@ -17,8 +17,7 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.io.files import write_if_changed
 from raydebias.models import adapters, vocabulary
-from raydebias.models.checkpoints import output_labels, overrides, text_coverage
-from raydebias.models.checkpoints import pair_template as template
+from raydebias.models.checkpoints import output_labels, overrides, pair_template, text_coverage
 from raydebias.models.checkpoints.behaviour import Contract, trying
 from raydebias.models.checkpoints.files import (
     commit_of,
@@ -38,7 +37,8 @@ from raydebias.models.top_layers import freeze, frozen_part
 from raydebias.models.weight_fit import load_into, require_fit
 
 SCRATCH_WORDS = 20_000
-_LEAST_SCRATCH_LENGTH, _MARKS = 128, 3  # a pair has three special tokens
+_LEAST_SCRATCH_LENGTH = 128
+_SPECIAL_TOKENS_IN_PAIR = 3
 _LOW_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -49,15 +49,15 @@ class InitialWeights:
     config: Any
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     commit: str | None = None
-    template: str = ""  # that its tokenizer was given
+    template: str = ""  # the one that its tokenizer was given
     lora: Lora | None = None
     adapter: dict[str, np.ndarray] = field(default_factory=dict)  # with the head, where a run has trained them
     gradient_checkpointing: bool = False
-    drawn: frozenset[str] | None = None  # the names that `weights` may lack; None is any
+    drawn: frozenset[str] | None = None  # the names that `weights` may lack. None allows any
     max_length: int | None = None  # of a training row
-    outputs: tuple[str, ...] = ()  # of a trained head that is kept, in the checkpoint's order and spelling
-    tokenizer_files: dict[str, bytes] = field(default_factory=dict)  # as it leaves with the trained model
-    top_layers: int | None = None  # the only ones that train
+    outputs: tuple[str, ...] = ()  # a kept head's labels, in the checkpoint's order and spelling
+    tokenizer_files: dict[str, bytes] = field(default_factory=dict)  # what an exported model is saved with
+    top_layers: int | None = None  # if set, only so many of the last layers train
     changed: frozenset[str] = frozenset()  # the weights that are no longer the checkpoint's
 
     @property
@@ -65,6 +65,7 @@ class InitialWeights:
         return suited_rate(self.config, bool(self.outputs), bool(self.lora))
 
     def build(self) -> Any:
+        """The model, ready to train."""
         if self.lora:
             model = self.quickly_built()
             adapters.add(model, adapters.shaped_like(self.lora, self.adapter), self.weights)
@@ -79,9 +80,9 @@ class InitialWeights:
         return model
 
     def _with_frozen_layers(self, top_layers: int) -> Any:
-        """Frozen weights stay in the arrays that a node's trials share, which may be read-only.
+        """A model whose frozen weights stay in the arrays that a node's trials share, which may be read-only.
 
-        Only the fast path's models are known never to write to a weight in their forward pass.
+        Only the fast path's models share them, since those are known never to write to a weight in a forward pass.
         """
         is_shared = packed_encoder.covers(self.config)
         model = self.quickly_built(is_shared)
@@ -92,7 +93,7 @@ class InitialWeights:
         return model
 
     def quickly_built(self, is_shared: bool = False) -> Any:
-        """With no adapters. It draws only the new weights, so a seed gives others than in `build`."""
+        """The model without adapters. This draws only the new weights, so a seed gives other values than in `build`."""
         architecture = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(self.config)]
         tensors = _views(self.weights) if is_shared else _tensors(self.weights)
         model = architecture.from_pretrained(
@@ -105,7 +106,7 @@ class InitialWeights:
         return set() if self.drawn is None else model.state_dict().keys() - self.drawn
 
     def after(self, trained: dict[str, np.ndarray]) -> "InitialWeights":
-        """With what `weights_of` gave for a run from here."""
+        """The start of a later stage. `trained` is what `weights_of` gave for a run that started here."""
         if self.lora:
             return replace(self, adapter=trained)
         return replace(self, weights=self.weights | trained, drawn=frozenset(), changed=self.changed.union(trained))
@@ -127,12 +128,12 @@ class InitialWeights:
     def merged(self, trained: dict[str, np.ndarray]) -> Any:
         """The stock model with a run's adapter added into its weights."""
         assert self.lora
-        return adapters.wrapped(self.quickly_built(), self.lora, trained).merge_and_unload()
+        return adapters.as_peft_model(self.quickly_built(), self.lora, trained).merge_and_unload()
 
     def embeddings(self) -> np.ndarray | None:
         """The pretrained input embeddings, if any."""
-        words = getattr(self.config.get_text_config(), "vocab_size", None)
-        return next((array for array in self.weights.values() if array.ndim == 2 and len(array) == words), None)
+        vocab_size = getattr(self.config.get_text_config(), "vocab_size", None)
+        return next((array for array in self.weights.values() if array.ndim == 2 and len(array) == vocab_size), None)
 
     def digest(self) -> str:
         hashed = hashlib.sha256()
@@ -152,7 +153,7 @@ def _views(weights: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
 
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:
-    """Of a model with adapters or frozen layers, only those that are not the checkpoint's."""
+    """The model's weights as arrays. With adapters or frozen layers, it leaves out those still the checkpoint's."""
     tensors = model.state_dict()
     if adapters.has_adapters(model):
         tensors = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
@@ -168,22 +169,23 @@ def load_start(
 
     `others` only widen the vocabulary read from a file of vectors, and the length of a model from scratch.
     """
+    if not config.vectors and config.name != SCRATCH:
+        # Loading and checking both draw random numbers, and a caller's own must not depend on that.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            return _from_checkpoint(config, labels, train)
     if config.vectors:
         texts = (text for pairs in (train, *others) for text in (*pairs.premise, *pairs.hypothesis))
-        tokenizer, table = vocabulary.read_vectors(Path(config.vectors), vocabulary.count_words(texts))
-        start, length = _infersent(config, table), config.max_length or MAX_LENGTH
-    elif config.name == SCRATCH:
+        tokenizer, embeddings = vocabulary.read_vectors(Path(config.vectors), vocabulary.count_words(texts))
+        length = config.max_length or MAX_LENGTH
+        start = _infersent(config, embeddings)
+    else:
         counts = vocabulary.count_words((*train.premise, *train.hypothesis))
         tokenizer = vocabulary.word_tokenizer(word for word, count in counts.most_common(SCRATCH_WORDS) if count > 1)
         length = config.max_length or length_to_cover([train, *others])
         start = from_scratch(replace(config, max_length=length), len(tokenizer))
-    else:
-        # Loading and the trial both draw random numbers, and a caller's own must not depend on that.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            return _pretrained(config, labels, train)
-    _require_no_names(config)
-    _configure(start, config, labels)
+    _require_no_output_names(config)
+    _set_labels_and_dropout(start, config, labels)
     tokenizer.model_max_length = length
     return replace(start, max_length=length, tokenizer_files=tokenizer_files(tokenizer)), tokenizer
 
@@ -198,11 +200,11 @@ def load_description(folder: Path) -> InitialWeights:
 def length_to_cover(sets: Sequence[Pairs]) -> int:
     """A power of two that holds the words of the longest pair."""
     texts = (pair for pairs in sets for pair in pairs.texts())
-    tokens = vocabulary.most_words(texts, _LEAST_SCRATCH_LENGTH - _MARKS) + _MARKS
+    tokens = vocabulary.most_words(texts, _LEAST_SCRATCH_LENGTH - _SPECIAL_TOKENS_IN_PAIR) + _SPECIAL_TOKENS_IN_PAIR
     return min(MAX_LENGTH, 1 << (tokens - 1).bit_length())
 
 
-def _require_no_names(config: ModelConfig) -> None:
+def _require_no_output_names(config: ModelConfig) -> None:
     require(
         config.labels in ((), NEW_HEAD, IF_SPELT_ALIKE),
         f"{config.name} has no trained head here, so it has no outputs for --model-labels or model.labels to name.",
@@ -210,39 +212,41 @@ def _require_no_names(config: ModelConfig) -> None:
 
 
 def may_lack_precision(start: InitialWeights, precision: str) -> bool:
-    """Our own forward passes run in all of them."""
-    return precision in _LOW_PRECISIONS and not (
-        packed_encoder.covers(start.config) or isinstance(start.config, InferSentConfig)
-    )
+    """Whether the model has to be tried in that precision. The fast path and InferSent run in every one."""
+    runs_in_any = packed_encoder.covers(start.config) or isinstance(start.config, InferSentConfig)
+    return precision in _LOW_PRECISIONS and not runs_in_any
 
 
 def require_precision(name: str, start: InitialWeights, tokenizer: Any, precision: str, device: torch.device) -> None:
     """Refuses a checkpoint that cannot run in a training precision."""
     if may_lack_precision(start, precision):
         with torch.random.fork_rng(devices=[]):
-            model = _for_trial(name, start).to(device)
+            model = _built_for_checking(name, start).to(device)
         Contract(name, model, tokenizer).require_precision(precision, _LOW_PRECISIONS[precision])
 
 
-def _for_trial(name: str, start: InitialWeights) -> Any:
+def _built_for_checking(name: str, start: InitialWeights) -> Any:
     with trying(name, "be built with these options"):
         return start.quickly_built()
 
 
-def _configure(start: InitialWeights, config: ModelConfig, labels: Sequence[str]) -> None:
+def _set_labels_and_dropout(start: InitialWeights, config: ModelConfig, labels: Sequence[str]) -> None:
     start.config.id2label = dict(enumerate(labels))
-    start.config.label2id = {label: i for i, label in enumerate(labels)}
+    start.config.label2id = {label: output for output, label in enumerate(labels)}
     start.config.problem_type = "single_label_classification"
     if config.dropout is not None:
         overrides.set_dropout(start.config, config.dropout)
 
 
 def _infersent(config: ModelConfig, table: np.ndarray, commit: str | None = None) -> InitialWeights:
-    shape = InferSentConfig(vocab_size=len(table), embedding_size=table.shape[1], hidden_size=config.width or 512)
-    return InitialWeights(shape, {"embeddings.weight": table}, commit)
+    architecture = InferSentConfig(
+        vocab_size=len(table), embedding_size=table.shape[1], hidden_size=config.width or 512
+    )
+    return InitialWeights(architecture, {"embeddings.weight": table}, commit)
 
 
 def from_scratch(config: ModelConfig, words: int) -> InitialWeights:
+    """A small untrained BERT or InferSent, with a vocabulary of so many words."""
     width = config.width or 32
     if config.architecture == "infersent":
         return _infersent(config, np.random.RandomState(0).randn(words, width).astype(np.float32))
@@ -259,91 +263,100 @@ def from_scratch(config: ModelConfig, words: int) -> InitialWeights:
     )
 
 
-def _pretrained(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[InitialWeights, Any]:
-    name, commit = config.name, commit_of(config.name, config.revision)
-    model, leaving, missing = load_checkpoint(name, commit, config.layers)
+def _from_checkpoint(config: ModelConfig, labels: Sequence[str], train: Pairs) -> tuple[InitialWeights, Any]:
+    commit = commit_of(config.name, config.revision)
+    # Using a tokenizer overwrites its stored settings, so the one that is exported is never used.
+    model, export_tokenizer, missing = load_checkpoint(config.name, commit, config.layers)
     if config.max_length:  # a longer one than the tokenizer's own is a change that the user asks for
-        leaving.model_max_length = max(leaving.model_max_length, config.max_length)
-    tokenizer = copy.deepcopy(leaving)  # which is never used, and so keeps its settings
+        export_tokenizer.model_max_length = max(export_tokenizer.model_max_length, config.max_length)
+    tokenizer = copy.deepcopy(export_tokenizer)
     ready_to_score(model, tokenizer)
-    text_coverage.require_known_words(name, tokenizer, train.premise, train.hypothesis)
+    text_coverage.require_known_words(config.name, tokenizer, train.premise, train.hypothesis)
     if config.architecture == "infersent" and not isinstance(model.config, InferSentConfig):
-        _require_no_names(config)
-        start = _infersent(config, _lent_table(name, model, tokenizer, missing), commit)
-        _configure(start, config, labels)
-        leaving.model_max_length = tokenizer.model_max_length = max(tokenizer.model_max_length, config.max_length or 0)
+        _require_no_output_names(config)
+        start = _infersent(config, _lent_embeddings(config.name, model, tokenizer, missing), commit)
+        _set_labels_and_dropout(start, config, labels)
+        tokenizer.model_max_length = max(tokenizer.model_max_length, config.max_length or 0)
+        export_tokenizer.model_max_length = tokenizer.model_max_length
     else:
-        start = _tried(config, labels, commit, model, tokenizer, missing)
+        start = _with_options(config, labels, commit, model, tokenizer, missing)
+        start = _checked(start, config, tokenizer)
     if start.template:
-        leaving.backend_tokenizer.post_processor = tokenizer.backend_tokenizer.post_processor
-    if leaving.pad_token_id != tokenizer.pad_token_id:
-        leaving.pad_token_id = tokenizer.pad_token_id
-    if leaving.padding_side != tokenizer.padding_side:
-        leaving.padding_side = leaving.init_kwargs["padding_side"] = tokenizer.padding_side
+        export_tokenizer.backend_tokenizer.post_processor = tokenizer.backend_tokenizer.post_processor
+    if export_tokenizer.pad_token_id != tokenizer.pad_token_id:
+        export_tokenizer.pad_token_id = tokenizer.pad_token_id
+    if export_tokenizer.padding_side != tokenizer.padding_side:
+        export_tokenizer.padding_side = export_tokenizer.init_kwargs["padding_side"] = tokenizer.padding_side
     length = _training_length(config, tokenizer)
-    return replace(start, max_length=length, tokenizer_files=tokenizer_files(leaving)), tokenizer
+    return replace(start, max_length=length, tokenizer_files=tokenizer_files(export_tokenizer)), tokenizer
 
 
 def _training_length(config: ModelConfig, tokenizer: Any) -> int:
     return config.max_length or min(tokenizer.model_max_length, MAX_LENGTH)
 
 
-def _tried(
+def _with_options(
     config: ModelConfig, labels: Sequence[str], commit: str | None, model: Any, tokenizer: Any, missing: set[str]
 ) -> InitialWeights:
-    """The checkpoint with the study's options, once it has met the contract."""
-    name, limit, length = config.name, overrides.length_limit(model), _training_length(config, tokenizer)
-    require(length <= limit, f"model.max_length is {length}, but {name} takes {limit}.")
-    if joined := template.template_for(tokenizer, config.template, is_tuned=not missing):
-        template.apply(tokenizer, joined)
+    """The checkpoint with the study's options. The tokenizer gets its template and pad token in place."""
+    limit = overrides.length_limit(model)
+    length = _training_length(config, tokenizer)
+    require(length <= limit, f"model.max_length is {length}, but {config.name} takes {limit}.")
+    template = pair_template.template_for(tokenizer, config.template, is_tuned=not missing)
+    if template:
+        pair_template.apply(tokenizer, template)
         room = length - tokenizer.num_special_tokens_to_add(pair=True)
         require(room >= 4, f"model.template leaves {max(0, room)} of model.max_length's tokens for the texts.")
     if config.lora:
-        adapters.adapted_layers(model, config.lora)
-    checkpointing = bool(config.gradient_checkpointing)
-    require(model.supports_gradient_checkpointing or not checkpointing, f"{name} has no gradient checkpointing.")
-    weights, outputs = _for_labels(config, model, missing, labels)
+        adapters.adapted_layers(model, config.lora)  # refuses targets that the model lacks
+    recomputes = bool(config.gradient_checkpointing)
+    require(model.supports_gradient_checkpointing or not recomputes, f"{config.name} has no gradient checkpointing.")
+    weights, outputs = _weights_for_labels(config, model, missing, labels)
     start = InitialWeights(
-        model.config, weights, commit, joined, config.lora, gradient_checkpointing=checkpointing, outputs=outputs
+        model.config, weights, commit, template, config.lora, gradient_checkpointing=recomputes, outputs=outputs
     )
-    _configure(start, config, labels)
+    _set_labels_and_dropout(start, config, labels)
     overrides.lend_pad_token(start.config, tokenizer)
+    return start
 
-    contract = Contract(name, _for_trial(name, start), tokenizer)
-    start.config.update(contract.require_scoring())
-    is_new_decoder = getattr(start.config, POOLS_LAST, False) and not outputs
-    if is_new_decoder and tokenizer.padding_side == "left" and not contract.pads_rightly():
+
+def _checked(start: InitialWeights, config: ModelConfig, tokenizer: Any) -> InitialWeights:
+    """Checks that the model can be scored and trained, and notes in its config how it takes batches."""
+    check = Contract(config.name, _built_for_checking(config.name, start), tokenizer)
+    start.config.update(check.require_scoring())
+    is_new_decoder = getattr(start.config, POOLS_LAST, False) and not start.outputs
+    if is_new_decoder and tokenizer.padding_side == "left" and not check.pads_rightly():
         tokenizer.padding_side = "right"  # or a batch in `pipeline` would not give the study's scores
     if config.layers is not None:
-        contract.require_fewer_layers(load_checkpoint(name, commit)[0], config.layers)
-    drawn = frozenset(contract.model.state_dict().keys() - start.weights.keys())
-    contract.require_training(config, drawn)
+        check.require_fewer_layers(load_checkpoint(config.name, start.commit)[0], config.layers)
+    drawn = frozenset(check.model.state_dict().keys() - start.weights.keys())
+    check.require_training(config, drawn)
     return replace(start, drawn=drawn)
 
 
-def _lent_table(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.ndarray:
+def _lent_embeddings(name: str, model: Any, tokenizer: Any, missing: set[str]) -> np.ndarray:
+    """A transformer's embedding table, scaled for InferSent."""
     require(
         "token_type_ids" in tokenizer.model_input_names,
         f"InferSent needs a tokenizer that marks the two sentences, as BERT's does. {name}'s does not.",
     )
     weight = model.get_input_embeddings().weight
-    lacking = (parameter for key, parameter in model.named_parameters() if key in missing)
-    require(
-        all(parameter is not weight for parameter in lacking), f"{name} lacks the embedding table that InferSent takes."
-    )
+    is_missing = any(parameter is weight for key, parameter in model.named_parameters() if key in missing)
+    require(not is_missing, f"{name} lacks the embedding table that InferSent takes.")
     table = weight.detach().numpy()
     # GloVe's entries are about ten times a transformer's, and an LSTM learns slowly from such small ones.
     return table * (0.4 / table.std())
 
 
-def _for_labels(
+def _weights_for_labels(
     config: ModelConfig, model: Any, missing: set[str], labels: Sequence[str]
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
-    """The checkpoint's weights, with a trained head's in the order of `labels`, and that head's own names."""
+    """The checkpoint's weights, and the names of its outputs if its head is kept. That is put in `labels`' order."""
     weights = {key: array for key, array in weights_of(model).items() if key not in missing}
-    axes = output_labels.label_axes(model.config)
-    if missing.issuperset(axes):
-        _require_no_names(config)
+    label_axes = output_labels.label_axes(model.config)
+    if missing.issuperset(label_axes):
+        _require_no_output_names(config)
     elif outputs := output_labels.kept_outputs(config.name, model.config, config.labels, labels):
-        return output_labels.reordered(weights, axes, np.argsort(output_labels.places(outputs, labels))), outputs
-    return {key: array for key, array in weights.items() if key not in axes}, ()
+        order = np.argsort(output_labels.places(outputs, labels))
+        return output_labels.reordered(weights, label_axes, order), outputs
+    return {key: array for key, array in weights.items() if key not in label_axes}, ()

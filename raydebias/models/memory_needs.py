@@ -1,9 +1,10 @@
-"""How large a model is, and whether it fits, without loading it."""
+"""How much memory a model needs and a machine has, worked out without loading the model."""
 
 import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
@@ -16,11 +17,13 @@ from raydebias.models.fast_path import packed_encoder
 from raydebias.models.infersent import InferSentConfig
 from raydebias.models.initial_weights import SCRATCH_WORDS, from_scratch
 
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+_WEIGHT_BYTES = 4
 
 
 class TooLarge(RaydebiasError):
-    """For this machine."""
+    """The model does not fit this machine's memory."""
 
 
 @dataclass(frozen=True)
@@ -40,41 +43,56 @@ class ModelSize:
 
 
 def model_size(model: ModelConfig, top_layers: int | None = None) -> ModelSize | None:
-    """A model from scratch counts at its largest. None where only loading the model would tell."""
+    """The model's size, or None where only loading it would tell. A model from scratch counts at its largest."""
+    architecture = _architecture_of(model)
+    if architecture is None:
+        return None
+    try:
+        with torch.device("meta"):
+            skeleton = AutoModelForSequenceClassification.from_config(architecture, attn_implementation="eager")
+    except ValueError:
+        return None
+    weights = sum(weight.numel() for weight in skeleton.state_dict().values())
+    embeddings = sum(module.weight.numel() for module in skeleton.modules() if isinstance(module, torch.nn.Embedding))
+    text_config = architecture.get_text_config()
+    layers = getattr(text_config, "num_hidden_layers", 2)
+    trained_weights = weights
+    if top_layers:
+        trained_weights = round((weights - embeddings) * min(1, top_layers / layers))
+    if model.lora:
+        head_weights = weights - skeleton.base_model.num_parameters()
+        weights_per_rank = sum(sum(layer.weight.shape) for layer in adapted_layers(skeleton, model.lora).values())
+        trained_weights = head_weights + model.lora.rank * weights_per_rank
+    return ModelSize(
+        bytes=_WEIGHT_BYTES * weights,
+        dense_weights=weights - embeddings,
+        layers=layers,
+        width=getattr(text_config, "hidden_size", 0),
+        trained_bytes=_WEIGHT_BYTES * trained_weights,
+        positions=None if model.name == SCRATCH else getattr(text_config, "max_position_embeddings", None),
+        has_fast_path=packed_encoder.covers(architecture),
+    )
+
+
+def _architecture_of(model: ModelConfig) -> Any | None:
+    """transformers' config for the model that the study would build, or None if that cannot be read cheaply."""
     if model.vectors:
         return None
     if model.name == SCRATCH:
-        shape = from_scratch(model, SCRATCH_WORDS).config
-    else:
-        offline = Path(model.name).is_dir() or not hub_answers()
-        options = {"revision": model.revision, "trust_remote_code": False, "local_files_only": offline}
-        try:
-            shape = AutoConfig.from_pretrained(model.name, **options)
-        except (OSError, ValueError):
-            return None
-        if model.layers:
-            shape.num_hidden_layers = model.layers
-        if model.architecture == "infersent" and not isinstance(shape, InferSentConfig):
-            width = getattr(shape, "embedding_size", shape.hidden_size)
-            shape = InferSentConfig(vocab_size=shape.vocab_size, embedding_size=width, hidden_size=model.width or 512)
+        return from_scratch(model, SCRATCH_WORDS).config
+    is_offline = Path(model.name).is_dir() or not hub_answers()
     try:
-        with torch.device("meta"):
-            built = AutoModelForSequenceClassification.from_config(shape, attn_implementation="eager")
-    except ValueError:
+        config = AutoConfig.from_pretrained(
+            model.name, revision=model.revision, trust_remote_code=False, local_files_only=is_offline
+        )
+    except (OSError, ValueError):
         return None
-    weights, text = sum(weight.numel() for weight in built.state_dict().values()), shape.get_text_config()
-    tables = sum(module.weight.numel() for module in built.modules() if isinstance(module, torch.nn.Embedding))
-    layers, width = getattr(text, "num_hidden_layers", 2), getattr(text, "hidden_size", 0)
-    positions = None if model.name == SCRATCH else getattr(text, "max_position_embeddings", None)
-    trained = weights
-    if top_layers:
-        trained = round((weights - tables) * min(1, top_layers / layers))
-    if model.lora:
-        sides = sum(sum(layer.weight.shape) for layer in adapted_layers(built, model.lora).values())
-        trained = weights - built.base_model.num_parameters() + model.lora.rank * sides
-    return ModelSize(
-        4 * weights, weights - tables, layers, width, 4 * trained, positions, has_fast_path=packed_encoder.covers(shape)
-    )
+    if model.layers:
+        config.num_hidden_layers = model.layers
+    if model.architecture == "infersent" and not isinstance(config, InferSentConfig):
+        lent_width = getattr(config, "embedding_size", config.hidden_size)
+        return InferSentConfig(vocab_size=config.vocab_size, embedding_size=lent_width, hidden_size=model.width or 512)
+    return config
 
 
 def host_bytes() -> int:
@@ -107,22 +125,26 @@ def require_room(
 
     With `two_precisions`, a LoRA run holds its frozen weights in bf16, and scores with a copy in float32.
     """
-    if (size := model_size(model, top_layers)) is None:
+    size = model_size(model, top_layers)
+    if size is None:
         return
 
-    def require_within(needed: int, has: int, doing: str, remedies: list[str]) -> None:
-        if needed > has:
+    def require_within(needed: int, available: int, action: str, remedies: list[str]) -> None:
+        if needed > available:
             raise TooLarge(
-                f"{model.name} has {size.bytes / 4e9:,.1f} billion weights. {doing} needs at least {needed / 1e9:,.1f} "
-                f"GB, and there is {has / 1e9:,.1f} GB. Use {', '.join([*remedies, 'a smaller model'])} or more memory."
+                f"{model.name} has {size.bytes / _WEIGHT_BYTES / 1e9:,.1f} billion weights. {action} needs at least "
+                f"{needed / 1e9:,.1f} GB, and there is {available / 1e9:,.1f} GB. "
+                f"Use {', '.join([*remedies, 'a smaller model'])} or more memory."
             )
 
-    require_within((1 + training) * size.bytes, host_bytes(), "Loading it", [])  # training tries it on a copy
-    if training:
-        needed, remedies = size.training_bytes, ["resources.gpus=1 on a GPU" if top_layers else "model.lora.rank=8"]
-        if model.lora:
-            needed += size.bytes // 2 if two_precisions else 0
-            remedies = ["train.score_in_fp32=false"] if two_precisions else []
-        require_within(needed, memory, "Training it", remedies)
-    else:
+    copies = 2 if training else 1  # before training, the model's behaviour is checked on a copy
+    require_within(copies * size.bytes, host_bytes(), "Loading it", [])
+    if not training:
         require_within(size.bytes, memory, "Scoring it", [])
+    elif not model.lora:
+        remedy = "resources.gpus=1 on a GPU" if top_layers else "model.lora.rank=8"
+        require_within(size.training_bytes, memory, "Training it", [remedy])
+    elif two_precisions:
+        require_within(size.training_bytes + size.bytes // 2, memory, "Training it", ["train.score_in_fp32=false"])
+    else:
+        require_within(size.training_bytes, memory, "Training it", [])

@@ -2,23 +2,24 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-_CHUNK = 4096  # texts a tokenizer call, to bound the memory of Python lists
+_CHUNK = 4096  # the texts in one call of a tokenizer, which bounds the memory of its Python lists
 
 
 @dataclass(frozen=True)
 class StoredStates:
     """Where each row's states from the frozen layers lie. A piece has an array for each number of top layers."""
 
-    names: tuple[str, ...]  # of the pieces, and of no others in any study
+    names: tuple[str, ...]  # one for each piece, and unique among all studies
     pieces: Sequence[Mapping[int, np.ndarray]]
-    piece_of: np.ndarray
-    starts: np.ndarray
+    piece_of: np.ndarray  # each row's piece
+    starts: np.ndarray  # each row's first state in that piece
 
     def take(self, rows: np.ndarray | slice) -> "StoredStates":
         return StoredStates(self.names, self.pieces, self.piece_of[rows], self.starts[rows])
@@ -64,6 +65,7 @@ class Ragged:
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
 
     def take(self, rows: np.ndarray) -> "Ragged":
+        """A copy of those rows, in that order."""
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         offsets = np.concatenate([[0], lengths.cumsum()])
@@ -71,24 +73,30 @@ class Ragged:
         return Ragged(values, offsets, self.stored and self.stored.take(rows))
 
     def span(self, start: int, stop: int) -> "Ragged":
+        """A view of consecutive rows."""
         offsets = self.offsets[start : stop + 1]
         stored = self.stored and self.stored.take(slice(start, stop))
         return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0], stored)
 
     def grid(self, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """For padded rows: each cell's index into `values` (a row's first, where padded), and which cells are real."""
-        real = np.arange(-(-self.lengths.max() // multiple) * multiple) < self.lengths[:, None]
-        return self.offsets[:-1, None] + np.arange(real.shape[1]) * real, real
+        """Pads the rows to one length, which is a multiple of `multiple`.
+
+        Returns each cell's index into `values`, and which cells are real. A padded cell has its row's first index.
+        """
+        places = np.arange(math.ceil(self.lengths.max() / multiple) * multiple)
+        is_real = places < self.lengths[:, None]
+        return self.offsets[:-1, None] + places * is_real, is_real
 
 
 def tokenise(tokenizer: Any, first: Sequence[str], second: Sequence[str] | None = None, special: bool = True) -> Ragged:
-    """Truncates to the tokenizer's model_max_length, which loading a model always sets.
+    """Tokenises texts or pairs, cut to the tokenizer's model_max_length, which loading a model always sets.
 
     Where every first text is empty, the second ones are single texts.
     """
     if second is not None and not any(first):
         first, second = second, None
-    values, lengths = [], list[int]()
+    values = []
+    lengths: list[int] = []
     for start in range(0, len(first), _CHUNK):
         texts = [list(column[start : start + _CHUNK]) for column in (first, second) if column is not None]
         encoded = tokenizer(*texts, truncation=True, return_attention_mask=False, add_special_tokens=special)

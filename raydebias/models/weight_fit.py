@@ -9,12 +9,14 @@ from raydebias.errors import require
 
 
 def some_of(names: Collection[str]) -> str:
+    """The first few names, for a message."""
     return ", ".join(sorted(names)[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def require_fit(model: Any, weights: Mapping[str, Any], needed: Collection[str] = ()) -> None:
-    places = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
-    unfit = {name for name, weight in weights.items() if places.get(name) != tuple(weight.shape)}
+    """Refuses weights that the model has no place for, and the lack of any that are `needed`."""
+    shapes = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
+    unfit = {name for name, weight in weights.items() if shapes.get(name) != tuple(weight.shape)}
     unfit |= set(needed) - weights.keys()
     require(
         not unfit,
@@ -24,6 +26,6 @@ def require_fit(model: Any, weights: Mapping[str, Any], needed: Collection[str] 
 
 
 def load_into(model: Any, weights: Mapping[str, Tensor], needed: Collection[str] = ()) -> None:
-    """Weights that are neither given nor `needed` stay as they are."""
+    """Copies the weights into the model. Its others stay as they are."""
     require_fit(model, weights, needed)
     model.load_state_dict(weights, strict=False)

@@ -1,9 +1,10 @@
-"""What every checkpoint must do before it is trained or scored. It is tried on a few pairs, and never assumed.
+"""Tries a checkpoint on a few pairs, to check that it can be scored and trained, and to find how it takes batches.
 
 The rules know no architecture by name, so one that transformers adds later either passes or is refused.
 """
 
 import contextlib
+import itertools
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -19,66 +20,84 @@ from raydebias.data.word_breaks import is_word
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.models.checkpoints import text_coverage
 from raydebias.models.checkpoints.files import load_checkpoint, save_model
-from raydebias.models.classifier import BATCHING, POOLS_LAST, WIDTH, Batching, classifier_for, without_cache
+from raydebias.models.classifier import (
+    BATCHING,
+    BEHAVIOUR_KEYS,
+    POOLS_LAST,
+    WIDTH,
+    Batching,
+    classifier_for,
+    without_cache,
+)
 from raydebias.models.config import ModelConfig
 from raydebias.models.fast_path.kernels import QuickDropout
 from raydebias.models.tokens import Ragged, tokenise
 from raydebias.models.weight_fit import some_of
 
-_SAME = 1e-4  # of the largest value: above float32's rounding in a large model
-_CHANGED = 1e-6  # the same, where the shapes and so the rounding are equal
-_WORDS = ((2, 2), (3, 2), (12, 6))  # in each trial pair's premise and hypothesis; odd and even, for strided models
+# Both tolerances are shares of the largest value.
+_SAME_WITHIN = 1e-4  # above float32's rounding in a large model
+_CHANGED_BEYOND = 1e-6  # for passes of equal shape, which round alike
+# The words in each test pair's premise and hypothesis. Some models stride, so there are odd and even lengths.
+_PAIR_LENGTHS = ((2, 2), (3, 2), (12, 6))
 
 
 @contextlib.contextmanager
-def trying(name: str, action: str, mend: str = "") -> Iterator[None]:
+def trying(name: str, action: str, advice: str = "") -> Iterator[None]:
     """Turns whatever a model raises into a refusal that says what it was asked to do."""
     try:
         with torch.no_grad():
             yield
     except Exception as error:  # transformers has no common exception class
-        raise RaydebiasError(f"{name} cannot {action} ({cause_of(error)}).{mend}") from error
+        raise RaydebiasError(f"{name} cannot {action} ({cause_of(error)}).{advice}") from error
 
 
 class Contract:
-    """One model under trial, in float32. Only `require_precision` takes one that is not on the CPU."""
+    """Checks one model, in float32. Only `require_precision` takes a model that is not on the CPU."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
-        self.name, self.model, self.tokenizer = name, model.eval(), tokenizer
+        self.name = name
+        self.model = model.eval()
+        self.tokenizer = tokenizer
         with trying(self.name, "read a pair of texts"):
-            self.pairs = _trial_pairs(tokenizer)
+            self.pairs = _test_pairs(tokenizer)
             premises, hypotheses = zip(*self.pairs, strict=True)
             self.tokens = tokenise(tokenizer, premises, hypotheses)
             self.shortest = self.tokens.span(0, 1)
-            first = tokenizer(*self.pairs[0], return_special_tokens_mask=True)  # a template's words are marked too
-            marks = [*tokenizer.all_special_ids, *np.compress(first["special_tokens_mask"], first["input_ids"])]
-            self.word_ids = np.setdiff1d(self.tokens.values[:, 0], marks)
+            encoded = tokenizer(*self.pairs[0], return_special_tokens_mask=True)  # a template's words are marked too
+            mark_ids = [*tokenizer.all_special_ids, *np.compress(encoded["special_tokens_mask"], encoded["input_ids"])]
+            self.word_ids = np.setdiff1d(self.tokens.values[:, 0], mark_ids)
             require(len(self.word_ids) > 1, "its tokenizer makes all words alike")
 
     def require_scoring(self) -> dict[str, Any]:
         """Puts in the model's config what `classifier_for` must know beyond its defaults, and returns that."""
-        found, keys = vars(self.model.config), (BATCHING, POOLS_LAST, WIDTH)
-        for key in keys:  # an earlier trial's, saved with the model
-            found.pop(key, None)
+        config = vars(self.model.config)
+        for key in BEHAVIOUR_KEYS:  # an earlier check's findings may have been saved with the model
+            config.pop(key, None)
         logits = self._stock_logits()
         require(logits.isfinite().all(), f"The outputs of {self.name} are NaN or infinite.")
         self._choose_batching(logits)
         self._choose_pooling()
-        if found.get(POOLS_LAST) and BATCHING not in found:
-            found[BATCHING] = Batching.END_TO_END.value
+        if config.get(POOLS_LAST) and BATCHING not in config:
+            config[BATCHING] = Batching.END_TO_END.value
             if not self._batches_give(logits):
-                del found[BATCHING]
-        return {key: found[key] for key in keys if key in found}
+                del config[BATCHING]
+        return {key: config[key] for key in BEHAVIOUR_KEYS if key in config}
 
-    def require_training(self, config: ModelConfig, new: Collection[str]) -> None:
-        """Follows `require_scoring`. `new` names the weights that were drawn afresh. The model is spoilt afterwards."""
+    def require_training(self, config: ModelConfig, drawn: Collection[str]) -> None:
+        """Checks that the model can be trained and saved, and spoils its weights. Call `require_scoring` first.
+
+        `drawn` names the weights that were drawn afresh.
+        """
         self._require_whole_text()
         self._require_reloading()
         self._require_training_mode(config.dropout)
-        self._require_only_head(new)
+        self._require_only_head(drawn)
 
     def require_fewer_layers(self, whole: Any, layers: int) -> None:
-        """`whole` is the same checkpoint with all its layers. Some models run others beside those that they count."""
+        """Checks that `model.layers` took effect, since some models run layers beside those that they count.
+
+        `whole` is the same checkpoint with all its layers.
+        """
         surplus = whole.config.get_text_config().num_hidden_layers - layers
         dropped = len(self._states(whole)[0]) - len(self._states(self.model)[0])
         require(
@@ -87,10 +106,10 @@ class Contract:
         )
 
     def require_precision(self, precision: str, dtype: torch.dtype) -> None:
-        mend = " Set train.precision to fp32."
-        with trying(self.name, f"run in {precision}", mend), torch.autocast(self.model.device.type, dtype):
+        advice = " Set train.precision to fp32."
+        with trying(self.name, f"run in {precision}", advice), torch.autocast(self.model.device.type, dtype):
             logits = classifier_for(self.model)(self.shortest)["logits"]
-        require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{mend}")
+        require(logits.isfinite().all(), f"The outputs of {self.name} overflow in {precision}.{advice}")
 
     def pads_rightly(self) -> bool:
         """Whether a batch, padded on the tokenizer's own side, gives the logits of each pair alone."""
@@ -103,40 +122,42 @@ class Contract:
         return _same(together, self._stock_logits())
 
     def _batches_give(self, logits: Tensor) -> bool:
+        """Whether the batching now in the config gives these logits, and a row's pooled vector as when it is alone."""
         try:
-            together, alone = self._ours(self.tokens), self._ours(self.shortest)
+            together = self._classify(self.tokens)
+            alone = self._classify(self.shortest)
         except RaydebiasError:
             return False
         return _same(together["logits"], logits) and _same(together["pooled"][:1], alone["pooled"])
 
     def _choose_batching(self, logits: Tensor) -> None:
-        """The fastest batches that give the stock model's logits for each pair alone."""
+        """Chooses the fastest batches that give the stock model's logits for each pair alone."""
         for batching in (Batching.PADDED, Batching.EQUAL_LENGTHS, Batching.SINGLE_ROWS):
             if batching is not Batching.PADDED:
                 setattr(self.model.config, BATCHING, batching.value)
             if self._batches_give(logits):
                 return
-        self._ours(self.tokens)  # raises its own cause, if it has one
+        self._classify(self.tokens)  # raises its own cause, if it has one
         require(_same(self._stock_logits(), logits), f"{self.name} gives other logits each time that it reads a pair.")
         inputs = ", ".join(self.tokenizer(*self.pairs[0]))
         raise RaydebiasError(f"{self.name} needs more than tokens and their types: its tokenizer gives {inputs}.")
 
     def _choose_pooling(self) -> None:
-        """In a decoder, only the last token has seen all the others."""
-        pooled = self._with_ends_changed(self.tokens[0])["pooled"]
-        if not _changed(pooled[0], pooled[2]):
+        """Pools the last token if the first does not see the last word, as in a decoder."""
+        pooled, _, with_last_changed = self._with_ends_changed(self.tokens[0])["pooled"]
+        if not _changed(pooled, with_last_changed):
             setattr(self.model.config, POOLS_LAST, True)
-        if pooled.shape[1] != classifier_for(self.model).width:
-            setattr(self.model.config, WIDTH, pooled.shape[1])
+        if len(pooled) != classifier_for(self.model).width:
+            setattr(self.model.config, WIDTH, len(pooled))
 
     def _require_whole_text(self) -> None:
         outputs = self._with_ends_changed(self.tokens[len(self.tokens) - 1])
-        for key, what in (("logits", "prediction"), ("pooled", "pooled vector")):
-            before, *after = outputs[key]
-            for end, values in zip(("first", "last"), after, strict=True):
+        for key, noun in (("logits", "prediction"), ("pooled", "pooled vector")):
+            unchanged, first_changed, last_changed = outputs[key]
+            for end, values in (("first", first_changed), ("last", last_changed)):
                 require(
-                    _changed(before, values),
-                    f"{self.name} does not read the whole text: its {what} ignores a pair's {end} word.",
+                    _changed(unchanged, values),
+                    f"{self.name} does not read the whole text: its {noun} ignores a pair's {end} word.",
                 )
 
     def _require_reloading(self) -> None:
@@ -145,39 +166,41 @@ class Contract:
             model, tokenizer, missing = load_checkpoint(folder)
             require(not missing, f"it loses {some_of(missing)}")
             require(model.config.id2label == self.model.config.id2label, "its labels change")
-            logits = (
-                _stock(*side, self.pairs[0]).logits for side in ((model, tokenizer), (self.model, self.tokenizer))
-            )
-            require(_same(*logits), "its logits change")
+            reloaded_logits = _run_stock(model, tokenizer, self.pairs[0]).logits
+            logits = _run_stock(self.model, self.tokenizer, self.pairs[0]).logits
+            require(_same(reloaded_logits, logits), "its logits change")
 
     def _require_training_mode(self, rate: float | None) -> None:
-        with trying(self.name, "train on pairs of any length"), _DropoutRates() as used:
-            _stock(self.model.train(), self.tokenizer, self.pairs[0])
-        used.rates |= {module.p for module in self.model.modules() if isinstance(module, QuickDropout)}
+        with trying(self.name, "train on pairs of any length"), _DropoutRates() as dropouts:
+            _run_stock(self.model.train(), self.tokenizer, self.pairs[0])
+        dropouts.rates |= {module.p for module in self.model.modules() if isinstance(module, QuickDropout)}
         self.model.eval()
         if rate is None:
             return
-        others = ", ".join(f"{other:g}" for other in sorted(used.rates - {0, rate}))
-        require(not others, f"model.dropout does not apply to {self.name}: a part of it keeps the rate {others}.")
-        require(not rate or rate in used.rates, f"model.dropout does not apply to {self.name}: it has no dropout.")
+        other_rates = ", ".join(f"{other:g}" for other in sorted(dropouts.rates - {0, rate}))
+        require(
+            not other_rates, f"model.dropout does not apply to {self.name}: a part of it keeps the rate {other_rates}."
+        )
+        require(not rate or rate in dropouts.rates, f"model.dropout does not apply to {self.name}: it has no dropout.")
 
-    def _require_only_head(self, new: Collection[str]) -> None:
-        """The head is whatever comes after the last layer, so NaN in its weights reaches no layer's states."""
+    def _require_only_head(self, drawn: Collection[str]) -> None:
+        """Checks that only the head was drawn afresh. It follows the last layer, so NaN in it reaches no states."""
         weights = self.model.state_dict()
-        for name in new:
+        for name in drawn:
             if weights[name].is_floating_point():
                 weights[name].fill_(torch.nan)
-        kept = all(stack[-1].isfinite().all() for stack in self._states(self.model))
-        inside = [name for name in new if name.startswith(f"{self.model.base_model_prefix}.")]
+        states_are_finite = all(stack[-1].isfinite().all() for stack in self._states(self.model))
+        in_body = [name for name in drawn if name.startswith(f"{self.model.base_model_prefix}.")]
         require(
-            kept, f"{self.name} lacks pretrained weights, which would be drawn at random: {some_of(inside or new)}."
+            states_are_finite,
+            f"{self.name} lacks pretrained weights, which would be drawn at random: {some_of(in_body or drawn)}.",
         )
 
     def _stock_logits(self) -> Tensor:
         with trying(self.name, "classify a pair of texts"):
-            return torch.cat([_stock(self.model, self.tokenizer, pair).logits for pair in self.pairs])
+            return torch.cat([_run_stock(self.model, self.tokenizer, pair).logits for pair in self.pairs])
 
-    def _ours(self, tokens: Ragged) -> dict[str, Tensor]:
+    def _classify(self, tokens: Ragged) -> dict[str, Tensor]:
         with trying(self.name, "take a batch of pairs"):
             return classifier_for(self.model)(tokens)
 
@@ -187,12 +210,12 @@ class Contract:
         rows = np.stack([row] * 3)
         for changed, place in zip(rows[1:], places[[0, -1]], strict=True):
             changed[place, 0] = self.word_ids[self.word_ids != row[place, 0]][-1]
-        return self._ours(Ragged.with_lengths(np.concatenate(rows), [len(row)] * 3))
+        return self._classify(Ragged.with_lengths(np.concatenate(rows), [len(row)] * 3))
 
     def _states(self, model: Any) -> list[Sequence[Tensor]]:
         """Every layer's states, for each stack of layers. An encoder's come first."""
         with trying(self.name, "give its layers' states"):
-            output = _stock(model, self.tokenizer, self.pairs[0], output_hidden_states=True)
+            output = _run_stock(model, self.tokenizer, self.pairs[0], output_hidden_states=True)
         stacks = ("hidden_states", "encoder_hidden_states", "decoder_hidden_states")
         return [output[key] for key in stacks if output.get(key)]
 
@@ -213,26 +236,31 @@ class _DropoutRates(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
-def _trial_pairs(tokenizer: Any) -> list[tuple[str, str]]:
-    """Pairs of the tokenizer's own words, whatever its language: the shortest first, and two of one length."""
-    ids = np.unique(np.linspace(0, tokenizer.vocab_size - 1, 200, dtype=int)).tolist()
-    pieces = (tokenizer.decode([i], skip_special_tokens=True).strip() for i in ids)
-    spelt = list(dict.fromkeys(piece.lower() for piece in pieces if is_word(piece)))
-    words = [word for word, kept in zip(spelt, text_coverage.known(tokenizer, spelt), strict=True) if kept]
+def _test_pairs(tokenizer: Any) -> list[tuple[str, str]]:
+    """Pairs of the tokenizer's own words, whatever its language. The shortest is first, and two have one length."""
+    token_ids = np.unique(np.linspace(0, tokenizer.vocab_size - 1, 200, dtype=int)).tolist()
+    pieces = (tokenizer.decode([token_id], skip_special_tokens=True).strip() for token_id in token_ids)
+    candidates = list(dict.fromkeys(piece.lower() for piece in pieces if is_word(piece)))
+    words = list(itertools.compress(candidates, text_coverage.known(tokenizer, candidates)))
     require(len(words) > 1, "its tokenizer knows no words")
-    stream = iter(np.resize(words, np.sum(_WORDS)))
-    short, middle, long = ([" ".join(next(stream) for _ in range(count)) for count in pair] for pair in _WORDS)
-    return [(premise, hypothesis) for premise, hypothesis in (short, middle, middle[::-1], long)]
+    endless_words = itertools.cycle(words)
+
+    def sentence(length: int) -> str:
+        return " ".join(itertools.islice(endless_words, length))
+
+    short, middle, long = ((sentence(premise), sentence(hypothesis)) for premise, hypothesis in _PAIR_LENGTHS)
+    return [short, middle, (middle[1], middle[0]), long]
 
 
-def _stock(model: Any, tokenizer: Any, pair: tuple[str, str], **options: bool) -> Any:
-    """One pair, as `pipeline` would run it."""
+def _run_stock(model: Any, tokenizer: Any, pair: tuple[str, str], **options: bool) -> Any:
+    """Runs the model on one pair, as `pipeline` would."""
     return model(**tokenizer(*pair, truncation=True, return_tensors="pt"), **without_cache(model), **options)
 
 
-def _same(ours: Tensor, stock: Tensor) -> bool:
-    return ours.shape == stock.shape and bool((ours - stock).abs().max() <= _SAME * stock.abs().max().clamp(min=0.1))
+def _same(values: Tensor, expected: Tensor) -> bool:
+    tolerance = _SAME_WITHIN * expected.abs().max().clamp(min=0.1)
+    return values.shape == expected.shape and bool((values - expected).abs().max() <= tolerance)
 
 
 def _changed(before: Tensor, after: Tensor) -> bool:
-    return bool((after - before).abs().max() > _CHANGED * before.abs().max())
+    return bool((after - before).abs().max() > _CHANGED_BEYOND * before.abs().max())

@@ -4,6 +4,7 @@ It uses the stock model's weights and gives its results. Tokens lie end to end, 
 Attention pads rows only to the longest of a group of similar length. The last layer works for the first token alone.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,192 +20,241 @@ from raydebias.models.tokens import Ragged
 from raydebias.models.top_layers import Frozen
 
 MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "electra")
-_ROWS_STEP, _LENGTH_STEP = 8, 4  # groups come in a few shapes, since oneDNN compiles a kernel for each
-_GROUP_COST = 40_000  # attention cells that cost a CPU as much as one more group's calls
-_FROM_FIRST_COST = 150  # those that a token costs in the last layer
+# Groups come in only a few shapes, since oneDNN compiles a kernel for each.
+_ROWS_STEP = 8
+_LENGTH_STEP = 4
+# Costs on a CPU are counted in cells of the attention matrix.
+_GROUP_COST = 40_000  # the calls for one more group
+_LAST_LAYER_TOKEN_COST = 150
 
 
 def covers(config: Any) -> bool:
+    """Whether this module can run a model with that configuration."""
     if config.model_type == deberta_attention.MODEL_TYPE:
         return deberta_attention.covers(config)
-    absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
-    return config.model_type in MODEL_TYPES and absolute and not getattr(config, "is_decoder", False)
+    has_absolute_positions = getattr(config, "position_embedding_type", "absolute") == "absolute"
+    return config.model_type in MODEL_TYPES and has_absolute_positions and not getattr(config, "is_decoder", False)
+
+
+def first_token_states(base: Any, tokens: Ragged, frozen: Frozen | None = None) -> Tensor:
+    """The final state of each row's first token, as [rows, width]. `base` is the stock model without its head."""
+    device = base.device
+    by_length = tokens.lengths.argsort(kind="stable")
+    tokens = tokens.take(by_length)
+    *layers, last_layer = base.encoder.layer[-frozen.top if frozen else 0 :]
+    states = _frozen_states(base, tokens, frozen) if frozen else _embed(base, tokens)
+    states = _run_layers(base, layers, tokens, states)
+
+    is_worth_grouping = frozen and device.type == "cpu"  # otherwise the last layer is a small part of the work
+    bounds = _group_bounds(tokens.lengths * _LAST_LAYER_TOKEN_COST) if is_worth_grouping else [0, len(tokens)]
+    padding = _padding_for(base, tokens, bounds, len(states))
+    first_states = states.index_select(0, to_device(tokens.offsets[:-1], device)).float()
+    attended = _attend_from_first(last_layer.attention.self, first_states, states, padding)
+    first_states = _finish_layer(last_layer, first_states, attended)
+    return first_states.index_select(0, to_device(by_length.argsort(), device))
+
+
+def lower_states(base: Any, tokens: Ragged, tops: Sequence[int]) -> dict[int, Tensor]:
+    """For each number of top layers, the states that the layers below them give.
+
+    The rows must be in order of length. Filler states may follow those of the tokens.
+    """
+    layers = base.encoder.layer
+    states = _embed(base, tokens)
+    layers_done = 0
+    states_by_top = {}
+    for top in sorted(tops, reverse=True):
+        states = _run_layers(base, layers[layers_done : len(layers) - top], tokens, states)
+        states_by_top[top] = states
+        layers_done = len(layers) - top
+    return states_by_top
+
+
+def _frozen_states(base: Any, tokens: Ragged, frozen: Frozen) -> Tensor:
+    """The frozen layers' output, which is read from storage if it is there."""
+    is_stored = tokens.stored and frozen.lower_is_original and frozen.top in tokens.stored.pieces[0]
+    if not is_stored:
+        return lower_states(base, tokens, [frozen.top])[frozen.top]
+    states = state_cache.states_of(tokens, frozen.top, base.device)
+    if frozen.top == 1:  # the last layer turns them to float32 a group at a time, within the processor's cache
+        return states
+    filler_rows = -len(states) % token_multiple(base.device)
+    return functional.pad(states.float(), (0, 0, 0, filler_rows))
+
+
+def _embed(base: Any, tokens: Ragged) -> Tensor:
+    embeddings = base.embeddings
+    word_ids = tokens.values[:, 0]
+    type_ids = tokens.values[:, 1] if tokens.values.shape[1] > 1 else np.zeros_like(word_ids)
+    is_roberta = "roberta" in base.config.model_type
+    positions = _roberta_positions(tokens, embeddings.padding_idx) if is_roberta else tokens.positions()
+    columns = np.stack([word_ids, type_ids, positions])
+    filler_tokens = -len(word_ids) % token_multiple(base.device)
+    words, types, places = to_device(np.pad(columns, ((0, 0), (0, filler_tokens)), mode="edge"), base.device)
+    states = embeddings.word_embeddings(words)
+    if base.config.model_type != deberta_attention.MODEL_TYPE:
+        states = states + embeddings.token_type_embeddings(types) + embeddings.position_embeddings(places)
+    states = dropout(embeddings.LayerNorm(states), embeddings.dropout)
+    return base.embeddings_project(states) if hasattr(base, "embeddings_project") else states
+
+
+def _roberta_positions(tokens: Ragged, pad_id: int) -> np.ndarray:
+    """RoBERTa counts on from the pad token's id, and skips any pad token, which a text can spell out."""
+    is_counted = tokens.values[:, 0] != pad_id
+    running_count = np.r_[0, is_counted.cumsum()]
+    count_before_row = np.repeat(running_count[tokens.offsets[:-1]], tokens.lengths)
+    return (running_count[1:] - count_before_row) * is_counted + pad_id
 
 
 @dataclass(frozen=True)
 class _Padding:
     """How to lay packed tokens out as groups of padded rows, and back."""
 
-    spread: Tensor  # for each padded cell, its token
-    collect: Tensor  # for each token, its padded cell
-    masks: list[Tensor]  # a group each: [rows, 1, 1, length], -inf on padding
-    distances: deberta_attention.Distances | None  # in a model that has no absolute positions
+    token_of_cell: Tensor
+    cell_of_token: Tensor
+    masks: list[Tensor]  # one for each group: [rows, 1, 1, length], with -inf on padding
+    distances: deberta_attention.Distances | None  # only in a model without absolute positions
 
 
-def _pad(base: Any, tokens: Ragged, bounds: list[int], total: int) -> _Padding:
-    device, is_relative = base.device, base.config.model_type == deberta_attention.MODEL_TYPE
-    grids = [
-        Ragged(tokens.values, tokens.offsets[a : b + 1]).grid(_LENGTH_STEP)
-        for a, b in zip(bounds, bounds[1:], strict=False)
-    ]
-    collect = np.flatnonzero(np.concatenate([real.ravel() for _, real in grids]))
+def _padding_for(base: Any, tokens: Ragged, bounds: list[int], state_count: int) -> _Padding:
+    """`bounds` are the rows at which groups start and end. `state_count` includes the filler."""
+    device = base.device
+    groups = [Ragged(tokens.values, tokens.offsets[start : stop + 1]) for start, stop in itertools.pairwise(bounds)]
+    indices, real_cells = zip(*(group.grid(_LENGTH_STEP) for group in groups), strict=True)
+    cell_of_token = np.flatnonzero(np.concatenate([is_real.ravel() for is_real in real_cells]))
+    masks = [np.where(is_real, 0, -np.inf).astype(np.float32)[:, None, None] for is_real in real_cells]
+    longest = real_cells[-1].shape[1]
+    is_relative = base.config.model_type == deberta_attention.MODEL_TYPE
     return _Padding(
-        to_device(np.concatenate([index.ravel() for index, _ in grids]), device),
-        to_device(np.pad(collect, (0, total - len(collect))), device),
-        [to_device(np.where(real, 0, -np.inf).astype(np.float32)[:, None, None], device) for _, real in grids],
-        deberta_attention.Distances.within(base.encoder, grids[-1][1].shape[1]) if is_relative else None,
+        token_of_cell=to_device(np.concatenate([index.ravel() for index in indices]), device),
+        cell_of_token=to_device(np.pad(cell_of_token, (0, state_count - len(cell_of_token))), device),
+        masks=[to_device(mask, device) for mask in masks],
+        distances=deberta_attention.Distances.within(base.encoder, longest) if is_relative else None,
     )
 
 
-def _group_bounds(costs: np.ndarray) -> list[int]:
-    """Cuts rows, sorted by length, wherever the padding saved is worth another group."""
-    saved = np.arange(1, len(costs) + 1) * (costs[-1] - costs)
-    cut = _ROWS_STEP * (int(saved[_ROWS_STEP - 1 :: _ROWS_STEP].argmax()) + 1) if len(costs) > _ROWS_STEP else 0
-    if not cut or saved[cut - 1] < _GROUP_COST:
-        return [0, len(costs)]
-    return _group_bounds(costs[:cut])[:-1] + [cut + bound for bound in _group_bounds(costs[cut:])]
+def _group_bounds(row_costs: np.ndarray) -> list[int]:
+    """Cuts rows, which are in order of length, wherever the padding saved is worth another group."""
+    row_count = len(row_costs)
+    if row_count <= _ROWS_STEP:
+        return [0, row_count]
+    saved_by_cutting_after = np.arange(1, row_count + 1) * (row_costs[-1] - row_costs)
+    cut = _ROWS_STEP * (int(saved_by_cutting_after[_ROWS_STEP - 1 :: _ROWS_STEP].argmax()) + 1)
+    if saved_by_cutting_after[cut - 1] < _GROUP_COST:
+        return [0, row_count]
+    return _group_bounds(row_costs[:cut])[:-1] + [cut + bound for bound in _group_bounds(row_costs[cut:])]
 
 
-def _through(base: Any, layers: Sequence[Any], tokens: Ragged, states: Tensor) -> Tensor:
-    """The rows are in order of length."""
-    if len(layers):
-        heads, on_cpu = base.config.num_attention_heads, base.device.type == "cpu"
-        bounds = _group_bounds(tokens.lengths**2 * heads) if on_cpu else [0, len(tokens)]
-        padding = _pad(base, tokens, bounds, len(states))
-        for layer in layers:
-            states = _after_attention(layer, states, _attend(layer.attention.self, states, padding))
+def _run_layers(base: Any, layers: Sequence[Any], tokens: Ragged, states: Tensor) -> Tensor:
+    """Passes every token's state through the layers. The rows must be in order of length."""
+    if not len(layers):
+        return states
+    bounds = [0, len(tokens)]
+    if base.device.type == "cpu":
+        bounds = _group_bounds(tokens.lengths**2 * base.config.num_attention_heads)
+    padding = _padding_for(base, tokens, bounds, len(states))
+    for layer in layers:
+        states = _finish_layer(layer, states, _attend(layer.attention.self, states, padding))
     return states
 
 
-def lower_states(base: Any, tokens: Ragged, tops: Sequence[int]) -> dict[int, Tensor]:
-    """For rows in order of length: what is given to each number of top layers. Filler may follow the tokens."""
-    layers, states, done, found = base.encoder.layer, _embed(base, tokens), 0, {}
-    for top in sorted(tops, reverse=True):
-        found[top] = states = _through(base, layers[done : len(layers) - top], tokens, states)
-        done = len(layers) - top
-    return found
-
-
-def _below(base: Any, tokens: Ragged, frozen: Frozen) -> Tensor:
-    if not (tokens.stored and frozen.lower_is_original and frozen.top in tokens.stored.pieces[0]):
-        return lower_states(base, tokens, [frozen.top])[frozen.top]
-    states = state_cache.states_of(tokens, frozen.top, base.device)
-    if frozen.top == 1:  # the last layer widens them a group at a time, which keeps them in the processor's cache
-        return states
-    return functional.pad(states.float(), (0, 0, 0, -len(states) % token_multiple(base.device)))
-
-
-def first_token_states(base: Any, tokens: Ragged, frozen: Frozen | None = None) -> Tensor:
-    """The final state of each row's first token: [rows, width]."""
-    device = base.device
-    order = tokens.lengths.argsort(kind="stable")
-    tokens = tokens.take(order)
-    *layers, last = base.encoder.layer[-frozen.top if frozen else 0 :]
-    states = _through(base, layers, tokens, _below(base, tokens, frozen) if frozen else _embed(base, tokens))
-    is_worth_grouping = frozen and device.type == "cpu"  # otherwise this layer is a small part of the work
-    bounds = _group_bounds(tokens.lengths * _FROM_FIRST_COST) if is_worth_grouping else [0, len(tokens)]
-    padding = _pad(base, tokens, bounds, len(states))
-    first = states.index_select(0, to_device(tokens.offsets[:-1], device)).float()
-    first = _after_attention(last, first, _attend_from_first(last.attention.self, first, states, padding))
-    return first.index_select(0, to_device(order.argsort(), device))
-
-
-def _embed(base: Any, tokens: Ragged) -> Tensor:
-    tables = base.embeddings
-    types = tokens.values[:, 1] if tokens.values.shape[1] > 1 else np.zeros_like(tokens.values[:, 0])
-    positions = tokens.positions()
-    if "roberta" in base.config.model_type:  # it does not count a pad token, which a text can spell out
-        counted = tokens.values[:, 0] != tables.padding_idx
-        so_far = np.r_[0, counted.cumsum()]
-        positions = (so_far[1:] - np.repeat(so_far[tokens.offsets[:-1]], tokens.lengths)) * counted + tables.padding_idx
-    columns = np.stack([tokens.values[:, 0], types, positions])
-    filler = -columns.shape[1] % token_multiple(base.device)
-    ids, kinds, places = to_device(np.pad(columns, ((0, 0), (0, filler)), mode="edge"), base.device)
-    states = tables.word_embeddings(ids)
-    if base.config.model_type != deberta_attention.MODEL_TYPE:
-        states = states + tables.token_type_embeddings(kinds) + tables.position_embeddings(places)
-    states = dropout(tables.LayerNorm(states), tables.dropout)
-    return base.embeddings_project(states) if hasattr(base, "embeddings_project") else states
-
-
 def _projections(attention: Any) -> tuple[Any, Any, Any]:
+    """The linear layers for queries, keys and values, which DeBERTa names differently."""
     if hasattr(attention, "query_proj"):
         return attention.query_proj, attention.key_proj, attention.value_proj
     return attention.query, attention.key, attention.value
 
 
 def _attend(attention: Any, states: Tensor, padding: _Padding) -> Tensor:
-    heads, size = attention.num_attention_heads, attention.attention_head_size
-    parts = _projections(attention)
-    qkv = linear(states, torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))
-    groups = qkv.index_select(0, padding.spread).split([mask.numel() for mask in padding.masks])
-    by_distance, mixed = padding.distances and padding.distances.projected(attention), []
+    """Self-attention for every token, before its output layer."""
+    heads = attention.num_attention_heads
+    head_size = attention.attention_head_size
+    projections = _projections(attention)
+    weight = torch.cat([projection.weight for projection in projections])
+    bias = torch.cat([projection.bias for projection in projections])
+    padded = linear(states, weight, bias).index_select(0, padding.token_of_cell)
+    groups = padded.split([mask.numel() for mask in padding.masks])
+    distance_tables = padding.distances and padding.distances.projected(attention)
+    attended_groups = []
     for group, mask in zip(groups, padding.masks, strict=True):
-        group = group.view(len(mask), -1, 3, heads, size)
-        if by_distance:  # heads come first, since all rows share a head's table
+        group = group.view(len(mask), -1, 3, heads, head_size)
+        if distance_tables:  # heads come first, since all rows share a head's table
             query, key, value = group.permute(2, 3, 0, 1, 4).contiguous()
-            scale = (deberta_attention.TERMS * size) ** -0.5
-            offsets = torch.add(mask.transpose(0, 1), deberta_attention.scores(query, key, *by_distance), alpha=scale)
-            own = _mix(query, key, value, offsets, scale, attention.dropout).permute(1, 2, 0, 3)
+            scale = (deberta_attention.TERMS * head_size) ** -0.5
+            distance_scores = deberta_attention.scores(query, key, *distance_tables)
+            offsets = torch.add(mask.transpose(0, 1), distance_scores, alpha=scale)
+            attended = _weighted_values(query, key, value, offsets, scale, attention.dropout).permute(1, 2, 0, 3)
         else:
-            query, key, value = _for_kernels(group.permute(2, 0, 3, 1, 4))
-            own = _mix(query, key, value, mask, size**-0.5, attention.dropout).transpose(1, 2)
-        mixed.append(own.reshape(-1, heads * size))
-    return torch.cat(mixed).index_select(0, padding.collect)
+            group = group.permute(2, 0, 3, 1, 4)
+            query, key, value = group.contiguous() if group.is_cpu else group
+            attended = _weighted_values(query, key, value, mask, head_size**-0.5, attention.dropout).transpose(1, 2)
+        attended_groups.append(attended.reshape(-1, heads * head_size))
+    return torch.cat(attended_groups).index_select(0, padding.cell_of_token)
 
 
-def _for_kernels(qkv: Tensor) -> Tensor:
-    return qkv.contiguous() if qkv.is_cpu else qkv
-
-
-def _mix(query: Tensor, key: Tensor, value: Tensor, offsets: Tensor, scale: float, drop: torch.nn.Dropout) -> Tensor:
+def _weighted_values(
+    query: Tensor, key: Tensor, value: Tensor, offsets: Tensor, scale: float, dropout_module: torch.nn.Dropout
+) -> Tensor:
+    """Scaled dot-product attention, with `offsets` added to the scores."""
     if not query.is_cpu:
-        rate = drop.p if drop.training else 0.0
+        rate = dropout_module.p if dropout_module.training else 0.0
         return functional.scaled_dot_product_attention(query, key, value, offsets.to(query.dtype), rate, scale=scale)
     # On a CPU the fused kernel has no dropout. The float32 offsets keep the softmax in float32.
-    return dropout(torch.add(offsets, query @ key.mT, alpha=scale).softmax(-1), drop) @ value
+    weights = torch.add(offsets, query @ key.mT, alpha=scale).softmax(-1)
+    return dropout(weights, dropout_module) @ value
 
 
-def _attend_from_first(attention: Any, first: Tensor, states: Tensor, padding: _Padding) -> Tensor:
-    """With one query a row, the key and value matrices can act on that query and its result, not on every token."""
-    heads, size = attention.num_attention_heads, attention.attention_head_size
-    ask, key, value = _projections(attention)
-    scale = (size * (deberta_attention.TERMS if padding.distances else 1)) ** -0.5
-    key_weight, key_bias = key.weight.view(heads, size, -1), key.bias.view(heads, size)
-    value_weight, value_bias = value.weight.view(heads, size, -1), value.bias.view(heads, size)
-    counts, gathered, totals = [len(mask) for mask in padding.masks], [], []
+def _attend_from_first(attention: Any, first_states: Tensor, states: Tensor, padding: _Padding) -> Tensor:
+    """Self-attention for each row's first token alone.
+
+    With one query a row, the key matrix can act on that query and the value matrix on the weighted sum of the states,
+    so neither has to act on every token.
+    """
+    heads = attention.num_attention_heads
+    head_size = attention.attention_head_size
+    query_layer, key_layer, value_layer = _projections(attention)
+    scale = (head_size * (deberta_attention.TERMS if padding.distances else 1)) ** -0.5
+    key_weight = key_layer.weight.view(heads, head_size, -1)
+    key_bias = key_layer.bias.view(heads, head_size)
+    value_weight = value_layer.weight.view(heads, head_size, -1)
+    value_bias = value_layer.bias.view(heads, head_size)
+    group_rows = [len(mask) for mask in padding.masks]
     # Every product below takes its operands as they lie. einsum would copy them into another order first.
-    with torch.autocast(first.device.type, enabled=False):
-        query = linear(first, ask.weight, ask.bias).view(-1, heads, size) * scale
-        by_row = (query.transpose(0, 1) @ key_weight).transpose(0, 1)  # [rows, heads, width]
+    with torch.autocast(first_states.device.type, enabled=False):
+        query = linear(first_states, query_layer.weight, query_layer.bias).view(-1, heads, head_size) * scale
+        row_queries = (query.transpose(0, 1) @ key_weight).transpose(0, 1)  # [rows, heads, width]
         offsets = (query * key_bias).sum(-1, keepdim=True)
         if padding.distances:
-            of_queries, of_keys = padding.distances.projected(attention, from_first=True)
-            of_queries = scale * of_queries
-            by_place = (of_queries.transpose(0, 1) @ key_weight).transpose(0, 1)  # [places, heads, width]
-            offsets = offsets + torch.einsum("bhs,lhs->bhl", query, of_keys) + (of_queries * key_bias).sum(-1).T
-        cells = padding.spread.split([mask.numel() for mask in padding.masks])
-        for group_cells, mask, group_queries, offset in zip(
-            cells, padding.masks, by_row.split(counts), offsets.split(counts), strict=True
-        ):
+            distance_queries, distance_keys = padding.distances.projected(attention, from_first=True)
+            distance_queries = scale * distance_queries
+            place_queries = (distance_queries.transpose(0, 1) @ key_weight).transpose(0, 1)  # [places, heads, width]
+            offsets = offsets + torch.einsum("bhs,lhs->bhl", query, distance_keys)
+            offsets = offsets + (distance_queries * key_bias).sum(-1).T
+        group_tokens = padding.token_of_cell.split([mask.numel() for mask in padding.masks])
+        groups = zip(group_tokens, padding.masks, row_queries.split(group_rows), offsets.split(group_rows), strict=True)
+        weighted_states = []
+        weight_totals = []  # dropout makes them differ from 1
+        for token_of_cell, mask, group_queries, group_offsets in groups:
             length = mask.shape[-1]
-            rows = states.index_select(0, group_cells).float().view(len(mask), length, -1)
-            scores = group_queries @ rows.mT + offset[..., :length] + mask[:, 0]
+            rows = states.index_select(0, token_of_cell).float().view(len(mask), length, -1)
+            scores = group_queries @ rows.mT + group_offsets[..., :length] + mask[:, 0]
             if padding.distances:
-                scores = scores + (by_place[:length] @ rows.permute(1, 2, 0)).permute(2, 1, 0)
+                scores = scores + (place_queries[:length] @ rows.permute(1, 2, 0)).permute(2, 1, 0)
             weights = dropout(scores.softmax(-1), attention.dropout)
-            gathered.append(weights @ rows)
-            totals.append(weights.sum(-1, keepdim=True))
-        mixed = (torch.cat(gathered).transpose(0, 1) @ value_weight.mT).transpose(0, 1)
-        return (mixed + torch.cat(totals) * value_bias).flatten(1)
+            weighted_states.append(weights @ rows)
+            weight_totals.append(weights.sum(-1, keepdim=True))
+        values = (torch.cat(weighted_states).transpose(0, 1) @ value_weight.mT).transpose(0, 1)
+        return (values + torch.cat(weight_totals) * value_bias).flatten(1)
 
 
-def _after_attention(layer: Any, states: Tensor, mixed: Tensor) -> Tensor:
-    def add_and_norm(block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
-        return block.LayerNorm(dropout(linear(inputs, block.dense.weight, block.dense.bias), block.dropout, residual))
+def _finish_layer(layer: Any, states: Tensor, attended: Tensor) -> Tensor:
+    """All of a layer after its attention: the output layer, and then the feed-forward block."""
+    states = _project_add_and_norm(layer.attention.output, attended, states)
+    intermediate = layer.intermediate
+    widened = intermediate.intermediate_act_fn(linear(states, intermediate.dense.weight, intermediate.dense.bias))
+    return _project_add_and_norm(layer.output, widened, states)
 
-    states = add_and_norm(layer.attention.output, mixed, states)
-    widen = layer.intermediate
-    return add_and_norm(
-        layer.output, widen.intermediate_act_fn(linear(states, widen.dense.weight, widen.dense.bias)), states
-    )
+
+def _project_add_and_norm(block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
+    projected = linear(inputs, block.dense.weight, block.dense.bias)
+    return block.LayerNorm(dropout(projected, block.dropout, residual))

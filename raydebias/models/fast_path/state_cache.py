@@ -10,57 +10,66 @@ from torch import Tensor
 from raydebias.models.fast_path.kernels import to_device
 from raydebias.models.tokens import Ragged, StoredStates
 
-_MOST_OF_ALLOWANCE = 0.4  # of a worker's share of its card. What does not fit is read from the host at each step
-_COPY_ROWS = 2**16
+_MOST_OF_CARD = 0.4  # of a worker's share of it. States that do not fit are read from the host at each step
+_ROWS_PER_COPY = 2**16
 
 
 @dataclass(frozen=True)
-class _Held:
+class _CachedStates:
     states: Tensor  # every piece, one after another
-    firsts: np.ndarray  # each piece's first row there
+    piece_starts: np.ndarray
 
 
-_held: dict[tuple[tuple[str, ...], int, torch.device], _Held] = {}  # by the pieces' names; a worker's trials share it
+# The key is the pieces' names, the number of top layers and the device. All of a worker's trials share the cache.
+_cache: dict[tuple[tuple[str, ...], int, torch.device], _CachedStates] = {}
 
 
 def release() -> None:
-    _held.clear()
+    _cache.clear()
 
 
 def allowance(device: torch.device) -> float:
-    """In bytes."""
-    share = torch.cuda.get_per_process_memory_fraction(device)
-    return _MOST_OF_ALLOWANCE * share * torch.cuda.get_device_properties(device).total_memory
+    """The bytes that the cache may take on a card."""
+    workers_share = torch.cuda.get_per_process_memory_fraction(device)
+    return _MOST_OF_CARD * workers_share * torch.cuda.get_device_properties(device).total_memory
 
 
-def _on_device(stored: StoredStates, top: int, device: torch.device) -> _Held | None:
-    if (key := (stored.names, top, device)) not in _held:
+def _cached(stored: StoredStates, top: int, device: torch.device) -> _CachedStates | None:
+    key = (stored.names, top, device)
+    if key not in _cache:
         pieces = [piece[top] for piece in stored.pieces]
-        taken = sum(held.states.nbytes for held in _held.values())
-        if taken + sum(piece.nbytes for piece in pieces) > allowance(device):
-            return None
-        firsts = np.cumsum([0, *map(len, pieces)])
-        with contextlib.suppress(torch.OutOfMemoryError):
-            states = torch.empty(int(firsts[-1]), pieces[0].shape[1], dtype=torch.float16, device=device)
-            for first, piece in zip(firsts.tolist(), pieces, strict=False):
-                for start in range(0, len(piece), _COPY_ROWS):
-                    part = torch.tensor(piece[start : start + _COPY_ROWS])
-                    states[first + start : first + start + len(part)].copy_(part)
-            _held[key] = _Held(states, firsts)
-    return _held.get(key)
+        used_bytes = sum(cached.states.nbytes for cached in _cache.values())
+        if used_bytes + sum(piece.nbytes for piece in pieces) <= allowance(device):
+            with contextlib.suppress(torch.OutOfMemoryError):
+                _cache[key] = _copy_to_device(pieces, device)
+    return _cache.get(key)
+
+
+def _copy_to_device(pieces: list[np.ndarray], device: torch.device) -> _CachedStates:
+    piece_starts = np.cumsum([0, *map(len, pieces)])
+    states = torch.empty(int(piece_starts[-1]), pieces[0].shape[1], dtype=torch.float16, device=device)
+    for piece_start, piece in zip(piece_starts.tolist(), pieces, strict=False):
+        for offset in range(0, len(piece), _ROWS_PER_COPY):
+            chunk = torch.tensor(piece[offset : offset + _ROWS_PER_COPY])
+            start = piece_start + offset
+            states[start : start + len(chunk)].copy_(chunk)
+    return _CachedStates(states, piece_starts)
 
 
 def gathered(tokens: Ragged, top: int, device: torch.device) -> Tensor | None:
-    """None if the device has no room to hold them."""
+    """The tokens' states from the device's cache, or None if the device has no room for one."""
     stored = tokens.stored
     assert stored
-    if not (held := _on_device(stored, top, device)):
+    cached = _cached(stored, top, device)
+    if cached is None:
         return None
-    rows = np.repeat(held.firsts[stored.piece_of] + stored.starts, tokens.lengths) + tokens.positions()
-    return held.states.index_select(0, to_device(rows, device))
+    row_starts = cached.piece_starts[stored.piece_of] + stored.starts
+    indices = np.repeat(row_starts, tokens.lengths) + tokens.positions()
+    return cached.states.index_select(0, to_device(indices, device))
 
 
 def states_of(tokens: Ragged, top: int, device: torch.device) -> Tensor:
+    """The stored input of the `top` last layers for these tokens, on the device."""
     assert tokens.stored
-    found = None if device.type == "cpu" else gathered(tokens, top, device)
-    return to_device(tokens.stored.read(top, tokens.lengths), device) if found is None else found
+    states = None if device.type == "cpu" else gathered(tokens, top, device)
+    return to_device(tokens.stored.read(top, tokens.lengths), device) if states is None else states
