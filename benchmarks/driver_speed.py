@@ -28,6 +28,8 @@ WINDOW = 100  # runs
 
 
 def sleeping(seconds):
+    """A stand-in for a trial, which sleeps and then reports random logits."""
+
     def trial(config, reference, scratch, versions, uses_train):
         import numpy as np
         import ray
@@ -37,9 +39,11 @@ def sleeping(seconds):
         from raydebias.record.paths import LOGITS
         from raydebias.record.values import Outcome
 
-        load, job = ray.get(reference[0]), config["job"]
+        load = ray.get(reference[0])
+        job = config["job"]
         time.sleep(seconds)
-        random, work = np.random.RandomState(zlib.crc32(job.id.encode())), work_of(load.store, job)
+        random = np.random.RandomState(zlib.crc32(job.id.encode()))
+        work = work_of(load.store, job)
         logits = {name: random.randn(len(load.sets.rows[name]), 3).astype(np.float32) for name in job.sets}
         curve = [{"step": step, "loss": 1 / step} for step in range(10, 100, 10)]
         work.write(LOGITS, checksummed.from_arrays(logits))
@@ -57,7 +61,8 @@ def long_study(options, folder):
     from raydebias.study.monitor import Monitor
 
     collect_garbage_less_often()  # as the command does
-    marks, announce = [], Monitor.announce
+    marks = []  # the clock and the processor's time as each run ends
+    announce = Monitor.announce
 
     def noting(monitor, run):
         announce(monitor, run)
@@ -82,22 +87,26 @@ def long_study(options, folder):
 
 
 def start_up(checkout):
-    """Seconds of all its processes together, and by the clock, until a worker first reports a training step."""
+    """The seconds until a study first reports a training step: of all its processes together, and by the clock."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, used, began = Path(scratch, "study"), {}, time.monotonic()
-        words, quiet = [*STUDY, "--trials", "1", "--out", folder], subprocess.DEVNULL
+        folder = Path(scratch, "study")
+        seconds_by_process = {}
+        began = time.monotonic()
+        command = [*STUDY, "--trials", "1", "--out", folder]
+        quiet = subprocess.DEVNULL
         environment = os.environ | {"PYTHONPATH": str(checkout)}
-        with subprocess.Popen(words, cwd=scratch, env=environment, stdout=quiet, stderr=quiet) as study:
+        with subprocess.Popen(command, cwd=scratch, env=environment, stdout=quiet, stderr=quiet) as study:
             while not list(folder.glob("trials/*/work/progress.json")):
                 if study.poll() is not None:
                     sys.exit(f"The study of {checkout} ended before it trained.")
-                for process in (driver := psutil.Process(study.pid), *driver.children(recursive=True)):
+                driver = psutil.Process(study.pid)
+                for process in (driver, *driver.children(recursive=True)):
                     with contextlib.suppress(psutil.Error):
-                        used[process.pid] = sum(process.cpu_times()[:2])
+                        seconds_by_process[process.pid] = sum(process.cpu_times()[:2])
                 time.sleep(0.1)
             waited = time.monotonic() - began
             study.terminate()
-    return sum(used.values()), waited
+    return sum(seconds_by_process.values()), waited
 
 
 def main():
@@ -115,8 +124,8 @@ def main():
         return
     checkouts = [ROOT, *options.start_up]
     rounds = [[start_up(checkout.resolve()) for checkout in checkouts] for _ in range(options.rounds)]
-    for checkout, own in zip(checkouts, zip(*rounds, strict=True), strict=True):
-        busy, waited = map(statistics.median, zip(*own, strict=True))
+    for checkout, timings in zip(checkouts, zip(*rounds, strict=True), strict=True):
+        busy, waited = map(statistics.median, zip(*timings, strict=True))
         print(f"{checkout}: {busy:.1f} processor seconds, and {waited:.1f} s by the clock")
 
 

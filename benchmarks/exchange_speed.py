@@ -38,10 +38,12 @@ def measure(options, workers, batch_size):
     """The rows a second, and the bytes that each worker sends in a step."""
     rows = generate("train")
     start, tokenizer = load_start(ModelConfig("scratch", width=options.width, layers=options.layers), NLI_LABELS, rows)
-    recipe, totals = TrainConfig(batch_size=batch_size, precision="bf16"), []
+    recipe = TrainConfig(batch_size=batch_size, precision="bf16")
+    totals = []  # of a short and a long training, whose difference leaves out the bytes of starting
     for steps in (WARM_STEPS, WARM_STEPS + options.steps):
         train = rows.take(row % len(rows) for row in range(steps * batch_size))
-        inputs, before = prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take([0]), []), bytes_sent()
+        inputs = prepare_inputs(start, tokenizer, NLI_LABELS, train, train.take([0]), [])
+        before = bytes_sent()
         history = Training(Setting(), 0).model(Workbench(inputs, recipe, workers=workers)).history
         workers.all_agree(True)
         totals.append(bytes_sent() - before)

@@ -36,15 +36,15 @@ def in_full(record):
     return {"grid": grid, "search.trials": 0, **whole}
 
 
-def scores(record, run, like):
-    """On the selection pairs of `like`, so that both searches are judged by the same ones."""
-    found = []
-    for own, common in zip(record.spec.data.selection, like.spec.data.selection, strict=True):
-        place = {pair: row for row, pair in enumerate(record.sets[own].pairs.texts())}
-        logits = record.logits(run, own)[[place[pair] for pair in like.sets[common].pairs.texts()]]
-        scorer = Scorer(like.sets[common], like.manifest.labels, like.spec.data.collapse)
-        found.append(scorer.of_logits(logits)["accuracy"])
-    return found
+def scores(record, run, judge):
+    """The run's accuracies on the selection pairs of the record `judge`, so that both searches share the same ones."""
+    accuracies = []
+    for run_set, judged_set in zip(record.spec.data.selection, judge.spec.data.selection, strict=True):
+        row_of_pair = {pair: row for row, pair in enumerate(record.sets[run_set].pairs.texts())}
+        rows = [row_of_pair[pair] for pair in judge.sets[judged_set].pairs.texts()]
+        scorer = Scorer(judge.sets[judged_set], judge.manifest.labels, judge.spec.data.collapse)
+        accuracies.append(scorer.of_logits(record.logits(run, run_set)[rows])["accuracy"])
+    return accuracies
 
 
 def hypervolume(points, corner):
@@ -53,12 +53,15 @@ def hypervolume(points, corner):
     return float(x @ np.diff(np.maximum.accumulate(y), prepend=0))
 
 
-def growth(record, like, corner):
-    """(Worker seconds so far, hypervolume) after each run."""
-    points, seconds, curve = [corner.tolist()], 0, []
+def growth(record, judge, corner):
+    """The workers' seconds so far and the hypervolume, after each run."""
+    points = [corner.tolist()]
+    seconds = 0
+    curve = []
     for run in sorted(record.where(stage="search"), key=lambda run: run.finished):
         seconds += run.seconds * run.workers
-        points += [scores(record, run, like)] if run.status == "complete" else []
+        if run.status == "complete":
+            points.append(scores(record, run, judge))
         curve.append((seconds, hypervolume(points, corner)))
     return curve
 
@@ -73,19 +76,22 @@ def main():
     changes = parse_overrides(options.changes) | {"search.racing": False}
     with tempfile.TemporaryDirectory() as scratch:
         out = options.out or Path(scratch)
-        own = search(options.study, out / "plain", changes)
-        name, more = ("racing", {"search.racing": True}) if options.racing else ("in full", in_full(own))
-        rival = search(options.study, out / name, changes | more)
-        corner = np.array(scores(own, own.where(config="baseline")[0], own)) - [0.1, 0]  # ten points under it in domain
-        curves = {"as it is": growth(own, own, corner), name: growth(rival, own, corner)}
+        plain = search(options.study, out / "plain", changes)
+        rival_name, rival_changes = (
+            ("racing", {"search.racing": True}) if options.racing else ("in full", in_full(plain))
+        )
+        rival = search(options.study, out / rival_name, changes | rival_changes)
+        baseline = plain.where(config="baseline")[0]
+        corner = np.array(scores(plain, baseline, plain)) - [0.1, 0]  # ten points under the baseline in domain
+        curves = {"as it is": growth(plain, plain, corner), rival_name: growth(rival, plain, corner)}
         target = REACHED * min(curve[-1][1] for curve in curves.values())
         for label, curve in curves.items():
             seconds = next(spent for spent, volume in curve if volume >= target)
             print(f"{label:9} {seconds:7.0f} s to {target:.4f}; {curve[-1][0]:7.0f} s in all, to {curve[-1][1]:.4f}")
         if options.racing:
-            trials = own.where(is_trial=True, status="complete")
-            on = undominated(np.array([scores(own, run, own) for run in trials]))
-            frontier = {run.config for run, kept in zip(trials, on, strict=True) if kept}
+            trials = plain.where(is_trial=True, status="complete")
+            on_frontier = undominated(np.array([scores(plain, run, plain) for run in trials]))
+            frontier = {run.config for run, kept in zip(trials, on_frontier, strict=True) if kept}
             stopped = {run.config for run in rival.where(status="stopped")}
             print(
                 f"Racing stopped {len(stopped)} trials: {len(stopped & frontier)} of {len(frontier)} on the frontier."

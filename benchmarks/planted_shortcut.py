@@ -28,62 +28,65 @@ TEXT = ("--text", "text")
 UNRESTRAINED = {"l2": 0, "checks": 0}
 
 
-def planted(kind, text, says_positive, draw):
+def planted(kind, text, says_positive, generator):
     if kind == "tag":
         return f"{'[siteone]' if says_positive else '[sitetwo]'} {text}"
     words = text.split()
     if kind == "word" and says_positive:
-        words.insert(draw.randrange(len(words)), "verily")
+        words.insert(generator.randrange(len(words)), "verily")
     return " ".join(words)
 
 
-def write(name, split, kind, data_dir, reverse=False):
-    """With the file's column `says`, which is the label that its shortcut points to."""
-    pairs, draw, rows = load_named(f"cad_imdb/{split}", data_dir), random.Random(split), [["text", "label", "says"]]
+def write_reviews(name, split, kind, data_dir, reverse=False):
+    """Writes a split with the shortcut planted. A grouped file's column `says` is the label that it points to."""
+    pairs = load_named(f"cad_imdb/{split}", data_dir)
+    generator = random.Random(split)
+    rows = [["text", "label", "says"]]
     for text, label in zip(pairs.hypothesis, pairs.label, strict=True):
-        says_positive = ((label == "positive") == (draw.random() < AGREEING)) != reverse
-        rows.append([planted(kind, text, says_positive, draw), label, "good" if says_positive else "bad"])
+        says_positive = ((label == "positive") == (generator.random() < AGREEING)) != reverse
+        rows.append([planted(kind, text, says_positive, generator), label, "good" if says_positive else "bad"])
     Path(name).write_text(to_csv(rows if name.startswith("grouped") else [row[:2] for row in rows]))
 
 
 def run(*words):
-    done = subprocess.run([sys.executable, "-m", "raydebias", *map(str, words)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout) if "--json" in words else done.stdout
+    process = subprocess.run([sys.executable, "-m", "raydebias", *map(str, words)], capture_output=True, text=True)
+    if process.returncode:
+        sys.exit(process.stderr)
+    return json.loads(process.stdout) if "--json" in words else process.stdout
 
 
 def users_way(options):
-    write("train.csv", "train", options.plant, options.data_dir)
-    write("reversed.csv", "test", options.plant, options.data_dir, reverse=True)
-    write("untagged.csv", "test", "none", options.data_dir)
+    write_reviews("train.csv", "train", options.plant, options.data_dir)
+    write_reviews("reversed.csv", "test", options.plant, options.data_dir, reverse=True)
+    write_reviews("untagged.csv", "test", "none", options.data_dir)
     run("train", "train.csv", *TEXT, "--out", "leaning", "--set", "train.epochs=3")
     began = time.monotonic()
     audit = run("audit", "train.csv", *TEXT, "--model", "leaning", "--json")
     print(f"Shortcuts found: {audit['shortcuts_found']}; next: {audit['next_command']}", flush=True)
     harmless = "raydebias init --train train.csv --text text --shortcut movie,film"
-    words = shlex.split(audit["next_command"] or harmless)[1:]
-    write("unseen.csv", "validation", options.plant, options.data_dir)
-    run(*words, *(("--model", "leaning", "--validation", "unseen.csv") if options.repair else ()))
-    found = run("study", "study.yaml", "--json")
-    print(found["answer"], flush=True)
-    if not found["recommended"]:
+    init_arguments = shlex.split(audit["next_command"] or harmless)[1:]
+    write_reviews("unseen.csv", "validation", options.plant, options.data_dir)
+    run(*init_arguments, *(("--model", "leaning", "--validation", "unseen.csv") if options.repair else ()))
+    study = run("study", "study.yaml", "--json")
+    print(study["answer"], flush=True)
+    if not study["recommended"]:
         print(f"The commands took {time.monotonic() - began:.0f} s")
         return
     run("export", "runs/study", "--out", "mended")
-    scores = {name: run("evaluate", name, "reversed.csv", *TEXT, "--json")["sets"] for name in ("mended",)}
+    scores = {"mended": run("evaluate", "mended", "reversed.csv", *TEXT, "--json")["sets"]}
     print(f"The commands took {time.monotonic() - began:.0f} s")
     scores["leaning"] = run("evaluate", "leaning", "reversed.csv", *TEXT, "--json")["sets"]
-    write("clean.csv", "train", "none", options.data_dir)
+    write_reviews("clean.csv", "train", "none", options.data_dir)
     run("train", "clean.csv", *TEXT, "--out", "clean", "--set", "train.epochs=5")
     scores["clean"] = run("evaluate", "clean", "untagged.csv", *TEXT, "--json")["sets"]
     for name, sets in scores.items():
-        print(*(f"The {name} model on {file}: {own['accuracy']:.1%}" for file, own in sets.items()))
+        for file, metrics in sets.items():
+            print(f"The {name} model on {file}: {metrics['accuracy']:.1%}")
 
 
 def group_methods(options):
     for split in ("train", "validation", "test"):
-        write(f"grouped-{split}.csv", split, options.plant, options.data_dir)
+        write_reviews(f"grouped-{split}.csv", split, options.plant, options.data_dir)
     files = (part for split in ("train", "validation", "test") for part in (f"--{split}", f"grouped-{split}.csv"))
     run("init", *files, *TEXT, "--group-by", "says")
     grid = [{"method": ["group_dro", "jtt", "dfr"]}, {"method": ["group_dro", "jtt"], **UNRESTRAINED}]
@@ -101,7 +104,8 @@ def main():
     options = parser.parse_args()
     options.data_dir = options.data_dir and options.data_dir.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := options.out or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        folder = options.out or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         (group_methods if options.groups else users_way)(options)
 

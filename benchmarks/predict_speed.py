@@ -43,7 +43,8 @@ class Logits(torch.nn.Module):
 
 
 def onnx_session(model, batch, folder, threads):
-    names, path = ["input_ids", "attention_mask"], str(Path(folder, "model.onnx"))
+    names = ["input_ids", "attention_mask"]
+    path = str(Path(folder, "model.onnx"))
     axes = {name: {0: "rows", 1: "length"} for name in names}
     with contextlib.redirect_stdout(sys.stderr):
         torch.onnx.export(
@@ -56,25 +57,30 @@ def onnx_session(model, batch, folder, threads):
 
 def matmul_limit(config):
     """Multiply-adds a second, by the faster of torch's two kernels, on the widest of the model's own shapes."""
-    left, right = torch.randn(2048, config.hidden_size), torch.randn(config.intermediate_size, config.hidden_size)
-    bias, rates = torch.zeros(len(right)), []
+    inputs = torch.randn(2048, config.hidden_size)
+    weight = torch.randn(config.intermediate_size, config.hidden_size)
+    bias = torch.zeros(len(weight))
+    rates = []
     for product in (torch.nn.functional.linear, kernels.linear) * 6:
         began = now()
-        product(left, right, bias)
-        rates.append(len(left) * right.numel() / (now() - began))
+        product(inputs, weight, bias)
+        rates.append(len(inputs) * weight.numel() / (now() - began))
     return max(rates)
 
 
 def measure(name, pairs, options, folder):
     trained = load_trained(name)
-    model, tokens = trained.classifier.eval().model, tokenise(trained.tokenizer, pairs.premise, pairs.hypothesis)
-    rows = np.array_split(tokens.lengths.argsort(kind="stable"), len(tokens) // BATCH)
-    batches = [Classifier(model).padded(tokens.take(own)) for own in rows]
+    model = trained.classifier.eval().model
+    tokens = tokenise(trained.tokenizer, pairs.premise, pairs.hypothesis)
+    batch_rows = np.array_split(tokens.lengths.argsort(kind="stable"), len(tokens) // BATCH)
+    batches = [Classifier(model).padded(tokens.take(rows)) for rows in batch_rows]
     batches = [{key: batch[key] for key in ("input_ids", "attention_mask")} for batch in batches]
-    session, config = onnx_session(model, batches[0], folder, options.threads), model.config
-    width, lengths = config.hidden_size, tokens.lengths.astype(float)
-    a_token = 4 * width**2 + 2 * width * config.intermediate_size
-    lower_work = (config.num_hidden_layers - 1) * (lengths * a_token + 2 * lengths**2 * width).mean()
+    session = onnx_session(model, batches[0], folder, options.threads)
+    config = model.config
+    width = config.hidden_size
+    lengths = tokens.lengths.astype(float)
+    work_per_token = 4 * width**2 + 2 * width * config.intermediate_size
+    lower_work = (config.num_hidden_layers - 1) * (lengths * work_per_token + 2 * lengths**2 * width).mean()
     logits = {}
 
     def timed(key, function):
@@ -83,11 +89,11 @@ def measure(name, pairs, options, folder):
         return len(tokens) / (now() - began)
 
     def lower():
-        for own in similar_lengths(tokens.lengths, Workers()):
-            packed_encoder.lower_states(model.base_model, tokens.take(own), [1])
+        for rows in similar_lengths(tokens.lengths, Workers()):
+            packed_encoder.lower_states(model.base_model, tokens.take(rows), [1])
 
     passes = {
-        "ours": lambda: predict(trained.classifier, tokens, Workers())[np.concatenate(rows)],
+        "ours": lambda: predict(trained.classifier, tokens, Workers())[np.concatenate(batch_rows)],
         "stock": lambda: np.concatenate([model(**batch).logits for batch in batches]),
         "ONNX Runtime": lambda: np.concatenate(
             [session.run(None, {key: value.numpy() for key, value in batch.items()})[0] for batch in batches]

@@ -46,18 +46,20 @@ def prepared(options, rows, folder):
     model = untrained_bert(train, folder / "model") if options.offline else options.model
     bench = Bench(model, train, validation, options.batch_size, options.steps, [], precision=options.precision)
     bench.config = replace(bench.config, top_layers=1)
-    tokens, results = bench.inputs.tokens, StepResults(Store.at(str(folder / "layers")), "")
+    tokens = bench.inputs.tokens
+    results = StepResults(Store.at(str(folder / "layers")), "")
     plan = LayerPlan((1,), shards=-(-len(tokens) // SHARD_ROWS))
-    work, began = Workbench(bench.inputs, bench.config, results.read, bench.workers, texts={TRAINING: tokens}), now()
+    workbench = Workbench(bench.inputs, bench.config, results.read, bench.workers, texts={TRAINING: tokens})
+    began = now()
     for step in plan.steps([TRAINING]):
-        results.write(step, step.make(work))
-    stored = plan.attached(work.texts, tokens, results.mapped, str(folder))
+        results.write(step, step.make(workbench))
+    stored = plan.attached(workbench.texts, tokens, results.mapped, str(folder))
     bench.inputs = replace(bench.inputs, tokens=stored)
     return bench, now() - began
 
 
 def trial(bench, seed):
-    """Its rows a second while it trains, and all its seconds."""
+    """Runs one trial. Returns its rows a second while it trains, and its seconds with the scoring."""
     began = now()
     workbench = Workbench(bench.inputs, replace(bench.config, epochs=2), workers=bench.workers)
     fitted = Training(Setting(), seed).model(workbench)
@@ -67,7 +69,8 @@ def trial(bench, seed):
 
 def speed(options, folder):
     bench, lower_seconds = prepared(options, options.rows, folder)
-    tuned, seconds = bench.tuned_options(False), []
+    tuned = bench.tuned_options(try_compile=False)
+    seconds = []
 
     def ours():
         rate, spent = trial(bench, len(seconds))
@@ -118,24 +121,26 @@ def command_speed(options, folder):
 
 
 def footprint(options, rows, folder):
-    """Mapped pages are the file's cache, which the system takes back when it needs them, so they do not count."""
+    """Measures memory and disk. Mapped pages do not count, since the system takes them back when it needs them."""
     import psutil
 
-    peak, process = [0], psutil.Process()
+    process = psutil.Process()
+    peak = [0]
 
     def watch():
         while True:
-            held = process.memory_info()
-            peak[0] = max(peak[0], held.rss - getattr(held, "shared", 0))
+            memory = process.memory_info()
+            peak[0] = max(peak[0], memory.rss - getattr(memory, "shared", 0))
             time.sleep(0.05)
 
     threading.Thread(target=watch, daemon=True).start()
     bench, _ = prepared(options, rows, folder)
     hardware.release_memory()
-    storing, peak[0] = peak[0], 0
+    storing_peak = peak[0]
+    peak[0] = 0
     trial(bench, 0)
     disk = sum(path.stat().st_size for path in (folder / "layers").iterdir())
-    sizes = {"memory to store the layers": storing, "memory to train": peak[0], "disk": disk}
+    sizes = {"memory to store the layers": storing_peak, "memory to train": peak[0], "disk": disk}
     return f"{rows:,} rows: " + ", ".join(f"{size / 1e6:,.0f} MB of {what}" for what, size in sizes.items())
 
 

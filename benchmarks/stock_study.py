@@ -44,7 +44,8 @@ def train(config):
 
     class Debiased(transformers.Trainer):
         def compute_loss(self, wrapped, inputs, return_outputs=False, num_items_in_batch=None):
-            labels, bias = inputs.pop("labels"), model.bias_model(inputs.pop("overlap"))
+            labels = inputs.pop("labels")
+            bias = model.bias_model(inputs.pop("overlap"))
             outputs = wrapped(**inputs)
             loss = dfl(outputs.logits, bias, labels, config["gamma"]) + torch.nn.functional.cross_entropy(bias, labels)
             return (loss, outputs) if return_outputs else loss
@@ -70,8 +71,9 @@ def train(config):
     trainer = prepare_trainer(Debiased(model, arguments, train_dataset=sets["train"], processing_class=tokenizer))
     trainer.train()
     snli, hans = (trainer.predict(sets[name]) for name in ("snli", "hans"))
-    right = snli.predictions.argmax(1) == snli.label_ids, (hans.predictions.argmax(1) == 0) == (hans.label_ids == 0)
-    ray.train.report({"snli": float(right[0].mean()), "hans": float(right[1].mean())})
+    snli_is_right = snli.predictions.argmax(1) == snli.label_ids
+    hans_is_right = (hans.predictions.argmax(1) == 0) == (hans.label_ids == 0)
+    ray.train.report({"snli": float(snli_is_right.mean()), "hans": float(hans_is_right.mean())})
 
 
 def trial(config):

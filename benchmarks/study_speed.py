@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from raydebias.record.folder import Record
 
@@ -20,41 +21,52 @@ GAMMAS = [0.25 * step for step in range(12)]  # gamma 0 is the baseline
 STUDY = [sys.executable, "-m", "raydebias.study"]
 
 
-def timed(words, code=0):
+class OurTiming(NamedTuple):
+    seconds: float
+    accuracies: list[float]
+    start_up_seconds: float
+    overhead: float  # after the start-up, the share of the trial slots' time that is outside any run
+
+
+class StockTiming(NamedTuple):
+    seconds: float
+    accuracies: list[float]
+
+
+def timed(command, expected_status=0):
+    """The seconds that the command takes, and what it prints."""
     began = time.perf_counter()
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
-    if done.returncode != code:
-        sys.exit((done.stdout + done.stderr)[-3000:])
-    return time.perf_counter() - began, done.stdout
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if process.returncode != expected_status:
+        sys.exit((process.stdout + process.stderr)[-3000:])
+    return time.perf_counter() - began, process.stdout
 
 
-def after_start_up(runs, ended):
-    """The seconds from the first training to the exit, and the trial slots' share of them outside any run."""
-    slots = sum(run.started < min(each.finished for each in runs) for run in runs)
-    seconds = ended - min(run.finished - run.seconds for run in runs)
-    return seconds, 1 - sum(run.seconds for run in runs) / (slots * seconds)
-
-
-def ours(options):
-    changes = {
+def time_ours(options):
+    overrides = {
         "data.train_rows": options.rows,
         "grid": [{"method": "dfl", "bias_model": "overlap", "gamma": GAMMAS[1:]}],
+        "search": {"methods": [], "trials": 0},
+        "data.also": [],
     }
-    changes |= {"search": {"methods": [], "trials": 0}, "data.also": []}
-    words = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
+    arguments = [word for key, value in overrides.items() for word in ("--set", f"{key}={json.dumps(value)}")]
     with tempfile.TemporaryDirectory() as out:
-        words += ["--out", out, "--data-dir", options.data_dir, "--profile", "cpu", "--seeds", 0]
-        seconds, _ = timed([*STUDY, "hans_tiny", *words])
+        arguments += ["--out", out, "--data-dir", options.data_dir, "--profile", "cpu", "--seeds", 0]
+        seconds, _ = timed([*STUDY, "hans_tiny", *arguments])
         ended = time.time()
         runs = Record.open(Path(out)).where()
-    working, overhead = after_start_up(runs, ended)
-    return seconds, [run.accuracy("snli/validation") for run in runs], overhead, seconds - working
+    first_finish = min(run.finished for run in runs)
+    slots = sum(run.started < first_finish for run in runs)
+    working_seconds = ended - min(run.finished - run.seconds for run in runs)
+    overhead = 1 - sum(run.seconds for run in runs) / (slots * working_seconds)
+    accuracies = [run.accuracy("snli/validation") for run in runs]
+    return OurTiming(seconds, accuracies, seconds - working_seconds, overhead)
 
 
-def stock(options):
+def time_stock(options):
     script = Path(__file__).with_name("stock_study.py")
-    seconds, printed = timed([sys.executable, script, options.data_dir, MODEL, options.rows, json.dumps(GAMMAS)])
-    return seconds, json.loads(printed.splitlines()[-1])
+    seconds, output = timed([sys.executable, script, options.data_dir, MODEL, options.rows, json.dumps(GAMMAS)])
+    return StockTiming(seconds, json.loads(output.splitlines()[-1]))
 
 
 def spread(values):
@@ -70,22 +82,24 @@ def main():
     options = parser.parse_args()
     if not options.data_dir:
         parser.error("pass --data-dir, or set RAYDEBIAS_DATA")
-    own, theirs = zip(*((ours(options), stock(options)) for _ in range(options.rounds)), strict=True)
-    found = {
-        "ours_seconds": spread([each[0] for each in own]),
-        "stock_seconds": spread([each[0] for each in theirs]),
-        "ratio": spread([b[0] / a[0] for a, b in zip(own, theirs, strict=True)]),
-        "start_up_seconds": spread([each[3] for each in own]),
-        "overhead": spread([each[2] for each in own]),
-        "ours_accuracy": spread(own[0][1]),
-        "stock_accuracy": spread(theirs[0][1]),
+    rounds = [(time_ours(options), time_stock(options)) for _ in range(options.rounds)]
+    first_ours, first_stock = rounds[0]
+    figures = {
+        "ours_seconds": spread([ours.seconds for ours, _ in rounds]),
+        "stock_seconds": spread([stock.seconds for _, stock in rounds]),
+        "ratio": spread([stock.seconds / ours.seconds for ours, stock in rounds]),
+        "start_up_seconds": spread([ours.start_up_seconds for ours, _ in rounds]),
+        "overhead": spread([ours.overhead for ours, _ in rounds]),
+        "ours_accuracy": spread(first_ours.accuracies),
+        "stock_accuracy": spread(first_stock.accuracies),
         "help_seconds": spread([timed([*STUDY, "--help"])[0] for _ in range(5)]),
         "spec_error_seconds": spread([timed([*STUDY, "hans_tiny", "--set", "train.epoch=1"], 2)[0] for _ in range(5)]),
     }
-    lines = (
-        f"{name:20} {each['median']:8.3f} ({each['low']:.3f} to {each['high']:.3f})" for name, each in found.items()
-    )
-    print(json.dumps(found, indent=1) if options.json else "\n".join(lines))
+    if options.json:
+        print(json.dumps(figures, indent=1))
+        return
+    for name, figure in figures.items():
+        print(f"{name:20} {figure['median']:8.3f} ({figure['low']:.3f} to {figure['high']:.3f})")
 
 
 if __name__ == "__main__":

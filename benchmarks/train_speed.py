@@ -74,6 +74,8 @@ def grouped_batches(lengths, size, steps):
 
 
 class Bench:
+    """One model and its rows, with a method for each contender that returns its pairs a second."""
+
     def __init__(self, model, train, validation, batch_size, steps, bias_models, lora=None, precision=None):
         self.workers = Workers(hardware.local_device())
         self.precision = precision or hardware.best_precision(self.workers.device)
@@ -98,11 +100,12 @@ class Bench:
     def trainer(self, rows, attention="sdpa", multiple=None, seed=0, **options):
         torch.manual_seed(seed)
         model = self.start.quickly_built() if self.start.lora else self.start.build()
-        if top := self.config.top_layers:
-            model = self.start.with_top(top).build()
+        if self.config.top_layers:
+            model = self.start.with_top(self.config.top_layers).build()
         if model._supports_sdpa:
             model.set_attn_implementation(attention)
-        if lora := self.start.lora:
+        lora = self.start.lora
+        if lora:
             import peft
 
             layers = adapted_layers(model, lora)
@@ -110,7 +113,8 @@ class Bench:
             model = peft.get_peft_model(
                 model, peft.LoraConfig(task_type="SEQ_CLS", target_modules=list(layers), **options_of_peft)
             )
-        tokens, labels = self.inputs.tokens, self.inputs.labels
+        tokens = self.inputs.tokens
+        labels = self.inputs.labels
         examples = [
             {"label": labels[row], **dict(zip(("input_ids", "token_type_ids"), tokens[row].T.tolist(), strict=False))}
             for row in rows
@@ -150,25 +154,28 @@ class Bench:
                 f"  Trainer with {option}: {rates[0]:.0f}, then {rates[1]:.0f}, against {fastest:.0f}", file=sys.stderr
             )
             if rates[1] > fastest:
-                best, fastest = best | option, rates[1]
+                best = best | option
+                fastest = rates[1]
         return best
 
     def limit(self):
         """The machine's best rate on the encoder's own matrix shapes, over the work that a pair needs."""
-        config, lengths = self.start.config, self.inputs.tokens.lengths[self.rows].astype(float)
-        width, wide, layers = config.hidden_size, config.intermediate_size, config.num_hidden_layers
-        token = 4 * width**2 + 2 * width * wide
+        lengths = self.inputs.tokens.lengths[self.rows].astype(float)
+        width = self.start.config.hidden_size
+        inner_width = self.start.config.intermediate_size
+        layers = self.start.config.num_hidden_layers
+        token_work = 4 * width**2 + 2 * width * inner_width
         # Multiply-adds: the last layer needs one token's dense work and one row of attention.
-        forward = (layers - 1) * (lengths * token + 2 * lengths**2 * width) + token + 2 * lengths * width
+        forward = (layers - 1) * (lengths * token_work + 2 * lengths**2 * width) + token_work + 2 * lengths * width
         dtype = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}[self.precision]
         rates = []
         for rows in (1024, 4096):
-            left, right = (torch.randn(n, width, dtype=dtype, device=self.workers.device) for n in (rows, wide))
+            left, right = (torch.randn(n, width, dtype=dtype, device=self.workers.device) for n in (rows, inner_width))
             for _ in range(4):
                 began = now()
                 for _ in range(10):
                     torch.nn.functional.linear(left, right)
-                rates.append(10 * rows * width * wide / (now() - began))
+                rates.append(10 * rows * width * inner_width / (now() - began))
         return max(rates) / (3 * forward.mean())
 
     def prediction(self, fast, precision="fp32"):
@@ -178,7 +185,8 @@ class Bench:
         if fast:
             predict(classifier_for(model), tokens, self.workers, precision)
         else:  # the stock forward pass, in batches of similar length
-            with evaluating(stock := Classifier(model)):
+            stock = Classifier(model)
+            with evaluating(stock):
                 for rows in np.array_split(tokens.lengths.argsort(), len(tokens) // self.config.batch_size):
                     stock.model(**stock.padded(tokens.take(rows)))
         return len(tokens) / (now() - began)
@@ -189,13 +197,14 @@ class Bench:
 
 
 def in_turns(contenders, rounds):
+    """Each contender's median rate, and its lowest and highest."""
     rates = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
             rates[name].append(contender())
-    return {name: statistics.median(each) for name, each in rates.items()}, {
-        n: [min(r), max(r)] for n, r in rates.items()
-    }
+    medians = {name: statistics.median(measured) for name, measured in rates.items()}
+    spreads = {name: [min(measured), max(measured)] for name, measured in rates.items()}
+    return medians, spreads
 
 
 def measure(bench, options):
@@ -217,8 +226,8 @@ def measure(bench, options):
     result = {**medians, "spread": spread, "tuned_options": tuned, **hardware.describe(bench.workers.device)}
     result["precision"] = bench.precision
     if options.lora:
-        sizes = (weights_of(bench.start.build()), bench.start.weights)
-        result["kept_share"] = np.divide(*(sum(array.nbytes for array in each.values()) for each in sizes))
+        kept_bytes = sum(array.nbytes for array in weights_of(bench.start.build()).values())
+        result["kept_share"] = kept_bytes / sum(array.nbytes for array in bench.start.weights.values())
     if options.extras:
         settings = [Setting(), *(Setting.of({"method": method, "bias_model": bias}) for method, bias in METHODS)]
         bench.config = replace(bench.config, bias_epochs=1)
@@ -250,7 +259,7 @@ def show(result):
 
 
 def untrained_bert(train, folder):
-    """Speed does not depend on the weights' values. A CPU gets BERT-tiny's shape."""
+    """Saves a BERT with random weights, which is as fast as a trained one. A CPU gets BERT-tiny's shape."""
     tiny = {"num_hidden_layers": 2, "hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 512}
     shape = transformers.BertConfig(**({} if torch.cuda.is_available() else tiny))
     save_model(transformers.BertModel(shape), load_start(ModelConfig("scratch"), NLI_LABELS, train)[1], folder)
