@@ -19,7 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.steps.graph import Workbench
 from raydebias.steps.training import Training
 from raydebias.train.inputs import prepare_inputs

@@ -30,7 +30,8 @@ from raydebias.models.adapters import adapted_layers
 from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import NEW_HEAD, SCRATCH, Lora, ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.steps.graph import Workbench, in_order
 from raydebias.steps.training import Training
 from raydebias.train import hardware

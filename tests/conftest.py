@@ -13,7 +13,7 @@ from raydebias.data.named_sets import generated as generated_task
 from raydebias.data.named_sets import sources
 from raydebias.data.named_sets.generated import generate
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.tracking import mirror
 from raydebias.train.inputs import prepare_inputs
 

@@ -38,7 +38,7 @@ classify = pipeline("text-classification", model, tokenizer="THIS_FOLDER")"""
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedLogits:
     """The trained model's logits for some pairs, in the order of the study's labels."""
 
     pairs: Pairs
@@ -59,8 +59,12 @@ def loading_code(adapter_alone: bool) -> str:
     return _LOAD_ADAPTER if adapter_alone else _LOAD_WHOLE
 
 
-def deliver(
-    start: InitialWeights, trained: dict[str, np.ndarray], folder: Path, expected: Expected, base: str | None = None
+def save_checked(
+    start: InitialWeights,
+    trained: dict[str, np.ndarray],
+    folder: Path,
+    expected: ExpectedLogits,
+    base: str | None = None,
 ) -> int | None:
     """Writes the model and checks it. With `base`, the name of the adapted checkpoint, it writes the adapter alone.
 
@@ -94,7 +98,9 @@ def _save(start: InitialWeights, trained: dict[str, np.ndarray], folder: Path, b
         adapters.save_alone(peft_model, base, start.commit, folder)
 
 
-def _require_same(folder: Path, adapter_alone: bool, output_names: tuple[str, ...], expected: Expected) -> int | None:
+def _require_same(
+    folder: Path, adapter_alone: bool, output_names: tuple[str, ...], expected: ExpectedLogits
+) -> int | None:
     """Loads the folder as its card says to, and compares its labels and logits with the trained model's."""
     transformers.logging.set_verbosity_error()
     with trying("The saved model", "be loaded again, so it was not written"):
@@ -116,7 +122,7 @@ def _require_same(folder: Path, adapter_alone: bool, output_names: tuple[str, ..
     return model_length if model_length < min(tokenizer_length, overrides.NO_LIMIT) else None
 
 
-def _stock_logits(model: Any, tokenizer: Any, expected: Expected) -> np.ndarray:
+def _stock_logits(model: Any, tokenizer: Any, expected: ExpectedLogits) -> np.ndarray:
     arguments = {"truncation": True, "return_tensors": "pt", **expected.reading}
     logits = []
     for texts in zip(*expected.pairs.text_columns().values(), strict=True):

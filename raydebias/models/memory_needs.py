@@ -15,7 +15,7 @@ from raydebias.models.adapters import adapted_layers
 from raydebias.models.config import SCRATCH, ModelConfig
 from raydebias.models.fast_path import packed_encoder
 from raydebias.models.infersent import InferSentConfig
-from raydebias.models.initial_weights import SCRATCH_WORDS, from_scratch
+from raydebias.models.model_loader import SCRATCH_WORDS, from_scratch
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")

@@ -68,7 +68,7 @@ def _best_confirmed(record: Record, confirmed: dict[str, list[Run]], within: flo
 
 def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alone: bool = False) -> list[str]:
     """Writes the run's model and its card. Returns a note on any way in which it differs from its checkpoint's form."""
-    from raydebias.models.checked_export import Expected, deliver, rows_to_check
+    from raydebias.models.checked_export import ExpectedLogits, rows_to_check, save_checked
 
     spec = record.spec
     manifest = record.manifest
@@ -79,7 +79,7 @@ def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alon
     rows = rows_to_check(validation)
     logits = record.logits(run, spec.data.validation)[rows]
     precision = "fp32" if spec.train.score_in_fp32 else manifest.precision
-    expected = Expected(validation.take(rows), logits, precision, manifest.tokenizer_options)
+    expected = ExpectedLogits(validation.take(rows), logits, precision, manifest.tokenizer_options)
 
     with new_folder(out, repeatable=True) as folder:
         start, notes = _starting_model(record, run)
@@ -91,7 +91,7 @@ def export(record: Record, findings: Findings, run: Run, out: Path, adapter_alon
             weights_path = record.paths.of_run(run.run_id, WEIGHTS)
             with record.reading(weights_path):
                 trained_weights = safetensors.numpy.load_file(weights_path)
-        max_length = deliver(start, trained_weights, folder, expected, spec.model.name if adapter_alone else None)
+        max_length = save_checked(start, trained_weights, folder, expected, spec.model.name if adapter_alone else None)
         example = usage_example(record, adapter_alone, max_length)
         card = model_card(record, findings, run, start.outputs or manifest.labels, example, notes)
         write_atomically(folder / "README.md", card)
@@ -118,7 +118,7 @@ def _starting_model(record: Record, run: Run) -> tuple["InitialWeights", list[st
 
 def _from_checkpoint(record: Record) -> "InitialWeights":
     """Loads the study's checkpoint again, and refuses it if its weights or its tokenizer have changed."""
-    from raydebias.models.initial_weights import load_start
+    from raydebias.models.model_loader import load_start
     from raydebias.study.model_identity import hash_of_tokens
 
     manifest = record.manifest
@@ -137,7 +137,7 @@ def _from_checkpoint(record: Record) -> "InitialWeights":
 
 
 def _from_folder(record: Record) -> "InitialWeights":
-    from raydebias.models.initial_weights import load_description
+    from raydebias.models.model_loader import load_description
 
     with record.reading(record.paths.model):
         return replace(load_description(record.paths.model), outputs=record.manifest.model.outputs or ())

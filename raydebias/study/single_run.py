@@ -26,7 +26,7 @@ from raydebias.execution.this_machine import Machine
 from raydebias.io.ownership import new_folder
 from raydebias.io.storage import Store
 from raydebias.methods import find_method
-from raydebias.models.checked_export import Expected, deliver, rows_to_check
+from raydebias.models.checked_export import ExpectedLogits, rows_to_check, save_checked
 from raydebias.models.config import ModelConfig
 from raydebias.plan.jobs import search_jobs
 from raydebias.record.folder import Record
@@ -251,7 +251,9 @@ def _write_model(study: PreparedStudy, record: Record, run: Run, checked_rows: P
     """Writes the run's model, with a note of the rows that it has now been trained on."""
     weights = safetensors.numpy.load_file(record.paths.of_run(run.run_id, WEIGHTS))
     precision = "fp32" if study.spec.train.score_in_fp32 else study.precision
-    deliver(study.start, weights, folder, Expected(checked_rows, record.logits(run, _CHECKED_ROWS), precision))
+    save_checked(
+        study.start, weights, folder, ExpectedLogits(checked_rows, record.logits(run, _CHECKED_ROWS), precision)
+    )
 
     task = study.data.task
     trained_on = filter(None, [task.train, task.further, study.data.added])

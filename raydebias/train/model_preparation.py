@@ -11,8 +11,9 @@ from raydebias.data.pairs import Pairs
 from raydebias.errors import require
 from raydebias.models.checkpoints.behaviour import trying
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import InitialWeights, load_start, may_lack_precision, require_precision
+from raydebias.models.initial_weights import InitialWeights
 from raydebias.models.memory_needs import host_bytes, require_room
+from raydebias.models.model_loader import load_start, may_lack_precision, require_precision
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 

@@ -9,7 +9,7 @@ import numpy as np
 from raydebias.data.labels import canonical
 from raydebias.errors import require
 from raydebias.models.checkpoints import output_labels, overrides, text_coverage
-from raydebias.models.checkpoints.behaviour import Contract
+from raydebias.models.checkpoints.behaviour import BehaviourCheck
 from raydebias.models.checkpoints.files import load_checkpoint, ready_to_score
 from raydebias.models.classifier import Classifier, classifier_for
 from raydebias.models.config import ModelConfig
@@ -45,5 +45,5 @@ def load_trained(name: str, labels: Sequence[str] = ()) -> Trained:
     names = tuple(map(canonical, output_labels.output_names(name, model.config, labels)))
     ready_to_score(model, tokenizer)
     overrides.lend_pad_token(model.config, tokenizer)
-    Contract(name, model, tokenizer).require_scoring()
+    BehaviourCheck(name, model, tokenizer).require_scoring()
     return Trained(classifier_for(model).to(local_device()), tokenizer, names, name)

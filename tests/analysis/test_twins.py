@@ -17,7 +17,7 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.record.folder import Record
 from raydebias.report.charts.draw_for_print import print_figure
 from raydebias.report.charts.trade_off import paper_chart

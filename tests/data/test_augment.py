@@ -24,7 +24,7 @@ from raydebias.data.pairs import Pairs, words
 from raydebias.errors import RaydebiasError
 from raydebias.io.files import write_atomically
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.spec.file import read_study
 from raydebias.spec.space import Space
 from raydebias.train.inputs import prepare_inputs

@@ -36,7 +36,7 @@ from support import (
 
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study

@@ -23,7 +23,8 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.data.task import load_task
 from raydebias.io.files import to_json_lines
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.plan.estimate.forecast import Forecast
 from raydebias.plan.estimate.time_left import Clock
 from raydebias.plan.sizes import StudySizes

@@ -24,7 +24,8 @@ from raydebias.data.task import load_task
 from raydebias.io.storage import Store
 from raydebias.methods import find_method
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.record.folder import Record
 from raydebias.spec.file import read_study
 from raydebias.train.inputs import prepare_inputs

@@ -15,7 +15,8 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.io.files import write_atomically
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.train.trained import load_trained
 

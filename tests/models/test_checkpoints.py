@@ -23,7 +23,8 @@ from raydebias.models.checkpoints.files import save_model
 from raydebias.models.checkpoints.text_coverage import coverage_warnings
 from raydebias.models.classifier import Batching, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start, require_precision, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start, require_precision
 from raydebias.models.tokens import tokenise
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig

@@ -17,7 +17,7 @@ from raydebias.models.checkpoints.files import load_checkpoint
 from raydebias.models.classifier import Classifier, PackedClassifier, classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.fast_path import kernels
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.models.tokens import Ragged
 from raydebias.train.batches import Batches
 from raydebias.train.inputs import prepare_inputs

@@ -21,8 +21,9 @@ from raydebias.models import adapters
 from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import Batching, classifier_for
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
 from raydebias.models.memory_needs import require_room
+from raydebias.models.model_loader import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.record.folder import Record
 from raydebias.train.inputs import prepare_inputs

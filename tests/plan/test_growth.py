@@ -27,7 +27,8 @@ from support import (
 from raydebias.data.named_sets.generated import generate
 from raydebias.execution.this_machine import Machine
 from raydebias.io.files import to_json_lines
-from raydebias.models.initial_weights import load_checkpoint, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_checkpoint
 from raydebias.plan.code_parts import record_code, source_hash_of, users_packages
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record

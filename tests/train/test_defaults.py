@@ -21,7 +21,8 @@ from raydebias.io.storage import Store
 from raydebias.methods import Method, Parameter
 from raydebias.models.config import Lora, ModelConfig
 from raydebias.models.default_rate import suited_rate
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.plan.code_parts import source_hash_of, users_packages
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig

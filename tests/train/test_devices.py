@@ -10,7 +10,7 @@ from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start
+from raydebias.models.model_loader import load_start
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.learner import Learner
 from raydebias.train.recipe import TrainConfig

@@ -17,7 +17,8 @@ from raydebias.losses import poe_distil
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
 from raydebias.models.fast_path import state_cache
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.steps.graph import Workbench
 from raydebias.steps.stored_layers import TRAINING, LayerPlan
 from raydebias.train.inputs import converging_bias_models, prepare_inputs

@@ -25,7 +25,8 @@ from raydebias.models.bias_network import BiasHead
 from raydebias.models.checkpoints.files import save_model
 from raydebias.models.classifier import classifier_for
 from raydebias.models.config import ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.models.tokens import tokenise
 from raydebias.plan.identity import steps_basis
 from raydebias.record.folder import Record

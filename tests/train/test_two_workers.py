@@ -24,7 +24,8 @@ from raydebias.data.named_sets.generated import generate
 from raydebias.definitions.plugins import built_in
 from raydebias.io.storage import StorageError, Store
 from raydebias.models.config import Lora, ModelConfig
-from raydebias.models.initial_weights import load_start, weights_of
+from raydebias.models.initial_weights import weights_of
+from raydebias.models.model_loader import load_start
 from raydebias.train.inputs import converging_bias_models, prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.resuming import Checkpoints

@@ -51,7 +51,7 @@ def trying(name: str, action: str, advice: str = "") -> Iterator[None]:
         raise RaydebiasError(f"{name} cannot {action} ({cause_of(error)}).{advice}") from error
 
 
-class Contract:
+class BehaviourCheck:
     """Checks one model, in float32. Only `require_precision` takes a model that is not on the CPU."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
