@@ -27,7 +27,7 @@ from raydebias.analysis.tuning import Effort
 from raydebias.analysis.verdict import BETTER, Difference
 from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.edit_check import EditCheck
-from raydebias.record import members
+from raydebias.record import model_studies as members
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
 

@@ -6,7 +6,7 @@ from raydebias.analysis.findings import findings_of
 from raydebias.errors import require
 from raydebias.io.ownership import others_in
 from raydebias.io.storage import Store
-from raydebias.record import imported, members
+from raydebias.record import imported, model_studies
 from raydebias.record.backup import Backup
 from raydebias.record.folder import Record
 from raydebias.record.lock import reporting, writing_to
@@ -24,7 +24,7 @@ def require_name(name: str) -> None:
 
 def study_in(folder: Path) -> Record | None:
     """The folder's study, or None if the folder is new or holds only imports. Refuses a folder of other files."""
-    if Paths(folder).manifest.exists() or members.load(folder):
+    if Paths(folder).manifest.exists() or model_studies.load(folder):
         return Record.open(folder)
     require(
         imported.has_any(folder) or not others_in(folder),

@@ -17,7 +17,7 @@ from raydebias.data.task import EvalSet
 from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.io import checksummed
 from raydebias.io.files import read_json, to_parquet, write_json
-from raydebias.record import imported, members, upgrade
+from raydebias.record import imported, model_studies, upgrade
 from raydebias.record.imported import Imported
 from raydebias.record.paths import LOGITS, PLANNED, RESULT, WEIGHTS, Paths
 from raydebias.record.values import Manifest, Origin, Run, Stage, Status
@@ -182,7 +182,7 @@ class Record:
 
 
 def _read_manifest(folder: Path) -> Manifest:
-    model_folders = " or ".join(map(str, members.load(folder).values()))
+    model_folders = " or ".join(map(str, model_studies.load(folder).values()))
     require(not model_folders, f"{folder} holds a study for each of several models. Give one of them: {model_folders}.")
     path = Paths(folder).manifest
     require(path.is_file(), f"{folder} is not a study's folder: it has no study.json.")

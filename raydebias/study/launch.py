@@ -113,11 +113,11 @@ def launch_each_model(request: Request, console: Console) -> "Findings":
         model_request.check()
 
     from raydebias.analysis.findings import findings_of
-    from raydebias.record import members
+    from raydebias.record import model_studies
     from raydebias.record.lock import writing_to
     from raydebias.study.report_writing import write_report
 
-    members.add(request.folder, list(requests_by_model))
+    model_studies.add(request.folder, list(requests_by_model))
     for finished, model_request in enumerate(requests_by_model.values()):
         hours_spent = (time.monotonic() - began) / 3600
         hours = request.hours and (request.hours - hours_spent) / (len(requests_by_model) - finished)
