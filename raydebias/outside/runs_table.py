@@ -130,7 +130,7 @@ def _rows_naming_a_statistic(table: FileTable) -> dict[int, str]:
     configs = _config_of_each_row(table)
     role_of: dict[int, str] = {}
     for role, cells in table.columns.items():
-        if role in _AXES:
+        if role in _AXES or len(set(cells)) == 1:  # a cell that every row has sets none of them apart
             continue
         rows_sharing = defaultdict(list)
         for row, cell in enumerate(map(canonical, cells)):

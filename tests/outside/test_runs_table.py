@@ -79,6 +79,7 @@ def test_without_seeds_a_word_such_as_mean_needs_the_flag(tmp_path):
     path = runs_file(tmp_path, "config,x,y", "a,80,60", "a,81,61", "mean pooling,82,70")
     assert re.search("line 4: .*--summaries keep", refusal(*frontier(path)))
     assert sizes(path, summaries="keep") == {"a": 2, "mean pooling": 1}
+    assert sizes(runs_file(tmp_path, "config,reduction,x,y", "a,mean,80,60", "b,mean,81,61")) == {"a": 1, "b": 1}
 
 
 def test_a_run_listed_twice_counts_once_and_a_seed_with_two_scores_is_refused(tmp_path):
