@@ -1,6 +1,7 @@
 """Two configurations: the interval's coverage, and the command."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -20,6 +21,7 @@ from raydebias.analysis.verdict import Score, estimate, judge
 from raydebias.data.objective import Objective
 from raydebias.io.files import to_parquet
 from raydebias.record.folder import Record
+from raydebias.report.page import page
 from raydebias.report.prose.answer import answer
 from raydebias.report.sections.group_scores import groups_table
 from raydebias.report.tables.scores_by_set import scores_by_set
@@ -171,6 +173,7 @@ def test_each_of_several_models_is_against_its_own_baseline(tmp_path):
     assert both.across_models.methods["poe"]["large"] == Findings(large).main.point("poe")
     assert "poe gives +20.0 with small, +10.0 with large. Its gain is clear with every model" in answer(both)
     assert [row[-1] for row in headline_table(both).rows] == ["–", "–", "better", "better"]
+    assert re.findall('class="part" id="(.*?)"', page(both, {}, {})) == ["models"]
     said = answer(across(small=study((None, 0.4), (0.7, 0.6)), large=large))
     assert "small: the baseline collapsed" in said and "no tested gain with small" in said and "only with large" in said
 

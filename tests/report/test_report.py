@@ -21,6 +21,7 @@ from raydebias.report.charts.trade_off import paper_chart
 from raydebias.report.row_choice import every_point
 
 HOSTILE = "=<img src=x onerror=alert(1)></script>$a_b$ & 50% \\input{x}|"
+MARKS = ".view .chart .trace.scatter .point"  # the labelled ones come last, since they are drawn on top
 
 
 @pytest.fixture
@@ -112,7 +113,7 @@ def test_a_reader_compares_hovers_and_takes_things_away(study, page):
     place = [mark.name for mark in sorted(marks, key=lambda mark: bool(mark.label)) if not mark.is_on_request].index(
         pick
     )
-    box = page.locator(".view .chart .scatterlayer .point").nth(place).bounding_box()
+    box = page.locator(MARKS).nth(place).bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     tip = " ".join(page.locator(".hovertext tspan.line").all_text_contents())
     assert pick in tip and "generated/challenge: " in tip and "generated/test: " in tip
@@ -153,7 +154,7 @@ def test_the_frontier_is_filtered_and_keeps_the_pick_and_the_reference(study, pa
             if results.role(point.name) or wanted(point)
         ]
         expect(page.locator("#configurations tbody tr:visible td:first-child")).to_have_text(names)
-        expect(page.locator(".view .chart .scatterlayer .point")).to_have_count(len(names))
+        expect(page.locator(MARKS)).to_have_count(len(names))
         assert len(names) < len(findings.main.points)
 
     page.select_option("#method", "focal loss")

@@ -135,10 +135,11 @@ def test_a_breakdown_gives_scores_and_has_the_pick_beside_the_reference():
 
 
 def test_all_subsets_share_one_caution():
-    findings = find(Record.open(ROOT / "tests/fixtures/second-stages-669dbb3"))
-    subsets = [name for name, split in findings.study.manifest.splits.items() if split.subset]
+    findings = find(Record.open(ROOT / "tests/fixtures/format-4"))
+    splits = findings.study.manifest.splits
+    splits.update({name: replace(split, subset=True, full_rows=10**6) for name, split in splits.items()})
     (caution,) = (note for note in cautions(findings) if "subset" in note)
-    assert len(subsets) > 1 and all(name in caution for name in subsets)
+    assert len(splits) > 1 and all(f"{name} (" in caution for name in splits)
 
 
 def test_without_an_untouched_set_nothing_is_said(study):
