@@ -17,14 +17,15 @@ from raydebias.cli import (
     evaluate,
     export,
     figure,
+    frontier,
     importing,
     init,
     predict,
     report,
-    results,
+    score,
     study,
     table,
-    training,
+    train,
 )
 from raydebias.errors import RaydebiasError, cause_of, is_out_of_memory
 from raydebias.io.storage import redact
@@ -68,13 +69,13 @@ def main() -> None:
     app = _group("Which debiasing method buys how much robustness for how much accuracy, and is the gain real?")
     for command in (
         study.study, study.doctor, init.init, report.ui, report.report, export.export, export.prune,
-        training.train, predict.predict, evaluate.evaluate, results.frontier, audit.audit,
+        train.train, predict.predict, evaluate.evaluate, frontier.frontier, audit.audit,
         compare.compare, table.table, figure.figure, report.name,
     ):  # fmt: skip
         app.command()(command)
     app.command("import")(importing.import_)
     score_commands = _group("Score predictions.")
-    score_commands.command()(results.hans)
+    score_commands.command()(score.hans)
     app.add_typer(score_commands, name="score")
     data_commands = _group("Inspect data.")
     data_commands.command()(data.check)

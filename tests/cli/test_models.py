@@ -74,6 +74,12 @@ def test_labels_are_matched_by_name(exported, tmp_path):
     assert "not a trained classifier" in refusal("evaluate", TINY, "generated/test")
 
 
+def test_evaluate_shows_a_sets_usual_name_and_explains_its_metrics(exported, data_dir):
+    done = command("evaluate", exported, "snli/test_sample60", "--data-dir", data_dir)
+    assert done.code == 0 and done.out.startswith("SNLI (snli/test_sample60, 60 pairs)")
+    assert "precision/X is" in done.out and "worst_group is" not in done.out
+
+
 def test_predict_keeps_every_row_and_writes_no_formula(exported, tmp_path):
     (tmp_path / "a.csv").write_text("premise,hypothesis\nit is false that the jar is hot,the jar is hot\n=1+1,NA\n")
     rows = list(csv.DictReader(command("predict", exported[0], tmp_path / "a.csv").out.splitlines()))
