@@ -18,8 +18,9 @@ from raydebias.report.formatting import sentences
 from raydebias.report.prose.answer import further, lead
 from raydebias.report.prose.headline import export_command
 from raydebias.report.prose.terms import first_screen_terms
+from raydebias.report.row_choice import drawn_views
 from raydebias.report.sections import all_sections
-from raydebias.report.sections.blocks import PairPicker, drawn_views
+from raydebias.report.sections.blocks import PairPicker
 from raydebias.report.sections.methods_compared import shared_notes
 from raydebias.report.tables.cells import ReportTable
 from raydebias.report.tables.formats import SUFFIXES, marked_up

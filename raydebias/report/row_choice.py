@@ -11,6 +11,11 @@ MOST_MAIN_ROWS = 14
 MOST_SIDE_BY_SIDE = 24
 
 
+def drawn_views(findings: Findings) -> list[FrontierView]:
+    """Returns the frontiers that have a configuration to show."""
+    return [view for view in findings.views if view.points]
+
+
 def pick_first(results: Results, configs: Iterable[str]) -> list[str]:
     """Moves the reference and the pick to the front, and the controls and twins to the back."""
     return sorted(configs, key=lambda key: (key != results.reference, key != results.pick, key in results.controls))

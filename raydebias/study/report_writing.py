@@ -16,6 +16,7 @@ from raydebias.report.charts.gain_grid import transfer_chart
 from raydebias.report.charts.trade_off import paper_chart
 from raydebias.report.page import page
 from raydebias.report.prose.checklist import checklist
+from raydebias.report.row_choice import drawn_views
 from raydebias.report.summary import summary
 from raydebias.report.tables.formats import markdown
 from raydebias.report.tables.latex import latex
@@ -35,7 +36,7 @@ def _files_of_chart(chart: Chart, paths: Sequence[Path]) -> dict[Path, bytes]:
 
 
 def frontier_files(findings: Findings, paths: Sequence[Path]) -> dict[Path, bytes]:
-    views = [view for view in findings.views if view.points]
+    views = drawn_views(findings)
     return _files_of_chart(paper_chart(findings, views[0]), paths) if views else {}
 
 

@@ -12,12 +12,13 @@ from raydebias.report.charts.setting_curves import effect_chart
 from raydebias.report.charts.trade_off import paper_chart
 from raydebias.report.formatting import sentences
 from raydebias.report.prose.setting_effects import effect_in_words, effect_title
+from raydebias.report.row_choice import drawn_views
 
 
 def _view_named(findings: Findings, name: str | None) -> FrontierView:
     """Finds the view with that set or mean as its vertical axis, or else the folder's first."""
     results = findings.results
-    views = [view for view in findings.views if view.points]
+    views = drawn_views(findings)
     require(views, f"A frontier needs a configuration with scores on two sets, and {results.folder} has none.")
     if name is None:
         return views[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.report.charts.description import Chart
+from raydebias.report.row_choice import drawn_views
 from raydebias.report.tables.cells import ReportTable
 
 
@@ -58,11 +59,6 @@ class Section:
     title: str
     blocks: Sequence[Block]
     is_folded: bool = True
-
-
-def drawn_views(findings: Findings) -> list[FrontierView]:
-    """Returns the views that the page offers, which are those with a configuration to show."""
-    return [view for view in findings.views if view.points]
 
 
 def for_each_view(findings: Findings, blocks_of: Callable[[Findings, FrontierView], Sequence[Block]]) -> ByView:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.report.formatting import NOTHING
 from raydebias.report.prose.origins import set_notes
-from raydebias.report.sections.blocks import Block, Section, drawn_views, for_each_view
+from raydebias.report.row_choice import drawn_views
+from raydebias.report.sections.blocks import Block, Section, for_each_view
 from raydebias.report.tables.before_after import before_and_after
 from raydebias.report.tables.cells import Cell, ReportTable, change, change_interval
 from raydebias.report.tables.standings import full_table

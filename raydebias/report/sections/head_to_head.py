@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.head_to_head import HeadToHead, Side
-from raydebias.report.row_choice import left_out_note, side_by_side
-from raydebias.report.sections.blocks import PairPicker, Paragraph, Section, drawn_views
+from raydebias.report.row_choice import drawn_views, left_out_note, side_by_side
+from raydebias.report.sections.blocks import PairPicker, Paragraph, Section
 from raydebias.report.tables.pairwise import overall_table, rivals_table
 
 

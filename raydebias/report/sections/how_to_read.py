@@ -11,8 +11,8 @@ from raydebias.report.formatting import percent
 from raydebias.report.prose.cautions import cautions
 from raydebias.report.prose.checklist import selection_rule
 from raydebias.report.prose.terms import CONTROL_MEANS, TWIN, terms_of
-from raydebias.report.row_choice import pick_first
-from raydebias.report.sections.blocks import Block, Bullets, Heading, Paragraph, Section, drawn_views
+from raydebias.report.row_choice import drawn_views, pick_first
+from raydebias.report.sections.blocks import Block, Bullets, Heading, Paragraph, Section
 from raydebias.report.tables.cells import ReportTable
 
 

@@ -8,8 +8,8 @@ from raydebias.report.config_wording import described
 from raydebias.report.formatting import sentences
 from raydebias.report.prose.origins import origin_notes
 from raydebias.report.prose.terms import terms_of
-from raydebias.report.row_choice import main_points
-from raydebias.report.sections.blocks import Block, Paragraph, Section, drawn_views, for_each_view
+from raydebias.report.row_choice import drawn_views, main_points
+from raydebias.report.sections.blocks import Block, Paragraph, Section, for_each_view
 from raydebias.report.tables.standings import main_table
 
 

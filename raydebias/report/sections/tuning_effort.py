@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from raydebias.analysis.findings import Findings
 from raydebias.report.charts.description import Axis, Chart, Mark, Plot, Series
 from raydebias.report.charts.trade_off import method_colours
-from raydebias.report.sections.blocks import Block, Heading, Section, drawn_views
+from raydebias.report.row_choice import drawn_views
+from raydebias.report.sections.blocks import Block, Heading, Section
 from raydebias.report.tables.appendix import appendix
 from raydebias.report.tables.cells import Cell, ReportTable, amount, score
 

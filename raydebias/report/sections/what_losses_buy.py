@@ -6,7 +6,8 @@ from raydebias.analysis.findings import Findings, FrontierView
 from raydebias.report.formatting import NOTHING, sentences
 from raydebias.report.prose.origins import origin_notes
 from raydebias.report.prose.terms import AUC_MEANS, TWIN
-from raydebias.report.sections.blocks import Block, Section, drawn_views, for_each_view
+from raydebias.report.row_choice import drawn_views
+from raydebias.report.sections.blocks import Block, Section, for_each_view
 from raydebias.report.tables.cells import Column, ReportTable, change, change_interval, filled_columns, score
 from raydebias.report.tables.standings import beyond_shift
 

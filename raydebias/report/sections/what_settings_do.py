@@ -7,7 +7,8 @@ from raydebias.analysis.findings import Findings
 from raydebias.report.charts.setting_curves import effect_chart
 from raydebias.report.charts.trade_off import search_chart
 from raydebias.report.prose.setting_effects import effect_in_words, effect_title
-from raydebias.report.sections.blocks import Block, Heading, Paragraph, Section, drawn_views
+from raydebias.report.row_choice import drawn_views
+from raydebias.report.sections.blocks import Block, Heading, Paragraph, Section
 
 _NO_EFFECTS = (
     "No runs here differ in one setting alone, so this study cannot say what any setting does. To find out, list "
