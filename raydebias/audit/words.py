@@ -13,7 +13,7 @@ from raydebias.audit.stamps import stamp_pattern
 from raydebias.audit.suspects import STRONG_CORRELATION, Suspect, strongest, suspect_of
 from raydebias.data.artifacts import word_test
 from raydebias.data.pairs import Pairs
-from raydebias.data.phrases import Phrases, name_of, plain
+from raydebias.data.phrases import Phrases, is_pattern, name_of, plain
 from raydebias.data.shortcuts.editing import MAX_CHARACTERS
 from raydebias.data.shortcuts.spans import Span, Spans
 from raydebias.data.shortcuts.surroundings import NEARLY_ALL
@@ -35,11 +35,16 @@ _NEARLY_THE_LABEL = 0.6  # a correlation
 class _Candidate:
     phrase: str
     rows: list[list[Occurrence]]  # the occurrences in each of a sample of the rows that have the phrase
+    all_rows: int  # that the sample was drawn from
 
     def term_counts(self) -> Counter[str]:
         """Counts the rows in which the phrase's spans hold each term."""
         terms_by_row = (set().union(*(_terms_in(text, span) for text, span in row)) for row in self.rows)
         return Counter(term for row_terms in terms_by_row for term in row_terms)
+
+    def rows_covered(self) -> dict[str, float]:
+        """Estimates those counts for all the rows, from the sample."""
+        return {term: count * self.all_rows / len(self.rows) for term, count in self.term_counts().items()}
 
 
 def suspect_words(corpus: AuditedRows, asked: Sequence[str] = ()) -> list[Suspect]:
@@ -106,9 +111,17 @@ def _candidates(corpus: AuditedRows) -> list[_Candidate]:
             candidate = _candidate_from(term, rows_with_term, corpus)
             if candidate:
                 candidates.append(candidate)
-                for covered_term, count in candidate.term_counts().items():
-                    rows_covered[covered_term] += count * len(rows_with_term) / len(candidate.rows)
-    return candidates
+                for covered_term, count in candidate.rows_covered().items():
+                    rows_covered[covered_term] += count
+    # A number can come before its stamp's pattern, if its own spans were too few to show the stamp's shape.
+    parts_of_stamps = {
+        term
+        for candidate in candidates
+        if is_pattern(candidate.phrase)
+        for term, count in candidate.rows_covered().items()
+        if 2 * count > corpus.row_counts.get(term, 0)
+    }
+    return [candidate for candidate in candidates if candidate.phrase not in parts_of_stamps]
 
 
 def _candidate_from(term: str, rows_with_term: Sequence[int], corpus: AuditedRows) -> _Candidate | None:
@@ -121,7 +134,7 @@ def _candidate_from(term: str, rows_with_term: Sequence[int], corpus: AuditedRow
         return stamp
     if plain(phrase) != term:
         rows = _occurrences(phrase, rows_with_term, corpus.pairs) or rows
-    return _Candidate(phrase, rows)
+    return _Candidate(phrase, rows, len(rows_with_term))
 
 
 def _as_stamp(term: str, rows: Sequence[Sequence[Occurrence]], corpus: AuditedRows) -> _Candidate | None:
@@ -135,7 +148,7 @@ def _as_stamp(term: str, rows: Sequence[Sequence[Occurrence]], corpus: AuditedRo
     if pattern_z < NEARLY_ALL * term_z:
         return None
     rows_with_stamp = [row for row, matches in enumerate(matches_by_row) if matches]
-    return _Candidate(pattern, _occurrences(pattern, rows_with_stamp, corpus.pairs))
+    return _Candidate(pattern, _occurrences(pattern, rows_with_stamp, corpus.pairs), len(rows_with_stamp))
 
 
 def _occurrences(phrase: str, rows_with_it: Sequence[int], pairs: Pairs) -> list[list[Occurrence]]:

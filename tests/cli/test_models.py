@@ -74,8 +74,9 @@ def test_labels_are_matched_by_name(exported, tmp_path):
     assert "not a trained classifier" in refusal("evaluate", TINY, "generated/test")
 
 
-def test_evaluate_shows_a_sets_usual_name_and_explains_its_metrics(exported, data_dir):
-    done = command("evaluate", exported, "snli/test_sample60", "--data-dir", data_dir)
+def test_evaluate_shows_a_sets_usual_name_and_explains_its_metrics(data_dir, tmp_path):
+    as_json("train", "generated/train", "--rows", 32, "--out", tmp_path / "model")
+    done = command("evaluate", tmp_path / "model", "snli/test_sample60", "--data-dir", data_dir)
     assert done.code == 0 and done.out.startswith("SNLI (snli/test_sample60, 60 pairs)")
     assert "precision/X is" in done.out and "worst_group is" not in done.out
 
