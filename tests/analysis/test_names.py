@@ -90,6 +90,7 @@ def test_the_page_the_terminal_the_figure_and_mlflow_agree_and_either_name_is_an
 def test_a_named_set_has_its_usual_name_unless_another_has_that():
     sets = ["snli/test_sample3000", "hans/test", "hans/evaluation", "snli/hard", "own/snli"]
     assert usual_names(sets) == {"snli/test_sample3000": "SNLI", "hans/test": "HANS", "snli/hard": "SNLI-hard"}
+    assert usual_names(["mnli/validation_matched_test_hard"]) == {"mnli/validation_matched_test_hard": "MNLI-hard"}
 
 
 def test_a_method_can_be_renamed(study, tmp_path):

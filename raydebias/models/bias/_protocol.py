@@ -47,7 +47,7 @@ class BiasModel:
 
 
 def bags(rows: Sequence[Sequence[Hashable]], training_rows: int, size: int) -> Ragged:
-    """Each row as ids of the commonest items in the training rows."""
+    """Turns each row's items into ids, keeping only the `size` items that are commonest in the training rows."""
     counts = Counter(item for row in rows[:training_rows] for item in row)
-    ids = {item: i for i, (item, _) in enumerate(counts.most_common(size))}
+    ids = {item: rank for rank, (item, _) in enumerate(counts.most_common(size))}
     return Ragged.of([[ids[item] for item in row if item in ids] for row in rows])

@@ -28,33 +28,33 @@ def is_subtree(parse: str, hypothesis: list[str]) -> bool:
         if token == "(":
             open_brackets.append("")
             continue
-        held = open_brackets.pop() if token == ")" and len(open_brackets) > 1 else "".join(words(token))
-        if held == wanted:
+        closes_bracket = token == ")" and len(open_brackets) > 1
+        letters = open_brackets.pop() if closes_bracket else "".join(words(token))
+        if letters == wanted:
             return True
-        open_brackets[-1] += held
+        open_brackets[-1] += letters
     return False
 
 
-def cosine_features(corpus: Corpus, table: np.ndarray) -> np.ndarray:
-    """The mean, largest and least of each hypothesis token's best cosine with a premise token."""
-    unit = table / np.linalg.norm(table, axis=1, keepdims=True).clip(1e-9)
-    premises, claims = (
-        tokenise(corpus.tokenizer, texts, special=False) for texts in (corpus.premises, corpus.hypotheses)
-    )
-    found = np.zeros((len(premises), 3))
-    for row in np.flatnonzero(premises.lengths * claims.lengths).tolist():
-        best = (unit[claims[row][:, 0]] @ unit[premises[row][:, 0]].T).max(axis=1).tolist()
-        found[row] = sum(best) / len(best), max(best), min(best)
-    return found
+def cosine_features(corpus: Corpus, embeddings: np.ndarray) -> np.ndarray:
+    """Returns the mean, largest and least of each hypothesis token's best cosine with a premise token."""
+    unit_vectors = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-9)
+    premises = tokenise(corpus.tokenizer, corpus.premises, special=False)
+    hypotheses = tokenise(corpus.tokenizer, corpus.hypotheses, special=False)
+    summaries = np.zeros((len(premises), 3))
+    for row in np.flatnonzero(premises.lengths * hypotheses.lengths).tolist():
+        cosines = unit_vectors[hypotheses[row][:, 0]] @ unit_vectors[premises[row][:, 0]].T
+        best = cosines.max(axis=1).tolist()
+        summaries[row] = sum(best) / len(best), max(best), min(best)
+    return summaries
 
 
 def features(corpus: Corpus) -> np.ndarray:
-    claims = [words(text) for text in corpus.hypotheses]
-    columns = [
-        np.array([word_features(words(text), claim) for text, claim in zip(corpus.premises, claims, strict=True)])
-    ]
+    premises = [words(text) for text in corpus.premises]
+    hypotheses = [words(text) for text in corpus.hypotheses]
+    columns = [np.array([word_features(*pair) for pair in zip(premises, hypotheses, strict=True)])]
     if corpus.premise_parses:
-        columns.append(np.array([is_subtree(*pair) for pair in zip(corpus.premise_parses, claims, strict=True)]))
+        columns.append(np.array([is_subtree(*pair) for pair in zip(corpus.premise_parses, hypotheses, strict=True)]))
     if corpus.embeddings is not None:
         columns.append(cosine_features(corpus, corpus.embeddings))
     return np.column_stack(columns)

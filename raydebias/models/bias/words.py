@@ -6,7 +6,8 @@ from raydebias.models.tokens import Ragged
 
 
 def features(corpus: Corpus) -> Ragged:
-    return bags([found.splitlines() or [""] for found in corpus.columns["words"]], corpus.training_rows, 10_000)
+    rows = [cell.splitlines() or [""] for cell in corpus.columns["words"]]
+    return bags(rows, corpus.training_rows, 10_000)
 
 
 DEFINITION = BiasModel(features, capacity=0, search=Range(4, 64, log=True), needs="shortcut")
