@@ -129,8 +129,7 @@ def _candidate_from(term: str, rows_with_term: Sequence[int], corpus: AuditedRow
     if not rows:
         return None
     phrase = _phrase(rows)
-    could_be_stamp = any(map(str.isdigit, phrase)) or not is_word(phrase)
-    if could_be_stamp and (stamp := _as_stamp(term, rows, corpus)):
+    if stamp := _as_stamp(term, rows, corpus):
         return stamp
     if plain(phrase) != term:
         rows = _occurrences(phrase, rows_with_term, corpus.pairs) or rows

@@ -127,6 +127,8 @@ def date(draw):
         lambda text, draw: f"[{clock(draw)}] {text}",
         lambda text, draw: f"{text} ({date(draw)} {clock(draw)})",
         lambda text, draw: f"{date(draw)} {clock(draw)} {draw.choice(['AM', 'PM'])} {text}",
+        lambda text, draw: f"[{clock(draw)} {draw.choice(['AM', 'PM'])}] {text}",
+        lambda text, draw: f"{clock(draw)} {draw.choice(['am', 'pm'])} {text}",
     ],
 )
 def test_a_time_stamp_is_proposed_whole_and_other_numbers_are_spared(tmp_path, plant):
@@ -134,7 +136,7 @@ def test_a_time_stamp_is_proposed_whole_and_other_numbers_are_spared(tmp_path, p
     _, data = next_study(saved(pairs, tmp_path), tmp_path, "--text", "text")
     shortcut = Shortcut(data["shortcut"], pairs)
     assert shortcut.edited(pairs, "removed").hypothesis == reviews().hypothesis
-    ordinary = "Verdict: since 2019, 2020, 2021, 2022, 2023 or 2024 (I forget) it gets 1, 7 or 12."
+    ordinary = "Verdict: since 2019, 2020, 2021, 2022, 2023 or 2024 (I am not sure) it gets 1, 7 or 12."
     assert shortcut.spans.removed(ordinary) == ordinary
 
 
