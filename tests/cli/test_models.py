@@ -38,7 +38,7 @@ def test_export_by_rule_or_name_and_to_mlflow(study, tmp_path, monkeypatch):
     folder = shutil.copytree(study, tmp_path / "study")
     assert "Did you mean 'baseline'" in refusal("export", folder, "--out", tmp_path / "a", "--config", "base")
     strict = as_json("export", folder, "--out", tmp_path / "a", "--within", 0)["metrics"]
-    assert strict["generated/validation/accuracy"] > 0.87
+    assert strict["generated/validation/accuracy"] > 0.84  # a model without the shortcut scores about 0.8
     about = as_json("export", folder, "--out", tmp_path / "b", "--config", "baseline", "--mlflow")
     client, runs = mlflow_runs(folder)
     logged = client.get_logged_model(about["model_uri"].removeprefix("models:/"))

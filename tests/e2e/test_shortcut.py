@@ -419,7 +419,7 @@ def test_early_stopping_goes_back_to_the_best_worst_group_across_a_checkpoint():
         own.load_state_dict(state)
         own.check(history)
     assert drift().item() == 9
-    own.go_back()
+    own.restore_best()
     assert model.weight.item() == 1
 
 

@@ -43,9 +43,9 @@ def test_a_progress_line_has_the_short_name_and_names_the_sets_of_its_scores(stu
     lines, record = study.with_suffix(".log").read_text().splitlines(), Record.open(study)
     run = record.where(stage="confirm")[0]
     scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in record.spec.data.selection)
-    assert any(line.endswith(f"confirm: baseline, seed 1: {scores}") for line in lines)
     confirmed = {line.partition("] confirm: ")[2].partition(", seed ")[0] for line in lines} - {""}
     names = json.loads((study / "frontier.json").read_text())["short_names"]
+    assert any(line.endswith(f"confirm: {names[run.config]}, seed 1: {scores}") for line in lines)
     assert confirmed == {names[run.config] for run in record.where(stage="confirm")}
     assert any(line.startswith("This study ran on generated data.") for line in lines)
 

@@ -167,7 +167,9 @@ def test_a_searched_configuration_is_confirmed_once_the_grid_lists_it(study):
     plan = as_json(
         "study", "demo", "--out", study, *QUICK, "--set", f"grid=[{json.dumps(run.setting.values())}]", "--dry-run"
     )
-    assert (plan["missing"]["search_runs"], plan["missing"]["confirm_runs"]) == (0, 3)
+    confirmed = {run.setting for run in record.where(stage="confirm")}
+    with_twin = {run.setting, run.setting.without_loss} - confirmed
+    assert (plan["missing"]["search_runs"], plan["missing"]["confirm_runs"]) == (0, 3 * len(with_twin))
 
 
 def test_the_plan_states_the_disk_that_the_weights_need(study):
