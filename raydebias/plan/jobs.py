@@ -133,8 +133,10 @@ def combinations(record: Record) -> list[Setting]:
     if not best_runs:
         return []
     with_loss, with_rows = best_runs
-    combined = space.setting(with_rows.setting.with_loss_of(with_loss.setting).as_given())
-    return _not_yet_searched(record, [combined])
+    combined = with_rows.setting.with_loss_of(with_loss.setting)
+    # The added rows already weaken the shortcut. A bias model that had not seen them would correct for it twice.
+    combined = replace(combined, bias_augmented=bool(combined.bias_model))
+    return _not_yet_searched(record, [space.setting(combined.as_given())])
 
 
 def front_runners_twin(record: Record) -> list[Setting]:

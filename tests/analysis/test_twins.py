@@ -232,7 +232,7 @@ def test_every_confirmed_loss_has_a_twin_on_the_same_seeds_and_steps(twinned):
 def test_the_best_loss_is_tried_on_the_rivals_rows_and_the_leader_against_its_twin(twinned):
     record, _ = twinned
     (combined,), (rival,) = record.where(origin="combined"), record.where(origin="grid")
-    assert twin_of(record, combined) == rival.setting
+    assert twin_of(record, combined) == rival.setting and combined.setting.bias_augmented
     leader = findings_of(record.folder).results.search.front_runner
     assert leader.arm in ("poe", "dfl") and leader.twin
 
