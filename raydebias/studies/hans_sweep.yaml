@@ -21,7 +21,6 @@ profiles:
     train: {top_layers: 1, epochs: 1, batch_size: 128, lr: 8.0e-4, bias_rows: 40000}
     grid:
       - {method: [poe, dfl], bias_model: overlap}  # as published
-      - {method: mce, bias_model: overlap, w: 5}  # the ensemble with the same bias model
       # The rival: generated counterexamples and no loss. The best of these is also tried with the best loss.
       - {method: none, augment: all, augment_pairs: [1000, 3000], lr: [3.0e-4, 8.0e-4]}
     search:
