@@ -148,7 +148,7 @@ def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty_and_refuses_ot
     )
     (other := tmp_path / "other/transformers-5.0.1.dist-info").mkdir(parents=True)
     (other / "METADATA").write_text("Name: transformers\nVersion: 5.0.1\n")
-    folder, words, process = tmp_path / "study", (*ONE_LONG_RUN, "--profile", "cpu"), None
+    folder, words, process = tmp_path / "study", (*ONE_LONG_RUN, "--set", "resources.gpus=0"), None
     try:
         # As `ray up` leaves them on a head whose workers scale from zero.
         kinds = {"head": {"resources": {"CPU": 0}}, "worker": {"resources": {"CPU": 1, "GPU": 1}, "max_workers": 1}}
@@ -157,7 +157,8 @@ def test_a_trial_outlives_its_node_on_a_cluster_that_starts_empty_and_refuses_ot
         (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(launched))
         (tmp_path / "ray_current_cluster").write_text(nodes.stdout.readline())
         env = {"HOME": str(tmp_path)}
-        assert '"profile": "gpu"' in run_study(folder, "--dry-run", "--json", env=env).output()
+        plan = run_study(folder, "--dry-run", "--json", env=env).output()
+        assert '"profile": "cpu"' in plan and '"gpu_bytes": null' not in plan  # the usual study, on the one card
         process = start_study(folder, *words, env=env)
         wait_for(lambda: "Waiting for a node" in process.output(), process)
         nodes.stdin.write("\n")
@@ -291,8 +292,21 @@ def test_a_full_disk_gives_a_message_and_keeps_earlier_results(study, tmp_path):
     script = """mount -t tmpfs -o size=64m full disk || exit 77
         cp -r "$0" disk/study; cat /dev/zero > disk/filler 2> /dev/null; truncate -s -30K disk/filler
         "$@"; code=$?; cp -r disk/study after; exit $code"""
-    study_command = (sys.executable, "-c", f"{WITH_FEW_ROWS}; import raydebias.cli; raydebias.cli.study_main()")
-    words = [*study_command, "demo", "--out", "disk/study", "--serial", *map(str, QUICK), "--trials", "15"]
+    # The first check must find room, as when the disk fills only after the study has started.
+    had_room = "import shutil; roomy = shutil.disk_usage('.'); shutil.disk_usage = lambda path: roomy"
+    program = f"{had_room}; {WITH_FEW_ROWS}; import raydebias.cli; raydebias.cli.study_main()"
+    words = [
+        sys.executable,
+        "-c",
+        program,
+        "demo",
+        "--out",
+        "disk/study",
+        "--serial",
+        *map(str, QUICK),
+        "--trials",
+        "15",
+    ]
     private = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace")
