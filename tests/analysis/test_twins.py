@@ -109,6 +109,14 @@ def test_a_losss_gain_is_measured_from_its_twin_and_not_from_the_reference():
     assert (loss["method"], loss["config"], loss["twin"], loss["added_rows"]) == ("poe", "poe", "twin", False)
     assert losses_table(findings, findings.main).rows[0][1:6] == ["90.5", "−0.5", "80.0", "60.0", "+20.0"]
     assert "The gain comes from the loss." in answer(findings)
+    assert "twin's threshold" not in losses_in_words(findings)
+
+
+def test_a_gain_that_a_shift_of_the_twin_matches_says_so():
+    findings = with_twins({"baseline": (0.9, 0.7), "twin": (0.91, 0.6), "poe": (0.905, 0.8)})
+    (loss,) = findings.main.losses
+    findings.main.losses[0] = replace(loss, from_threshold=replace(loss.from_threshold, verdict="unclear"))
+    assert losses_in_words(findings).endswith("more than moving the twin's threshold would give.")
 
 
 def test_added_rows_get_the_credit_that_the_loss_has_not_earned():

@@ -20,6 +20,12 @@ def _gaining_losses(names: Names, gaining: list[LossGain]) -> str:
     return "; ".join(trades) + more
 
 
+def _threshold_caveat(gaining: list[LossGain]) -> str:
+    if any(loss.beyond_threshold for loss in gaining):
+        return ""
+    return " No such gain is clearly more than moving the twin's threshold would give."
+
+
 def _causes(names: Names, unmet: Obstacles) -> list[str]:
     causes = []
     if unmet.untried_methods:
@@ -49,7 +55,7 @@ def losses_in_words(findings: Findings) -> str | None:
     if gaining:
         return (
             f"Each loss is compared with its twin, which is {TWIN}. It gains clearly on {target} in {len(gaining)} of "
-            f"{len(tested)} cases: {_gaining_losses(results.names, gaining)}."
+            f"{len(tested)} cases: {_gaining_losses(results.names, gaining)}.{_threshold_caveat(gaining)}"
         )
     unmet = obstacles(results, losses) if results.confirmed else Obstacles([], False, None)
     causes = _causes(results.names, unmet)
