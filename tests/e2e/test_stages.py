@@ -241,7 +241,8 @@ def test_hans_second_stage_with_a_trivial_model_says_what_each_part_contributes(
     changes = [
         "model={name: scratch, width: 8, layers: 1}", "data.train_rows=3000", "train.batch_size=512",
         "search={methods: [none, poe], bias_models: [overlap], stage_rows: 1000}", "confirm.pareto=0",
-        "search.ranges.augment_pairs={low: 400, high: 400}",
+        "search.ranges.augment_pairs={low: 400, high: 400}", "confirm.each_method=true",
+        "train.bias_lr=null",  # two steps would teach a bias model nothing, so it is fitted first
     ]  # fmt: skip
     words = [word for change in changes for word in ("--set", change)]
     record = serial(
