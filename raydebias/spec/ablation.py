@@ -16,8 +16,8 @@ from raydebias.spec.space import Space
 from raydebias.train.recipe import BIAS_LR, SEARCHABLE
 from raydebias.train.setting import Setting
 
-_REACH = 4  # without a range, values go from the one in use divided by this to the one in use times this
-_TOP_FROM_ZERO = 0.5  # the highest value, where the one in use is 0
+_RANGE_FACTOR = 4  # Without a range, the value in use is divided and multiplied by this.
+_HIGHEST_IF_ZERO = 0.5  # the highest value, where the one in use is 0
 
 
 class Ablations:
@@ -111,8 +111,8 @@ class Ablations:
             value = recipe.bias_rate if name == BIAS_LR else getattr(recipe, name)
             minimum = SETTING_KEYS[name].bounds.low
             maximum = math.inf  # `around` drops the values that are too high
-        low = max(minimum, value / _REACH)
-        high = min(maximum, value * _REACH if value > 0 else _TOP_FROM_ZERO)
+        low = max(minimum, value / _RANGE_FACTOR)
+        high = min(maximum, value * _RANGE_FACTOR if value > 0 else _HIGHEST_IF_ZERO)
         if _is_whole(name):
             high = max(high, low + ABLATION_VALUES - 1)
         return Range(max(0, low), max(0, low, high), log=low > 0)

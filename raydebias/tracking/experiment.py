@@ -30,8 +30,9 @@ def find_experiment(client: Any, record: Record) -> Any | None:
     """The folder's experiment, which may have been deleted. One that names no folder goes to the first that asks."""
     experiments = _experiments_with_id(client, record)
     if named_uri():
-        of_folder = [each for each in experiments if each.tags.get(_FOLDER_TAG) == _folder_key(record)]
-        experiments = of_folder or [each for each in experiments if _FOLDER_TAG not in each.tags]
+        folder_key = _folder_key(record)
+        of_folder = [experiment for experiment in experiments if experiment.tags.get(_FOLDER_TAG) == folder_key]
+        experiments = of_folder or [experiment for experiment in experiments if _FOLDER_TAG not in experiment.tags]
     return max(experiments, key=is_active, default=None)
 
 

@@ -20,10 +20,10 @@ def _gaining_losses(names: Names, gaining: list[LossGain]) -> str:
     return "; ".join(trades) + more
 
 
-def _threshold_caveat(gaining: list[LossGain]) -> str:
+def _threshold_caveat(gaining: list[LossGain]) -> str | None:
     if any(loss.beyond_threshold for loss in gaining):
-        return ""
-    return " No such gain is clearly more than moving the twin's threshold would give."
+        return None
+    return "No such gain is clearly more than moving the twin's threshold would give."
 
 
 def _causes(names: Names, unmet: Obstacles) -> list[str]:
@@ -53,10 +53,11 @@ def losses_in_words(findings: Findings) -> str | None:
     tested = [loss for loss in losses if loss.out_of_domain.verdict and not loss.bias_at_chance]
     gaining = [loss for loss in tested if loss.is_clear]
     if gaining:
-        return (
+        gains = (
             f"Each loss is compared with its twin, which is {TWIN}. It gains clearly on {target} in {len(gaining)} of "
-            f"{len(tested)} cases: {_gaining_losses(results.names, gaining)}.{_threshold_caveat(gaining)}"
+            f"{len(tested)} cases: {_gaining_losses(results.names, gaining)}."
         )
+        return sentences(gains, _threshold_caveat(gaining))
     unmet = obstacles(results, losses) if results.confirmed else Obstacles([], False, None)
     causes = _causes(results.names, unmet)
     if not tested:
