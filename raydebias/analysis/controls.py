@@ -11,7 +11,7 @@ from raydebias.train.setting import BASELINE, ORIGINAL, Setting
 
 
 @dataclass(frozen=True)
-class Companion:
+class Yardstick:
     """A setting that is confirmed only so that another can be compared with it."""
 
     setting: Setting
@@ -43,13 +43,11 @@ def control_of(record: Record, run: Run, baseline: Run) -> Setting | None:
     return None if control == run.setting else control
 
 
-def companions(record: Record, wanted: bool) -> list[Companion]:
+def twins_and_control(record: Record) -> list[Yardstick]:
     """The twin of each confirmed loss, and the pick's control.
 
     No other control could change the answer. A pick without added rows needs none, since its twin serves as one.
     """
-    if not wanted:
-        return []
     search = search_of(record)
     baseline = search.tuned_baseline()
     if baseline is None:
@@ -57,9 +55,9 @@ def companions(record: Record, wanted: bool) -> list[Companion]:
     searched = {config: runs[0] for config, runs in record.by_config(Stage.SEARCH).items()}
     confirmed = [*(searched[config] for config in search.to_confirm()), *record.where(stage=Stage.CONFIRM)]
     twins = dict.fromkeys(twin_of(record, run) for run in confirmed)
-    needed = [Companion(twin, "twin of a loss") for twin in twins if twin]
+    needed = [Yardstick(twin, "twin of a loss") for twin in twins if twin]
     pick = searched.get(str(search.pick))
     control = control_of(record, pick, searched[baseline]) if pick and pick.setting.added else None
     if control:
-        needed.append(Companion(control, "step-matched control"))
+        needed.append(Yardstick(control, "step-matched control"))
     return needed

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from raydebias.analysis.controls import companions, control_of
+from raydebias.analysis.controls import control_of, twins_and_control
 from raydebias.analysis.naming import Names, method_key, short_names_of
 from raydebias.analysis.overlap import overlaps
 from raydebias.analysis.resemblance import is_imitated_hans
@@ -182,11 +182,13 @@ def _facts(record: Record, search: SearchOutcome, axes: tuple[Objective, ...]) -
 def _reasons_to_confirm(record: Record, search: SearchOutcome) -> dict[str, list[str]]:
     """Why each configuration is confirmed. A twin or control that has not run yet has a description for its name."""
     reasons = search.to_confirm()
+    if not record.spec.confirm.controls:
+        return reasons
     runs_by_config = record.by_config(Stage.SEARCH) | record.by_config(Stage.CONFIRM)
-    for companion in companions(record, record.spec.confirm.controls):
-        config = _config_with(runs_by_config, companion.setting) or f"The study's {companion.reason}"
-        if companion.reason not in reasons.setdefault(config, []):
-            reasons[config].append(companion.reason)
+    for yardstick in twins_and_control(record):
+        config = _config_with(runs_by_config, yardstick.setting) or f"The study's {yardstick.reason}"
+        if yardstick.reason not in reasons.setdefault(config, []):
+            reasons[config].append(yardstick.reason)
     return reasons
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from raydebias.analysis import selection
-from raydebias.analysis.controls import companions
+from raydebias.analysis.controls import twins_and_control
 from raydebias.analysis.twins import twin_of
 from raydebias.plan.identity import run_id
 from raydebias.record.folder import Record
@@ -76,7 +76,8 @@ def confirmed_settings(spec: StudySpec, record: Record) -> list[Setting]:
     searched = record.by_config(Stage.SEARCH)
     chosen = [searched[config][0].setting for config in selection.to_confirm(record)]
     chosen += [run.setting for run in record.where(stage=Stage.CONFIRM)]
-    chosen += [companion.setting for companion in companions(record, spec.confirm.controls)]
+    if spec.confirm.controls:
+        chosen += [yardstick.setting for yardstick in twins_and_control(record)]
     with_earlier = dict.fromkeys(needed for setting in chosen for needed in (*earlier_settings([setting]), setting))
     return sorted(with_earlier, key=lambda setting: len(earlier_settings([setting])))
 

@@ -104,6 +104,11 @@ def former_mlflow_name(name: str) -> str:
     return "/".join(parts)[:250].rstrip("/")
 
 
+def former_run_names(run: Run) -> tuple[str, ...]:
+    """The names that older MLflow databases give a run, with no note that they are not the user's own."""
+    return f"{run.config} seed {run.seed}", f"search trial: {run.config}"
+
+
 def adopt_older_report(folder: Path) -> None:
     """Marks a report's files as replaceable. Formats 1 and 2 kept no note of them, so they are known by their names."""
     paths = Paths(folder)

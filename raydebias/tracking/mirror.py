@@ -1,27 +1,24 @@
 """Keeps MLflow in step with a study's record. It only ever catches up, so an outage or a kill loses nothing."""
 
 import contextlib
-import itertools
-import json
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import RunningNames
-from raydebias.data.augment import kinds_in
 from raydebias.errors import RaydebiasError, cause_of
 from raydebias.io.storage import redact
 from raydebias.record.folder import Record
 from raydebias.record.paths import Paths
-from raydebias.record.upgrade import former_mlflow_name
-from raydebias.record.values import Run, Stage
-from raydebias.tracking import view
+from raydebias.record.upgrade import former_mlflow_name, former_run_names
+from raydebias.record.values import Run
+from raydebias.tracking import run_contents, view
 from raydebias.tracking.experiment import add_missing_tags, create_experiment, find_experiment, is_active
+from raydebias.tracking.logged_run import DELETED, NAME_TAG, WRITTEN_DESCRIPTION_TAG, WRITTEN_NAME_TAG, LoggedRun
 from raydebias.tracking.names import mlflow_name
 from raydebias.tracking.store import (
     ACTIVE_AND_DELETED,
@@ -31,46 +28,13 @@ from raydebias.tracking.store import (
     prepare_database,
     tracking_uri,
 )
+from raydebias.train.setting import Setting
 
 SUMMARY = "summary"  # the name and id of the run that holds the report
-_NAME_TAG = "mlflow.runName"
-# These two hold what was last written, which shows whether the user has changed it since. MLflow's UI hides them.
-_WRITTEN_NAME_TAG = "mlflow.raydebias.name"
-_WRITTEN_DESCRIPTION_TAG = "mlflow.raydebias.answer"
 _REPLACED_SUFFIX = " (replaced)"
-_DELETED = "DELETED"
 _MLFLOW_STATUS = {"complete": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 
 Curve = list[dict[str, float]]
-
-
-def _losses(point: dict[str, float]) -> dict[str, float]:
-    """A curve's point as it is logged. `loss` is the main model's alone, so that all methods' curves compare."""
-    losses = {name: value for name, value in point.items() if name not in ("step", "main_loss")}
-    return losses | {"loss": point.get("main_loss", point["loss"])}
-
-
-def _run_name(run: Run, config_name: str) -> str:
-    """The seed comes first, since MLflow cuts the end off a long name."""
-    prefixes = {Stage.SEARCH: "search", Stage.CONFIRM: f"seed {run.seed}", Stage.ABLATE: f"ablation {run.seed}"}
-    return f"{prefixes[run.stage]}: {config_name}"
-
-
-@dataclass
-class _LoggedRun:
-    """What MLflow holds of a run."""
-
-    mlflow_id: str
-    status: str
-    params: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
-    last_step: float | None = None  # of its curve, or None until that has been looked up
-    last_sent: Run | None = None
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.status == _DELETED
 
 
 class Tracker:
@@ -84,7 +48,7 @@ class Tracker:
         self.names = RunningNames(record)
         self.client: Any = None
         self.experiment = ""  # its id
-        self._logged: dict[str, _LoggedRun] = {}  # by the study's own run ids
+        self._logged: dict[str, LoggedRun] = {}  # by the study's own run ids
         self._placeholders: dict[str, str] = {}
 
     def find_experiment(self) -> bool:
@@ -110,8 +74,8 @@ class Tracker:
             run_id = data.tags.get("run_id", "")
             if was_deleted and run_id.endswith(_REPLACED_SUFFIX):
                 client.delete_run(info.run_id)  # restoring an experiment brings back all its runs
-            status = info.status if info.lifecycle_stage == "active" else _DELETED
-            self._logged[run_id] = _LoggedRun(info.run_id, status, data.params, data.metrics, data.tags)
+            status = info.status if info.lifecycle_stage == "active" else DELETED
+            self._logged[run_id] = LoggedRun(info.run_id, status, data.params, data.metrics, data.tags)
         self.client = client
 
     def _mlflow_runs(self, client: Any) -> Iterator[Any]:
@@ -157,8 +121,8 @@ class Tracker:
     def _send(self, run: Run, status: str, curve: Curve) -> None:
         from mlflow.entities import Metric, Param
 
-        params = self._params(run)
-        scores = self._scores(run)
+        params = self._placeholders | run_contents.params(self.record, run)
+        scores = run_contents.scores(self.record, run)
         now_ms = int(time.time() * 1000)
         inherited_tags = self._retire_if_outdated(run, params, scores)
         logged = self._logged.get(run.run_id) or self._create(run, inherited_tags)
@@ -170,11 +134,11 @@ class Tracker:
             metrics += [
                 Metric(mlflow_name(f"train/{name}"), value, now_ms, int(point["step"]))
                 for point in self._take_new_points(logged, curve)
-                for name, value in _losses(point).items()
+                for name, value in run_contents.losses(point).items()
             ]
         new_params = [Param(name, value) for name, value in params.items() if name not in logged.params]
         if new_params or scores.keys() - logged.metrics.keys():
-            self.client.log_inputs(logged.mlflow_id, self._datasets(run))
+            self.client.log_inputs(logged.mlflow_id, run_contents.datasets(self.record, run))
         if new_params or metrics:
             self.client.log_batch(logged.mlflow_id, metrics, new_params)
         if logged.status != status:
@@ -182,21 +146,6 @@ class Tracker:
         logged.params = params
         logged.metrics = scores
         logged.last_sent = run
-
-    def _params(self, run: Run) -> dict[str, str]:
-        spec = self.record.spec
-        training = vars(spec.train) | run.recipe | {"precision": self.manifest.precision}
-        values = {f"model.{name}": value for name, value in vars(spec.model).items()}
-        values |= {f"train.{name}": value for name, value in training.items()}
-        values |= {"lr": run.recipe["lr"], **run.setting.values(), "seed": run.seed}
-        used = {mlflow_name(name): str(value) for name, value in values.items() if value is not None}
-        return self._placeholders | used
-
-    def _scores(self, run: Run) -> dict[str, float]:
-        if not run.finished:
-            return {}
-        scores = run.metrics | view.axis_scores(self.record, run) | {"seconds": run.seconds}
-        return {mlflow_name(name): value for name, value in scores.items()}
 
     def _retire_if_outdated(self, run: Run, params: dict[str, str], scores: dict[str, float]) -> dict[str, str]:
         """Deletes a logged run whose parameter has changed or whose metric has gone, since MLflow can do neither.
@@ -216,9 +165,9 @@ class Tracker:
         self.client.set_tag(logged.mlflow_id, "run_id", run.run_id + _REPLACED_SUFFIX)
         self.client.delete_run(logged.mlflow_id)
         del self._logged[run.run_id]
-        return {key: value for key, value in tags.items() if key not in (_NAME_TAG, "cause", "on_frontier")}
+        return {key: value for key, value in tags.items() if key not in (NAME_TAG, "cause", "on_frontier")}
 
-    def _create(self, run: Run, inherited_tags: dict[str, str]) -> _LoggedRun:
+    def _create(self, run: Run, inherited_tags: dict[str, str]) -> LoggedRun:
         config_name = self.names.of(run)
         tags = {
             "stage": run.stage,
@@ -227,15 +176,15 @@ class Tracker:
             "generated_data": str(self.manifest.generated).lower(),
             "on_frontier": "false",
         }
-        return self._create_named(run.run_id, _run_name(run, config_name), run.started, inherited_tags | tags)
+        return self._create_named(run.run_id, run_contents.name(run, config_name), run.started, inherited_tags | tags)
 
-    def _create_named(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> _LoggedRun:
-        tags = tags | {_WRITTEN_NAME_TAG: name}
+    def _create_named(self, run_id: str, name: str, started: float, tags: dict[str, str]) -> LoggedRun:
+        tags = tags | {WRITTEN_NAME_TAG: name}
         mlflow_run = self.client.create_run(self.experiment, int(started * 1000), {"run_id": run_id, **tags}, name)
-        self._logged[run_id] = _LoggedRun(mlflow_run.info.run_id, "RUNNING", tags=tags | {_NAME_TAG: name}, last_step=0)
+        self._logged[run_id] = LoggedRun(mlflow_run.info.run_id, "RUNNING", tags=tags | {NAME_TAG: name}, last_step=0)
         return self._logged[run_id]
 
-    def _take_new_points(self, logged: _LoggedRun, curve: Curve) -> Curve:
+    def _take_new_points(self, logged: LoggedRun, curve: Curve) -> Curve:
         """The points that MLflow lacks, which count as sent from now on."""
         if logged.last_step is None:
             history = self.client.get_metric_history(logged.mlflow_id, "train/loss")
@@ -244,7 +193,7 @@ class Tracker:
         logged.last_step = max((point["step"] for point in points), default=logged.last_step)
         return points
 
-    def _send_status(self, logged: _LoggedRun, run: Run, status: str, now_ms: int) -> None:
+    def _send_status(self, logged: LoggedRun, run: Run, status: str, now_ms: int) -> None:
         if run.cause:
             self.client.set_tag(logged.mlflow_id, "cause", run.cause)
         if status == "RUNNING":
@@ -253,49 +202,20 @@ class Tracker:
             self.client.set_terminated(logged.mlflow_id, status, int(1000 * run.finished) if run.finished else now_ms)
         logged.status = status
 
-    def _datasets(self, run: Run) -> list[Any]:
-        """The sets that the run trained on or was scored on, as MLflow's inputs."""
-        from mlflow.entities import Dataset, DatasetInput, InputTag
-
-        data = self.record.spec.data
-        training_sets = [data.train, *kinds_in(run.setting.added, "mix")]
-        roles = dict.fromkeys(training_sets, "training") | dict.fromkeys(data.selection, "selection")
-        inputs = []
-        for name, split in self.manifest.splits.items():
-            if name in roles or run.has_score(name):
-                source = json.dumps({"source": split.source})
-                dataset = Dataset(name, split.hash, "raydebias", source, profile=json.dumps({"num_rows": split.rows}))
-                inputs.append(DatasetInput(dataset, [InputTag("mlflow.data.context", roles.get(name, "test"))]))
-        return inputs
-
     def _link_blends(self, runs: list[Run]) -> None:
         """A blend trains nothing and so has no curves. Its description links to the run that trained its weights."""
         shown = [run for run in runs if not self._logged[run.run_id].is_deleted]
-        with_curves = defaultdict(list)
+        curve_pages: dict[Setting, dict[int, str]] = defaultdict(dict)
         for run in shown:
             if run.curve:
-                with_curves[run.setting].append(run)
+                page = f"#/experiments/{self.experiment}/runs/{self._logged[run.run_id].mlflow_id}/model-metrics"
+                curve_pages[run.setting].setdefault(run.seed, f"{page}?{view.WORKFLOW}")
         for blend in shown:
             if blend.setting.interpolate < 1:
-                description = self._blend_description(blend, with_curves[blend.setting.uninterpolated])
+                description = run_contents.blend_description(blend, curve_pages[blend.setting.uninterpolated])
                 logged = self._logged[blend.run_id]
-                if logged.tags.get(_WRITTEN_DESCRIPTION_TAG) != description:
-                    self._describe(logged, description)
-
-    def _blend_description(self, blend: Run, trained_runs: list[Run]) -> str:
-        """`trained_runs` have the blend's setting, but for the blending."""
-        definition = (
-            f"This run is a blend: its weights lie {100 * blend.setting.interpolate:g}% of the way from the starting "
-            "model's to a trained model's, so it has no training curves of its own."
-        )
-        if not trained_runs:
-            return f"{definition} The trained model is not a run here."
-        trained = next((run for run in trained_runs if run.seed == blend.seed), trained_runs[0])
-        address = f"#/experiments/{self.experiment}/runs/{self._logged[trained.run_id].mlflow_id}/model-metrics"
-        link = f"[Open the training curves]({address}?{view.WORKFLOW})"
-        if trained.seed == blend.seed:
-            return f"{definition} {link} of that model."
-        return f"{definition} {link} of the same training with seed {trained.seed}; seed {blend.seed}'s are not kept."
+                if logged.tags.get(WRITTEN_DESCRIPTION_TAG) != description:
+                    logged.describe(self.client, description)
 
     def summarise(self, findings: Findings, answer: str, files: list[Path]) -> None:
         """Tags the runs on the frontier, gives all the report's names, and attaches the report to the summary run."""
@@ -306,52 +226,23 @@ class Tracker:
             for run in self.record.where():
                 logged = self._logged[run.run_id]
                 if not logged.is_deleted:
-                    self._set_tag(logged, "on_frontier", str(run.run_id in frontier_ids).lower())
-                    self._rename(logged, run, findings.results.names.configs.get(run.config, run.config))
+                    config_name = findings.results.names.configs.get(run.config, run.config)
+                    logged.set_tag(self.client, "on_frontier", str(run.run_id in frontier_ids).lower())
+                    logged.set_tag(self.client, "name", config_name)
+                    logged.rename(self.client, run_contents.name(run, config_name), former_run_names(run))
             self._send_summary(answer, files)
 
     def _send_summary(self, answer: str, files: list[Path]) -> None:
         summary = self._logged.get(SUMMARY)
         if summary is None or summary.is_deleted:
             summary = self._create_named(SUMMARY, SUMMARY, time.time(), {"stage": SUMMARY})
-        self._describe(summary, answer)
+        summary.describe(self.client, answer)
         attached_folder = Paths(self.home).artifacts / summary.mlflow_id / "artifacts"
         for outdated in set(self.record.paths.report) - set(files):
             (attached_folder / outdated.name).unlink(missing_ok=True)
         for path in files:
             self.client.log_artifact(summary.mlflow_id, str(path))
         self.client.set_terminated(summary.mlflow_id)
-
-    def _set_tag(self, logged: _LoggedRun, key: str, value: str) -> None:
-        if logged.tags.get(key) != value:
-            self.client.set_tag(logged.mlflow_id, key, value)
-            logged.tags[key] = value
-
-    def _rename(self, logged: _LoggedRun, run: Run, config_name: str) -> None:
-        """Gives the run its name in the report, unless the user has renamed it in MLflow."""
-        self._set_tag(logged, "name", config_name)
-        names_in_older_databases = (f"{run.config} seed {run.seed}", f"search trial: {run.config}")
-        if logged.tags.get(_NAME_TAG) in (logged.tags.get(_WRITTEN_NAME_TAG), *names_in_older_databases):
-            for key in (_NAME_TAG, _WRITTEN_NAME_TAG):
-                self._set_tag(logged, key, _run_name(run, config_name))
-
-    def _describe(self, logged: _LoggedRun, text: str) -> None:
-        """Replaces the text that was last written, and keeps the user's words around it.
-
-        A description that no longer holds that text moves to a tag.
-        """
-        tags = self.client.get_run(logged.mlflow_id).data.tags
-        description = tags.get(view.DESCRIPTION_TAG, "")
-        last_text = tags.get(_WRITTEN_DESCRIPTION_TAG, text)
-        if last_text in description:
-            description = description.replace(last_text, text, 1)
-        else:
-            if description:
-                keys = (f"earlier description {number}" for number in itertools.count(1))
-                self.client.set_tag(logged.mlflow_id, next(key for key in keys if key not in tags), description)
-            description = text
-        self.client.set_tag(logged.mlflow_id, view.DESCRIPTION_TAG, description)
-        self._set_tag(logged, _WRITTEN_DESCRIPTION_TAG, text)
 
     def opening_view(self) -> dict[str, Any]:
         """The study's opening view, with the summary pinned above the other runs."""
