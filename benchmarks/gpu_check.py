@@ -71,7 +71,7 @@ def missing_of(packages):
 def environment_for(device):
     environment = os.environ | {
         "HF_HUB_OFFLINE": "1",
-        "OMP_NUM_THREADS": "2",
+        "OMP_NUM_THREADS": "1",  # the tests run side by side, and their models are tiny
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # the machine's plug-ins can be slow to import, or broken
         "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
     }

@@ -55,6 +55,11 @@ def run(*words):
     return json.loads(process.stdout) if "--json" in words else process.stdout
 
 
+def print_score(model, file):
+    (metrics,) = run("evaluate", model, file, *TEXT, "--json")["sets"].values()
+    print(f"The {model} model on {file}: {metrics['accuracy']:.1%}", flush=True)
+
+
 def users_way(options):
     write_reviews("train.csv", "train", options.plant, options.data_dir)
     write_reviews("reversed.csv", "test", options.plant, options.data_dir, reverse=True)
@@ -73,15 +78,12 @@ def users_way(options):
         print(f"The commands took {time.monotonic() - began:.0f} s")
         return
     run("export", "runs/study", "--out", "mended")
-    scores = {"mended": run("evaluate", "mended", "reversed.csv", *TEXT, "--json")["sets"]}
+    print_score("mended", "reversed.csv")
     print(f"The commands took {time.monotonic() - began:.0f} s")
-    scores["leaning"] = run("evaluate", "leaning", "reversed.csv", *TEXT, "--json")["sets"]
+    print_score("leaning", "reversed.csv")
     write_reviews("clean.csv", "train", "none", options.data_dir)
     run("train", "clean.csv", *TEXT, "--out", "clean", "--set", "train.epochs=5")
-    scores["clean"] = run("evaluate", "clean", "untagged.csv", *TEXT, "--json")["sets"]
-    for name, sets in scores.items():
-        for file, metrics in sets.items():
-            print(f"The {name} model on {file}: {metrics['accuracy']:.1%}")
+    print_score("clean", "untagged.csv")
 
 
 def group_methods(options):

@@ -1,9 +1,10 @@
 """Each group's accuracy, with the uncertainty from seeds and from its own few rows."""
 
-import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from raydebias.analysis import statistics
 from raydebias.analysis.results import Results
@@ -21,13 +22,12 @@ class GroupScore:
     is_worst: bool  # in some run: the worst-group score is the mean over runs of each run's own lowest
 
 
-@functools.cache
 def _wilson_reaches(hits: int, rows: int) -> tuple[float, float]:
     """How far Wilson's 95% interval reaches below the accuracy, and above it."""
-    from scipy.stats import binomtest  # takes a second to import
-
-    low, high = binomtest(hits, rows).proportion_ci(1 - statistics.ALPHA, method="wilson")
-    return hits / rows - low, high - hits / rows
+    z = special.ndtri(1 - statistics.ALPHA / 2)  # scipy.stats has this interval, but takes a second to import
+    centre = (hits + z**2 / 2) / (rows + z**2)
+    half_width = z * math.sqrt(hits * (rows - hits) / rows + z**2 / 4) / (rows + z**2)
+    return hits / rows - (centre - half_width), centre + half_width - hits / rows
 
 
 def interval(right: np.ndarray) -> tuple[float, float]:

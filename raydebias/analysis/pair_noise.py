@@ -49,6 +49,11 @@ def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2 / len(ordered)
 
 
+def auc(odds: np.ndarray, has_label: np.ndarray) -> float:
+    """The chance that a pair with the label has higher odds than one without it."""
+    return float(_share_below(odds[has_label], odds[~has_label]).mean())
+
+
 def of_auc(odds: Sequence[np.ndarray], gold: np.ndarray) -> PairNoise:
     """The noise of the mean AUC of each label against the rest (DeLong et al. 1988).
 

@@ -169,11 +169,9 @@ class Scorer:
         present = np.unique(self.gold)
         if len(present) < 2 or not (len(self.classes) == 2 or AUC in self.metrics):
             return {}
-        from sklearn.metrics import roc_auc_score  # takes over a second to import
-
         odds = self._odds(logits)
         labels = present[:1] if len(self.classes) == 2 else present
-        return {AUC: float(np.mean([roc_auc_score(self.gold == label, odds[label]) for label in labels]))}
+        return {AUC: float(np.mean([pair_noise.auc(odds[label], self.gold == label) for label in labels]))}
 
     def noise(self, logits_by_run: Sequence[np.ndarray], metric: str) -> PairNoise:
         """How the mean score of several runs depends on the choice of pairs."""

@@ -1,6 +1,7 @@
 """Finds a user's words, phrases and regular expressions in a text."""
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from raydebias.errors import RaydebiasError, require
 
 PATTERN = "re:"  # starts a regular expression
 _SECONDS_A_TEXT = 2
+_ASCII_RUN = re.compile("[a-z0-9]+")
 
 
 class Match(NamedTuple):
@@ -74,6 +76,14 @@ class _RunFinder:
     def __init__(self, names: Mapping[str, str]) -> None:
         self.names = names  # a phrase's spelling -> its name
         self.prefixes = {spelling[:end] for spelling in names for end in range(1, len(spelling) + 1)}
+        self.first_runs = {next(iter(_ASCII_RUN.findall(spelling)), "") for spelling in names if spelling.isascii()}
+
+    def could_be_in(self, text: str) -> bool:
+        """Spares most texts from being cut into words. ICU never breaks a run of ASCII letters and digits."""
+        if not text.isascii():
+            return bool(self.names)
+        has_phrase_of_marks = "" in self.first_runs
+        return has_phrase_of_marks or not self.first_runs.isdisjoint(_ASCII_RUN.findall(text.lower()))
 
     def within(self, text: Tokens) -> Iterator[Match]:
         for first in [place for place, key in enumerate(text.keys) if key in self.prefixes]:
@@ -102,7 +112,7 @@ class Phrases:
 
     def find(self, text: str) -> list[Match]:
         """Every occurrence, even one inside another, in order. Of two that start together, the longer comes first."""
-        matches = set(self._of_words.within(tokens(text))) if self._of_words.names else set()
+        matches = set(self._of_words.within(tokens(text))) if self._of_words.could_be_in(text) else set()
         if self._of_characters.names:
             matches.update(self._of_characters.within(tokens_from(text, characters(text))))
         patterns = self._patterns if text else {}

@@ -26,6 +26,7 @@ from raydebias.train.setting import Setting
 
 _UNREADABLE = (RaydebiasError, OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError)
 _RUN = pydantic.TypeAdapter(Run)
+_MANIFEST = pydantic.TypeAdapter(Manifest)
 
 
 class Record:
@@ -189,7 +190,7 @@ def _read_manifest(folder: Path) -> Manifest:
     stored = read_json(path)
     upgrade.require_readable(stored, folder)
     try:
-        return pydantic.TypeAdapter(Manifest).validate_python(upgrade.manifest_values(stored))
+        return _MANIFEST.validate_python(upgrade.manifest_values(stored))
     except _UNREADABLE as error:
         raise RaydebiasError(f"{path} does not describe a study ({cause_of(error)}).") from error
 

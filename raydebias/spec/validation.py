@@ -1,6 +1,7 @@
 """Turns what a user wrote into a dataclass, with an error that names the field."""
 
 import dataclasses
+import functools
 import typing
 from typing import Any
 
@@ -13,13 +14,17 @@ Section = typing.TypeVar("Section")
 _OTHER_TOP_LEVEL_KEYS = ("profiles", "models")  # these are applied before validation, but may be misspelt
 
 
-def validate(kind: type[Section], values: Any, prefix: str = "") -> Section:
-    """Builds a `kind` from `values`. In a message, `prefix` comes before a field's name, as in `train.`."""
+@functools.cache  # a study validates each setting that it can reach
+def _adapter_for(kind: type) -> pydantic.TypeAdapter[Any]:
     # pydantic takes no config for a dataclass itself, but applies a tuple's config to the dataclass inside it.
     config = pydantic.ConfigDict(coerce_numbers_to_str=True)
-    adapter = pydantic.TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
+    return pydantic.TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
+
+
+def validate(kind: type[Section], values: Any, prefix: str = "") -> Section:
+    """Builds a `kind` from `values`. In a message, `prefix` comes before a field's name, as in `train.`."""
     try:
-        return adapter.validate_python([_normalised(kind, values, prefix)])[0]
+        return _adapter_for(kind).validate_python([_normalised(kind, values, prefix)])[0]
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         field = prefix + ".".join(map(str, fault["loc"][1:]))

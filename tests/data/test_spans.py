@@ -185,3 +185,19 @@ def test_a_long_list_of_words_does_not_read_the_texts_once_for_each_word(monkeyp
     spans = Spans(vocabulary, rows)
     assert [len(spans.find(row)) for row in rows] == [20] * 200
     assert len(tokens_read) < 10 * 20 * 200
+
+
+def test_sparing_a_text_from_being_cut_into_words_misses_no_match():
+    generator = random.Random(0)
+    parts = ["a", "B", "ab", "1", "23", "'s", "'", "_", ".", ":", ")", "-", " ", " ", "é", "ａ"]
+    matched = 0
+    for _ in range(3000):
+        text_parts = generator.choices(parts, k=8)
+        start = generator.randrange(8)
+        phrase = "".join(text_parts[start : start + generator.randint(1, 3)])
+        if phrase.strip():
+            text = "".join(text_parts)
+            matches = Phrases([phrase]).find(text)
+            assert matches == Phrases([phrase]).find(f"{text} ж"), (phrase, text)  # which is always cut
+            matched += bool(matches)
+    assert matched > 1000

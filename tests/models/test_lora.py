@@ -154,7 +154,7 @@ def test_targets_choose_the_layers(tmp_path):
 
 
 def test_a_model_too_large_is_refused_before_its_weights_are_read(tmp_path):
-    transformers.LlamaConfig(hidden_size=2**15, num_hidden_layers=400, num_attention_heads=64).save_pretrained(
+    transformers.LlamaConfig(hidden_size=2**17, num_hidden_layers=25, num_attention_heads=64).save_pretrained(
         tmp_path / "huge"
     )
     for words in (
