@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BOTH_CORES := -n 2 --dist loadfile
+BOTH_CORES := -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo study test test-slow calibration cluster-test gpu-check lint
 
@@ -38,6 +38,7 @@ lint: .venv/installed-dev
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt torch uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e .
+	$(BIN)/python -m compileall -q raydebias
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -7,14 +7,12 @@ The bytes are the loopback interface's count, so a network namespace of its own 
 """
 
 import argparse
-import contextlib
 import os
 import tempfile
-from unittest import mock
+from dataclasses import dataclass
 
 import psutil
 import torch
-from torch.nn.parallel import DistributedDataParallel
 
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets.generated import generate
@@ -22,12 +20,23 @@ from raydebias.models.config import ModelConfig
 from raydebias.models.model_loader import load_start
 from raydebias.steps.graph import Workbench
 from raydebias.steps.training import Training
+from raydebias.train.hardware import best_precision
 from raydebias.train.inputs import prepare_inputs
 from raydebias.train.recipe import TrainConfig
 from raydebias.train.setting import Setting
 from raydebias.train.workers import Workers
 
 WARM_STEPS = 3
+
+
+@dataclass(frozen=True)
+class WorkersWithBits(Workers):
+    """These send as many bits as they are told to, since a processor without bf16 is too slow to train in it."""
+
+    bits: int = 32
+
+    def in_step(self, learner, precision):
+        return super().in_step(learner, "fp32" if self.bits == 32 else "bf16")
 
 
 def bytes_sent():
@@ -38,7 +47,7 @@ def measure(options, workers, batch_size):
     """The rows a second, and the bytes that each worker sends in a step."""
     rows = generate("train")
     start, tokenizer = load_start(ModelConfig("scratch", width=options.width, layers=options.layers), NLI_LABELS, rows)
-    recipe = TrainConfig(batch_size=batch_size, precision="bf16")
+    recipe = TrainConfig(batch_size=batch_size, precision=best_precision(workers.device))
     totals = []  # of a short and a long training, whose difference leaves out the bytes of starting
     for steps in (WARM_STEPS, WARM_STEPS + options.steps):
         train = rows.take(row % len(rows) for row in range(steps * batch_size))
@@ -53,13 +62,11 @@ def measure(options, workers, batch_size):
 def work(rank, options, meeting_file):
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", init_method=f"file://{meeting_file}", rank=rank, world_size=2)
-    uncompressed = mock.patch.object(DistributedDataParallel, "register_comm_hook")
     for batch_size in options.batch_sizes:
         alone = measure(options, Workers(), batch_size)[0] if rank == 0 else None
-        for bits, sending in ((32, uncompressed), (16, contextlib.nullcontext())):
+        for bits in (32, 16):
             torch.distributed.barrier()
-            with sending:
-                rate, sent = measure(options, Workers(rank=rank, size=2), batch_size)
+            rate, sent = measure(options, WorkersWithBits(rank=rank, size=2, bits=bits), batch_size)
             if alone:
                 print(f"| {batch_size} | {bits} | {sent / 1e6:.1f} | {alone:.0f} | {rate:.0f} | {rate / alone:.2f} |")
     torch.distributed.destroy_process_group()

@@ -5,9 +5,11 @@ from unittest import mock
 
 import filelock
 import pytest
+import threadpoolctl
 import torch
 from support import DATA, FEW_ROWS, QUICK, WHOLE_ROWS, serial
 
+from raydebias.cli import collect_garbage_less_often
 from raydebias.data.labels import NLI_LABELS
 from raydebias.data.named_sets import generated as generated_task
 from raydebias.data.named_sets import sources
@@ -17,7 +19,26 @@ from raydebias.models.model_loader import load_start
 from raydebias.tracking import mirror
 from raydebias.train.inputs import prepare_inputs
 
+# Two test processes share two cores, so further threads would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpoolctl.threadpool_limits(1)
 torch.set_num_threads(1)
+collect_garbage_less_often()
+
+LONG_FOLDERS = ("e2e", "train", "record", "audit", "plan")
+
+
+def pytest_collection_modifyitems(items):
+    """The long files come first, so that both test processes end together."""
+    places = {folder: place for place, folder in enumerate(LONG_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut could show the difference."""
+    with mock.patch("os.fsync", lambda _: None):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

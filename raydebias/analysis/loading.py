@@ -12,7 +12,7 @@ from raydebias.analysis.resemblance import is_imitated_hans
 from raydebias.analysis.results import Configuration, ResultRow, Results, require_same_set
 from raydebias.analysis.scores import Scorer
 from raydebias.analysis.selection import SearchOutcome, search_of, with_extra_tries
-from raydebias.analysis.set_names import usual_names
+from raydebias.analysis.set_names import names_from_files, usual_names
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.tuning import efforts, tunings
 from raydebias.analysis.twins import configs_at_chance, twin_of
@@ -314,6 +314,8 @@ def _with_names(results: Results, trained: Collection[str], short_names: Mapping
 
 def _usual_set_names(results: Results) -> dict[str, str]:
     reported = usual_names(list(results.scorers))
+    if results.study:
+        reported |= names_from_files(results.scorers, results.study.spec.data)
     if results.study and results.edited:
         reported[results.edited] = "the edited set"
         in_domain = results.axes[0].only_set

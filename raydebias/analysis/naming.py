@@ -39,7 +39,7 @@ class Names:
     others: Mapping[str, str] = field(default_factory=dict)  # the user's names for sets, means and the study
     given: Mapping[str, str] = field(default_factory=dict)  # the user's names for configurations and methods
     has_original: bool = False
-    usual: Mapping[str, str] = field(default_factory=dict)  # the named sets' usual names, such as SNLI
+    usual: Mapping[str, str] = field(default_factory=dict)  # the sets' plain names, such as SNLI
 
     def method(self, arm: str) -> str:
         return method_name(arm, self.given, self.has_original)

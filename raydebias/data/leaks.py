@@ -34,14 +34,14 @@ class Leak:
         return () if self.by_design else tuple(sorted(self.in_training | self.in_selection | self.near_added))
 
 
+@functools.lru_cache(65_536)  # a scored set is compared with several others
+def _bare(text: str) -> str:
+    return " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip()
+
+
 def _pair_keys(pairs: Pairs) -> list[tuple[str, str]]:
     """A key for each row, equal for rows that differ only in case, spacing, punctuation or an accent's encoding."""
-
-    @functools.cache
-    def bare(text: str) -> str:
-        return " ".join(words(unicodedata.normalize("NFKC", text))) or text.strip()
-
-    return [(bare(premise), bare(hypothesis)) for premise, hypothesis in pairs.texts()]
+    return [(_bare(premise), _bare(hypothesis)) for premise, hypothesis in pairs.texts()]
 
 
 class SeenPairs:

@@ -51,8 +51,9 @@ class Objective:
 
     def shown_as(self, names: Mapping[str, str]) -> "Objective":
         shown = names.get(self.only_set or self.name)
-        metric = f" ({self.metrics[0]})" if self.only_set and not self.is_plain else ""  # one set can be on both axes
-        return replace(self, shown=shown and shown + metric)
+        if shown and self.only_set and not self.is_plain:  # one set can be on both axes
+            shown += f" ({self.metrics[0].replace('_', ' ')})"
+        return replace(self, shown=shown)
 
     def of(self, metrics: Mapping[str, float]) -> float:
         """The value of this objective, from a run's metrics."""

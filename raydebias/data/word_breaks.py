@@ -46,6 +46,7 @@ def characters(text: str) -> list[str]:
     return _breaker("CharacterBreaker")(text)
 
 
+@functools.lru_cache(100_000)
 def is_word(piece: str) -> bool:
     return any(map(str.isalnum, piece))
 

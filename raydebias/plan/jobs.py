@@ -191,7 +191,7 @@ def search_jobs(record: Record, settings: Iterable[tuple[Setting, Origin]]) -> I
     """Yields the search's jobs. The caller notes each job's run in the record before it asks for the next."""
     spec = record.spec
     space = Space(spec)
-    needed = set(earlier_settings(space.reachable()))
+    needed = set(earlier_settings(space.reachable))
     in_grid = set(space.grid)
     restarted = [run.reset() for run in record.where(status=Status.STOPPED) if run.setting in in_grid]
     left_over = incomplete(spec, record, record.where(stage=Stage.SEARCH))

@@ -32,7 +32,7 @@ def plan_layers(
     if not (model and can_store(spec.model, model) and space.top_layers()):
         return LayerPlan(), sizes, 0
     tokens = {TRAINING: sizes.training.all_tokens}
-    for name in texts_of_bias_models(space.reachable()):
+    for name in texts_of_bias_models(space.reachable):
         tokens[name] = sizes.training.all_tokens / 2  # such a model reads one text of each pair
     tokens[SELECTION] = sizes.scored_tokens(spec.data.selection)
     tokens[TESTS] = sizes.scored_tokens(spec.data.tests) if spec.fresh_seeds else 0

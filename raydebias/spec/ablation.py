@@ -23,7 +23,7 @@ _HIGHEST_IF_ZERO = 0.5  # the highest value, where the one in use is 0
 class Ablations:
     def __init__(self, space: Space) -> None:
         self.space = space
-        self.methods = list(dict.fromkeys(setting.method for setting in space.reachable()))
+        self.methods = list(dict.fromkeys(setting.method for setting in space.reachable))
 
     def wanted(self) -> list[tuple[str | None, str]]:
         """Each (method, parameter) to vary. None stands for the method whose trial with that parameter is best."""
@@ -39,7 +39,7 @@ class Ablations:
 
     def check(self) -> None:
         search = self.space.search
-        reachable = self.space.reachable()
+        reachable = self.space.reachable
         for method, name in self.wanted():
             if method and method not in self.methods:
                 raise unknown("method in search.ablate:", method, self.methods)

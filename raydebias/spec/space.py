@@ -56,7 +56,7 @@ class Space:
         """Refuses a study that could reach a setting which is invalid, or which its model or data cannot serve."""
         self._check_search()
         spec = self.spec
-        for setting in self.reachable():
+        for setting in self.reachable:
             require_fits(setting, spec.model, spec.train, spec.data.layout, bool(spec.data.shortcut))
         mixed_sets = self.mixed_sets()
         for set_name, bias_model in spec.data.confident_first.items():
@@ -185,7 +185,8 @@ class Space:
                 settings += [setting.uninterpolated, setting]
         return [setting for setting in dict.fromkeys(settings) if setting != Setting()]
 
-    def reachable(self) -> list[Setting]:
+    @cached_property
+    def reachable(self) -> tuple[Setting, ...]:
         """The fixed settings, and whatever can be drawn at both ends of its ranges, so that all are checked early."""
         settings = list(self.grid)
         for arm in self.arms:
@@ -195,7 +196,7 @@ class Space:
         settings += [self._corner(*corner) for corner in corners]
         if self.search.deeper:
             settings.append(self.deepened(settings[-1]))
-        return settings
+        return tuple(settings)
 
     def _corner(self, method: str, bias_model: str, added_choice: tuple[str, ...], end: str) -> Setting:
         """The trial that has every number at one `end` of its range, `low` or `high`."""
@@ -218,11 +219,11 @@ class Space:
 
     def mixed_sets(self) -> list[str]:
         """The names of the sets that any run mixes in."""
-        return augment.kinds_in((part for setting in self.reachable() for part in setting.added), "mix")
+        return augment.kinds_in((part for setting in self.reachable for part in setting.added), "mix")
 
     def top_layers(self) -> tuple[int, ...]:
         """Every number of top layers that a run can train."""
-        counts = {setting.training_layers(self.spec.train) for setting in self.reachable()}
+        counts = {setting.training_layers(self.spec.train) for setting in self.reachable}
         if TOP_LAYERS in self.recipe_ranges:
             span = self.recipe_ranges[TOP_LAYERS]
             counts.update(range(round(span.low), round(span.high) + 1))
@@ -234,7 +235,7 @@ class Space:
 
     def most_further_rows(self, training_rows: int) -> int:
         """The further rows that any run needs, or its control, which has ordinary rows in place of the added ones."""
-        settings = self.reachable()
+        settings = list(self.reachable)
         if self.spec.confirm.controls:
             settings = [setting.on_ordinary_rows(Sizes(training_rows)) for setting in settings]
         return max(setting.further_rows for setting in settings)

@@ -24,7 +24,7 @@ def _adapter_for(kind: type) -> pydantic.TypeAdapter[Any]:
 def validate(kind: type[Section], values: Any, prefix: str = "") -> Section:
     """Builds a `kind` from `values`. In a message, `prefix` comes before a field's name, as in `train.`."""
     try:
-        return _adapter_for(kind).validate_python([_normalised(kind, values, prefix)])[0]
+        return _adapter_for(typing.cast(type, kind)).validate_python([_normalised(kind, values, prefix)])[0]
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         field = prefix + ".".join(map(str, fault["loc"][1:]))

@@ -111,7 +111,7 @@ def estimator_for(
 def inputs_for_test_trial(spec: StudySpec, task: Task, rows: Pairs, earlier: Record | None) -> Inputs:
     """Loads and checks the model as the study would, and tokenises `rows` for a few steps of plain training."""
     model = earlier.manifest.resumed(spec.model) if earlier else spec.model
-    start, tokenizer = prepare_model(model, spec.train, task.labels, task.train, [], None, Space(spec).reachable())
+    start, tokenizer = prepare_model(model, spec.train, task.labels, task.train, [], None, Space(spec).reachable)
     if not earlier:
         require_unseen_test_rows(spec, start)
     return prepare_inputs(start, tokenizer, task.labels, rows, rows.take([0]), [])

@@ -67,7 +67,7 @@ def load_rows(
     `also_held_out`.
     """
     space = Space(spec)
-    settings = space.reachable()
+    settings = list(space.reachable)
     mixed_sets = space.mixed_sets()
     recorded_further_rows = 0
     if earlier:

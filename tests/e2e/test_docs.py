@@ -4,15 +4,13 @@ import csv
 import json
 import os
 import re
-import runpy
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, command, wait_for
+from support import ROOT, wait_for
 
 from raydebias.data import augment
 from raydebias.data.labels import NLI_LABELS
@@ -36,10 +34,6 @@ def follow_the_tutorial(folder, venv):
         shutil.copy(ROOT / "docs/examples" / name, folder)
     (folder / "last_step.py").write_text(*blocks("tutorial.md", "python"))
     assert shell("".join(blocks("tutorial.md", "bash")) + "python last_step.py", folder, venv).wait() == 0
-    assert_the_tutorials_results(folder)
-
-
-def assert_the_tutorials_results(folder):
     found = json.loads((folder / "runs/replies/frontier.json").read_text())
     assert found["confirmed"] and not found["missing"] and found["recommended"]
     scores = {config["name"]: config["y"] for config in found["configs"]}
@@ -53,20 +47,6 @@ def assert_the_tutorials_results(folder):
     scores = {config["name"]: config["y"] for config in found["configs"]}
     assert scores[found["baseline"]] < 0.6 and scores[found["recommended"]] > 0.75
     assert (folder / "moderator/model.safetensors").exists()
-
-
-@pytest.mark.slow
-def test_the_tutorial(tmp_path, monkeypatch):
-    """In this process. The test of an installed package runs it in a shell."""
-    monkeypatch.chdir(tmp_path)
-    for name in EXAMPLES:
-        runpy.run_path(ROOT / "docs/examples" / name, run_name="__main__")
-    lines = "".join(blocks("tutorial.md", "bash")).replace("\\\n", "").splitlines()
-    for line in (line for line in lines if not line.endswith(EXAMPLES)):
-        words = shlex.split(line.replace("python -m raydebias.study", "raydebias study --serial"))
-        assert (done := command(*words[1:])).code == 0, done.err
-    exec(*blocks("tutorial.md", "python"), {})
-    assert_the_tutorials_results(tmp_path)
 
 
 @pytest.mark.slow

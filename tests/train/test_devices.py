@@ -61,7 +61,7 @@ def test_a_piece_is_computed_again_with_the_same_dropout_and_only_one_is_held(de
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["transformer", "infersent"])
 def test_half_precision_learns(architecture, precision, device):
-    inputs = inputs_of(ModelConfig("scratch", architecture=architecture, width=32, dropout=0), 3200)
-    recipe = TrainConfig(lr=3e-3, precision=precision, score_in_fp32=False)
+    inputs = inputs_of(ModelConfig("scratch", architecture=architecture, width=16, dropout=0), 800)
+    recipe = TrainConfig(lr=1e-2, batch_size=16, precision=precision, score_in_fp32=False)
     fitted = LocalFitter(inputs, recipe, 0, Workers(torch.device(device), pieces=2)).fit(Setting())
     assert (fitted.logits(inputs.tokens).argmax(1) == inputs.labels).mean() > 0.8

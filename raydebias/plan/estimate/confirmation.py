@@ -34,7 +34,7 @@ def confirmed_counts(spec: StudySpec, distinct_share: float) -> ConfirmedCounts:
     space = Space(spec)
     search = spec.search
     has_controls = spec.confirm.controls
-    adds_rows = any(setting.added_pairs for setting in space.reachable())
+    adds_rows = any(setting.added_pairs for setting in space.reachable)
 
     method_bests = len(space.methods) if spec.confirm.each_method else 0
     other_choices = distinct_share * (_PICKS + spec.confirm.pareto)

@@ -18,7 +18,7 @@ _LONG_BATCH = 3  # the longest batch has this many times the tokens of the mean 
 
 def worker_rows(spec: StudySpec) -> int:
     """Returns a worker's share of the largest batch."""
-    largest_batch = max(setting.training(spec.train).batch_size for setting in Space(spec).reachable())
+    largest_batch = max(setting.training(spec.train).batch_size for setting in Space(spec).reachable)
     return math.ceil(largest_batch / (spec.resources.workers or 1))
 
 

@@ -128,7 +128,7 @@ def _most_kept_weights(spec: StudySpec, record: Record | None, missing: MissingW
         chosen = len({*confirmed_settings(spec, record), *space.grid})
         configs = min(max(chosen, configs), chosen + missing.search_runs)
     seeds_kept = sum(map(spec.keeps_weights, spec.fresh_seeds))
-    has_second_stages = any(setting.from_baseline for setting in space.reachable())
+    has_second_stages = any(setting.from_baseline for setting in space.reachable)
     first_stages_kept = 1 if has_second_stages and spec.confirm.keep_weights == "all" else 0
     return configs * seeds_kept + first_stages_kept
 

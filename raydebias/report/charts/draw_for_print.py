@@ -59,7 +59,13 @@ def drawing(size: tuple[float, float]) -> Iterator[Any]:
 
 def figure_files(figure: Any, caption: str) -> dict[str, bytes]:
     """Returns the images and the caption, each by its file's extension."""
-    return {kind: _image(figure, kind) for kind in IMAGE_KINDS} | {"txt": f"{caption}\n".encode()}
+    layout = figure.get_layout_engine()
+    with _style():
+        layout.execute(figure)
+    figure.set_layout_engine(None)  # otherwise each image is laid out again, and drawn twice
+    images = {kind: _image(figure, kind) for kind in IMAGE_KINDS}
+    figure.set_layout_engine(layout)
+    return images | {"txt": f"{caption}\n".encode()}
 
 
 def save(figure: Any, stem: Path, caption: str) -> list[Path]:

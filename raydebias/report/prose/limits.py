@@ -29,6 +29,13 @@ def _fall(harm: Harm) -> str:
 def _falls_on_set(set_name: str, harms: list[Harm]) -> str:
     """The set's own score comes first, then its labels, and then its largest other losses."""
     harms = sorted(harms, key=lambda harm: (harm.column is not None, harm.column not in ("label", HAS_WORDS)))
+    label_falls = {(harm.value, harm.change.a, harm.change.b) for harm in harms if harm.column == "label"}
+    # Where every row has the words, a label's rows that have them are just that label's rows.
+    harms = [
+        harm
+        for harm in harms
+        if harm.column != HAS_WORDS or (harm.value, harm.change.a, harm.change.b) not in label_falls
+    ]
     falls = [_fall(harm) for harm in harms[:_MOST_HARMS_A_SET]]
     if len(harms) > _MOST_HARMS_A_SET:
         falls.append(f"and in {len(harms) - _MOST_HARMS_A_SET} more of its parts")
