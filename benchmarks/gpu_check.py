@@ -133,7 +133,7 @@ def whole_model_summary(output):
 
 
 def whole_model_part(name, most_seconds, *options):
-    arguments = ["benchmarks/train_speed.py", "--offline", "--json", *options]
+    arguments = ["benchmarks/train_speed.py", "--offline", "--json", "--steps", "40", *options]
     return Part(name, arguments, most_seconds, (*TRAINING_PACKAGES, "accelerate"), whole_model_summary)
 
 
@@ -180,17 +180,14 @@ def main():
     for package in missing_of(UNTESTED_WITHOUT):
         outcomes.append(Outcome(f"tests that need {package}", SKIPPED, 0, f"Not tested: {UNTESTED_WITHOUT[package]}"))
 
-    steps = ("--steps", "40" if options.device == "cuda" else "3")
-    outcomes.append(outcome_of(whole_model_part("whole-model speed", 130, *steps, "--rounds", "2")))
+    outcomes.append(outcome_of(whole_model_part("whole-model speed", 130, "--rounds", "2")))
     outcomes.append(outcome_of(top_layer_part()))
     with tempfile.TemporaryDirectory() as folder:
         outcomes.append(outcome_of(study_part(options.device, folder)))
     if options.device == "cuda":
         # Compiling can take minutes, so it comes last and has whatever time is left.
         seconds_left = TOTAL_SECONDS - (time.monotonic() - began) / options.patience
-        compiled = whole_model_part(
-            "whole-model speed, with torch.compile", seconds_left, *steps, "--rounds", "1", "--compile"
-        )
+        compiled = whole_model_part("whole-model speed, with torch.compile", seconds_left, "--rounds", "1", "--compile")
         outcomes.append(outcome_of(compiled))
 
     failures = [outcome for outcome in outcomes if outcome.status not in (OK, SKIPPED)]
