@@ -44,7 +44,7 @@ def objection(findings: Findings) -> str | None:
     costs |= {f"the protected set {name}": cost for name, cost in _protected_costs(findings).items()}
     for where, cost in costs.items():
         if cost > allowed + 100 * LEAST_DIFFERENCE:
-            return f"{the_pick} costs {cost:.1f} points on {where}, and {allowed:g} are allowed"
+            return f"{the_pick} costs {cost:.1f} points on {where}, and the limit is {allowed:g}"
     return None
 
 

@@ -256,7 +256,9 @@ def test_a_protected_set_narrows_the_pick_and_a_protected_test_set_vetoes_it(men
     data = replace(mended.spec.data, protect=("own/rows_holdout", "own/rows_validation"))
     assert "own/rows_validation" in data.selection and "own/rows_holdout" not in data.selection
     data = replace(data, protect=("own/rows_holdout",))
-    assert "protected set own/rows_holdout" in objection(find(changed(mended, spec=replace(mended.spec, data=data))))
+    findings = find(changed(mended, spec=replace(mended.spec, data=data)))
+    assert not recommended(findings)
+    assert "protected set reviews.csv's held-out rows" in objection(findings)
 
 
 def test_a_study_does_not_grow_once_its_edited_sets_differ(mended):

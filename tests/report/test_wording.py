@@ -37,7 +37,7 @@ def confirmed_as(pick, other=(0.89, 0.05), **more):
         ((0.85, 0.052), "not clearly better than the baseline"),
         ((0.85, 0.01), "is worse than the baseline"),
         ((0.85, 0.3), "does not clearly beat chance"),
-        ((0.6, 0.9), "costs 29.0 points on own/easy, and 12 are allowed"),
+        ((0.6, 0.9), "costs 29.0 points on own/easy, and the limit is 12"),
         (([0.85], [0.9]), "has not been confirmed over two or more fresh seeds"),
     ],
 )
