@@ -47,7 +47,7 @@ class Objective:
 
     @property
     def axis_title(self) -> str:
-        return f"{self.name} accuracy (%)" if self.is_plain else f"{self.name} (%)"
+        return f"Accuracy on {self.name} (%)" if self.is_plain else f"Score on {self.name}, in %"
 
     def shown_as(self, names: Mapping[str, str]) -> "Objective":
         shown = names.get(self.only_set or self.name)

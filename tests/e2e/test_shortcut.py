@@ -183,6 +183,7 @@ def test_an_edit_is_recommended_though_it_costs_accuracy_on_the_rows_as_they_are
     plain, pick = (findings.results.configs[name].mean for name in ("baseline", "none augment=swap"))
     assert plain("own/rows_holdout/accuracy") > pick("own/rows_holdout/accuracy") + 0.02
     assert plain("own/rows_holdout_swapped/accuracy") < 0.5 < 0.75 < pick("own/rows_holdout_swapped/accuracy")
+    assert "worst group of" not in answer(findings), "the three scores say it"
     assert (
         "provided that the words say nothing real"
         in json.loads((mended.folder / "frontier.json").read_text())["answer"]

@@ -110,8 +110,12 @@ def _count_of_gains(findings: Findings) -> str:
     if not better:
         return f"No configuration is {claim}."
     near_chance = sum(not view.controls[point.name].above_chance for point in better)
-    caveat = f", {near_chance} of them without clearly beating chance" if near_chance else ""
-    return f"{len(better)} of {len(tested)} configurations are {claim}{caveat}."
+    how_many = f"{near_chance} of them " if len(better) > 1 else ""
+    caveat = f", {how_many}without clearly beating chance" if near_chance else ""
+    if len(tested) == 1:
+        return f"The one configuration that was tested is {claim}{caveat}."
+    verb = "is" if len(better) == 1 else "are"
+    return f"{len(better)} of {len(tested)} configurations {verb} {claim}{caveat}."
 
 
 def _group_with_size(score: GroupScore) -> str:
@@ -123,6 +127,8 @@ def _worst_groups(findings: Findings) -> list[str]:
     """Names the worst group of the reference and of the pick, on the out-of-domain set."""
     results = findings.results
     set_name = str(findings.main.up.only_set)
+    if set_name == results.edited:  # the first lines have given the score of each of its groups
+        return []
     lines = []
     for config, scores in findings.groups.get(set_name, {}).items():
         if config not in (results.reference, results.pick):

@@ -41,4 +41,4 @@ def advice_on_words(findings: Findings) -> str:
             "Write a study that edits nothing, with `raydebias init --shortcut … --meaningful`. If you are sure that "
             "the words should not matter, name the pick to `raydebias export` with --config."
         )
-    return "To find the words that a model does lean on, run `raydebias audit` with --model."
+    return "To find the words that a model does lean on, run `raydebias audit FILE --model MODEL`."
