@@ -106,18 +106,22 @@ def command_seconds(options, model, rows, epochs, precision, out):
 def command_speed(options, folder):
     """Times `raydebias train` as a user calls it, against the rate of the Trainer's loop alone.
 
-    A run on one batch gives the command's fixed time: imports, reading the set, and loading and saving the model.
+    A run on one batch gives the command's fixed time: imports, reading the set, and loading and saving the model. A run
+    of one epoch adds the frozen layers' pass, so the epochs after it are what compares with a study's trial.
     """
     bench, _ = prepared(options, options.batch_size * options.steps * 4, folder)
     model = folder / "model" if options.offline else options.model
     tuned = bench.tuned_options(False)
     rates, _ = in_turns({"trainer": lambda: bench.trainer(bench.rows, **tuned)[0]}, options.rounds)
     fixed = command_seconds(options, model, options.batch_size, 1, bench.precision, folder / "one-batch")
+    first = command_seconds(options, model, options.rows, 1, bench.precision, folder / "one-epoch")
     whole = command_seconds(options, model, options.rows, options.epochs, bench.precision, folder / "trained")
     stock = options.epochs * options.rows / rates["trainer"]
     print(f"{options.epochs} epochs of {options.rows:,} rows: {whole:.1f} s, of which {fixed:.1f} s is fixed")
     print(f"The tuned Trainer's loop would take {stock:,.0f} s, at {rates['trainer']:,.1f} rows a second")
     print(f"That is {stock / whole:.1f} times the command, and {stock / (whole - fixed):.1f} without its fixed time")
+    later_rate = (options.epochs - 1) * options.rows / (whole - first)
+    print(f"After the first epoch: {later_rate:,.0f} rows a second, {later_rate / rates['trainer']:.1f} times")
 
 
 def footprint(options, rows, folder):
