@@ -115,7 +115,7 @@ def evaluate(
     if failures:
         raise Exit(1)
     if evaluation.floors and not as_json:
-        say(f"All {len(evaluation.floors)} floor(s) are met.")
+        say("Every floor is met.")
     if against and not as_json:
         say(f"It is not clearly worse than {against} in any of {len(evaluation.changes):,} comparisons.")
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from raydebias.cli.shared.options import AsJson, DataDir, Storage, reads_sets
 from raydebias.cli.shared.output import print_json, say
 from raydebias.errors import require
+from raydebias.plurals import counted
 
 if TYPE_CHECKING:
     from raydebias.data.read.layout import Layout
@@ -49,4 +50,4 @@ def import_(
     elif remove:
         say(f"Removed {name}.")
     else:
-        say(" ".join([f"Imported {name} on {on}: {len(files or [])} run(s).", *notes]))
+        say(" ".join([f"Imported {name} on {on}: {counted(len(files or []), 'run')}.", *notes]))

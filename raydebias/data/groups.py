@@ -7,6 +7,7 @@ import numpy as np
 
 from raydebias.data.labels import MISSING, canonical
 from raydebias.errors import RaydebiasError, require
+from raydebias.plurals import counted
 
 GROUP = "group_by"  # the name of the extra column that has each row's group
 SHORTCUT = "shortcut "  # starts the name of an extra column that the bias model `columns` reads
@@ -24,8 +25,8 @@ def groups_of(source: str, columns: Mapping[str, Sequence[str]], where: Callable
         empty = [row for row, cell in enumerate(cells) if not cell or (name != "label" and MISSING.fullmatch(cell))]
         if empty:
             raise RaydebiasError(
-                f"{where(empty[0])}: {name!r} has no value, so the row has no group, and {len(empty):,} row(s) "
-                "are like that. Fill them, with a word such as unknown if need be, or remove them."
+                f"{where(empty[0])}: {name!r} has no value, so the row has no group. It is empty in "
+                f"{counted(len(empty), 'row')} in all. Fill each, with a word such as unknown if need be, or remove it."
             )
     named_cells = ([f"{name}={cell}" for cell in cells] for name, cells in values.items())
     groups = [", ".join(row) for row in zip(*named_cells, strict=True)]

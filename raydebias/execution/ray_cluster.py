@@ -17,6 +17,7 @@ from raydebias.errors import RaydebiasError, cause_of, require
 from raydebias.execution.ray_up_head import cluster_config, live_head
 from raydebias.execution.this_machine import Answer, Machine, Node, NodeGroup
 from raydebias.io.storage import Store
+from raydebias.plurals import counted
 from raydebias.spec.fields import Resources
 
 if TYPE_CHECKING:
@@ -183,7 +184,8 @@ class Cluster(Machine):
         most = min(self._most_trials, in_flight) - 1
         if most >= 1 and len(self.present()) >= self._nodes_up:
             self._most_trials = most
-            self._say(f"A trial's process died, perhaps for lack of memory. From now on, {most:g} run(s) at once.")
+            trials = counted(most, "trial")
+            self._say(f"A trial's process died, perhaps for lack of memory. The limit is now {trials} at once.")
 
     def reserved_bytes(self) -> int:
         """Returns the memory that a worker asks Ray for, so that no one node gets too many workers.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from raydebias.errors import require
 from raydebias.io.storage import Store
+from raydebias.plurals import counted
 from raydebias.spec.fields import Resources
 
 if TYPE_CHECKING:
@@ -123,8 +124,8 @@ class Machine:
         require(resources.gpus in (0, 1) or workers == 1, "A trial's workers cannot share a GPU: set resources.gpus=1.")
         require(
             workers <= room,
-            f"A trial needs {workers} worker(s) with {resources.cpus} CPU and {resources.gpus:g} GPU each, but there "
-            f"is room for {room} on {cpus:g} CPUs and {gpus:g} GPUs "
+            f"A trial needs {counted(workers, 'worker')} with {resources.cpus} CPU and {resources.gpus:g} GPU each, "
+            f"but there is room for {room} on {cpus:g} CPUs and {gpus:g} GPUs "
             "(--serial has one at most). Lower --workers, or use --profile cpu.",
         )
         return replace(resources, workers=workers)

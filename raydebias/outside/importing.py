@@ -21,6 +21,7 @@ from raydebias.data.task import EvalSet, eval_set, named_eval_set
 from raydebias.errors import RaydebiasError, require, unknown
 from raydebias.outside.predictions import PredictionFile, PredictionOptions, labels_for
 from raydebias.outside.result_folder import rebuild_report, require_name, study_in
+from raydebias.plurals import counted
 from raydebias.record import display_names, imported
 from raydebias.record.folder import Record
 from raydebias.record.imported import Imported
@@ -178,8 +179,8 @@ def _joined_to(earlier: Sequence[Imported], new: Imported) -> Imported:
     for other in earlier:
         require(
             other.name != new.name or len(other.files) == len(new.files),
-            f"{new.name} has {len(other.files)} file(s) on {other.set_name}. Give as many for each set, in one "
-            "order, or --remove it first.",
+            f"{new.name} has {counted(len(other.files), 'file')} on {other.set_name}. Give as many for each set, "
+            "in one order, or --remove it first.",
         )
         require(
             other.set_name != new.set_name or same_pairs(other.scored.pairs, new.scored.pairs),

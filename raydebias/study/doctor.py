@@ -18,6 +18,7 @@ from raydebias.plan.estimate.cost import disk_bytes
 from raydebias.plan.estimate.memory import worker_rows
 from raydebias.plan.estimate.study_plan import StudyPlan, plan_study
 from raydebias.plan.sizes import StudySizes
+from raydebias.plurals import counted
 from raydebias.record.folder import Record
 from raydebias.spec.space import Space
 from raydebias.study.allocation import allocate
@@ -112,7 +113,7 @@ class Doctor:
         other_nodes = [node for node in self.machine.nodes(self.spec.resources) if node not in sample_nodes]
         if other_nodes:
             compare = partial(require_same_versions, self.machine, other_nodes)
-            versions = _check(f"versions on {len(other_nodes)} more node(s)", compare)
+            versions = _check(f"versions on {counted(len(other_nodes), 'more node')}", compare)
             yield versions
             all_are_usable = versions.passed
         for node in sample_nodes:
@@ -151,7 +152,8 @@ class Doctor:
     def _room(self) -> str:
         resources = self.machine.fit(self.spec.resources)
         self.machine.wait_for_room(resources)
-        return f"for {self.machine.workers(resources)} worker(s), of which a trial needs {resources.workers}"
+        workers = counted(self.machine.workers(resources), "worker")
+        return f"for {workers}, of which a trial needs {resources.workers}"
 
     def _data_and_model(self) -> str:
         most_tokens = self._longest_batches.tokens.lengths.max()
@@ -174,7 +176,8 @@ class Doctor:
             free_bytes >= workers_on_a_node * worker_bytes,
             f"{detail}. Close other programs, raise resources.pieces, or lower model.max_length.",
         )
-        return f"{machine.slots(resources)} trial(s) at once, {resources.workers} worker(s) each; {detail}"
+        trials = counted(machine.slots(resources), "trial")
+        return f"{trials} at once, {counted(resources.workers or 1, 'worker')} each; {detail}"
 
     def _disk(self) -> str:
         folder = self.request.folder

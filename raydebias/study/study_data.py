@@ -14,6 +14,7 @@ from raydebias.data.shortcuts.edit_check import EditCheck
 from raydebias.data.spec import parts_of
 from raydebias.data.task import Task, load_task
 from raydebias.errors import require
+from raydebias.plurals import counted
 from raydebias.record.folder import Record
 from raydebias.record.values import Status
 from raydebias.spec.fields import StudySpec
@@ -115,8 +116,9 @@ def _require_enough_test_rows(spec: StudySpec, data: StudyData) -> None:
             rows = len(data.task.sets[name].pairs) - len(data.leaks[name].left_out)
             require(
                 rows >= _LEAST_TEST_ROWS,
-                f"The test set {name} has {rows} row(s), which can show no difference between two models. Give one "
-                f"with at least {_LEAST_TEST_ROWS}; a few hundred are needed to see a difference of five points.",
+                f"The test set {name} has {counted(rows, 'row')}, which can show no difference between two models. "
+                f"Give one with at least {_LEAST_TEST_ROWS}; a few hundred are needed to see a difference of five "
+                "points.",
             )
 
 

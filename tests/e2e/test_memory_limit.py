@@ -41,6 +41,6 @@ def test_a_study_runs_as_few_trials_at_once_as_its_memory_allows(limited_group, 
     process = run_study(tmp_path / "study", *SMALL, "--trials", 3, "--seeds", 0, before=inside_the_group)
     assert process.returncode == 0, process.output()
     assert [run.status for run in Record.open(tmp_path / "study").where()] == ["complete"] * 4
-    assert "1 trial(s) at once" in process.output()
+    assert "1 trial at once" in process.output()
     events = next(filter(Path.exists, (limited_group / "memory.oom_control", limited_group / "memory.events")))
     assert "oom_kill 0" in events.read_text()

@@ -164,7 +164,7 @@ def test_logical_gpus_are_paired_on_one_node_and_never_replaced_by_a_cpu(tmp_pat
         doctor = [f"{sys.prefix}/bin/raydebias", "doctor", "demo", "--set", "resources.gpus=1", "--workers", "2"]
         doctor += where
         found = subprocess.run(doctor, cwd=tmp_path, capture_output=True, text=True, timeout=400).stdout
-        assert "1 trial(s) at once, 2 worker(s) each" in found and found.count("FAILED device") == 2, found
+        assert "1 trial at once, 2 workers each" in found and found.count("FAILED device") == 2, found
         refused = run_study(tmp_path / "gpu", *where)
         assert refused.returncode == 2 and "asks for a GPU, but torch" in refused.output()
         finished_study(

@@ -189,5 +189,5 @@ def test_the_figure_fits_its_column_and_needs_no_colour(study, tmp_path, width, 
 def test_the_checklist_says_what_was_run(study):
     text, record = raydebias.load_study(study).checklist, Record.open(study)
     assert text + "\n" == (study / "checklist.txt").read_text()
-    assert "For focal loss, 3 trial(s)" in text and "fresh seeds 1, 2, 3" in text and "gamma: " in text
+    assert "For focal loss, 3 trials," in text and "fresh seeds 1, 2, 3" in text and "gamma: " in text
     assert f"The {len(record.runs)} runs took" in text and record.manifest.versions["torch"] in text

@@ -77,7 +77,7 @@ def assert_scored_rightly(record):
 def test_a_new_set_is_scored_from_kept_weights_and_its_breakdown_follows_the_file(folder, tmp_path, trained):
     before, added = Record.open(folder), new_set(tmp_path / "new.jsonl")
     plan = command("study", "demo", "--out", folder, *WORDS, *added, "--dry-run").out
-    assert plan.splitlines()[1] == "  Missing: own/new for 4 run(s), from kept weights and with no training"
+    assert plan.splitlines()[1] == "  Missing: own/new for 4 runs, from kept weights and with no training"
     record = serial(folder, *WORDS, *added, tracked=True)
     assert_scored_rightly(record)
     assert not trained and "own/new" in json.loads((folder / "frontier.json").read_text())["other_sets"]

@@ -109,7 +109,7 @@ def test_a_checkpoint_without_a_head_is_named_as_such(tmp_path):
 def test_a_test_set_of_a_few_rows_is_refused(tmp_path):
     sets = "data={sets: {own/few: {path: %s}}, out_of_domain: {test: own/few}}"
     few = write(tmp_path / "few.csv", generate("challenge").records()[::4][:3])
-    assert "own/few has 3 row(s)" in refusal("study", "demo", "--dry-run", "--set", sets % few)
+    assert "own/few has 3 rows" in refusal("study", "demo", "--dry-run", "--set", sets % few)
 
 
 def test_predict_writes_tabs_to_a_tsv_file(home, tmp_path):

@@ -4,6 +4,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from raydebias.cli.shared.output import print_json, print_table, say
+from raydebias.plurals import counted
 
 if TYPE_CHECKING:
     from raydebias.analysis.findings import Findings
@@ -27,7 +28,7 @@ def show_findings(findings: "Findings", as_json: bool) -> None:
     for line in (table.caption, *lead(findings)):
         say(line)
     if caution_count := len(cautions(findings)):
-        reminder = f"Before you quote these figures, read the report's {caution_count} caution(s)."
+        reminder = f"Before you quote these figures, read the report's {counted(caution_count, 'caution')}."
         say(" ".join([*missing(findings)[:1], reminder]))
     if command := export_command(findings):
         say(f"Export: {command}")

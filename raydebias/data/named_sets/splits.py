@@ -10,6 +10,7 @@ from raydebias.data.groups import GROUP
 from raydebias.data.labels import MISSING, canonical
 from raydebias.data.pairs import Pairs, words
 from raydebias.errors import require
+from raydebias.plurals import counted
 
 _YES = ("true", "t", "yes", "y", "1", "1.0", "hard")
 _NO = ("false", "f", "no", "n", "0", "0.0", "easy", "", "-")
@@ -65,7 +66,7 @@ def why_uncut(pairs: Pairs) -> str:
         return f"its {len(pairs):,} rows are too few to cut"
     return (
         f"pairs that share a premise stay on one side of the cut, and its {len(pairs):,} rows have only "
-        f"{premises:,} different premise{'s' if premises > 1 else ''}"
+        f"{counted(premises, 'different premise')}"
     )
 
 

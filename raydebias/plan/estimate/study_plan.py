@@ -7,6 +7,7 @@ from pathlib import Path
 
 from raydebias.plan.estimate.confirmation import AT_MOST, confirmed_counts
 from raydebias.plan.jobs import ablation_runs, confirmations, confirmed_settings, incomplete, lacking
+from raydebias.plurals import counted
 from raydebias.record.folder import Record
 from raydebias.record.values import Origin, Stage, Status
 from raydebias.spec.fields import StudySpec
@@ -30,17 +31,18 @@ class MissingWork:
         sets = ", ".join(self.sets)
         lines = []
         if self.search_runs:
-            lines.append(f"{self.search_runs} search run(s), and the confirmation of any that they put forward")
+            lines.append(f"{counted(self.search_runs, 'search run')}, and the confirmation of any new best")
         if self.confirm_runs:
-            lines.append(f"{self.confirm_runs} confirmation run(s)")
+            lines.append(counted(self.confirm_runs, "confirmation run"))
         if self.ablation_runs:
-            lines.append(f"{self.ablation_runs} ablation run(s)")
+            lines.append(counted(self.ablation_runs, "ablation run"))
         if self.score_from_weights:
-            lines.append(f"{sets} for {len(self.score_from_weights)} run(s), from kept weights and with no training")
+            runs = counted(len(self.score_from_weights), "run")
+            lines.append(f"{sets} for {runs}, from kept weights and with no training")
         if self.train_again:
+            runs = counted(len(self.train_again), "run")
             lines.append(
-                f"{sets} for {len(self.train_again)} run(s) without kept weights, which are trained again: "
-                f"{_listed(self.train_again)}"
+                f"{sets} for {runs} without kept weights, which must be trained again: {_listed(self.train_again)}"
             )
         return [f"  Missing: {line}" for line in lines or ["nothing"]]
 
@@ -80,7 +82,7 @@ class StudyPlan:
             f"  Confirm: {confirm}",
             *([f"  Ablate:  {', '.join(self.ablate)}, each varied alone"] if self.ablate else []),
             f"  Weights: {weights if self.kept_weights else 'none are kept'}",
-            f"  Compute: {self.trials_at_once} trial(s) at once, {self.workers} worker(s) each",
+            f"  Compute: {counted(self.trials_at_once, 'trial')} at once, {counted(self.workers, 'worker')} each",
         ]
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from raydebias.analysis.findings import Findings
 from raydebias.analysis.study_facts import StudyFacts
+from raydebias.plurals import counted
 from raydebias.report.formatting import sentences, with_and
 from raydebias.report.prose.origins import drawn_from, rows_noun, sample_note
 from raydebias.train.setting import ORIGINAL
@@ -71,7 +72,10 @@ def _on_runs(findings: Findings) -> list[str]:
     one_class_runs = sum(controls.degenerate_runs for controls in view.controls.values())
     if one_class_runs:
         set_name = results.names.measure(view.up)
-        notes.append(f"{one_class_runs} run(s) give one answer to 99% or more of {set_name}, and are marked one-class.")
+        notes.append(
+            f"In {counted(one_class_runs, 'run')}, marked one-class, the model gives one answer to 99% or more of "
+            f"{set_name}."
+        )
     at_chance = [results.names.config(key) for key, config in results.configs.items() if config.bias_at_chance]
     if at_chance:
         notes.append(
@@ -122,8 +126,9 @@ def _on_history(study: StudyFacts) -> list[str]:
     if retrained:
         sets = ", ".join(dict.fromkeys(name for run in retrained for name in run.scored_by_other_weights))
         notes.append(
-            f"In {len(retrained)} run(s), {sets} was scored by a second training of that configuration and seed, which "
-            "came out otherwise. Run the study's command again to have one model give all of a run's scores."
+            f"In {counted(len(retrained), 'run')}, {sets} was scored by a second training of that configuration and "
+            "seed, which came out otherwise. Run the study's command again to have one model give all of a run's "
+            "scores."
         )
     return notes
 

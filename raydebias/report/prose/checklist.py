@@ -6,6 +6,7 @@ from raydebias.analysis.findings import Findings
 from raydebias.analysis.naming import number
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.analysis.tuning import Tuning
+from raydebias.plurals import counted
 from raydebias.report.formatting import NOTHING, sentences
 from raydebias.report.prose.origins import training_note
 from raydebias.train.setting import BASELINE
@@ -19,10 +20,9 @@ def selection_rule(study: StudyFacts) -> str:
     else:
         is_tuned = sum(run.arm == BASELINE for run in study.complete_search_runs) > 1
         reference = "tuned baseline" if is_tuned else "baseline"
-    within = study.spec.confirm.within
-    unit = "point" if within == 1 else "points"
+    allowed_cost = counted(study.spec.confirm.within, "point")
     guarded_sets = " and ".join([in_domain, *(name for name in data.protect if name in data.selection)])
-    return f"the best {out_of_domain} within {within:g} {unit} of the {reference}'s {guarded_sets}"
+    return f"the best {out_of_domain} within {allowed_cost} of the {reference}'s {guarded_sets}"
 
 
 def _range(study: StudyFacts, key: str, tried: set[Any], has_trials: bool) -> str:
@@ -55,9 +55,9 @@ def worker_minutes(study: StudyFacts) -> float:
 def _tuning_of(findings: Findings, arm: str) -> str:
     effort, tuning = findings.efforts[arm], findings.study.tunings[arm]
     return (
-        f"For {findings.results.names.method(arm)}, {effort.trials} trial(s), {effort.grid} grid run(s) and "
-        f"{tuning.minutes:,.1f} worker-minutes; ranges ({searched_ranges(findings.study, tuning)}); "
-        f"chosen ({chosen_values(tuning)})."
+        f"For {findings.results.names.method(arm)}, {counted(effort.trials, 'trial')}, "
+        f"{counted(effort.grid, 'grid run')} and {tuning.minutes:,.1f} worker-minutes; "
+        f"ranges ({searched_ranges(findings.study, tuning)}); chosen ({chosen_values(tuning)})."
     )
 
 
@@ -75,7 +75,7 @@ def checklist(findings: Findings) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in study.manifest.versions.items() if version)
     return sentences(
         training_note(study),
-        f"Unless a configuration says otherwise, training takes {train.epochs} epoch(s) at a batch of "
+        f"Unless a configuration says otherwise, training takes {counted(train.epochs, 'epoch')} at a batch of "
         f"{train.batch_size}, with AdamW at a rate of {train.lr:g}, a weight decay of {train.weight_decay:g}, linear "
         f"warm-up over {train.warmup:.0%} of the steps and linear decay, in {study.manifest.precision}.",
         f"The search used seed {search.seed}.",

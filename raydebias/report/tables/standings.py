@@ -8,6 +8,7 @@ from raydebias.analysis.findings import Findings, FrontierView, GainChecks
 from raydebias.analysis.frontier import Point
 from raydebias.analysis.results import Results
 from raydebias.analysis.verdict import BETTER, Difference
+from raydebias.plurals import counted
 from raydebias.report.config_wording import filter_tags
 from raydebias.report.formatting import NOTHING, sentences
 from raydebias.report.prose.origins import definitions_of_means, origin_notes, set_notes, single_files_note
@@ -37,7 +38,7 @@ def beyond_shift(from_threshold: Difference | None) -> str:
 
 def _verdict(point: Point, controls: GainChecks | None = None) -> str:
     if point.more_seeds:
-        return f"{point.verdict} (+{point.more_seeds} {'seed' if point.more_seeds == 1 else 'seeds'})"
+        return f"{point.verdict} (+{counted(point.more_seeds, 'seed')})"
     if point.verdict == BETTER and controls and not controls.above_chance:
         return f"{BETTER}, not clearly above guessing"
     return point.verdict or NOTHING
@@ -141,7 +142,7 @@ def main_table(findings: Findings, view: FrontierView) -> ReportTable:
         ("verdict", verdicts),
     ]
     left_out = len(view.points) - len(points)
-    rest = f"A method's row is its best on the selection sets, and the report has {left_out:,} more."
+    rest = f"A method's row is its best on the selection sets, and the report has {counted(left_out, 'more row')}."
     return _table_of_view(results, view, points, columns, rest if left_out else None)
 
 
@@ -154,7 +155,7 @@ def brief_table(findings: Findings) -> ReportTable:
     left_out = len(findings.main.points) - len(table.rows)
     key = sentences(
         f"Per cent: {runs}.",
-        f"The report has {left_out:,} more." if left_out else None,
+        f"The report has {counted(left_out, 'more row')}." if left_out else None,
     )
     return replace(table, key=key, notes=())
 
