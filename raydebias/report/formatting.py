@@ -18,8 +18,13 @@ def points(difference: float | None) -> str:
 
 
 def span(low: float | None, high: float | None) -> str:
-    """Writes a difference's interval, as in “+1.2 to +3.4”."""
-    return NOTHING if low is None else f"{points(low)} to {points(high)}"
+    """Writes a difference's interval, as in “+1.2 to +3.4”.
+
+    An end that rounds to nothing keeps its sign, which shows whether the interval leaves out zero.
+    """
+    if low is None or high is None:
+        return NOTHING
+    return f"{100 * low:+.1f} to {100 * high:+.1f}".replace("-", "−")
 
 
 def sentences(*parts: str | None) -> str:

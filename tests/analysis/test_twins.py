@@ -127,6 +127,7 @@ def test_added_rows_get_the_credit_that_the_loss_has_not_earned():
     assert findings.main.losses[0].added_rows and not findings.main.losses[0].is_clear
     assert "The gain comes from the added rows." in answer(findings)
     assert "−0.1 from the loss (unclear)" in answer(findings)
+    assert "+0.0 from the control's plain training" in answer(findings)
 
 
 FLAT = {"baseline": (0.9, 0.7), "twin": (0.9, 0.7), "poe": (0.9, 0.7)}

@@ -226,3 +226,9 @@ def test_the_printed_link_shows_the_scores_and_draws_every_run(study, tmp_path, 
 
 def test_a_difference_that_rounds_to_nothing_has_no_minus_sign():
     assert [formatting.points(value) for value in (-0.0001, -0.012, 0.3)] == ["+0.0", "−1.2", "+30.0"]
+
+
+def test_an_interval_that_just_covers_zero_is_seen_to_cover_it():
+    assert formatting.span(-0.0002, 0.05) == "−0.0 to +5.0"
+    assert formatting.span(0.0002, 0.05) == "+0.0 to +5.0"
+    assert formatting.span(-0.05, -0.0002) == "−5.0 to −0.0"

@@ -113,7 +113,7 @@ def _what_causes_it(findings: Findings) -> str | None:
     if pick.has_loss and not pick.twin:
         return "Its loss has not been compared with the same training without it, so the gain may have another cause."
     part_names = {
-        TRAINING: "plain training",
+        TRAINING: "the control's plain training" if pick.control else "plain training",
         ROWS: "the edited rows" if results.edited else "the added rows",
         LOSS: "the loss",
         LOSS_WITH_ROWS: "the loss",

@@ -6,7 +6,7 @@ from raydebias.analysis.statistics import LEAST_DIFFERENCE
 from raydebias.analysis.verdict import BETTER, WORSE, Difference
 from raydebias.data.groups import GROUP
 from raydebias.data.shortcuts.editing import HAS_WORDS
-from raydebias.report.formatting import percent, points, sentences
+from raydebias.report.formatting import percent, points, sentences, with_and
 
 _MOST_SETS = 6
 _MOST_HARMS_A_SET = 3
@@ -38,8 +38,8 @@ def _falls_on_set(set_name: str, harms: list[Harm]) -> str:
     ]
     falls = [_fall(harm) for harm in harms[:_MOST_HARMS_A_SET]]
     if len(harms) > _MOST_HARMS_A_SET:
-        falls.append(f"and in {len(harms) - _MOST_HARMS_A_SET} more of its parts")
-    return f"On {set_name} it falls {', '.join(falls)}."
+        falls.append(f"in {len(harms) - _MOST_HARMS_A_SET} more of its parts")
+    return f"On {set_name} it falls {with_and(falls)}."
 
 
 def harms_in_words(findings: Findings, config: str | None) -> str | None:

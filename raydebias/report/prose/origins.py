@@ -6,7 +6,7 @@ from typing import Protocol
 from raydebias.analysis.results import Results
 from raydebias.analysis.study_facts import StudyFacts
 from raydebias.data.objective import Objective
-from raydebias.report.formatting import percent, sentences
+from raydebias.report.formatting import percent, sentences, with_and
 
 
 class SetSize(Protocol):
@@ -93,7 +93,7 @@ def training_note(study: StudyFacts) -> str:
 
     if study.manifest.has_original:
         earlier_sets = [name for name in study.manifest.model.trained_on if name != "mnli_groups"]
-        history = f", which was trained on {' and '.join(earlier_sets)}" if earlier_sets else ""
+        history = f", which was trained on {with_and(earlier_sets)}" if earlier_sets else ""
         training = f"Model {model_name}{history}. Runs train it further on {rows}."
     else:
         training = f"Model {model_name}, trained on {rows}."

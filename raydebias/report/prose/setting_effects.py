@@ -33,7 +33,7 @@ def _unclear_effect(findings: Findings, effect: Effect) -> str:
         reason = f"no change is clear of noise, and one of up to {percent(effect.bound)} points is still possible"
     means = effect.means[1]
     set_name = findings.results.names.measure(effect.axes[1])
-    trend = f"{_extent(effect)}, {set_name} goes from {percent(means[0])} to {percent(means[-1])}."
+    trend = f"{_extent(effect)}, the score on {set_name} goes from {percent(means[0])} to {percent(means[-1])}."
     return sentences(
         f"The study cannot tell what {effect.parameter} does: {reason}.", trend if is_amount(effect) else None
     )
@@ -44,7 +44,7 @@ def _clear_change(change: Difference, set_name: str) -> str:
     low, high = sorted((abs(change.low), abs(change.high)))
     verb = "raises" if change.difference > 0 else "lowers"
     size = percent(abs(change.difference))
-    return f"{verb} {set_name} by {size} points (95% interval {percent(low)} to {percent(high)})"
+    return f"{verb} the score on {set_name} by {size} points (95% interval {percent(low)} to {percent(high)})"
 
 
 def _shape_of_curve(effect: Effect, changes: list[Difference], set_name: str) -> list[str]:
