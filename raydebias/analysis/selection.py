@@ -33,6 +33,7 @@ class Candidate:
     has_extra_tries: bool = False  # it is from a grid that gives its method more runs than the others had
     is_combined: bool = False  # it is the best loss, on the best added rows
     bias_at_chance: bool = False  # then its loss was not really tried, and nothing chooses it
+    is_plain_edit: bool = False  # it trains with the usual loss, on rows with the shortcut removed or swapped
     twin: "Candidate | None" = None  # if the search has run it
     protected: tuple[float, ...] = ()  # its scores on the selection sets of data.protect
 
@@ -122,23 +123,28 @@ class SearchOutcome:
         fairly_tried = {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
         return self._candidate(self.best_within(self.within, fairly_tried))
 
-    def _twin_ties(self, twin: Candidate, with_loss: Candidate) -> bool:
-        """Whether the loss's lead is within the sampling error of its score, and the twin costs little more."""
+    def _ties(self, without_loss: Candidate, with_loss: Candidate) -> bool:
+        """Whether the loss's lead is within the sampling error of its score, and doing without it costs little more."""
         variance = with_loss.y * (1 - with_loss.y) / self.selection_rows if self.selection_rows else 0
         margin = max(LEAST_DIFFERENCE, 1.96 * variance**0.5)
-        is_affordable = twin.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
-        return is_affordable and self._keeps_protected_sets(twin, self.within) and with_loss.y - twin.y < margin
+        is_affordable = without_loss.x >= min(self._floor(self.within), with_loss.x - LEAST_DIFFERENCE)
+        is_close = with_loss.y - without_loss.y < margin
+        return is_affordable and is_close and self._keeps_protected_sets(without_loss, self.within)
 
     @cached_property
     def _picked(self) -> Candidate | None:
         leader = self.front_runner
-        if leader and leader.twin and self._twin_ties(leader.twin, leader):
-            return leader.twin
-        return leader
+        if not leader or leader.arm in (BASELINE, ORIGINAL, "none"):
+            return leader
+        # An edit leaves no shortcut in the training rows, where a loss only works against one that is still there.
+        edits = {candidate.name for candidate in self.candidates if candidate.is_plain_edit}
+        best_edit = self._candidate(self.best_within(self.within, edits))
+        ties = [rival for rival in (leader.twin, best_edit) if rival and self._ties(rival, leader)]
+        return max(ties, key=lambda candidate: (candidate.y, candidate.x), default=leader)
 
     @property
     def pick(self) -> str | None:
-        """The front runner, or its twin if that does as well."""
+        """The front runner, or else its twin or the best edit of the shortcut, if one of those does as well."""
         return self._picked.name if self._picked else None
 
     @property
@@ -238,6 +244,7 @@ def search_of(record: Record) -> SearchOutcome:
             has_extra_tries=run.origin == Origin.GRID and run.arm in favoured_methods,
             is_combined=run.origin == Origin.COMBINED,
             bias_at_chance=run.config in at_chance,
+            is_plain_edit=bool(run.setting.edit) and run.setting.method == "none",
             protected=tuple(map(run.score, protected)),
         )
 

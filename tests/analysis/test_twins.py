@@ -56,6 +56,21 @@ def test_a_twin_that_ties_is_the_pick(twin_x, twin_y, pick):
     assert search.pick == pick and "the search's pick" in search.to_confirm()[pick]
 
 
+@pytest.mark.parametrize(
+    ("rows", "swap_x", "pick"),
+    [
+        (56, 0.9, "swap"),  # the loss leads by one row
+        (5000, 0.9, "dfr"),  # the same lead is clear on so many rows
+        (56, 0.85, "dfr"),  # the edit costs too much in domain
+    ],
+)
+def test_an_edit_of_the_shortcut_that_ties_with_a_loss_is_the_pick(rows, swap_x, pick):
+    edits = [("remove", 0.9, 0.643), ("swap", swap_x, 0.821)]
+    edited = [Candidate(name, "none", x, y, is_plain_edit=True) for name, x, y in edits]
+    with_loss = Candidate("dfr", "dfr", 0.9, 0.839, twin=plain("baseline", 0.9, 0.5))
+    assert search_with(with_loss, *edited, rows=rows).pick == pick
+
+
 def test_a_run_whose_bias_model_is_at_chance_is_never_chosen():
     idle = [Candidate(f"idle {arm}", arm, 0.95, 0.9, bias_at_chance=True) for arm in ("poe", "dfl")]
     search = replace(search_with(Candidate("poe", "poe", 0.9, 0.6), *idle), pareto=4)

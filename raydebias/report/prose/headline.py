@@ -101,7 +101,7 @@ def _tie_with_front_runner(findings: Findings) -> str | None:
     if not front_runner or front_runner.name == results.pick:
         return None
     method = results.names.method(front_runner.arm)
-    return f"The method “{method}” on top of that was no clear gain on the selection sets."
+    return f"The method “{method}” led on the selection sets, but not by a clear margin."
 
 
 def _what_causes_it(findings: Findings) -> str | None:
