@@ -117,11 +117,14 @@ class SearchOutcome:
         of_method = [candidate for candidate in self._among(among) if candidate.arm == arm]
         return self.preferred({candidate.name for candidate in of_method if not candidate.is_follow_up})
 
+    @property
+    def _fairly_tried(self) -> set[str]:
+        return {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
+
     @cached_property
     def front_runner(self) -> Candidate | None:
         """The best candidate by the study's rule, before it is held against its twin."""
-        fairly_tried = {candidate.name for candidate in self.candidates if not candidate.has_extra_tries}
-        return self._candidate(self.best_within(self.within, fairly_tried))
+        return self._candidate(self.best_within(self.within, self._fairly_tried))
 
     def _ties(self, without_loss: Candidate, with_loss: Candidate) -> bool:
         """Whether the loss's lead is within the sampling error of its score, and doing without it costs little more."""
@@ -146,6 +149,11 @@ class SearchOutcome:
     def pick(self) -> str | None:
         """The front runner, or else its twin or the best edit of the shortcut, if one of those does as well."""
         return self._picked.name if self._picked else None
+
+    def pick_within(self, points: float, confirmed: Collection[str]) -> str | None:
+        """The pick if it might cost `points` or, where that one is unconfirmed, the best confirmed at that cost."""
+        pick = replace(self, within=points).pick
+        return pick if pick in confirmed else self.best_within(points, self._fairly_tried.intersection(confirmed))
 
     @property
     def in_domain_pick(self) -> str | None:

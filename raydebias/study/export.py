@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def choose(record: Record, config: str | None, within: float | None) -> Run:
-    """The run to export, of the named configuration or else of the best one `within` so many points in domain.
+    """The run to export, of the named configuration, the best one `within` so many points in domain, or the pick.
 
     It is always the first fresh seed, since choosing among seeds would select on the test sets.
     """
@@ -34,7 +34,7 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     require(confirmed, f"{record.folder} has no confirmed configuration. Run its command again with --seeds 1 or more.")
     require(config is None or within is None, "Give --config or --within, not both.")
     if config is None:
-        config = _best_confirmed(record, confirmed, record.spec.confirm.within if within is None else within)
+        config = _picked(record, confirmed, within)
     else:
         results = of_study(record)
         if not any(key in confirmed for key in results.named(config)):
@@ -50,14 +50,19 @@ def choose(record: Record, config: str | None, within: float | None) -> Run:
     return run
 
 
-def _best_confirmed(record: Record, confirmed: dict[str, list[Run]], within: float) -> str:
+def _picked(record: Record, confirmed: dict[str, list[Run]], within: float | None) -> str:
     search = search_of(record)
-    comparable = {candidate.name for candidate in search.candidates if not candidate.has_extra_tries}
-    config = search.best_within(within, among=comparable & confirmed.keys())
+    config = search.pick if within is None else search.pick_within(within, confirmed)
     if not config:
+        points = search.within if within is None else within
         raise RaydebiasError(
-            f"No confirmed configuration is within {within:g} points of the reference. Name one with --config."
+            f"No confirmed configuration is within {points:g} points of the reference. Name one with --config."
         )
+    require(
+        config in confirmed,
+        f"The search's pick, {config}, has not been confirmed. Run the study's command again, or name a configuration "
+        f"with --config: {'; '.join(confirmed)}.",
+    )
     require(
         not confirmed[config][0].setting.untouched,
         "The search found nothing better than the original model at that cost, so there is no repaired model to "

@@ -82,6 +82,10 @@ def unconfirmed_note(findings: Findings, config: str) -> str | None:
     return None
 
 
+def _scored_axes(findings: Findings, run: Run) -> list[Objective]:
+    return [axis for axis in dict.fromkeys(findings.study.spec.data.test_objectives) if axis.key in run.metrics]
+
+
 def scores_on_axes(findings: Findings, run: Run) -> list[dict[str, Any]]:
     """The run's test score on each axis, beside the means of its configuration and of the reference."""
     configs = findings.results.configs
@@ -95,8 +99,7 @@ def scores_on_axes(findings: Findings, run: Run) -> list[dict[str, Any]]:
             "seeds": len(config.rows),
             "baseline_mean": reference.mean(objective.key) if reference else None,
         }
-        for objective in dict.fromkeys(findings.study.spec.data.test_objectives)
-        if objective.key in run.metrics
+        for objective in _scored_axes(findings, run)
     ]
 
 
@@ -104,8 +107,8 @@ def scores_in_words(findings: Findings, run: Run) -> list[str]:
     """A line for each axis, and one for anything that the run's configuration clearly makes worse."""
     results = findings.results
     lines = []
-    for score in scores_on_axes(findings, run):
-        line = f"On {score['name']}, this model scores {score['this_model']:.1%}."
+    for axis, score in zip(_scored_axes(findings, run), scores_on_axes(findings, run), strict=True):
+        line = f"On {results.names.measure(axis)}, this model scores {score['this_model']:.1%}."
         if score["seeds"] > 1:
             line += f" The mean of its configuration's {score['seeds']} seeds is {score['mean']:.1%}."
         if score["baseline_mean"] is not None and run.config != results.reference:
@@ -123,7 +126,7 @@ def _scores_by_set(record: Record, findings: Findings, run: Run) -> ReportTable:
     measures = [Objective((name,)) for name in record.sets]
     measures += [part for axis in record.spec.data.test_objectives for part in axis.parts if not part.is_plain]
     rows = [
-        [measure.name, percent(run.score(measure)), percent(config.mean(measure.key))]
+        [findings.results.names.measure(measure), percent(run.score(measure)), percent(config.mean(measure.key))]
         for measure in measures
         if measure.key in run.metrics
     ]
