@@ -207,6 +207,14 @@ def test_nothing_is_recommended_if_the_baseline_ignores_the_words(mended):
         assert "does not clearly lean" in objection(find(mended))
 
 
+def test_a_baseline_that_fails_only_without_the_words_is_not_said_to_have_wrong_labels(mended):
+    with mock.patch.object(Scorer, "chance", return_value=0.75):  # as if the rows without the words were unbalanced
+        findings = find(mended)
+        in_domain = findings.main.across
+        assert findings.differences.from_chance(["baseline"], in_domain)["baseline"].difference < -0.2
+        assert "far below chance" not in answer(findings)
+
+
 def changed(record, **fields):
     """The same runs, under a manifest with other fields."""
     copied = copy.copy(record)

@@ -147,14 +147,15 @@ def _advice_on_the_reference(findings: Findings, reference: Point) -> str | None
     set_name = results.names.measure(in_domain)
     from_chance = findings.differences.from_chance([reference.name], in_domain)[reference.name]
     is_collapsed = reference.verdict == COLLAPSED
+    is_shortcut_study = results.edited and results.confirmed
+    if not is_collapsed and is_shortcut_study and leans_on_words(findings.differences, reference.name):
+        return None  # A model that has learnt only the words may score anything without them.
     if not is_collapsed and from_chance.verdict == WORSE and from_chance.difference < -_FAR_FROM_CHANCE:
         return (
             f"{subject} is far below chance on {set_name}. Check that the labels mean what its outputs do, and that "
             "those rows are ordinary ones and not its own errors."
         )
     is_at_chance = from_chance.difference < _FAR_FROM_CHANCE and from_chance.verdict != BETTER
-    if results.edited and results.confirmed:  # a model that has learnt only the words is at chance without them
-        is_at_chance = is_at_chance and not leans_on_words(findings.differences, reference.name)
     if is_collapsed or is_at_chance:
         return (
             f"{subject} is near chance on {set_name}, so it has not learnt the task. Try more rows or epochs, another "
