@@ -1,9 +1,10 @@
 """What a reader calls a set: SNLI for snli/test_sample3000, and its file's name for a user's own."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
+from raydebias.data.objective import Objective
 from raydebias.data.shortcuts.editing import REMOVED, SWAPPED
 from raydebias.data.spec import DataSpec, parts_of
 
@@ -36,6 +37,16 @@ def _usual_name(set_name: str) -> str | None:
     usual = next((usual for prefix, usual in _BY_PREFIX.items() if set_name.startswith(prefix)), None)
     split = set_name.partition("/")[2]
     return f"{usual}-hard" if usual and "hard" in split.split("_") else usual
+
+
+def axis_names(axes: Sequence[Objective], purpose: str) -> list[str]:
+    """The in-domain and out-of-domain axes, as in `HANS test`. One without a usual name is called by its role."""
+    usual = usual_names([axis.only_set for axis in axes if axis.only_set])
+    names = []
+    for axis, role in zip(axes, ("In domain", "Out of domain"), strict=True):
+        is_named = axis.only_set in usual and axes[0].sets != axes[1].sets
+        names.append(f"{usual[axis.sets[0]] if is_named else role} {purpose}")
+    return names
 
 
 def names_from_files(sets: Collection[str], data: DataSpec) -> dict[str, str]:

@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from raydebias.analysis.set_names import axis_names
 from raydebias.analysis.throttling import Throttled
 from raydebias.errors import cause_of
 from raydebias.execution.trial import PROGRESS
@@ -48,7 +49,8 @@ class Monitor:
         self._clock = clock
         self._runs_in_flight = runs_in_flight
         self._is_live = live and console.is_terminal
-        self._objectives = self.record.spec.data.objectives
+        axes = self.record.spec.data.objectives
+        self._axes_by_name = dict(zip(axis_names(axes, "select"), axes, strict=True))
         self._run_counter = Forecast(self.record.spec, self.record, scoring=lambda *_: 1)
         self._total_runs_and_seconds_left = Throttled(lambda: (self._total_runs(), self.seconds_left()))
         self._progress: dict[str, dict[str, Any]] = {}
@@ -84,7 +86,7 @@ class Monitor:
         if self._is_live:
             return
         if run.status == Status.COMPLETE:
-            outcome = ", ".join(f"{objective.name} {run.score(objective):.1%}" for objective in self._objectives)
+            outcome = ", ".join(f"{name} {run.score(axis):.1%}" for name, axis in self._axes_by_name.items())
         else:
             outcome = f"failed: {run.cause}" if run.cause else "stopped early"
         self.console.print(f"[{self._status()}] {run.stage}: {self.tracker.names.of(run)}, seed {run.seed}: {outcome}")
@@ -147,7 +149,7 @@ class Monitor:
     def _table(self) -> Table:
         running = [self.record.runs[run_id] for run_id in self._in_flight()]
         finished = sorted((run for run in self.record.where() if run.finished), key=lambda run: run.finished or 0)
-        score_headings = [objective.name for objective in self._objectives]
+        score_headings = list(self._axes_by_name)
         title = Text(f"{self.record.spec.name}: {self._status_line}")
         table = Table(
             "stage", "configuration", "seed", "progress", *score_headings, box=None, title=title, title_justify="left"
@@ -158,10 +160,10 @@ class Monitor:
 
     def _cells(self, run: Run) -> list[str]:
         state = str(run.status)
-        scores = [""] * len(self._objectives)
+        scores = [""] * len(self._axes_by_name)
         if run.status == Status.COMPLETE:
             state = f"{run.seconds:.0f} s"
-            scores = [f"{run.score(objective):.1%}" for objective in self._objectives]
+            scores = [f"{run.score(axis):.1%}" for axis in self._axes_by_name.values()]
         elif run.status == Status.UNFINISHED:
             progress = self._progress.get(run.run_id)
             state = f"{progress['step'] / progress['steps']:.0%}" if progress else "starting"

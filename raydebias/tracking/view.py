@@ -1,10 +1,10 @@
 """What MLflow's UI shows first of a study: its description, its columns, and a parallel-coordinates chart."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from raydebias.analysis.set_names import usual_names
+from raydebias.analysis.set_names import axis_names
 from raydebias.data.objective import Objective
 from raydebias.record.folder import Record
 from raydebias.record.values import Run
@@ -41,20 +41,10 @@ def placeholders(runs: Iterable[Run]) -> dict[str, str]:
     return by_parameter
 
 
-def _axis_names(axes: Sequence[Objective], purpose: str) -> list[str]:
-    """The in-domain and out-of-domain axes, as in `HANS test`. One without a usual name is called by its role."""
-    usual = usual_names([axis.only_set for axis in axes if axis.only_set])
-    names = []
-    for axis, role in zip(axes, ("In domain", "Out of domain"), strict=True):
-        is_named = axis.only_set in usual and axes[0].sets != axes[1].sets
-        names.append(f"{usual[axis.sets[0]] if is_named else role} {purpose}")
-    return names
-
-
 def _named_axes(record: Record) -> dict[str, Objective]:
     """The two selection axes and then the two test axes, by the names of their metrics in MLflow."""
     data = record.spec.data
-    names = [*_axis_names(data.objectives, "select"), *_axis_names(data.test_objectives, "test")]
+    names = [*axis_names(data.objectives, "select"), *axis_names(data.test_objectives, "test")]
     return dict(zip(names, (*data.objectives, *data.test_objectives), strict=True))
 
 

@@ -39,10 +39,11 @@ def test_the_frontier_is_made_of_the_means_in_trials_csv(study):
     assert trials[trials.method != "dfl"].gamma.isna().all() and trials[trials.method == "mce"].w.notna().all()
 
 
-def test_a_progress_line_has_the_short_name_and_names_the_sets_of_its_scores(study):
+def test_a_progress_line_has_the_short_name_and_names_its_scores_as_mlflow_does(study):
     lines, record = study.with_suffix(".log").read_text().splitlines(), Record.open(study)
     run = record.where(stage="confirm")[0]
-    scores = ", ".join(f"{name} {run.accuracy(name):.1%}" for name in record.spec.data.selection)
+    in_domain, out_of_domain = map(run.accuracy, record.spec.data.selection)
+    scores = f"In domain select {in_domain:.1%}, Out of domain select {out_of_domain:.1%}"
     confirmed = {line.partition("] confirm: ")[2].partition(", seed ")[0] for line in lines} - {""}
     names = json.loads((study / "frontier.json").read_text())["short_names"]
     assert any(line.endswith(f"confirm: {names[run.config]}, seed 1: {scores}") for line in lines)
