@@ -240,7 +240,8 @@ def test_a_trial_whose_process_keeps_dying_fails_and_the_study_goes_on(tmp_path)
 
 @pytest.mark.slow
 def test_a_study_under_tune_stops_when_its_first_trials_all_fail_alike(tmp_path):
-    process = run_study(tmp_path / "study", "--set", "train.lr=1e30")
+    # A search of the rate could draw one that works before the third failure.
+    process = run_study(tmp_path / "study", "--set", "train.lr=1e30", "--set", "search.ranges.lr=null")
     assert process.returncode == 2 and "all failed" in process.output() and "NaN" in process.output()
     assert len(Record.open(tmp_path / "study").where(status="failed")) == 3 and "Traceback" not in process.output()
 

@@ -208,8 +208,9 @@ def test_nothing_is_recommended_if_the_baseline_ignores_the_words(mended):
 
 
 def test_a_baseline_that_fails_only_without_the_words_is_not_said_to_have_wrong_labels(mended):
+    data = replace(mended.spec.data, protect=("own/rows_holdout",))  # Advice is given only with an objection.
     with mock.patch.object(Scorer, "chance", return_value=0.75):  # as if the rows without the words were unbalanced
-        findings = find(mended)
+        findings = find(changed(mended, spec=replace(mended.spec, data=data)))
         in_domain = findings.main.across
         assert findings.differences.from_chance(["baseline"], in_domain)["baseline"].difference < -0.2
         assert "far below chance" not in answer(findings)
