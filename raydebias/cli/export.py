@@ -38,7 +38,7 @@ def export(
     require(not (adapter and mlflow), "--mlflow logs a whole model, so it takes no --adapter.")
     findings = find(record)
     departures = exporting.export(record, findings, run, out, adapter)
-    test_scores = model_card.scores_on_axes(findings, run)
+    test_scores = list(model_card.scores_on_axes(findings, run).values())
     note = " ".join(filter(None, [model_card.unconfirmed_note(findings, run.config), *departures]))
     if note:
         print(plain(note), file=sys.stderr)

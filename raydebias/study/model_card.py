@@ -82,32 +82,29 @@ def unconfirmed_note(findings: Findings, config: str) -> str | None:
     return None
 
 
-def _scored_axes(findings: Findings, run: Run) -> list[Objective]:
-    return [axis for axis in dict.fromkeys(findings.study.spec.data.test_objectives) if axis.key in run.metrics]
-
-
-def scores_on_axes(findings: Findings, run: Run) -> list[dict[str, Any]]:
+def scores_on_axes(findings: Findings, run: Run) -> dict[Objective, dict[str, Any]]:
     """The run's test score on each axis, beside the means of its configuration and of the reference."""
     configs = findings.results.configs
     config = configs[run.config]
     reference = configs.get(str(findings.results.reference))
-    return [
-        {
+    return {
+        objective: {
             "name": objective.name,
             "this_model": run.score(objective),
             "mean": config.mean(objective.key),
             "seeds": len(config.rows),
             "baseline_mean": reference.mean(objective.key) if reference else None,
         }
-        for objective in _scored_axes(findings, run)
-    ]
+        for objective in findings.study.spec.data.test_objectives
+        if objective.key in run.metrics
+    }
 
 
 def scores_in_words(findings: Findings, run: Run) -> list[str]:
     """A line for each axis, and one for anything that the run's configuration clearly makes worse."""
     results = findings.results
     lines = []
-    for axis, score in zip(_scored_axes(findings, run), scores_on_axes(findings, run), strict=True):
+    for axis, score in scores_on_axes(findings, run).items():
         line = f"On {results.names.measure(axis)}, this model scores {score['this_model']:.1%}."
         if score["seeds"] > 1:
             line += f" The mean of its configuration's {score['seeds']} seeds is {score['mean']:.1%}."
