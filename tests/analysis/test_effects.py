@@ -30,7 +30,11 @@ def grid_of(rows, pairs=3000):
 @pytest.mark.parametrize(
     ("scores", "verdict", "said"),
     [
-        ((0.5, 0.7, 0.6), "matters", "Raising gamma from 0 to 1 raises the score on own/hard by 20.0 points (95%"),
+        (
+            (0.5, 0.7, 0.6),
+            "matters",
+            "Raising gamma from 0 to 1 raises the score on own/hard by 20.0 points (95% interval 18.",
+        ),
         ((0.5, 0.7, 0.5), "matters", "It then turns back, and at 2 the change is +0.0."),
         ((0.7, 0.7, 0.5), "matters", "Raising gamma from 0 to 2 lowers the score on own/hard by 20.0 points"),
         ((0.5, 0.501, 0.5), "no_effect", "From 0 to 2, gamma has no effect larger than 0.5 points on either set."),
